@@ -1,0 +1,37 @@
+"""Exact, fast Relief feature scoring.
+
+Names load on first use, so that importing the package, and `nearhit --help`, cost nothing.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from nearhit._estimators.relief import Relief as Relief
+    from nearhit._estimators.relief import ReliefF as ReliefF
+    from nearhit._estimators.relief import RReliefF as RReliefF
+    from nearhit._warnings import NearhitWarning as NearhitWarning
+
+__version__ = "0.1.0"
+
+_HOMES = {
+    "NearhitWarning": "_warnings",
+    "RReliefF": "_estimators.relief",
+    "Relief": "_estimators.relief",
+    "ReliefF": "_estimators.relief",
+}
+_MODULES: tuple[str, ...] = ()
+
+__all__ = [*_HOMES, *_MODULES]
+
+
+def __getattr__(name: str) -> Any:
+    if name in _MODULES:
+        return import_module(f"nearhit.{name}")
+    if name in _HOMES:
+        return getattr(import_module(f"nearhit.{_HOMES[name]}"), name)
+    raise AttributeError(f"module 'nearhit' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted([*__all__, "__version__"])

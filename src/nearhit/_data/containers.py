@@ -1,0 +1,222 @@
+"""Read arrays, lists and data frames into plain NumPy pieces, each of one dtype."""
+
+import datetime
+import sys
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from decimal import Decimal
+from numbers import Complex, Integral, Real
+from typing import Any, NamedTuple
+
+import narwhals.stable.v2 as nw
+import numpy as np
+from scipy import sparse
+
+
+class Piece(NamedTuple):
+    """Some columns of the input. NaN and NaT are gaps, and so is every cell under `gaps`."""
+
+    features: np.ndarray
+    values: np.ndarray
+    gaps: np.ndarray | None
+    is_nominal: bool
+
+
+class Source(NamedTuple):
+    n_rows: int
+    n_features: int
+    names: list[str] | None
+    pieces: list[Piece]
+
+
+def is_pandas(data: Any) -> bool:
+    return nw.dependencies.is_pandas_dataframe(data) or nw.dependencies.is_pandas_series(data)
+
+
+def as_frame(data: Any) -> Any:
+    """A polars or Arrow table under one interface, or None for anything else."""
+    frame = nw.from_native(data, pass_through=True)
+    if isinstance(frame, nw.LazyFrame):
+        raise ValueError("X is a lazy frame. Collect it first, for example with X.collect().")
+    return frame if isinstance(frame, nw.DataFrame) else None
+
+
+def as_array(data: Any, name: str) -> np.ndarray:
+    """An array of anything that is no data frame, with numbers beside text still numbers."""
+    if sparse.issparse(data):
+        raise ValueError(f"{name} is sparse, which is not supported. Pass {name}.toarray().")
+    if isinstance(data, np.ndarray):
+        return data if np.ma.isMaskedArray(data) else np.asarray(data)
+    try:
+        array = np.asarray(data)
+    except ValueError:
+        raise ValueError(
+            f"The rows of {name} differ in length. Give each row one cell for each column, "
+            "with None for a gap."
+        ) from None
+    return np.array(data, dtype=object) if array.dtype.kind in "US" else array
+
+
+def read_features(X: Any) -> Source:
+    if nw.dependencies.is_pandas_dataframe(X):
+        names = list(X.columns) if all(isinstance(name, str) for name in X.columns) else None
+        return Source(X.shape[0], X.shape[1], names, list(_pandas_pieces(X)))
+    if (frame := as_frame(X)) is not None:
+        return Source(len(frame), len(frame.columns), frame.columns, list(_frame_pieces(frame)))
+    array = as_array(X, "X")
+    if array.dtype.names and array.ndim == 1:
+        names = list(array.dtype.names)
+        pieces = [_column(feature, array[name]) for feature, name in enumerate(names)]
+        return Source(len(array), len(names), names, pieces)
+    if array.ndim != 2:
+        raise ValueError(
+            f"X must be a table of rows and columns, but it has {array.ndim} dimension(s). "
+            "Reshape your data: for a single feature, use X.reshape(-1, 1)."
+        )
+    pieces = list(_array_pieces(np.arange(array.shape[1]), array))
+    return Source(array.shape[0], array.shape[1], None, pieces)
+
+
+def read_target(y: Any) -> Piece:
+    if y is None:
+        raise ValueError("Relief requires y to be passed, but the target y is None.")
+    if nw.dependencies.is_pandas_series(y):
+        y = y.to_frame()
+    elif isinstance(series := nw.from_native(y, allow_series=True, pass_through=True), nw.Series):
+        y = series.to_frame().to_native()
+    elif not is_pandas(y) and as_frame(y) is None:
+        y = as_array(y, "y")
+        y = y.reshape(-1, 1) if y.ndim < 2 else y
+    if len(y.shape) != 2 or y.shape[1] != 1:
+        raise ValueError(f"y must be one column, but has shape {y.shape}. Fit each target alone.")
+    return read_features(y).pieces[0]
+
+
+def gaps_of(piece: Piece) -> np.ndarray:
+    """Every gap of a piece, however it is marked."""
+    kind = piece.values.dtype.kind
+    marked = piece.values != piece.values if kind in "fmM" else np.zeros(piece.values.shape, bool)
+    return marked if piece.gaps is None else marked | piece.gaps
+
+
+def _array_pieces(features: np.ndarray, array: np.ndarray) -> Iterator[Piece]:
+    if array.dtype.kind in "OT":
+        for column, feature in enumerate(features):
+            yield _column(feature, array[:, column])
+    else:
+        gaps = np.ma.getmaskarray(array) if np.ma.is_masked(array) else None
+        yield Piece(features, np.ma.getdata(array), gaps, array.dtype.kind in "bSUV")
+
+
+def _column(
+    feature: int, cells: np.ndarray, gaps: np.ndarray | None = None, is_nominal: bool = False
+) -> Piece:
+    if np.ma.isMaskedArray(cells):
+        cells, gaps = np.ma.getdata(cells), np.ma.getmaskarray(cells)
+    if cells.dtype.kind in "OT":
+        cells = cells.astype(object, copy=False)
+        if gaps is None or not is_nominal:
+            marked = np.fromiter(map(_is_gap, cells), bool, len(cells))
+            gaps = marked if gaps is None else gaps | marked
+        if not is_nominal:
+            cells = _narrow_objects(cells, gaps)
+    gaps = gaps[:, None] if gaps is not None and gaps.any() else None
+    is_nominal = is_nominal or cells.dtype.kind in "bOSUV"
+    return Piece(np.array([feature]), cells[:, None], gaps, is_nominal)
+
+
+def _is_gap(cell: Any) -> bool:
+    if isinstance(cell, str):
+        return False
+    if isinstance(cell, float | np.generic | Decimal | datetime.date):
+        return bool(cell != cell)
+    return cell is None or cell is getattr(sys.modules.get("pandas"), "NA", None)
+
+
+def _narrow_objects(cells: np.ndarray, gaps: np.ndarray) -> np.ndarray:
+    """Objects as numbers or times, if that is what every known cell is."""
+    known: Sequence[Any] = cells[~gaps].tolist()
+    kinds = set(map(type, known))
+
+    def all_are(kind: Any) -> bool:
+        return all(issubclass(each, kind) for each in kinds)
+
+    dtype: Any
+    if kinds & {bool, np.bool_}:
+        return cells
+    if kinds and all_are(datetime.timedelta | np.timedelta64):
+        dtype = "timedelta64[us]"
+    elif all_are(Integral) and all(-(2**63) <= cell < 2**63 for cell in known):
+        dtype = np.int64
+    elif all_are(Real | Decimal):
+        dtype = np.float64
+    elif all_are(Complex):
+        dtype = np.complex128
+    elif all_are(datetime.date | np.datetime64):
+        known, dtype = [_in_utc(cell) for cell in known], "datetime64[us]"
+    elif all_are(datetime.time):
+        day = datetime.date(1970, 1, 1)
+        known = [_in_utc(datetime.datetime.combine(day, cell)) for cell in known]
+        dtype = "datetime64[us]"
+    else:
+        return cells
+    narrowed = np.zeros(len(cells), dtype)
+    narrowed[~gaps] = np.array(known, dtype)
+    return narrowed
+
+
+def _in_utc(moment: Any) -> Any:
+    if getattr(moment, "tzinfo", None) is None:
+        return moment
+    return moment.astimezone(datetime.UTC).replace(tzinfo=None)
+
+
+def _pandas_pieces(frame: Any) -> Iterator[Piece]:
+    by_dtype = defaultdict(list)
+    for feature, dtype in enumerate(frame.dtypes):
+        if isinstance(dtype, np.dtype):
+            by_dtype[dtype].append(feature)
+        else:
+            yield _pandas_extension_column(feature, frame.iloc[:, feature])
+    for features in by_dtype.values():
+        block = frame if len(features) == frame.shape[1] else frame.iloc[:, features]
+        yield from _array_pieces(np.array(features), block.to_numpy())
+
+
+def _pandas_extension_column(feature: int, series: Any) -> Piece:
+    pandas, dtype, gaps = sys.modules["pandas"], series.dtype, series.isna().to_numpy(bool)
+    if isinstance(dtype, pandas.CategoricalDtype):
+        if gaps.all():
+            return _column(feature, np.zeros(len(gaps), bool), gaps)
+        cells = dtype.categories.to_numpy()[series.cat.codes.to_numpy()]
+        return _column(feature, cells, gaps, is_nominal=True)
+    if isinstance(dtype, pandas.PeriodDtype):
+        return _column(feature, series.dt.to_timestamp().to_numpy())
+    if isinstance(dtype, pandas.DatetimeTZDtype):
+        return _column(feature, series.dt.tz_convert(None).to_numpy())
+    if dtype.kind in "biuf" and hasattr(dtype, "numpy_dtype"):
+        return _column(feature, series.to_numpy(dtype.numpy_dtype, na_value=0), gaps)
+    is_nominal = isinstance(dtype, pandas.StringDtype)
+    if isinstance(dtype, pandas.ArrowDtype):
+        is_nominal = sys.modules["pyarrow"].types.is_dictionary(dtype.pyarrow_dtype)
+    return _column(feature, series.to_numpy(object), gaps, is_nominal)
+
+
+def _frame_pieces(frame: Any) -> Iterator[Piece]:
+    by_dtype = defaultdict(list)
+    nulls = frame.null_count().row(0) if frame.columns else ()
+    for feature, (name, dtype) in enumerate(frame.schema.items()):
+        if dtype.is_float() or (dtype.is_integer() and dtype != nw.Int128 and not nulls[feature]):
+            by_dtype[dtype].append(feature)
+            continue
+        series = frame.get_column(name)
+        gaps = series.is_null().to_numpy()
+        if dtype.is_integer() and dtype != nw.Int128:
+            yield _column(feature, series.fill_null(0).to_numpy(), gaps)
+        elif dtype in (nw.Date, nw.Duration) or (dtype == nw.Datetime and not dtype.time_zone):
+            yield _column(feature, series.to_numpy(), gaps)
+        else:
+            cells = np.fromiter(series.to_list(), object, len(series))
+            yield _column(feature, cells, gaps, dtype in (nw.String, nw.Categorical, nw.Enum))
+    for features in by_dtype.values():
+        yield from _array_pieces(np.array(features), frame[:, features].to_numpy())

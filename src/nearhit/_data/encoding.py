@@ -1,0 +1,260 @@
+"""Turn pieces of the input into the narrowest numbers and codes that hold them exactly."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from nearhit._data.containers import Piece, Source, gaps_of, read_features
+from nearhit._data.table import Table, find_features, label, read_only
+
+_CELLS_IN_CACHE = 2**16
+_SAFE_SIZE = 1e100  # within this, and its inverse, no sum or reciprocal of a range overflows
+
+
+class _Numbers(NamedTuple):
+    values: np.ndarray
+    low: np.ndarray
+    high: np.ndarray
+    missing: np.ndarray
+    origin: np.ndarray | float = 0.0
+    unit: np.ndarray | float = 1.0
+
+
+def prepare(X: Any, categorical_features: Any = "auto") -> Table:
+    """The user's features as a `Table`."""
+    return encode(read_features(X), categorical_features)
+
+
+def encode(source: Source, categorical_features: Any = "auto") -> Table:
+    _check_size(source)
+    is_nominal = _declared_nominal(categorical_features, source)
+    for piece in source.pieces:
+        if piece.values.dtype.kind == "c":
+            raise ValueError(
+                f"Complex data not supported: {label(source.names, piece.features[0])} is "
+                "complex. Split it into real and imaginary parts."
+            )
+        is_nominal[piece.features] |= piece.is_nominal
+
+    missing = np.zeros(source.n_features, np.int64)
+    low, high, origin, unit = np.zeros((4, source.n_features))
+    n_codes = np.zeros(source.n_features, np.int64)
+    originals: dict[int, Any] = {}
+    number_parts, code_parts = [], []
+    for piece in _split_by_kind(source.pieces, is_nominal):
+        features = piece.features
+        if piece.is_nominal:
+            codes = _encode_nominal(piece, originals)
+            least, greatest = _extremes(codes)
+            n_codes[features] = greatest.astype(np.int64) + 1
+            missing[features] = (codes < 0).sum(axis=0) if least.min() < 0 else 0
+            code_parts.append((features, codes))
+        else:
+            part = _encode_numeric(piece, originals, source.names)
+            low[features], high[features], missing[features] = part.low, part.high, part.missing
+            origin[features], unit[features] = part.origin, part.unit
+            number_parts.append((features, part.values))
+
+    numeric = ~is_nominal
+    return Table(
+        names=source.names,
+        is_nominal=is_nominal,
+        missing=missing,
+        numbers=_join(number_parts, numeric, source.n_rows),
+        low=low[numeric],
+        span=(high - low)[numeric],
+        origin=origin[numeric],
+        unit=unit[numeric],
+        codes=_join(code_parts, is_nominal, source.n_rows),
+        n_codes=n_codes[is_nominal],
+        originals=originals,
+    )
+
+
+def factorize(cells: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The distinct values, sorted where they can be, and each cell's index among them."""
+    if cells.dtype.kind != "O":
+        return np.unique(cells, return_inverse=True)
+    seen: dict[Any, int] = {}
+    try:
+        codes = np.fromiter((seen.setdefault(cell, len(seen)) for cell in cells), np.intp)
+    except TypeError:  # lists, dictionaries and the like are equal if they read the same
+        return factorize(np.fromiter(map(repr, cells), object))
+    try:
+        distinct = sorted(seen)
+    except TypeError:
+        distinct = sorted(seen, key=repr)
+    places = np.argsort([seen[value] for value in distinct])
+    return np.fromiter(distinct, object), places[codes]
+
+
+def _check_size(source: Source) -> None:
+    shape = (source.n_rows, source.n_features)
+    if source.n_features == 0:
+        raise ValueError(f"X has 0 feature(s) (shape={shape}) while a minimum of 1 is required.")
+    if source.n_rows < 2:
+        raise ValueError(
+            f"X has {source.n_rows} sample(s) (shape={shape}), but Relief compares rows, "
+            "so give it at least 2."
+        )
+
+
+def _declared_nominal(option: Any, source: Source) -> np.ndarray:
+    count = source.n_features
+    if option is None or (isinstance(option, str) and option in ("auto", "all")):
+        return np.full(count, option == "all")
+    if isinstance(option, str) or not isinstance(option, Iterable):
+        raise ValueError(
+            f"categorical_features is {option!r}. Give 'auto', 'all', or a list of column names "
+            f"or indices, such as [{option!r}]."
+        )
+    keys = list(option)
+    if len(keys) == count and all(isinstance(key, bool | np.bool_) for key in keys):
+        return np.array(keys)
+    declared = np.zeros(count, bool)
+    declared[find_features(keys, source.names, count, "categorical_features")] = True
+    return declared
+
+
+def _split_by_kind(pieces: list[Piece], is_nominal: np.ndarray) -> Iterator[Piece]:
+    for piece in pieces:
+        for kind in (False, True):
+            chosen = is_nominal[piece.features] == kind
+            if chosen.all():
+                yield piece._replace(is_nominal=kind)
+            elif chosen.any():
+                gaps = None if piece.gaps is None else piece.gaps[:, chosen]
+                yield Piece(piece.features[chosen], piece.values[:, chosen], gaps, kind)
+
+
+def _join(parts: list[tuple[np.ndarray, np.ndarray]], held: np.ndarray, n_rows: int) -> np.ndarray:
+    if len(parts) == 1:
+        return read_only(parts[0][1])
+    dtype = np.result_type(np.int8, *{values.dtype for _, values in parts})
+    block, place = np.empty((n_rows, held.sum()), dtype), np.cumsum(held) - 1
+    for features, values in parts:
+        block[:, place[features]] = values
+    return read_only(block)
+
+
+def _row_blocks(values: np.ndarray) -> Iterator[slice]:
+    step = max(8, _CELLS_IN_CACHE // values.shape[1])
+    return (slice(start, start + step) for start in range(0, len(values), step))
+
+
+def _extremes(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each column's least and greatest value (NaN if it has one), in one pass over memory."""
+    if not values.flags.c_contiguous or values.size <= _CELLS_IN_CACHE:
+        return values.min(axis=0), values.max(axis=0)
+    low, high = values[0].copy(), values[0].copy()
+    for rows in _row_blocks(values):
+        np.minimum(low, values[rows].min(axis=0), out=low)
+        np.maximum(high, values[rows].max(axis=0), out=high)
+    return low, high
+
+
+def _encode_nominal(piece: Piece, originals: dict[int, Any]) -> np.ndarray:
+    if (codes := _own_codes(piece)) is not None:
+        if piece.values.dtype.kind == "b":
+            originals.update(dict.fromkeys(piece.features.tolist(), np.array([False, True])))
+        return codes
+    codes, gaps = np.full(piece.values.shape, -1, np.int8), gaps_of(piece)
+    for column, feature in enumerate(piece.features.tolist()):
+        known = ~gaps[:, column]
+        originals[feature], found = factorize(piece.values[known, column])
+        if len(originals[feature]) > 128:
+            codes = codes.astype(np.int32, copy=False)
+        codes[known, column] = found
+    return codes
+
+
+def _own_codes(piece: Piece) -> np.ndarray | None:
+    """Small whole numbers, such as genotypes, are codes already."""
+    values = piece.values
+    if values.dtype.kind not in "biuf":
+        return None
+    if values.itemsize == 1 and piece.gaps is None:
+        codes = values.view(np.int8)
+        return codes if codes.min() >= 0 else None
+    codes = np.empty(values.shape, np.int8)
+    for rows in _row_blocks(values):
+        block = values[rows]
+        gaps = block != block if piece.gaps is None else (block != block) | piece.gaps[rows]
+        with np.errstate(invalid="ignore"):
+            narrow = block.astype(np.int8)
+        if not (gaps | ((narrow == block) & (narrow >= 0))).all():
+            return None
+        codes[rows] = np.where(gaps, -1, narrow)
+    return codes
+
+
+def _encode_numeric(
+    piece: Piece, originals: dict[int, Any], names: Sequence[str] | None
+) -> _Numbers:
+    kind = piece.values.dtype.kind
+    if kind in "iu":
+        return _encode_integers(piece.values, piece.gaps)
+    if kind in "mM":
+        return _encode_times(piece, originals)
+    return _encode_floats(piece, names)
+
+
+def _encode_integers(values: np.ndarray, gaps: np.ndarray | None) -> _Numbers:
+    """Count from each column's least value, which loses no digit of a large offset."""
+    if gaps is None:
+        low, high = _extremes(values)
+        missing = np.zeros(len(low), np.int64)
+        if values.dtype == np.int8:
+            return _Numbers(values, low, high, missing)
+    else:
+        masked = np.ma.masked_array(values, gaps)
+        low, high, missing = masked.min(axis=0).filled(0), masked.max(axis=0).filled(0), gaps.sum(0)
+    # Unsigned subtraction wraps to the right difference for every signed or unsigned type.
+    start = low.astype(np.uint64)
+    span = high.astype(np.uint64) - start
+    fits_int8 = gaps is None and span.max() < 128
+    dtype = np.int8 if fits_int8 else np.float32 if span.max() <= 2**24 else np.float64
+    numbers = np.empty(values.shape, dtype)
+    for rows in _row_blocks(values):
+        numbers[rows] = values[rows].astype(np.uint64) - start
+    if gaps is not None:
+        numbers[gaps] = np.nan
+    return _Numbers(numbers, np.zeros(len(low)), span, missing, origin=low)
+
+
+def _encode_times(piece: Piece, originals: dict[int, Any]) -> _Numbers:
+    values, gaps = piece.values, gaps_of(piece)
+    if np.datetime_data(values.dtype)[0] in ("Y", "M", "generic"):  # these differ in length
+        values = values.astype(f"{values.dtype.kind}8[s]")
+    ticks = _encode_integers(values.view(np.int64), gaps if gaps.any() else None)
+    earliest = np.asarray(ticks.origin).view(values.dtype)
+    originals.update(zip(piece.features.tolist(), earliest, strict=True))
+    name, count = np.datetime_data(values.dtype)
+    seconds = np.timedelta64(count, name) / np.timedelta64(1, "s")
+    return ticks._replace(origin=0.0, unit=float(seconds))
+
+
+def _encode_floats(piece: Piece, names: Sequence[str] | None) -> _Numbers:
+    values = piece.values.astype(np.float32 if piece.values.itemsize <= 4 else float, copy=False)
+    if piece.gaps is not None:
+        values = np.where(piece.gaps, np.nan, values)
+    low, high = _extremes(values)
+    missing = np.zeros(len(low), np.int64)
+    if np.isnan(low).any():
+        low, high = np.fmin.reduce(values, axis=0), np.fmax.reduce(values, axis=0)
+        low[np.isnan(low)], high[np.isnan(high)] = 0, 0
+        missing = sum((np.isnan(values[rows]).sum(axis=0) for rows in _row_blocks(values)), missing)
+    size = np.maximum(np.abs(low), np.abs(high)).astype(np.float64)
+    if np.isinf(size).any():
+        name = label(names, piece.features[np.isinf(size).argmax()])
+        raise ValueError(
+            f"There is an infinite value in {name}, which leaves it no range. "
+            "Replace it with a finite number, or with NaN for a gap."
+        )
+    extreme = (size > _SAFE_SIZE) | ((size > 0) & (size < 1 / _SAFE_SIZE))
+    if not extreme.any():
+        return _Numbers(values, low, high, missing)
+    power = np.where(extreme, np.frexp(size)[1] - 1, 0)  # a power of two changes no digit
+    values, low, high = (np.ldexp(array, -power) for array in (values, low, high))
+    return _Numbers(values, low, high, missing, unit=np.ldexp(1.0, power))

@@ -1,0 +1,147 @@
+"""What passes between the engine and a rule, for one block of query rows."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+TIE = 1e-11  # distances this close, relative to max(1, distance), are equal
+
+# What a rule must know of the k nearest: which rows they are, their order, or how far they are.
+Need = Literal["members", "order", "distances"]
+Sorter = Callable[[np.ndarray, np.ndarray, np.ndarray], None]
+
+
+class Pairs(NamedTuple):
+    """Each pair of rows adds its weight times its diffs to the sums of one slot."""
+
+    first: np.ndarray
+    second: np.ndarray
+    slots: np.ndarray
+    weights: np.ndarray
+
+
+class Layout:
+    """Rows sorted by group. Those of a negative group come last, and are nobody's neighbours."""
+
+    def __init__(self, groups: np.ndarray) -> None:
+        self.groups = groups
+        self.sizes = np.bincount(groups[groups >= 0])
+        self.ends = np.cumsum(self.sizes)
+        self.order = np.argsort(np.where(groups < 0, len(self.sizes), groups), kind="stable")
+        self.candidates = self.order[: self.ends[-1]]
+        self.position = np.empty_like(self.order)
+        self.position[self.order] = np.arange(len(groups))
+
+    def own_cells(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Where rows meet themselves, in a block of rows × candidates."""
+        among = np.flatnonzero(self.groups[rows] >= 0)
+        return among, self.position[rows[among]]
+
+
+class Distances(NamedTuple):
+    """Distances from `rows` to `layout.candidates`, infinite from a row to itself."""
+
+    rows: np.ndarray
+    layout: Layout
+    values: np.ndarray
+
+
+@dataclass(frozen=True)
+class Neighbours:
+    """A list for each query row and group, in that order, laid end to end.
+
+    The lists that a rule gets are sorted, and hold the k nearest, all rows that tie with them,
+    and perhaps a few more. Beyond the rule's `Need`, a distance may be an estimate.
+    """
+
+    rows: np.ndarray
+    n_groups: int
+    starts: np.ndarray
+    members: np.ndarray
+    distances: np.ndarray
+
+    @cached_property
+    def sizes(self) -> np.ndarray:
+        return np.diff(self.starts)
+
+    def by_entry(self, by_list: np.ndarray) -> np.ndarray:
+        return np.repeat(by_list.ravel(), self.sizes)
+
+    @cached_property
+    def lists(self) -> np.ndarray:
+        return self.by_entry(np.arange(len(self.sizes)))
+
+    @cached_property
+    def places(self) -> np.ndarray:
+        return np.arange(len(self.members)) - self.by_entry(self.starts[:-1])
+
+    @cached_property
+    def queries(self) -> np.ndarray:
+        return self.by_entry(np.repeat(self.rows, self.n_groups))
+
+    def at_place(self, place: int) -> np.ndarray:
+        """Each list's distance at a place, or infinity if it is shorter."""
+        found = np.full(len(self.sizes), np.inf)
+        long_enough = self.sizes > place
+        found[long_enough] = self.distances[self.starts[:-1][long_enough] + place]
+        return found
+
+    def sort(self, sorter: Sorter) -> "Neighbours":
+        sorter(self.starts, self.members, self.distances)
+        return self
+
+    def within(self, bounds: np.ndarray) -> "Neighbours":
+        """The entries up to a distance for each list."""
+        kept = np.flatnonzero(self.distances <= self.by_entry(bounds))
+        starts = np.searchsorted(kept, self.starts)
+        return Neighbours(
+            self.rows, self.n_groups, starts, self.members[kept], self.distances[kept]
+        )
+
+    def regroup(self, groups: np.ndarray, n_groups: int) -> "Neighbours":
+        """Merge each row's lists, given the new group of each. Distances must be exact."""
+        lists = self.by_entry(groups + n_groups * np.arange(len(self.rows))[:, None])
+        order = np.lexsort((self.distances, lists))
+        starts = np.searchsorted(lists[order], np.arange(len(self.rows) * n_groups + 1))
+        return Neighbours(self.rows, n_groups, starts, self.members[order], self.distances[order])
+
+
+def sort_with_numpy(starts: np.ndarray, members: np.ndarray, distances: np.ndarray) -> None:
+    order = np.lexsort((distances, np.repeat(np.arange(len(starts) - 1), np.diff(starts))))
+    members[:], distances[:] = members[order], distances[order]
+
+
+def tie_reach(distances: np.ndarray | float, n_rows: int) -> np.ndarray:
+    """How far past a distance a chain of ties can lead: each row may add one link."""
+    return 2 * TIE * n_rows * np.maximum(1, distances)
+
+
+def shortlist(
+    block: Distances, k: int, reach: Callable[[np.ndarray], np.ndarray], sorter: Sorter
+) -> Neighbours:
+    """From full rows of distances, each group's rows up to `reach(the k-th distance)`."""
+    rows, layout, values = block
+    chosen = np.ones(values.shape, bool)
+    n_lanes = max(4 * k, 128)
+    for stop, size in zip(layout.ends.tolist(), layout.sizes.tolist(), strict=True):
+        if size <= k:
+            continue
+        part = sample = values[:, stop - size : stop]
+        if size >= 2 * n_lanes:
+            # The k-th of many lanes' minima is at least the k-th of all, and far quicker to find.
+            sample = part[:, : size - size % n_lanes].reshape(len(rows), -1, n_lanes).min(axis=1)
+        bounds = reach(np.partition(sample, k - 1, axis=1)[:, k - 1].astype(np.float64))
+        if values.dtype.kind == "i":
+            bounds = np.minimum(bounds, np.iinfo(values.dtype).max).astype(values.dtype)
+        np.less_equal(part, bounds[:, None], out=chosen[:, stop - size : stop])
+    chosen[layout.own_cells(rows)] = False
+    flat = np.flatnonzero(chosen)
+    list_ends = np.arange(len(rows))[:, None] * values.shape[1] + layout.ends
+    starts = np.concatenate([[0], np.searchsorted(flat, list_ends.ravel())])
+    queries, columns = np.divmod(flat, values.shape[1])
+    distances = values[queries, columns].astype(np.float64)
+    found = Neighbours(rows, len(layout.sizes), starts, layout.candidates[columns], distances)
+    return found.sort(sorter).within(reach(found.at_place(k - 1)))

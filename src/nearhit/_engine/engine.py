@@ -1,0 +1,96 @@
+"""The engine's face: neighbours, distances and sums, block by block."""
+
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, TypeVar
+
+import numpy as np
+
+from nearhit._engine.blocks import Distances, Layout, Need, Neighbours, Pairs, shortlist, tie_reach
+from nearhit._engine.metric import Metric
+from nearhit._engine.numpy_route import NumpyRoute
+from nearhit._engine.routing import choose_route
+from nearhit._engine.workers import Workers
+
+if TYPE_CHECKING:
+    from nearhit._engine.compiled_route import CompiledRoute
+
+T = TypeVar("T")
+
+_PAIRS_PER_BLOCK = 2**20
+_WHOLE_PANELS = 32
+
+
+class Engine:
+    """Searches among the rows of one metric, which `groups` divides (by class, or all 0).
+
+    A row of a negative group may ask, but is nobody's neighbour. `n_queries` is how many rows are
+    expected to ask in all; it only helps to choose the route. Blocks never depend on the number
+    of threads, and their results come in order.
+    """
+
+    def __init__(
+        self, metric: Metric, groups: np.ndarray, workers: Workers, n_queries: int | None = None
+    ) -> None:
+        self.metric, self.layout, self.workers = metric, Layout(groups), workers
+        n_rows = len(self.layout.candidates)
+        self.route: NumpyRoute | CompiledRoute
+        if choose_route(metric, float(n_rows) * (n_queries or n_rows)) == "numpy":
+            self.route = NumpyRoute(metric, self.layout)
+        else:
+            from nearhit._engine import compiled_route  # importing Numba takes a while
+
+            self.route = compiled_route.CompiledRoute(metric, self.layout)
+        workers.say(f"{self.route.name} route, {workers.n_threads} thread(s)")
+
+    def map_nearest(
+        self, reduce: Callable[[Neighbours], T], k: int, need: Need, rows: np.ndarray | None = None
+    ) -> Iterator[T]:
+        """Reduce each group's k nearest to `rows`, in their order; or to all, in any order."""
+        k = min(k, int(self.layout.sizes.max()))
+        if not isinstance(self.route, NumpyRoute):
+            from nearhit._engine.screen import can_screen
+            from nearhit._engine.search import ScreenedSearch
+
+            if can_screen(self.metric):
+                search = ScreenedSearch(self.route, k, need)
+                if rows is None and search.fits_all_rows:
+                    left_over: list[np.ndarray] = []
+                    yield from search.map_all(reduce, self.workers, left_over)
+                    rows = np.concatenate(left_over)
+                yield from self._map(lambda block: reduce(search.scan(block)), rows, "scanning")
+                return
+        yield from self.map_distances(lambda block: reduce(self.nearest_in(block, k)), rows)
+
+    def map_distances(
+        self, reduce: Callable[[Distances], T], rows: np.ndarray | None = None
+    ) -> Iterator[T]:
+        """Reduce the exact distances from `rows`, or from all candidates, to all candidates."""
+        return self._map(lambda block: reduce(self.distances(block)), rows, "scanning")
+
+    def distances(self, rows: np.ndarray) -> Distances:
+        values = self.route.distances(rows)
+        values[self.layout.own_cells(rows)] = np.inf
+        return Distances(rows, self.layout, values)
+
+    def nearest_in(self, block: Distances, k: int) -> Neighbours:
+        n_rows = len(self.layout.candidates)
+        return shortlist(block, k, lambda kth: kth + tie_reach(kth, n_rows), self.route.sort)
+
+    def sums(self, pairs: Pairs, n_slots: int) -> np.ndarray:
+        """For each slot, the weighted sum of each feature's diffs."""
+        return self.route.sums(pairs, n_slots)
+
+    def _map(
+        self, function: Callable[[np.ndarray], T], rows: np.ndarray | None, title: str
+    ) -> Iterator[T]:
+        rows = self.layout.candidates if rows is None else rows
+        n_rows = len(self.layout.candidates)
+        diffs_per_row = n_rows * self.metric.table.n_features
+        size = int(min(_PAIRS_PER_BLOCK / n_rows, self.route.diffs_per_block / diffs_per_row))
+        if size >= _WHOLE_PANELS:
+            size -= size % _WHOLE_PANELS
+        elif self.route.name != "NumPy":
+            size = _WHOLE_PANELS // 2  # fewer rows would take a tile no less time
+        size = max(size, 1)
+        blocks = [rows[start : start + size] for start in range(0, len(rows), size)]
+        return self.workers.map(function, blocks, title)

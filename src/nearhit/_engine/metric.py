@@ -1,0 +1,130 @@
+"""What diff and distance mean for one table."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+
+from nearhit._data.table import Table
+from nearhit._engine.gaps import Gaps, tabulate_gaps
+from nearhit._engine.own_diffs import OwnDiff
+
+DiffFunction = Callable[[np.ndarray, np.ndarray], np.ndarray]
+
+# A ramp this much narrower than its column's range would magnify the rounding of scaled copies.
+STEEPEST = 1000
+
+
+def ramp_diff(gap: np.ndarray, slope: np.ndarray | float, dead: np.ndarray | float) -> np.ndarray:
+    return np.clip(gap * slope - dead, 0, 1)
+
+
+@dataclass(frozen=True)
+class Metric:
+    """A numeric diff is clip(|x - y| * slope - dead, 0, 1), which only `ramped` columns reach.
+
+    slope, dead, ramped   one entry for each numeric column; a constant column has slope 0
+    weights, p            distance = (sum of weights * diff ** p) ** (1 / p)
+    functions             by feature, diffs of *stored* values that replace the usual one
+    labels                a gap is a draw from the rows with its row's label; a row with a
+                          negative label draws from all the others, and is never drawn
+    """
+
+    table: Table
+    slope: np.ndarray
+    dead: np.ndarray
+    ramped: np.ndarray
+    weights: np.ndarray
+    p: float
+    labels: np.ndarray
+    functions: Mapping[int, DiffFunction] = field(default_factory=dict)
+
+    @classmethod
+    def build(
+        cls,
+        table: Table,
+        *,
+        ramps: np.ndarray | None = None,
+        weights: np.ndarray | None = None,
+        p: float = 1.0,
+        labels: np.ndarray | None = None,
+        functions: Mapping[int, DiffFunction] | None = None,
+    ) -> "Metric":
+        """`ramps` holds two thresholds, in stored units, for each numeric column, or NaN."""
+        varies = table.span > 0
+        equal, different = np.zeros(len(varies)), np.where(varies, table.span, np.inf)
+        ramped = np.zeros(len(varies), bool)
+        if ramps is not None:
+            ramped = varies & ~np.isnan(ramps[:, 0])
+            equal[ramped], different[ramped] = ramps[ramped].T
+        slope = 1 / (different - equal)
+        dead, own = equal * slope, {}
+        for column in np.flatnonzero(slope * table.span > STEEPEST):
+            own[int(table.numeric[column])] = _steep_ramp(slope[column], dead[column])
+        return cls(
+            table,
+            slope,
+            dead,
+            ramped,
+            np.ones(table.n_features) if weights is None else weights,
+            p,
+            np.zeros(table.n_rows, np.intp) if labels is None else labels,
+            own | dict(functions or {}),
+        )
+
+    @cached_property
+    def gaps(self) -> Gaps | None:
+        """Expected diffs for the missing cells of the columns with a usual diff."""
+        table = self.table
+        gappy = (table.missing > 0) & (table.missing < table.n_rows)
+        gappy[table.numeric] &= table.span > 0
+        gappy[list(self.functions)] = False
+        if not gappy.any():
+            return None
+        return tabulate_gaps(table, gappy, self.labels, self.slope, self.dead, self.ramped)
+
+    @cached_property
+    def gap_terms(self) -> np.ndarray:
+        """The table of `gaps`, as terms of the distance."""
+        assert self.gaps is not None
+        return self.gaps.weighted(self.weights, self.p)
+
+    @cached_property
+    def own_diffs(self) -> list[OwnDiff]:
+        return [
+            OwnDiff(self.table, feature, function, self.labels)
+            for feature, function in self.functions.items()
+        ]
+
+    def reweighted(self, weights: np.ndarray) -> "Metric":
+        """The same diffs under other weights. The expected diffs are not computed again."""
+        metric = replace(self, weights=weights)
+        vars(metric).update(gaps=self.gaps, own_diffs=self.own_diffs)
+        return metric
+
+    def select(self, features: np.ndarray) -> "Metric":
+        """The metric of some features, whose options follow them."""
+        columns = self.table.place[features[~self.table.is_nominal[features]]]
+        functions = self.functions
+        return replace(
+            self,
+            table=self.table.select(features),
+            slope=self.slope[columns],
+            dead=self.dead[columns],
+            ramped=self.ramped[columns],
+            weights=self.weights[features],
+            functions={i: functions[f] for i, f in enumerate(features.tolist()) if f in functions},
+        )
+
+    def take(self, rows: np.ndarray) -> "Metric":
+        """The metric of some rows, on the ranges of all."""
+        return replace(self, table=self.table.take(rows), labels=self.labels[rows])
+
+    def root(self, total: np.ndarray) -> np.ndarray:
+        """Sums of terms as distances, in place."""
+        return total if self.p == 1 else np.power(total, 1 / self.p, out=total)
+
+
+def _steep_ramp(slope: float, dead: float) -> DiffFunction:
+    return lambda x, y: ramp_diff(np.abs(x.astype(np.float64) - y), slope, dead)

@@ -1,0 +1,67 @@
+"""Choose between NumPy, which starts at once, and kernels, which must be loaded or compiled.
+
+A process takes the NumPy route until the time that it has spent there, with the job at hand, would
+have paid for the kernels. So one small table never waits for the compiler, and a loop over many
+soon runs compiled.
+"""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Literal
+
+from nearhit._engine.metric import Metric
+
+RouteName = Literal["numpy", "compiled"]
+
+# Rough costs in seconds. They only decide which route runs.
+_NUMPY_DIFF = 1.5e-9
+_NUMPY_PAIR = 6e-9
+_NOT_WORTH_PACKING = 2e-4
+_LOADING = 0.6
+_COMPILING = 6.0
+
+
+class _State:
+    forced: RouteName | None = None
+    spent_in_numpy = 0.0
+    loaded = False
+
+
+@contextmanager
+def forced_route(name: RouteName) -> Iterator[None]:
+    """For tests and benchmarks: take one route wherever it can serve."""
+    before, _State.forced = _State.forced, name
+    try:
+        yield
+    finally:
+        _State.forced = before
+
+
+def choose_route(metric: Metric, n_pairs: float) -> RouteName:
+    if metric.functions or metric.p not in (1, 2):
+        return "numpy"
+    if _State.forced:
+        return _State.forced
+    seconds = n_pairs * (_NUMPY_PAIR + _NUMPY_DIFF * metric.table.n_features)
+    if seconds < _NOT_WORTH_PACKING:
+        return "numpy"
+    if not _State.loaded:
+        _State.spent_in_numpy += seconds
+        if _State.spent_in_numpy < _LOADING:
+            return "numpy"
+        if not _are_on_disk():
+            if _State.spent_in_numpy < _COMPILING:
+                return "numpy"
+            if sys.stderr is not None and sys.stderr.isatty():
+                print("nearhit: compiling for this processor, once", file=sys.stderr)
+        _State.loaded = True
+    return "compiled"
+
+
+def _are_on_disk() -> bool:
+    from nearhit._kernels.shortlists import sort_lists
+
+    folder = sort_lists.stats.cache_path
+    return folder is not None and any(Path(folder).glob("pairs.*.nbi"))

@@ -1,0 +1,59 @@
+"""The options and attributes that all scorers share, written once."""
+
+import inspect
+from typing import TypeVar
+
+T = TypeVar("T", bound=type)
+
+SELECTION = """\
+n_features_to_select : int, float or None, default=None
+    How many of the best features `transform` keeps: a count, or a share of all. None keeps up to
+    10, or with a `threshold` all that reach it.
+threshold : float or None, default=None
+    The lowest score that is kept."""
+
+SCORING = """\
+categorical_features : "auto", "all", or a list of names, indices or Booleans, default="auto"
+    Text, categorical and Boolean columns are always nominal. This names numbers that are too.
+ramp : bool, (float, float) or mapping, default=False
+    Numeric differences up to a first threshold count as 0, and from a second on as 1. True is
+    5% and 10% of each range, and a pair gives other shares; both also apply to a numeric target.
+    A mapping gives single features two thresholds in their own units.
+p : float, default=1
+    The power of the distance: 1 is Manhattan and 2 is Euclidean.
+feature_weights : array-like, mapping or None, default=None
+    Each feature's weight in the distance. They shape the search only.
+missing : {"class", "pooled"}, default="class"
+    A gap stands for a random known value of its column: from the row's class, or from all rows.
+    Regression always pools.
+n_iterations : int or None, default=None
+    How many rows, drawn without replacement, ask for neighbours. None is all of them.
+random_state : int, generator or None, default=0
+    Seeds that draw.
+n_jobs : int or None, default=None
+    Threads; -1 is one for each core. The scores are the same for any number.
+verbose : bool, default=False
+    Show the route and progress on standard error."""
+
+FITTED = """\
+feature_importances_ : ndarray of shape (n_features,)
+    The scores.
+top_features_ : ndarray of shape (n_features,)
+    All feature indices, best first.
+is_categorical_ : ndarray of shape (n_features,)
+    Which features were taken as nominal.
+classes_ : ndarray of shape (n_classes,)
+    The sorted classes, if the target has any.
+n_features_in_ : int
+    The number of features.
+feature_names_in_ : ndarray of shape (n_features,)
+    Their names, if X had any."""
+
+
+def with_shared_docs(estimator: T) -> T:
+    """Fill in {selection}, {scoring} and {fitted}."""
+    text = inspect.cleandoc(estimator.__doc__ or "")
+    for name, section in (("selection", SELECTION), ("scoring", SCORING), ("fitted", FITTED)):
+        text = text.replace(f"{{{name}}}", section)
+    estimator.__doc__ = text
+    return estimator

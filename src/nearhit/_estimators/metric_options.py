@@ -1,0 +1,111 @@
+"""The options that shape diff and distance, checked against a table."""
+
+import datetime
+import math
+from typing import Any
+
+import numpy as np
+
+from nearhit._data.table import Table, find_features
+from nearhit._data.target import Target
+from nearhit._engine.metric import Metric, ramp_diff
+from nearhit._estimators import options
+from nearhit._rules.nearest import TargetDiff
+
+DEFAULT_RAMP = (0.05, 0.10)
+_RAMP_REMEDY = (
+    "True, two shares of the range such as (0.05, 0.10), or a mapping from features to two "
+    "thresholds in their own units"
+)
+
+
+def build_metric(
+    table: Table, target: Target, *, ramp: Any, p: Any, feature_weights: Any, missing: Any
+) -> Metric:
+    by_class = options.choice("missing", missing, ("class", "pooled")) == "class"
+    weights, power = _weights(table, feature_weights), options.positive("p", p)
+    if math.log(max(weights.sum(), 1)) / min(power, 1) > 600:
+        raise ValueError(
+            f"Distances overflow with p={p!r} and these feature_weights. "
+            "Give a larger p or smaller weights."
+        )
+    return Metric.build(
+        table,
+        ramps=_ramps(table, ramp),
+        weights=weights,
+        p=power,
+        labels=target.values if by_class and target.classes is not None else None,
+    )
+
+
+def target_diff(target: Target, ramp: Any) -> TargetDiff:
+    """The diff of a numeric target between pairs of rows."""
+    equal, different = _shares(ramp) or (0, 1)
+    values, slope = target.values, 1 / (different - equal)
+    return lambda first, second: ramp_diff(abs(values[first] - values[second]), slope, equal * slope)
+
+
+def by_feature(table: Table, name: str, mapping: Any) -> dict[int, Any]:
+    keys, values = [key for key, _ in mapping.items()], [value for _, value in mapping.items()]
+    features = find_features(keys, table.names, table.n_features, name)
+    return dict(zip(features.tolist(), values, strict=True))
+
+
+def _weights(table: Table, option: Any) -> np.ndarray:
+    weights: Any = np.ones(table.n_features)
+    if options.is_keyed(option):
+        given = by_feature(table, "feature_weights", option)
+        weights = [given.get(feature, 1) for feature in range(table.n_features)]
+    elif option is not None:
+        weights = option
+    weights = options.non_negative("feature_weights", weights, table.n_features, "feature")
+    if not weights.any():
+        raise ValueError("feature_weights are all 0. Give at least one feature a weight above 0.")
+    return weights
+
+
+def _shares(ramp: Any) -> tuple[float, float] | None:
+    if ramp is None or hasattr(ramp, "items"):
+        return None
+    if isinstance(ramp, bool | np.bool_):
+        return DEFAULT_RAMP if ramp else None
+    thresholds = _thresholds(ramp)
+    if thresholds is None or thresholds[1] > 1:
+        raise options.refuse("ramp", ramp, _RAMP_REMEDY + "; the first must be the smaller")
+    return thresholds
+
+
+def _thresholds(pair: Any) -> tuple[float, float] | None:
+    if not isinstance(pair, tuple | list | np.ndarray) or len(pair) != 2:
+        return None
+    equal, different = pair
+    if options.is_number(equal) and options.is_number(different) and 0 <= equal < different:
+        return float(equal), float(different)
+    return None
+
+
+def _ramps(table: Table, ramp: Any) -> np.ndarray | None:
+    if not hasattr(ramp, "items"):
+        shares = _shares(ramp)
+        return None if shares is None else np.outer(table.span, shares)
+    ramps = np.full((len(table.span), 2), np.nan)
+    for feature, pair in by_feature(table, "ramp", ramp).items():
+        name = f"ramp for {table.label(feature)}"
+        if table.is_nominal[feature]:
+            raise ValueError(f"There is a {name}, which is nominal. Give ramps to numeric columns.")
+        if table.is_time(feature):
+            thresholds = _thresholds(_seconds(pair))
+            remedy = "two durations, such as (timedelta(days=1), timedelta(days=7))"
+        else:
+            thresholds, remedy = _thresholds(pair), "two thresholds with 0 <= first < second"
+        if thresholds is None:
+            raise options.refuse(name, pair, remedy)
+        ramps[table.place[feature]] = np.array(thresholds) / table.unit[table.place[feature]]
+    return ramps
+
+
+def _seconds(pair: Any) -> list[float] | None:
+    kinds = datetime.timedelta | np.timedelta64
+    if not isinstance(pair, tuple | list) or not all(isinstance(each, kinds) for each in pair):
+        return None
+    return [float(np.timedelta64(each) / np.timedelta64(1, "s")) for each in pair]

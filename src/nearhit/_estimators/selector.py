@@ -1,0 +1,115 @@
+"""Choosing columns by their scores, for any container."""
+
+from typing import Any, Self
+
+import numpy as np
+from sklearn import get_config
+from sklearn.base import BaseEstimator
+from sklearn.feature_selection import SelectorMixin
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from nearhit._data.containers import as_array, as_frame, is_pandas
+from nearhit._data.table import Table
+from nearhit._estimators import options
+from nearhit._warnings import warn
+
+_KEPT_BY_DEFAULT = 10
+
+
+class Selector(SelectorMixin, BaseEstimator):
+    """`fit` stores `feature_importances_`; the rest of a scikit-learn selector follows."""
+
+    n_features_to_select: Any
+    threshold: Any
+    _container: str | None = None
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.required = True
+        tags.input_tags.allow_nan = True
+        tags.input_tags.string = True
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "feature_importances_")
+
+    def _record(self, X: Any, table: Table, scores: np.ndarray) -> None:
+        """Only a fit that succeeds changes the estimator."""
+        validate_data(self, X, skip_check_array=True)
+        self.n_features_in_ = table.n_features
+        self.feature_importances_ = scores
+        self.top_features_ = np.argsort(-scores, kind="stable")
+
+    def _count_to_keep(self, n_features: int) -> int:
+        wanted = self.n_features_to_select
+        if self.threshold is not None and not options.is_number(self.threshold):
+            raise options.refuse("threshold", self.threshold, "the lowest score to keep, or None")
+        if wanted is None:
+            return _KEPT_BY_DEFAULT if self.threshold is None else n_features
+        if options.is_whole(wanted) and wanted >= 1:
+            return int(wanted)
+        if options.is_number(wanted) and 0 < wanted <= 1:
+            return max(1, int(wanted * n_features + 1e-9))
+        remedy = "a count of at least 1, a share up to 1.0, or None"
+        raise options.refuse("n_features_to_select", wanted, remedy)
+
+    def _check_selection(self, n_features: int) -> None:
+        if self._count_to_keep(n_features) > n_features and self.n_features_to_select is not None:
+            warn(
+                f"n_features_to_select is {self.n_features_to_select}, but X has only "
+                f"{n_features} features, so all may be kept. Ask for fewer."
+            )
+
+    def _get_support_mask(self) -> np.ndarray:
+        check_is_fitted(self)
+        mask = np.zeros(self.n_features_in_, bool)
+        mask[self.top_features_[: self._count_to_keep(self.n_features_in_)]] = True
+        if self.threshold is not None:
+            mask &= self.feature_importances_ >= self.threshold
+        return mask
+
+    def set_output(self, *, transform: str | None = None) -> Self:
+        """Choose the container that `transform` returns: "default", "pandas" or "polars"."""
+        super().set_output(transform=transform)
+        self._container = transform or self._container
+        return self
+
+    def __sklearn_clone__(self) -> Self:
+        clone = super().__sklearn_clone__()
+        return clone.set_output(transform=self._container) if self._container else clone
+
+    def transform(self, X: Any) -> Any:
+        """Keep the selected columns. A data frame stays one, with its names and dtypes."""
+        columns = self.get_support(indices=True)
+        frame = None if is_pandas(X) else as_frame(X)
+        if frame is None and not is_pandas(X):
+            X = as_array(X, "X")
+        is_records = isinstance(X, np.ndarray) and X.dtype.names is not None
+        if len(X.shape) + is_records != 2:
+            raise ValueError(
+                f"X must be a table of rows and columns, but has shape {X.shape}. Reshape your "
+                "data: for a single row, use X.reshape(1, -1)."
+            )
+        width = len(X.dtype.names) if is_records else X.shape[1]
+        if not is_records:
+            validate_data(self, X, reset=False, skip_check_array=True)
+        if width != self.n_features_in_:
+            raise ValueError(f"X has {width} features, but {self.n_features_in_} were fitted.")
+        if len(columns) == 0:
+            warn("No feature was selected. Lower the threshold to keep some.")
+        if is_records:
+            return X[[X.dtype.names[column] for column in columns]]
+        if isinstance(X, np.ndarray):
+            return X[:, columns]
+        return self._convert(X.iloc[:, columns] if frame is None else frame[:, columns].to_native())
+
+    def _convert(self, selected: Any) -> Any:
+        """scikit-learn would take a frame to another library through an array of objects."""
+        container = self._container or get_config()["transform_output"]
+        if container == "pandas" and not is_pandas(selected):
+            return as_frame(selected).to_pandas()
+        if container == "polars":
+            return as_frame(selected).to_polars()
+        return selected

@@ -1,0 +1,304 @@
+"""Distances from many rows to many rows, in portable LLVM vectors.
+
+Rows are stored in *panels*, `[panel, step, lane]`: a lane is a row and a step is one word of it.
+A word is a float64, two uint16 levels, or one bit of each of 32 nominal columns. Four query rows
+against one panel make a tile, whose sums stay in registers.
+
+Every kernel adds one kind of term to `out[query, row]`, and takes the same arguments:
+
+queries, panels   uint32 with LANES lanes, or float64 with FLOAT_LANES
+constants         `[step, 2]` words, for the terms that need them
+out               int32 or float64, with room for every lane of both sides
+run               steps that fit a 16-bit sum (8-bit for planes) before it must be widened
+factor            what an integer sum is multiplied by
+two starts        one offset a query and one a row; unless they are empty, `out`
+                  starts from their sum and need not be initialised
+upper             skip the tiles that lie wholly below the diagonal
+"""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+from llvmlite import ir
+from numba import config, types
+from numba.core import cgutils
+from numba.core.codegen import get_host_cpu_features
+from numba.extending import intrinsic
+
+from nearhit._kernels.jit import kernel
+
+
+def _vector_bits() -> int:
+    features = get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
+    return 512 if "+avx512bw" in features else 256 if "+avx2" in features else 128
+
+
+LANES = 2 * _vector_bits() // 32
+FLOAT_LANES = LANES // 2
+QUERIES = 4
+PLANE_RUN = 255 // 8  # a byte counts up to eight bits a step
+_STEPS_IN_CACHE = 192
+
+_I8, _I16, _I32, _I64 = (ir.IntType(bits) for bits in (8, 16, 32, 64))
+
+
+def _splat(b: Any, value: Any, count: int) -> Any:
+    first = b.insert_element(ir.VectorType(value.type, count)(ir.Undefined), value, _I32(0))
+    return b.shuffle_vector(first, first, ir.VectorType(_I32, count)(None))
+
+
+def _llvm(b: Any, name: str, *values: Any) -> Any:
+    kind = values[0].type
+    element = "f64" if isinstance(kind.element, ir.DoubleType) else str(kind.element)
+    signature = ir.FunctionType(kind, [value.type for value in values])
+    function = cgutils.get_or_insert_function(
+        b.module, signature, f"llvm.{name}.v{kind.count}{element}"
+    )
+    return b.call(function, values)
+
+
+# A term maps the words of a query (x) and of a panel (y), and two constants, to what a step adds.
+
+
+def _minimum(b: Any, x: list[Any], y: list[Any], *_: Any) -> Any:
+    return _llvm(b, "umin", x[0], y[0])
+
+
+def _ramp(b: Any, x: list[Any], y: list[Any], dead: Any, cap: Any) -> Any:
+    gap = _llvm(b, "abs", b.sub(x[0], y[0]), ir.IntType(1)(0))
+    return _llvm(b, "umin", _llvm(b, "usub.sat", gap, dead), cap)
+
+
+def _mismatch(b: Any, x: list[Any], y: list[Any], _: Any, weight: Any) -> Any:
+    return b.select(b.icmp_unsigned("==", x[0], y[0]), weight.type(None), weight)
+
+
+def _differing_bits(b: Any, x: list[Any], y: list[Any]) -> Any:
+    bits = b.xor(x[0], y[0])
+    for left, right in zip(x[1:], y[1:], strict=True):
+        bits = b.or_(bits, b.xor(left, right))
+    return bits
+
+
+def _planes(b: Any, x: list[Any], y: list[Any], *_: Any) -> Any:
+    return _llvm(b, "ctpop", _differing_bits(b, x, y))
+
+
+def _known_planes(b: Any, x: list[Any], y: list[Any], *_: Any) -> Any:
+    both_known = b.and_(x[-1], y[-1])
+    return _llvm(b, "ctpop", b.and_(_differing_bits(b, x[:-1], y[:-1]), both_known))
+
+
+def _absolute(b: Any, x: list[Any], y: list[Any], *_: Any) -> Any:
+    return _llvm(b, "fabs", b.fsub(x[0], y[0]))
+
+
+def _clipped(b: Any, x: list[Any], y: list[Any], dead: Any, cap: Any) -> Any:
+    gap, zero = b.fsub(_absolute(b, x, y), dead), dead.type(None)
+    gap = b.select(b.fcmp_ordered(">", gap, zero), gap, zero)  # NaN gives 0
+    return b.select(b.fcmp_ordered("<", gap, cap), gap, cap)
+
+
+def _clipped_square(b: Any, x: list[Any], y: list[Any], dead: Any, cap: Any) -> Any:
+    gap = _clipped(b, x, y, dead, cap)
+    return b.fmul(gap, gap, flags=["contract"])
+
+
+class _Term(NamedTuple):
+    step: Callable[..., Any]
+    element: Any
+
+
+_TERMS = {
+    "minimum": _Term(_minimum, _I16),
+    "ramp": _Term(_ramp, _I16),
+    "mismatch": _Term(_mismatch, _I16),
+    "planes": _Term(_planes, _I8),
+    "known_planes": _Term(_known_planes, _I8),
+    "absolute": _Term(_absolute, ir.DoubleType()),
+    "clipped": _Term(_clipped, ir.DoubleType()),
+    "clipped_square": _Term(_clipped_square, ir.DoubleType()),
+}
+
+
+class _Emitter:
+    """Writes the loops around one term."""
+
+    def __init__(self, b: Any, term: _Term, depth: int, arguments: list[Any]) -> None:
+        self.b, self.term, self.depth = b, term, depth
+        self.queries, self.panels, self.constants, self.out = arguments[:4]
+        self.run, self.factor, self.query_start, self.row_start, self.upper = arguments[4:]
+        self.exact = isinstance(term.element, ir.DoubleType)
+        self.lanes = FLOAT_LANES if self.exact else LANES
+        self.wide = ir.VectorType(term.element if self.exact else _I32, self.lanes)
+        parts = 1 if self.exact else 32 // term.element.width
+        self.narrow = ir.VectorType(term.element, self.lanes * parts)
+        self.totals = [cgutils.alloca_once(b, self.wide) for _ in range(QUERIES)]
+        self.runs = [cgutils.alloca_once(b, self.narrow) for _ in range(QUERIES)]
+        self.words = b.extract_value(self.panels.shape, 1)
+
+    def emit(self) -> None:
+        b, lanes = self.b, _I64(self.lanes)
+        n_queries = b.mul(b.extract_value(self.queries.shape, 0), lanes)
+        stride = _I64(_STEPS_IN_CACHE // self.depth * self.depth)
+        with cgutils.for_range_slice(b, _I64(0), self.words, stride) as (first, _):
+            last = self._smaller(b.add(first, stride), self.words)
+            with cgutils.for_range(b, b.extract_value(self.panels.shape, 0)) as panel:
+                row = b.mul(panel.index, lanes)
+                stop = b.select(self.upper, self._smaller(b.add(row, lanes), n_queries), n_queries)
+                with cgutils.for_range_slice(b, _I64(0), stop, _I64(QUERIES)) as (query, _):
+                    self._sum_tile(query, row, first, last)
+                    self._store_tile(query, row, b.icmp_signed("==", first, _I64(0)))
+
+    def _sum_tile(self, query: Any, row: Any, first: Any, last: Any) -> None:
+        b = self.b
+        x, y = self._row(self.queries, query), self._row(self.panels, row)
+        for total in self.totals:
+            b.store(self.wide(None), total)
+        stride = b.mul(self.run, _I64(self.depth))
+        with cgutils.for_range_slice(b, first, last, stride) as (begin, _):
+            for run in self.runs:
+                b.store(self.narrow(None), run)
+            end = self._smaller(b.add(begin, stride), last)
+            with cgutils.for_range_slice(b, begin, end, _I64(self.depth)) as (word, _):
+                self._step(x, y, word)
+            for total, run in zip(self.totals, self.runs, strict=True):
+                b.store(self._add(b.load(total), self._widen(b.load(run))), total)
+
+    def _step(self, x: Any, y: Any, word: Any) -> None:
+        b = self.b
+        at = b.mul(word, _I64(self.lanes))
+        planes = [plane * self.lanes for plane in range(self.depth)]
+        theirs = [b.load(self._vector(y, at, plane, self.narrow), align=1) for plane in planes]
+        at_constants = b.mul(word, _I64(2))
+        constants = [self._repeat(self.constants.data, at_constants, which) for which in (0, 1)]
+        for query, run in enumerate(self.runs):
+            ours = [self._repeat(x, at, plane + query) for plane in planes]
+            b.store(self._add(b.load(run), self.term.step(b, ours, theirs, *constants)), run)
+
+    def _store_tile(self, query: Any, row: Any, is_first: Any) -> None:
+        b = self.b
+        width = b.sdiv(b.extract_value(self.out.strides, 0), self.out.itemsize)
+        has_start = b.icmp_signed(">", b.extract_value(self.row_start.shape, 0), _I64(0))
+        targets, sums = [], []
+        for offset, total in enumerate(self.totals):
+            at = b.add(b.mul(b.add(query, _I64(offset)), width), row)
+            targets.append(self._vector(self.out.data, at, 0, self.wide))
+            value = b.load(total)
+            if not self.exact:
+                value = b.mul(value, _splat(b, b.trunc(self.factor, _I32), self.lanes))
+            sums.append(value)
+        with b.if_else(b.and_(is_first, has_start)) as (fresh, begun):
+            with fresh:
+                theirs = b.load(self._vector(self.row_start.data, row, 0, self.wide), align=1)
+                for offset, (target, value) in enumerate(zip(targets, sums, strict=True)):
+                    ours = self._repeat(self.query_start.data, query, offset)
+                    start = self._add(b.bitcast(ours, self.wide), theirs)
+                    b.store(self._add(start, value), target, align=1)
+            with begun:
+                for target, value in zip(targets, sums, strict=True):
+                    b.store(self._add(b.load(target, align=1), value), target, align=1)
+
+    def _widen(self, run: Any) -> Any:
+        """Add up the narrow sums that share a lane."""
+        b, value = self.b, self.b.bitcast(run, self.wide)
+        if self.exact:
+            return value
+        for bits, mask in ((8, 0x00FF00FF), (16, 0x0000FFFF)):
+            if bits >= self.term.element.width:
+                keep = self.wide([mask] * self.lanes)
+                high = b.lshr(value, self.wide([bits] * self.lanes))
+                value = b.add(b.and_(value, keep), b.and_(high, keep))
+        return value
+
+    def _row(self, panels: Any, row: Any) -> Any:
+        b = self.b
+        lane = b.urem(row, _I64(self.lanes))
+        return b.gep(panels.data, [b.add(b.mul(b.sub(row, lane), self.words), lane)])
+
+    def _vector(self, data: Any, at: Any, offset: int, kind: Any) -> Any:
+        return self.b.bitcast(self.b.gep(data, [self.b.add(at, _I64(offset))]), kind.as_pointer())
+
+    def _repeat(self, data: Any, at: Any, offset: int) -> Any:
+        b = self.b
+        word = b.load(b.gep(data, [b.add(at, _I64(offset))]))
+        return b.bitcast(_splat(b, word, self.lanes), self.narrow)
+
+    def _add(self, left: Any, right: Any) -> Any:
+        if self.exact:
+            return self.b.fadd(left, right, flags=["contract"])
+        return self.b.add(left, right)
+
+    def _smaller(self, left: Any, right: Any) -> Any:
+        return self.b.select(self.b.icmp_signed("<", left, right), left, right)
+
+
+@intrinsic(prefer_literal=True)
+def _add_tiles(_: Any, name: Any, planes: Any, arguments: Any) -> Any:
+    if not isinstance(name, types.StringLiteral):
+        return None
+
+    def generate(context: Any, b: Any, signature: Any, values: Any) -> Any:
+        unpacked = [
+            context.make_array(kind)(context, b, value) if isinstance(kind, types.Array) else value
+            for kind, value in zip(arguments, cgutils.unpack_tuple(b, values[2]), strict=True)
+        ]
+        _Emitter(b, _TERMS[name.literal_value], len(planes), unpacked).emit()
+        return context.get_dummy_value()
+
+    return types.void(name, planes, arguments), generate
+
+
+# `planes` has one entry for each word that a step reads. Only its length, a type, matters.
+Arguments = tuple[
+    np.ndarray, np.ndarray, np.ndarray, np.ndarray, int, int, np.ndarray, np.ndarray, bool
+]
+
+
+@kernel
+def add_minima(planes: tuple[int, ...], arguments: Arguments) -> None:
+    """min(x, y): |x - y| = x + y - 2 min(x, y) then costs one minimum and one addition."""
+    _add_tiles("minimum", planes, arguments)
+
+
+@kernel
+def add_ramps(planes: tuple[int, ...], arguments: Arguments) -> None:
+    """clip(|x - y| - dead, 0, cap), for levels below 2**15."""
+    _add_tiles("ramp", planes, arguments)
+
+
+@kernel
+def add_mismatches(planes: tuple[int, ...], arguments: Arguments) -> None:
+    """The second constant where x and y differ."""
+    _add_tiles("mismatch", planes, arguments)
+
+
+@kernel
+def add_planes(planes: tuple[int, ...], arguments: Arguments) -> None:
+    """The number of columns that differ in any bit plane."""
+    _add_tiles("planes", planes, arguments)
+
+
+@kernel
+def add_known_planes(planes: tuple[int, ...], arguments: Arguments) -> None:
+    """The same, over the columns that the last plane marks as known in both rows."""
+    _add_tiles("known_planes", planes, arguments)
+
+
+@kernel
+def add_absolutes(planes: tuple[int, ...], arguments: Arguments) -> None:
+    """|x - y| in float64, without gaps."""
+    _add_tiles("absolute", planes, arguments)
+
+
+@kernel
+def add_clipped(planes: tuple[int, ...], arguments: Arguments) -> None:
+    """clip(|x - y| - dead, 0, cap) in float64, and 0 where either is NaN."""
+    _add_tiles("clipped", planes, arguments)
+
+
+@kernel
+def add_clipped_squares(planes: tuple[int, ...], arguments: Arguments) -> None:
+    """The square of the same."""
+    _add_tiles("clipped_square", planes, arguments)

@@ -1,0 +1,1 @@
+"""A method is a rule that turns a block's neighbours or distances into weighted pairs."""

@@ -1,0 +1,175 @@
+"""The definitions, written out slowly. Shares no code with the package.
+
+A table is a float matrix with NaN for gaps, and a list that says which columns are nominal.
+"""
+
+import math
+
+import numpy as np
+
+TIE = 1e-11
+
+
+def ramp_function(equal, different):
+    def diff(a, b):
+        gap = np.abs(a - b)
+        between = (gap - equal) / (different - equal)
+        return np.where(gap <= equal, 0.0, np.where(gap > different, 1.0, between))
+
+    return diff
+
+
+def numeric_function(known, ramp):
+    span = known.max() - known.min()
+    if ramp is True:
+        ramp = (0.05, 0.10)
+    if isinstance(ramp, tuple | list):
+        return ramp_function(ramp[0] * span, ramp[1] * span)
+    return lambda a, b: np.abs(a - b) / span
+
+
+def feature_diffs(column, function, labels):
+    """diff[i, j], where a gap is a draw from the known values of its row's class."""
+    known = ~np.isnan(column)
+    values = column[known]
+    chances = np.zeros((len(column), len(values)))
+    for i in range(len(column)):
+        if known[i]:
+            chances[i, known[:i].sum()] = 1
+        else:
+            donors = labels[known] == labels[i]
+            chances[i] = donors / donors.sum() if donors.any() else 1 / len(values)
+    between_known = function(values[:, None], values[None, :]).astype(float)
+    return between_known if known.all() else chances @ between_known @ chances.T
+
+
+def all_diffs(X, nominal, labels, ramp=False, diff=None):
+    n, a = X.shape
+    diffs = np.zeros((n, n, a))
+    for f in range(a):
+        known = X[~np.isnan(X[:, f]), f]
+        if len(set(known)) < 2:
+            continue
+        if diff and f in diff:
+            function = diff[f]
+        elif nominal[f]:
+            function = np.not_equal
+        elif isinstance(ramp, dict) and f in ramp:
+            function = ramp_function(*ramp[f])
+        else:
+            function = numeric_function(known, ramp)
+        diffs[:, :, f] = feature_diffs(X[:, f], function, labels)
+    return diffs
+
+
+def measure(X, y, nominal, classes, ramp=False, p=1, feature_weights=None, missing="class", diff=None):
+    """All diffs and all distances."""
+    labels = np.asarray(y) if classes and missing == "class" else np.zeros(len(y))
+    diffs = all_diffs(X, nominal, labels, ramp, diff)
+    weights = np.ones(X.shape[1]) if feature_weights is None else np.asarray(feature_weights)
+    return diffs, (diffs**p * weights).sum(axis=2) ** (1 / p)
+
+
+def neighbour_weights(distances, k, kind="uniform", sigma=20, tied_ranks="average"):
+    """The weight of each candidate."""
+    order = np.argsort(distances)
+    groups = []
+    for place, candidate in enumerate(order):
+        d = distances[candidate]
+        if place == 0 or d - distances[order[place - 1]] > TIE * max(1, d):
+            groups.append([])
+        groups[-1].append(place)
+
+    def of_place(place):
+        return math.exp(-((place / sigma) ** 2)) if kind == "rank" else 1
+
+    weights = np.zeros(len(distances))
+    for group in groups:
+        if group[0] < k:
+            places = [group[0] if tied_ranks == "min" else r for r in group if r < k]
+            weights[order[group]] = sum(map(of_place, places)) / len(group)
+    if kind in ("distance", "squared_distance"):
+        power = 1 if kind == "distance" else 2
+        positive = distances[distances > TIE]
+        at_zero = 2 / positive.min() ** power if len(positive) else 1
+        weights *= [1 / d**power if d > TIE else at_zero for d in distances]
+    return weights / weights.sum() if len(weights) else weights
+
+
+def others(i, mask):
+    return np.array([j for j in np.flatnonzero(mask) if j != i], int)
+
+
+def relief(X, y, nominal, rows=None, **metric):
+    diffs, D = measure(X, y, nominal, True, **metric)
+    terms = []
+    for i in range(len(y)) if rows is None else rows:
+        hits, misses = others(i, y == y[i]), others(i, y != y[i])
+        terms.append(
+            neighbour_weights(D[i, misses], 1) @ diffs[i, misses]
+            - neighbour_weights(D[i, hits], 1) @ diffs[i, hits]
+        )
+    return np.mean(terms, axis=0)
+
+
+def relieff(
+    X,
+    y,
+    nominal,
+    n_neighbors=10,
+    neighbor_weights="uniform",
+    sigma=20,
+    tied_ranks="average",
+    class_prior=None,
+    rows=None,
+    **metric,
+):
+    diffs, D = measure(X, y, nominal, True, **metric)
+    classes = np.unique(y)
+    shares = [np.mean(y == c) for c in classes] if class_prior is None else class_prior
+    prior = dict(zip(classes, shares, strict=True))
+    terms = []
+    for i in range(len(y)) if rows is None else rows:
+        term = np.zeros(X.shape[1])
+        for c in classes:
+            near = others(i, y == c)
+            w = neighbour_weights(D[i, near], n_neighbors, neighbor_weights, sigma, tied_ranks)
+            term += (-1 if c == y[i] else prior[c] / (1 - prior[y[i]])) * (w @ diffs[i, near])
+        terms.append(term)
+    return np.mean(terms, axis=0)
+
+
+def figure_3(weights, diffs, target_diffs):
+    """Scores from a matrix of pair weights."""
+    m = weights.sum()
+    n_dc = (weights * target_diffs).sum()
+    n_da = np.einsum("ij,ijf->f", weights, diffs)
+    n_dcda = np.einsum("ij,ijf->f", weights * target_diffs, diffs)
+    first = n_dcda / n_dc if n_dc > 1e-12 else 0 * n_da
+    return first - ((n_da - n_dcda) / (m - n_dc) if m - n_dc > 1e-12 else 0)
+
+
+def target_diffs(y, ramp):
+    y = np.asarray(y, float)
+    return numeric_function(y, ramp)(y[:, None], y[None, :])
+
+
+def rrelieff(
+    X,
+    y,
+    nominal,
+    n_neighbors=70,
+    neighbor_weights="rank",
+    sigma=20,
+    tied_ranks="average",
+    rows=None,
+    **metric,
+):
+    diffs, D = measure(X, y, nominal, False, **metric)
+    weights = np.zeros_like(D)
+    for i in range(len(y)) if rows is None else rows:
+        near = others(i, np.ones(len(y)))
+        weights[i, near] = neighbour_weights(
+            D[i, near], n_neighbors, neighbor_weights, sigma, tied_ranks
+        )
+    return figure_3(weights, diffs, target_diffs(y, metric.get("ramp")))

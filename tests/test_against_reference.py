@@ -1,0 +1,86 @@
+"""Every route gives the plain reference's scores."""
+
+import numpy as np
+import pytest
+
+import cases
+import reference
+from nearhit import Relief, ReliefF, RReliefF
+
+
+def assert_agrees(estimator, plain, X, y, nominal, **options):
+    scores = estimator(categorical_features=nominal, **options).fit(X, y).feature_importances_
+    if m := options.pop("n_iterations", None):
+        options["rows"] = np.random.default_rng(0).permutation(len(y))[:m]
+    np.testing.assert_allclose(scores, plain(X, y, nominal, **options), rtol=0, atol=1e-9)
+
+
+def draw(seed):
+    rng = np.random.default_rng(seed)
+    X, nominal = cases.table(rng)
+    options = cases.metric_options(rng, nominal)
+    if rng.random() < 0.25:
+        options["n_iterations"] = int(rng.integers(1, len(X)))
+    return rng, X, nominal, options
+
+
+@pytest.mark.parametrize("seed", range(120))
+def test_relieff(route, seed):
+    rng, X, nominal, options = draw(seed)
+    y = cases.labels(rng, len(X))
+    if rng.random() < 0.3:
+        options["class_prior"] = rng.dirichlet(np.ones(len(set(y))))
+    options |= cases.neighbour_options(rng)
+    assert_agrees(ReliefF, reference.relieff, X, y, nominal, **options)
+
+
+@pytest.mark.parametrize("seed", range(1000, 1060))
+def test_rrelieff(route, seed):
+    rng, X, nominal, options = draw(seed)
+    options |= cases.neighbour_options(rng)
+    assert_agrees(RReliefF, reference.rrelieff, X, cases.numbers(rng, len(X)), nominal, **options)
+
+
+@pytest.mark.parametrize("seed", range(2000, 2040))
+def test_relief(route, seed):
+    rng, X, nominal, options = draw(seed)
+    assert_agrees(Relief, reference.relief, X, cases.labels(rng, len(X)), nominal, **options)
+
+
+@pytest.mark.parametrize("style", cases.STYLES)
+@pytest.mark.parametrize("gaps", [0, 0.05])
+@pytest.mark.parametrize("n_iterations", [None, 100])
+def test_enough_rows_to_fill_shortlists(route, style, gaps, n_iterations):
+    rng = np.random.default_rng(1)
+    X, nominal = cases.table(rng, style, 600, 9, gaps)
+    y = rng.integers(2, size=600)
+    assert_agrees(ReliefF, reference.relieff, X, y, nominal, n_iterations=n_iterations)
+
+
+@pytest.mark.parametrize("width", [383, 384, 385, 511, 513, 1025, 3073, 8193])
+@pytest.mark.parametrize(
+    ("style", "options"),
+    [("gaussian", {}), ("gaussian", {"ramp": True}), ("genotype", {}), ("mixed", {"p": 2})],
+)
+def test_widths_around_runs_and_slabs(route, width, style, options):
+    rng = np.random.default_rng(width)
+    X, nominal = cases.table(rng, style, 19, width, 0.05 * (width % 2 and width < 1000))
+    y = np.arange(19) % 2
+    assert_agrees(ReliefF, reference.relieff, X, y, nominal, n_neighbors=3, **options)
+
+
+@pytest.mark.parametrize("nominal", [True, False])
+@pytest.mark.parametrize("ramp", [True, False])
+def test_largest_possible_sums_do_not_overflow(route, nominal, ramp):
+    X = np.repeat([[1.0], [1.0], [0.0], [1.0], [0.0], [0.0], [1.0]], 2500, axis=1)
+    X[[0, 2], :3] = 1 - X[[0, 2], :3]
+    y = np.array([0, 0, 0, 1, 1, 1, 1])
+    assert_agrees(ReliefF, reference.relieff, X, y, [nominal] * 2500, n_neighbors=2, ramp=ramp)
+
+
+def test_chain_of_near_ties_is_one_group(route):
+    """Each step is within the tolerance, though the ends are not."""
+    X = np.column_stack([np.r_[0, 0.5 + np.arange(60) * 8e-12, 1], np.arange(62) % 3])
+    y = np.r_[0, np.ones(60, int), 0]
+    options = {"n_neighbors": 3, "feature_weights": [1, 0]}
+    assert_agrees(ReliefF, reference.relieff, X, y, [False, False], **options)
