@@ -62,7 +62,9 @@ def all_diffs(X, nominal, labels, ramp=False, diff=None):
     return diffs
 
 
-def measure(X, y, nominal, classes, ramp=False, p=1, feature_weights=None, missing="class", diff=None):
+def measure(
+    X, y, nominal, classes, ramp=False, p=1, feature_weights=None, missing="class", diff=None
+):
     """All diffs and all distances."""
     labels = np.asarray(y) if classes and missing == "class" else np.zeros(len(y))
     diffs = all_diffs(X, nominal, labels, ramp, diff)

@@ -1,10 +1,10 @@
 """Every route gives the plain reference's scores."""
 
+import cases
 import numpy as np
 import pytest
-
-import cases
 import reference
+
 from nearhit import Relief, ReliefF, RReliefF
 
 

@@ -195,7 +195,8 @@ def _pandas_extension_column(feature: int, series: Any) -> Piece:
     if isinstance(dtype, pandas.DatetimeTZDtype):
         return _column(feature, series.dt.tz_convert(None).to_numpy())
     if dtype.kind in "biuf" and hasattr(dtype, "numpy_dtype"):
-        return _column(feature, series.to_numpy(dtype.numpy_dtype, na_value=0), gaps)
+        plain = dtype.numpy_dtype
+        return _column(feature, series.to_numpy(plain, na_value=plain.type(0).item()), gaps)
     is_nominal = isinstance(dtype, pandas.StringDtype)
     if isinstance(dtype, pandas.ArrowDtype):
         is_nominal = sys.modules["pyarrow"].types.is_dictionary(dtype.pyarrow_dtype)

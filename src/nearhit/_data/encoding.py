@@ -230,9 +230,8 @@ def _encode_times(piece: Piece, originals: dict[int, Any]) -> _Numbers:
     ticks = _encode_integers(values.view(np.int64), gaps if gaps.any() else None)
     earliest = np.asarray(ticks.origin).view(values.dtype)
     originals.update(zip(piece.features.tolist(), earliest, strict=True))
-    name, count = np.datetime_data(values.dtype)
-    seconds = np.timedelta64(count, name) / np.timedelta64(1, "s")
-    return ticks._replace(origin=0.0, unit=float(seconds))
+    tick = np.diff(np.array([0, 1]).astype(values.dtype))[0]
+    return ticks._replace(origin=0.0, unit=float(tick / np.timedelta64(1, "s")))
 
 
 def _encode_floats(piece: Piece, names: Sequence[str] | None) -> _Numbers:

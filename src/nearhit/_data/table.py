@@ -144,8 +144,10 @@ def find_features(
             close = difflib.get_close_matches(key, positions, n=1)
             hint = f"Did you mean {close[0]!r}?" if close else "Give a column's name or index."
             raise ValueError(f"{option} names {str(key)!r}, which is no column of X. {hint}")
-        elif isinstance(key, Integral) and not isinstance(key, bool) and (
-            -n_features <= int(key) < n_features
+        elif (
+            isinstance(key, Integral)
+            and not isinstance(key, bool)
+            and (-n_features <= int(key) < n_features)
         ):
             found.append(int(key) % n_features)
         else:

@@ -132,7 +132,10 @@ class CompiledRoute:
             columns = numeric[start : start + _SLAB_COLUMNS]
             caps = self.numeric_weights[columns] ** (1 / metric.p)
             constants = np.column_stack([metric.dead[columns] * caps, caps])
-            kernel, factor = tiles.add_absolutes if is_plain else clipped, metric.slope[columns] * caps
+            kernel, factor = (
+                tiles.add_absolutes if is_plain else clipped,
+                metric.slope[columns] * caps,
+            )
             slabs.append(
                 _Slab(kernel, table.numbers, columns, table.low[columns], factor, constants, False)
             )

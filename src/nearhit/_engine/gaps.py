@@ -83,7 +83,7 @@ def tabulate_gaps(
             columns = numeric[start : start + step]
             scaled = np.ascontiguousarray(table.numbers[:, columns].T, np.float64)
             scaled = (scaled - table.low[columns, None]) * slope[columns, None]
-            yield _numeric(scaled, dead[columns, None], ramped[columns].any(), members)
+            yield _numeric(scaled, dead[columns, None], bool(ramped[columns].any()), members)
         for start in range(0, len(nominal), step):
             columns = nominal[start : start + step]
             yield _nominal(table.codes[:, columns].T, table.n_codes[columns].max(), members)

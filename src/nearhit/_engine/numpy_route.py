@@ -48,7 +48,9 @@ class NumpyRoute:
         spread = sparse.csc_array(
             (pairs.weights, pairs.slots, np.arange(count + 1)), shape=(n_slots, count)
         )
-        for features, cells in self._slabs(self.usual, _CELLS_AT_ONCE // max(count, len(self.layout.order))):
+        for features, cells in self._slabs(
+            self.usual, _CELLS_AT_ONCE // max(count, len(self.layout.order))
+        ):
             ours, theirs = cells.take(pairs.first, axis=1), cells.take(pairs.second, axis=1)
             diffs, scale = self._diffs(features, ours[:, None], theirs[:, None])
             sums[:, features] = spread @ diffs[:, 0].T * scale

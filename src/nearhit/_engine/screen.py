@@ -110,9 +110,14 @@ class Screen:
     def _pack(
         self, values: np.ndarray, columns: np.ndarray, low: np.ndarray, factor: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
-        panels, totals = zero_panels(len(values), (len(columns) + 1) // 2), np.zeros_like(self.totals)
+        panels, totals = (
+            zero_panels(len(values), (len(columns) + 1) // 2),
+            np.zeros_like(self.totals),
+        )
         chosen = None if len(columns) == values.shape[1] else columns
-        self.error += 2 * pack_levels(values, self.layout.order, chosen, low, factor, panels, totals)
+        self.error += 2 * pack_levels(
+            values, self.layout.order, chosen, low, factor, panels, totals
+        )
         return panels, totals
 
     def _pack_numbers(self, columns: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

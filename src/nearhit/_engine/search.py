@@ -115,7 +115,7 @@ class ScreenedSearch:
 
     def _settle(self, found: Neighbours) -> Neighbours:
         """Turn sorted estimates into distances, exact wherever the rule could tell."""
-        doubts = [] if self.screen.is_exact else np.flatnonzero(self._in_doubt(found))
+        doubts = np.flatnonzero(not self.screen.is_exact and self._in_doubt(found))
         np.divide(found.distances, self.screen.unit, out=found.distances)
         if len(doubts):
             first, second = found.queries[doubts], found.members[doubts]

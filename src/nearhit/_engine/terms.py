@@ -29,7 +29,9 @@ def aligned_empty(shape: tuple[int, ...], dtype: Any) -> np.ndarray:
     return memory[start : start + size].view(dtype).reshape(shape)
 
 
-def zero_panels(n_rows: int, n_words: int, lanes: int = LANES, dtype: Any = np.uint32) -> np.ndarray:
+def zero_panels(
+    n_rows: int, n_words: int, lanes: int = LANES, dtype: Any = np.uint32
+) -> np.ndarray:
     panels = aligned_empty((-(-n_rows // lanes), n_words, lanes), dtype)
     panels.fill(0)
     return panels
@@ -67,7 +69,7 @@ class Term:
 
 
 def plane_columns(table: Table, weights: np.ndarray) -> tuple[np.ndarray, float]:
-    """The nominal columns worth bit planes, which have few codes and one weight, and that weight."""
+    """The nominal columns worth bit planes (few codes, one weight), and that weight."""
     weights = weights[table.nominal]
     narrow = (table.n_codes <= _MOST_PLANE_CODES) & (weights > 0)
     values, counts = np.unique(weights[narrow], return_counts=True)

@@ -56,12 +56,14 @@ def _is_identifier(table: Table, feature: int) -> bool:
         return n_distinct >= 0.95 * table.n_rows
     if table.is_time(feature) or n_distinct < table.n_rows or (cells != np.floor(cells)).any():
         return False
-    return bool((cells[1:] > cells[:-1]).all() or table.span[table.place[feature]] == len(cells) - 1)
+    return bool(
+        (cells[1:] > cells[:-1]).all() or table.span[table.place[feature]] == len(cells) - 1
+    )
 
 
 def warn_of_unseen(table: Table, diffs: np.ndarray) -> None:
     """`diffs` holds each slot's sums."""
-    silent = np.flatnonzero(~diffs.any(axis=0) & table.is_nominal)
+    silent = np.flatnonzero(~diffs.any(axis=0) & table.is_nominal).tolist()
     if found := [table.label(f) for f in silent if _varies(table, f)]:
         warn(
             f"No neighbours ever differ on {listing(found)}, which therefore scores 0 even if it "

@@ -42,7 +42,9 @@ def target_diff(target: Target, ramp: Any) -> TargetDiff:
     """The diff of a numeric target between pairs of rows."""
     equal, different = _shares(ramp) or (0, 1)
     values, slope = target.values, 1 / (different - equal)
-    return lambda first, second: ramp_diff(abs(values[first] - values[second]), slope, equal * slope)
+    return lambda first, second: ramp_diff(
+        abs(values[first] - values[second]), slope, equal * slope
+    )
 
 
 def by_feature(table: Table, name: str, mapping: Any) -> dict[int, Any]:

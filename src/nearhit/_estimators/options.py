@@ -19,7 +19,9 @@ def is_whole(value: Any) -> bool:
 
 def refuse(name: str, value: Any, remedy: str) -> ValueError:
     shown = repr(value)
-    return ValueError(f"{name} is {shown if len(shown) < 80 else shown[:77] + '...'}. Give {remedy}.")
+    return ValueError(
+        f"{name} is {shown if len(shown) < 80 else shown[:77] + '...'}. Give {remedy}."
+    )
 
 
 def count(name: str, value: Any, least: int = 1) -> int:

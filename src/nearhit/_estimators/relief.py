@@ -7,15 +7,15 @@ import numpy as np
 from nearhit._data.target import Target
 from nearhit._estimators import options
 from nearhit._estimators.class_options import class_prior
-from nearhit._estimators.docstrings import with_shared_docs
 from nearhit._estimators.metric_options import target_diff
+from nearhit._estimators.public import public
 from nearhit._estimators.scorer import Scorer
 from nearhit._rules.nearest import ByClass, HitOrMiss, Regression, prior_factors
 from nearhit._rules.places import Places
 from nearhit._rules.rule import Rule
 
 
-@with_shared_docs
+@public
 class Relief(Scorer):
     """Score features by each row's nearest hit and nearest miss (Kira and Rendell 1992).
 
@@ -68,7 +68,7 @@ class _KNearest(Scorer):
         )
 
 
-@with_shared_docs
+@public
 class ReliefF(_KNearest):
     """Score features for classification by each row's k nearest rows of every class.
 
@@ -131,7 +131,7 @@ class ReliefF(_KNearest):
         return ByClass(target.values, self._places(), factors)
 
 
-@with_shared_docs
+@public
 class RReliefF(_KNearest):
     """Score features for regression by each row's k nearest rows.
 

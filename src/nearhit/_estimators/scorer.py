@@ -37,7 +37,9 @@ class Scorer(Selector):
 
     def _store(self, arguments: dict[str, Any]) -> None:
         """Keep a constructor's arguments as they are, as scikit-learn requires."""
-        vars(self).update({name: value for name, value in arguments.items() if name != "self"})
+        for name, value in arguments.items():
+            if value is not self:
+                setattr(self, name, value)
 
     def _task(self) -> str:
         return "classification"

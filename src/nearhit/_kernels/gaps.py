@@ -19,7 +19,7 @@ _COLUMNS_IN_CACHE = 128
 def add_gap_tile(
     index: Index, table: np.ndarray, rows: np.ndarray, others: np.ndarray, out: np.ndarray
 ) -> None:
-    """out[i, j] += the gaps of rows[i] against others[j]. Rows of one donor share their look-ups."""
+    """out[i, j] += the gaps of rows[i] against others[j]. Rows of a donor share look-ups."""
     starts, columns, donors, offsets, slots = index
     looked_up = np.empty((_COLUMNS_IN_CACHE, len(others)), out.dtype)
     looked_up_for = np.empty(_COLUMNS_IN_CACHE, np.int64)

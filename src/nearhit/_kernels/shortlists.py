@@ -104,7 +104,7 @@ def _tighten(
         distance = distances[at]
         distances[kept], members[kept] = distance, members[at]
         kept += np.uint64(distance <= limit)
-    return np.int64(kept) - head, limit
+    return int(np.int64(kept)) - head, limit
 
 
 @kernel
@@ -190,7 +190,8 @@ def collect(
             kth = np.int32(0)
             for at in range(np.uint64(head), np.uint64(head + capacity)):
                 kth = max(kth, distances[at] if distances[at] <= bound else np.int32(0))
-            whole &= limit == NO_LIMIT or (size >= k and kth + slack <= limit)
+            if limit != NO_LIMIT and (size < k or kth + slack > limit):
+                whole = False
             for at in range(np.uint64(head), np.uint64(head + size)):
                 out_members[count], out_distances[count] = members[at], distances[at]
                 count += np.uint64(distances[at] <= kth + slack)

@@ -1,4 +1,4 @@
-"""The options and attributes that all scorers share, written once."""
+"""What exported estimators share: the text for common options, and their address."""
 
 import inspect
 from typing import TypeVar
@@ -50,8 +50,12 @@ feature_names_in_ : ndarray of shape (n_features,)
     Their names, if X had any."""
 
 
-def with_shared_docs(estimator: T) -> T:
-    """Fill in {selection}, {scoring} and {fitted}."""
+def public(estimator: T) -> T:
+    """Fill in the docstring's {selection}, {scoring} and {fitted}, and give the class its address.
+
+    Pickles then name `nearhit.ReliefF`, and keep opening when private modules move.
+    """
+    estimator.__module__ = "nearhit"
     text = inspect.cleandoc(estimator.__doc__ or "")
     for name, section in (("selection", SELECTION), ("scoring", SCORING), ("fitted", FITTED)):
         text = text.replace(f"{{{name}}}", section)

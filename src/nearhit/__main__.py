@@ -1,0 +1,3 @@
+from nearhit._cli import main
+
+main()

@@ -1,0 +1,36 @@
+"""The screen's error bound holds for every pair."""
+
+import cases
+import numpy as np
+import pytest
+import reference
+
+from nearhit import ReliefF
+from nearhit._engine.blocks import Layout
+from nearhit._engine.screen import Screen
+
+
+def errors(X, y, nominal, **options):
+    """Each pair's error in levels, and the screen."""
+    problem = ReliefF(categorical_features=nominal, **options)._prepare(X, y)
+    layout = Layout(problem.target.values)
+    screen = Screen(problem.metric, layout, k=10)
+    exact = reference.measure(X, y, nominal, True, **options)[1][np.ix_(layout.order, layout.order)]
+    return np.abs(screen.estimates(layout.order) - screen.unit * exact), screen
+
+
+@pytest.mark.parametrize("seed", range(100))
+def test_bound_holds(seed):
+    rng = np.random.default_rng(seed)
+    X, nominal = cases.table(rng)
+    options = cases.metric_options(rng, nominal) | {"p": 1}
+    found, screen = errors(X, cases.labels(rng, len(X)), nominal, **options)
+    assert found.max() <= screen.error + 1e-11 * screen.unit
+
+
+def test_bound_is_reached_by_opposite_roundings():
+    y, nominal = np.array([0, 0, 1, 1]), [False] * 40
+    unit = errors(np.outer([0, 0.25, 0.75, 1], np.ones(40)), y, nominal)[1].unit
+    X = np.outer([0, 0.25 + 0.499 / unit, 0.75 - 0.499 / unit, 1], np.ones(40))
+    found, screen = errors(X, y, nominal)
+    assert found.max() == pytest.approx(screen.error) == pytest.approx(40 * 0.998)

@@ -1,0 +1,90 @@
+"""The same scores from the kernels of every instruction set."""
+
+import os
+import platform
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from numba.core.codegen import get_host_cpu_features
+
+AVX2 = "+avx,+avx2,+fma,+bmi,+bmi2,+popcnt,+sse4.2"
+AVX512 = AVX2 + ",+avx512f,+avx512bw,+avx512dq,+avx512vl"
+TARGETS = {
+    "generic": ("generic", "", "xmm"),
+    "avx2": ("haswell", AVX2, "ymm"),
+    "avx512": ("skylake-avx512", AVX512, "zmm"),
+}
+x86_only = pytest.mark.skipif(platform.machine() not in ("x86_64", "AMD64"), reason="needs x86-64")
+
+COMPARE = """
+import warnings
+import numpy as np
+import cases, reference
+from nearhit import ReliefF
+from nearhit._engine.routing import forced_route
+
+warnings.simplefilter("ignore")
+rng = np.random.default_rng(0)
+for style, gaps, options in [
+    ("gaussian", 0, {}),
+    ("genotype", 0, {}),
+    ("mixed", 0.05, {"ramp": True}),
+    ("mixed", 0.05, {"p": 2}),
+    ("grid", 0, {"n_iterations": 150}),
+]:
+    X, nominal = cases.table(rng, style, 201, 67, gaps)
+    y = np.arange(201) % 3
+    with forced_route("compiled"):
+        scores = ReliefF(categorical_features=nominal, **options).fit(X, y).feature_importances_
+    if options.pop("n_iterations", None):
+        options["rows"] = np.random.default_rng(0).permutation(201)[:150]
+    expected = reference.relieff(X, y, nominal, **options)
+    np.testing.assert_allclose(scores, expected, rtol=0, atol=1e-9)
+"""
+
+COMPILE = """
+import numba, numpy as np, sys
+from nearhit._kernels import tiles
+
+for name in "minima ramps mismatches planes known_planes absolutes clipped clipped_squares".split():
+    word = np.float64 if name in ("absolutes", "clipped", "clipped_squares") else np.uint32
+    total = np.float64 if word is np.float64 else np.int32
+    panels, start = np.zeros((1, 1, 1), word), np.zeros(1, total)
+    arguments = (panels, panels, panels[0], start[None], 1, 1, start, start, False)
+    kernel = getattr(tiles, "add_" + name)
+    kernel.compile((numba.typeof((0, 0) if "planes" in name else (0,)), numba.typeof(arguments)))
+    assert sys.argv[1] in kernel.inspect_asm(kernel.signatures[0]), name
+"""
+
+
+def run(program, cache, target=None, *arguments):
+    environment = os.environ | {"NUMBA_CACHE_DIR": str(cache)}
+    if target:
+        cpu, features, _ = TARGETS[target]
+        environment |= {"NUMBA_CPU_NAME": cpu, "NUMBA_CPU_FEATURES": features}
+    command = [sys.executable, "-c", program, *arguments]
+    done = subprocess.run(
+        command, cwd=Path(__file__).parent, env=environment, capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stderr
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_scores(target, tmp_path):
+    needed = set(filter(None, TARGETS[target][1].split(",")))
+    if not needed <= set(get_host_cpu_features().split(",")):
+        pytest.skip(f"this processor can't run {target}")
+    run(COMPARE, tmp_path, target)
+
+
+def test_scores_with_the_tile_shape_of_avx512(tmp_path):
+    """LLVM splits the wide vectors, so any processor can check them."""
+    shape = "from nearhit._kernels import tiles; tiles.LANES, tiles.FLOAT_LANES = 32, 16"
+    run(shape + COMPARE, tmp_path)
+
+
+@x86_only
+def test_avx512_kernels_compile_to_its_registers(tmp_path):
+    run(COMPILE, tmp_path, "avx512", TARGETS["avx512"][2])
