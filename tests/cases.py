@@ -2,6 +2,30 @@
 
 import numpy as np
 
+import nearhit
+
+METHODS = [
+    nearhit.Relief(),
+    nearhit.ReliefF(),
+    nearhit.ReliefF(n_neighbors="best"),
+    nearhit.ReliefF(merit=True),
+    nearhit.RReliefF(),
+    nearhit.ContextualMerit(),
+    nearhit.SURF(),
+    nearhit.SURF(star=True),
+    nearhit.MultiSURF(),
+    nearhit.MultiSURF(star=True, task="regression"),
+    nearhit.SWRF(),
+    nearhit.SWRF(star=True, per_row=True, dead_band=True),
+    nearhit.MuRelief(),
+]
+SCORERS = [
+    *METHODS,
+    nearhit.TuRF(nearhit.ReliefF(), n_features_to_select=0.5),
+    nearhit.VLSRelief(nearhit.MultiSURF(), subset_size=4),
+    nearhit.IterativeRelief(nearhit.ReliefF()),
+]
+
 # On both sides of the edges of tiles (4), panels (8, 16, 32), masks (32) and stripes (64).
 ROW_COUNTS = [3, 4, 5, 7, 9, 15, 16, 17, 31, 32, 33, 63, 64, 65, 97, 127, 128, 129, 150]
 COLUMN_COUNTS = [1, 2, 3, 5, 8, 9, 17, 31, 32, 33, 65]

@@ -102,13 +102,25 @@ def others(i, mask):
     return np.array([j for j in np.flatnonzero(mask) if j != i], int)
 
 
-def relief(X, y, nominal, rows=None, **metric):
+def expected_costs(costs, prior):
+    K = len(prior)
+    return np.array(
+        [sum(prior[c] * costs[t][c] for c in range(K) if c != t) / (1 - prior[t]) for t in range(K)]
+    )
+
+
+def relief(X, y, nominal, rows=None, cost_matrix=None, **metric):
     diffs, D = measure(X, y, nominal, True, **metric)
+    classes, labels, counts = np.unique(y, return_inverse=True, return_counts=True)
+    utility = np.ones(len(classes))
+    if cost_matrix is not None:
+        prior = (counts + 1) / (len(y) + len(classes))
+        utility = expected_costs(cost_matrix, prior) / (prior @ expected_costs(cost_matrix, prior))
     terms = []
     for i in range(len(y)) if rows is None else rows:
         hits, misses = others(i, y == y[i]), others(i, y != y[i])
         terms.append(
-            neighbour_weights(D[i, misses], 1) @ diffs[i, misses]
+            utility[labels[i]] * neighbour_weights(D[i, misses], 1) @ diffs[i, misses]
             - neighbour_weights(D[i, hits], 1) @ diffs[i, hits]
         )
     return np.mean(terms, axis=0)
@@ -123,22 +135,44 @@ def relieff(
     sigma=20,
     tied_ranks="average",
     class_prior=None,
+    cost_matrix=None,
+    cost_rule="expected",
+    merit=False,
     rows=None,
     **metric,
 ):
     diffs, D = measure(X, y, nominal, True, **metric)
-    classes = np.unique(y)
-    shares = [np.mean(y == c) for c in classes] if class_prior is None else class_prior
-    prior = dict(zip(classes, shares, strict=True))
-    terms = []
-    for i in range(len(y)) if rows is None else rows:
-        term = np.zeros(X.shape[1])
-        for c in classes:
-            near = others(i, y == c)
+    labels = np.unique(y, return_inverse=True)[1]
+    prior = np.bincount(labels) / len(y) if class_prior is None else np.asarray(class_prior)
+    K = len(prior)
+    rule = None if cost_matrix is None else cost_rule
+    if rule:
+        costs = np.asarray(cost_matrix)
+        expected, average = expected_costs(costs, prior), costs.sum(axis=1) / (K - 1)
+    if rule == "expected_prior":
+        prior = prior * expected / (prior @ expected)
+    if rule == "average_prior":
+        prior = average / average.sum()
+
+    def factor(own, c):
+        if rule == "average":
+            return average[own] if c == own else costs[own, c] / (K - 1)
+        if rule == "expected":
+            return expected[own] if c == own else prior[c] * costs[own, c] / (1 - prior[own])
+        return 1 if c == own else prior[c] / (1 - prior[own])
+
+    weights, rows = np.zeros_like(D), range(len(y)) if rows is None else rows
+    for i in rows:
+        for c in range(K):
+            near = others(i, labels == c)
             w = neighbour_weights(D[i, near], n_neighbors, neighbor_weights, sigma, tied_ranks)
-            term += (-1 if c == y[i] else prior[c] / (1 - prior[y[i]])) * (w @ diffs[i, near])
-        terms.append(term)
-    return np.mean(terms, axis=0)
+            weights[i, near] += factor(labels[i], c) * w
+    if rule == "diff":
+        return figure_3(weights, diffs, costs[np.ix_(labels, labels)] / costs.max())
+    if merit:
+        weights /= np.where(D > TIE, D, np.inf)
+    signs = np.where(labels[:, None] == labels, -1, 1)
+    return np.einsum("ij,ijf->f", weights * signs, diffs) / len(rows)
 
 
 def figure_3(weights, diffs, target_diffs):
@@ -175,3 +209,74 @@ def rrelieff(
             D[i, near], n_neighbors, neighbor_weights, sigma, tied_ranks
         )
     return figure_3(weights, diffs, target_diffs(y, metric.get("ramp")))
+
+
+def best_k(plain, X, y, nominal, **options):
+    uniform = options | {"neighbor_weights": "uniform"}
+    return np.max(
+        [plain(X, y, nominal, n_neighbors=k, **uniform) for k in range(1, len(y))], axis=0
+    )
+
+
+def contextual_merit(X, y, nominal, n_neighbors=10, rows=None, **metric):
+    diffs, D = measure(X, y, nominal, True, **metric)
+    terms = []
+    for i in range(len(y)) if rows is None else rows:
+        misses = others(i, y != y[i])
+        terms.append(neighbour_weights(D[i, misses], n_neighbors) @ diffs[i, misses])
+    return np.mean(terms, axis=0)
+
+
+def neighbourhood_scores(inside, weights, diffs, y, task, ramp, rows):
+    """T_i averaged over the query rows, or Fig. 3 for a numeric target."""
+    rows = range(len(y)) if rows is None else rows
+    if task == "regression":
+        scaled = np.zeros(inside.shape)
+        for i in rows:
+            if inside[i].any():
+                scaled[i] = inside[i] * weights[i] / (inside[i] * weights[i]).sum()
+        return figure_3(scaled, diffs, target_diffs(y, ramp))
+    total = np.zeros(diffs.shape[2])
+    for i in rows:
+        for sign, side in ((-1, y == y[i]), (1, y != y[i])):
+            if count := inside[i, side].sum():
+                total += sign * (inside[i, side] * weights[i, side]) @ diffs[i, side] / count
+    return total / len(rows)
+
+
+def swrf(
+    X, y, nominal, task, star=False, per_row=False, dead_band=False, soft=True, rows=None, **metric
+):
+    diffs, D = measure(X, y, nominal, task == "classification", **metric)
+    is_other = ~np.eye(len(y), dtype=bool)
+    spread = D[is_other].reshape(len(y) if per_row else 1, -1)
+    mean, deviation = spread.mean(axis=1, keepdims=True), spread.std(axis=1, keepdims=True)
+    terms = []
+    for side in (-1, 1):
+        threshold = mean + side * deviation / 2 if dead_band else mean
+        inside = is_other & (side * (D - threshold) > TIE * np.maximum(threshold, 1))
+        softness = np.tanh(2 * np.abs(D - threshold) / np.where(deviation > 0, deviation, 1))
+        weights = softness if soft else np.ones_like(D)
+        terms.append(
+            neighbourhood_scores(inside, weights, diffs, y, task, metric.get("ramp"), rows)
+        )
+    return terms[0] - terms[1] if star else terms[0]
+
+
+def surf(*data, **options):
+    return swrf(*data, soft=False, **options)
+
+
+def multisurf(*data, **options):
+    return swrf(*data, per_row=True, dead_band=True, soft=False, **options)
+
+
+def murelief(X, y, nominal, task, n_neighbors=10, rows=None, **metric):
+    diffs, D = measure(X, y, nominal, task == "classification", **metric)
+    shares = np.zeros_like(D)
+    for i in range(len(y)):
+        for group in (y == y[i], y != y[i]) if task == "classification" else (np.ones(len(y)),):
+            if len(near := others(i, group)):
+                off_centre = np.abs(D[i, near] - D[i, near].mean())
+                shares[i, near] = neighbour_weights(D[i].max() - off_centre, n_neighbors)
+    return neighbourhood_scores(shares, np.ones_like(D), diffs, y, task, metric.get("ramp"), rows)

@@ -1,11 +1,13 @@
 """Every route gives the plain reference's scores."""
 
+from functools import partial
+
 import cases
 import numpy as np
 import pytest
 import reference
 
-from nearhit import Relief, ReliefF, RReliefF
+from nearhit import SURF, SWRF, ContextualMerit, MultiSURF, MuRelief, Relief, ReliefF, RReliefF
 
 
 def assert_agrees(estimator, plain, X, y, nominal, **options):
@@ -15,9 +17,9 @@ def assert_agrees(estimator, plain, X, y, nominal, **options):
     np.testing.assert_allclose(scores, plain(X, y, nominal, **options), rtol=0, atol=1e-9)
 
 
-def draw(seed):
+def draw(seed, **shape):
     rng = np.random.default_rng(seed)
-    X, nominal = cases.table(rng)
+    X, nominal = cases.table(rng, **shape)
     options = cases.metric_options(rng, nominal)
     if rng.random() < 0.25:
         options["n_iterations"] = int(rng.integers(1, len(X)))
@@ -45,6 +47,70 @@ def test_rrelieff(route, seed):
 def test_relief(route, seed):
     rng, X, nominal, options = draw(seed)
     assert_agrees(Relief, reference.relief, X, cases.labels(rng, len(X)), nominal, **options)
+
+
+@pytest.mark.parametrize("seed", range(3000, 3030))
+@pytest.mark.parametrize(
+    ("estimator", "plain"),
+    [
+        (SURF, reference.surf),
+        (MultiSURF, reference.multisurf),
+        (SWRF, reference.swrf),
+        (MuRelief, reference.murelief),
+    ],
+)
+def test_rules_on_the_spread_of_distances(route, estimator, plain, seed):
+    rng, X, nominal, options = draw(seed)
+    options["task"] = "classification" if seed % 3 else "regression"
+    y = (cases.labels if seed % 3 else cases.numbers)(rng, len(X))
+    for name in {"star", "per_row", "dead_band"} & set(estimator().get_params()):
+        options[name] = bool(seed >> ["star", "per_row", "dead_band"].index(name) & 1)
+    if estimator is MuRelief:
+        options["n_neighbors"] = int(rng.choice([1, 10, 200]))
+    assert_agrees(estimator, plain, X, y, nominal, **options)
+
+
+@pytest.mark.parametrize("seed", range(4000, 4015))
+def test_contextual_merit_and_merit(route, seed):
+    rng, X, nominal, options = draw(seed)
+    y = cases.labels(rng, len(X))
+    assert_agrees(ContextualMerit, reference.contextual_merit, X, y, nominal, **options)
+    options |= cases.neighbour_options(rng)
+    assert_agrees(ReliefF, reference.relieff, X, y, nominal, merit=True, **options)
+
+
+@pytest.mark.parametrize("seed", range(5000, 5016))
+def test_best_k(route, seed):
+    rng, X, nominal, options = draw(seed, n=17)
+    for estimator, plain, y in (
+        (ReliefF, reference.relieff, cases.labels(rng, 17)),
+        (RReliefF, reference.rrelieff, cases.numbers(rng, 17)),
+    ):
+        best = partial(estimator, n_neighbors="best")
+        assert_agrees(best, partial(reference.best_k, plain), X, y, nominal, **options)
+
+
+@pytest.mark.parametrize("seed", range(6000, 6006))
+def test_costs(route, seed):
+    rng, X, nominal, options = draw(seed, n=50)
+    y = cases.labels(rng, len(X))
+    count = len(set(y))
+    options["cost_matrix"] = rng.uniform(1, 9, (count, count)) * (1 - np.eye(count))
+    assert_agrees(Relief, reference.relief, X, y, nominal, **options)
+    for rule in ("expected", "average", "expected_prior", "average_prior", "diff"):
+        assert_agrees(ReliefF, reference.relieff, X, y, nominal, cost_rule=rule, **options)
+
+
+@pytest.mark.parametrize("seed", range(7000, 7020))
+def test_own_asymmetric_diffs(seed):
+    rng, X, nominal, options = draw(seed)
+    options["diff"] = {
+        0: lambda a, b: a > b,
+        len(nominal) - 1: lambda a, b: np.tanh(abs(a - 2 * b)),
+    }
+    y = cases.labels(rng, len(X))
+    assert_agrees(ReliefF, reference.relieff, X, y, nominal, **options)
+    assert_agrees(MultiSURF, reference.multisurf, X, y, nominal, task="classification", **options)
 
 
 @pytest.mark.parametrize("style", cases.STYLES)

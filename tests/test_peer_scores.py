@@ -27,12 +27,50 @@ def peer_cases(shared):
     return json.loads((shared / "peer-scores.json").read_text())
 
 
-@pytest.mark.parametrize("estimator", ["Relief", "ReliefF", "RReliefF"])
+@pytest.mark.parametrize("estimator", ["Relief", "ReliefF", "RReliefF", "SURF", "MultiSURF"])
 def test_estimators(shared, peer_cases, route, estimator):
     chosen = [case for case in peer_cases if case.get("estimator") == estimator]
-    chosen = [case for case in chosen if case["options"].get("n_neighbors") != "best"]
     assert chosen
     for case in chosen:
         X, y = read(shared, case["dataset"])
         fitted = getattr(nearhit, estimator)(**case["options"]).fit(X, y)
         assert_agrees(case, fitted.feature_importances_, X)
+
+
+BY_RANK = {"n_neighbors": 70, "neighbor_weights": "rank"}
+VARIANTS = {
+    "ReliefKukar": (nearhit.Relief, {}),
+    "ReliefFmerit": (nearhit.ReliefF, BY_RANK | {"merit": True}),
+    "ReliefFexpC": (nearhit.ReliefF, BY_RANK | {"cost_rule": "expected"}),
+    "ReliefFavgC": (nearhit.ReliefF, BY_RANK | {"cost_rule": "average"}),
+    "ReliefFpe": (nearhit.ReliefF, BY_RANK | {"cost_rule": "expected_prior"}),
+    "ReliefFpa": (nearhit.ReliefF, BY_RANK | {"cost_rule": "average_prior"}),
+}
+MYOPIC = {
+    "GainRatio": nearhit.metrics.gain_ratio,
+    "MyopicReliefF": nearhit.metrics.myopic_relieff,
+    "MSEofMean": nearhit.metrics.neg_split_mse,
+}
+
+
+@pytest.mark.parametrize("name", VARIANTS)
+def test_corelearn_variants(shared, peer_cases, route, name):
+    chosen = [case for case in peer_cases if case.get("peer_estimator") == name]
+    assert chosen
+    for case in chosen:
+        (estimator, options), settings = VARIANTS[name], case["peer_settings"]
+        X, y = read(shared, case["dataset"])
+        if classes := settings.get("cost_classes"):
+            costs = pd.DataFrame(settings["cost_matrix"], classes, classes)
+            options = options | {"cost_matrix": costs.iloc[::-1]}
+        fitted = estimator(ramp=settings["ramp"] or False, **options).fit(X, y.astype(str))
+        assert_agrees(case, fitted.feature_importances_, X)
+
+
+@pytest.mark.parametrize("name", MYOPIC)
+def test_myopic_scores(shared, peer_cases, name):
+    chosen = [case for case in peer_cases if case.get("peer_estimator") == name]
+    assert chosen
+    for case in chosen:
+        X, y = read(shared, case["dataset"])
+        assert_agrees(case, MYOPIC[name](X, y), X)

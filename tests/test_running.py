@@ -16,7 +16,6 @@ from nearhit import ReliefF, RReliefF
 from nearhit._data.encoding import prepare
 from nearhit._engine.routing import forced_route
 from nearhit._engine.workers import Workers
-from nearhit._rules.rule import total_sums
 
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs fork and signals")
 
@@ -31,7 +30,7 @@ def test_threads_change_no_bit(route, style, estimator):
     sums = []
     for n_threads in (1, 3):
         with Workers(n_threads) as workers:
-            sums.append(total_sums(problem.metric, scorer._rule(problem.target), workers).diffs)
+            sums.append(scorer._estimate(problem, workers, with_errors=False).sums.diffs)
     assert_array_equal(*sums)
 
 

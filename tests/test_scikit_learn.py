@@ -3,6 +3,7 @@ import re
 
 import numpy as np
 import pytest
+from cases import SCORERS
 from numpy.testing import assert_array_equal
 from sklearn.base import clone
 from sklearn.datasets import load_wine
@@ -11,9 +12,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from nearhit import NearhitWarning, Relief, ReliefF, RReliefF
+from nearhit import NearhitWarning, ReliefF
 
-SCORERS = [Relief(), ReliefF(), RReliefF()]
 WINE = load_wine(return_X_y=True, as_frame=True)
 
 

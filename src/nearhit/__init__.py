@@ -7,20 +7,36 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from nearhit._estimators.relief import ContextualMerit as ContextualMerit
     from nearhit._estimators.relief import Relief as Relief
     from nearhit._estimators.relief import ReliefF as ReliefF
     from nearhit._estimators.relief import RReliefF as RReliefF
+    from nearhit._estimators.surf import SURF as SURF
+    from nearhit._estimators.surf import SWRF as SWRF
+    from nearhit._estimators.surf import MultiSURF as MultiSURF
+    from nearhit._estimators.surf import MuRelief as MuRelief
+    from nearhit._estimators.wrappers import IterativeRelief as IterativeRelief
+    from nearhit._estimators.wrappers import TuRF as TuRF
+    from nearhit._estimators.wrappers import VLSRelief as VLSRelief
     from nearhit._warnings import NearhitWarning as NearhitWarning
 
 __version__ = "0.1.0"
 
 _HOMES = {
+    "ContextualMerit": "_estimators.relief",
+    "IterativeRelief": "_estimators.wrappers",
+    "MuRelief": "_estimators.surf",
+    "MultiSURF": "_estimators.surf",
     "NearhitWarning": "_warnings",
     "RReliefF": "_estimators.relief",
     "Relief": "_estimators.relief",
     "ReliefF": "_estimators.relief",
+    "SURF": "_estimators.surf",
+    "SWRF": "_estimators.surf",
+    "TuRF": "_estimators.wrappers",
+    "VLSRelief": "_estimators.wrappers",
 }
-_MODULES: tuple[str, ...] = ()
+_MODULES: tuple[str, ...] = ("metrics",)
 
 __all__ = [*_HOMES, *_MODULES]
 

@@ -15,10 +15,11 @@ MOST_AUTOMATIC_CLASSES = 10
 
 @dataclass(frozen=True)
 class Target:
-    """`values` are indices into `classes`, or, without classes, numbers scaled to [0, 1]."""
+    """`values` are indices into `classes`, or, without classes, numbers over their `span`."""
 
     values: np.ndarray
     classes: np.ndarray | None = None
+    span: float = 1.0
 
     @property
     def task(self) -> Task:
@@ -89,4 +90,5 @@ def _numbers(piece: Piece) -> Target:
         raise ValueError(
             "The target is constant, so there is nothing to explain. Give a target that varies."
         )
-    return Target((table.numbers[:, 0].astype(np.float64) - table.low[0]) / table.span[0])
+    scaled = (table.numbers[:, 0].astype(np.float64) - table.low[0]) / table.span[0]
+    return Target(scaled, span=float(table.span[0]) * float(table.unit[0]))

@@ -30,6 +30,9 @@ class Layout:
         self.groups = groups
         self.sizes = np.bincount(groups[groups >= 0])
         self.ends = np.cumsum(self.sizes)
+        self.parts = [
+            slice(end - size, end) for end, size in zip(self.ends, self.sizes, strict=True)
+        ]
         self.order = np.argsort(np.where(groups < 0, len(self.sizes), groups), kind="stable")
         self.candidates = self.order[: self.ends[-1]]
         self.position = np.empty_like(self.order)
@@ -47,6 +50,20 @@ class Distances(NamedTuple):
     rows: np.ndarray
     layout: Layout
     values: np.ndarray
+
+    def select(self, chosen: np.ndarray, with_distances: bool = True) -> "Neighbours":
+        """The chosen cells as unsorted lists. No row is its own neighbour."""
+        rows, layout, values = self
+        chosen[layout.own_cells(rows)] = False
+        flat, row_starts = np.flatnonzero(chosen), np.arange(len(rows)) * values.shape[1]
+        ends = np.searchsorted(flat, row_starts[:, None] + layout.ends)
+        counts = np.diff(ends[:, -1], prepend=0)
+        columns = np.subtract(flat, np.repeat(row_starts, counts), out=flat)
+        distances = np.zeros(0)
+        if with_distances:
+            distances = values[np.repeat(np.arange(len(rows)), counts), columns].astype(np.float64)
+        starts = np.concatenate([[0], ends.ravel()])
+        return Neighbours(rows, len(layout.sizes), starts, layout.candidates[columns], distances)
 
 
 @dataclass(frozen=True)
@@ -126,22 +143,16 @@ def shortlist(
     rows, layout, values = block
     chosen = np.ones(values.shape, bool)
     n_lanes = max(4 * k, 128)
-    for stop, size in zip(layout.ends.tolist(), layout.sizes.tolist(), strict=True):
+    for columns, size in zip(layout.parts, layout.sizes.tolist(), strict=True):
         if size <= k:
             continue
-        part = sample = values[:, stop - size : stop]
+        part = sample = values[:, columns]
         if size >= 2 * n_lanes:
             # The k-th of many lanes' minima is at least the k-th of all, and far quicker to find.
             sample = part[:, : size - size % n_lanes].reshape(len(rows), -1, n_lanes).min(axis=1)
         bounds = reach(np.partition(sample, k - 1, axis=1)[:, k - 1].astype(np.float64))
         if values.dtype.kind == "i":
             bounds = np.minimum(bounds, np.iinfo(values.dtype).max).astype(values.dtype)
-        np.less_equal(part, bounds[:, None], out=chosen[:, stop - size : stop])
-    chosen[layout.own_cells(rows)] = False
-    flat = np.flatnonzero(chosen)
-    list_ends = np.arange(len(rows))[:, None] * values.shape[1] + layout.ends
-    starts = np.concatenate([[0], np.searchsorted(flat, list_ends.ravel())])
-    queries, columns = np.divmod(flat, values.shape[1])
-    distances = values[queries, columns].astype(np.float64)
-    found = Neighbours(rows, len(layout.sizes), starts, layout.candidates[columns], distances)
+        np.less_equal(part, bounds[:, None], out=chosen[:, columns])
+    found = block.select(chosen)
     return found.sort(sorter).within(reach(found.at_place(k - 1)))

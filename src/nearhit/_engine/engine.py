@@ -1,5 +1,6 @@
 """The engine's face: neighbours, distances and sums, block by block."""
 
+import math
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, TypeVar
 
@@ -23,18 +24,23 @@ _WHOLE_PANELS = 32
 class Engine:
     """Searches among the rows of one metric, which `groups` divides (by class, or all 0).
 
-    A row of a negative group may ask, but is nobody's neighbour. `n_queries` is how many rows are
-    expected to ask in all; it only helps to choose the route. Blocks never depend on the number
-    of threads, and their results come in order.
+    A row of a negative group may ask, but is nobody's neighbour. How many rows will ask in all
+    (`n_queries`) and for how long at most (`seconds`) only help to choose the route. Blocks never
+    depend on the number of threads, and their results come in order.
     """
 
     def __init__(
-        self, metric: Metric, groups: np.ndarray, workers: Workers, n_queries: int | None = None
+        self,
+        metric: Metric,
+        groups: np.ndarray,
+        workers: Workers,
+        n_queries: int | None = None,
+        seconds: float = math.inf,
     ) -> None:
         self.metric, self.layout, self.workers = metric, Layout(groups), workers
         n_rows = len(self.layout.candidates)
         self.route: NumpyRoute | CompiledRoute
-        if choose_route(metric, float(n_rows) * (n_queries or n_rows)) == "numpy":
+        if choose_route(metric, float(n_rows) * (n_queries or n_rows), seconds) == "numpy":
             self.route = NumpyRoute(metric, self.layout)
         else:
             from nearhit._engine import compiled_route  # importing Numba takes a while

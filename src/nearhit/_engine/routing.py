@@ -39,7 +39,7 @@ def forced_route(name: RouteName) -> Iterator[None]:
         _State.forced = before
 
 
-def choose_route(metric: Metric, n_pairs: float) -> RouteName:
+def choose_route(metric: Metric, n_pairs: float, most_seconds: float) -> RouteName:
     if metric.functions or metric.p not in (1, 2):
         return "numpy"
     if _State.forced:
@@ -48,7 +48,7 @@ def choose_route(metric: Metric, n_pairs: float) -> RouteName:
     if seconds < _NOT_WORTH_PACKING:
         return "numpy"
     if not _State.loaded:
-        _State.spent_in_numpy += seconds
+        _State.spent_in_numpy += min(seconds, most_seconds)
         if _State.spent_in_numpy < _LOADING:
             return "numpy"
         if not _are_on_disk():

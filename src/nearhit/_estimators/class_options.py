@@ -34,3 +34,24 @@ def _match_classes(name: str, labels: list[Any], target: Target) -> list[int]:
             f"Give each class once: {listing([repr(label) for label in classes])}."
         )
     return [labels.index(label) for label in classes]
+
+
+def cost_matrix(option: Any, target: Target) -> np.ndarray:
+    """True classes in rows and predicted ones in columns, in the order of `classes_`."""
+    count = len(target.counts)
+    remedy = f"a {count} × {count} matrix of finite numbers, with a row and a column for each class"
+    try:
+        costs = np.array(option, np.float64)
+    except (TypeError, ValueError):
+        raise options.refuse("cost_matrix", option, remedy) from None
+    if costs.shape != (count, count) or not np.isfinite(costs).all():
+        raise options.refuse("cost_matrix", costs.tolist(), remedy)
+    if hasattr(option, "columns"):
+        columns = list(option.columns)
+        rows = list(getattr(option, "index", columns))
+        places = [_match_classes("cost_matrix", labels, target) for labels in (rows, columns)]
+        costs = costs[np.ix_(*places)]
+    if (costs < 0).any() or costs.diagonal().any() or not costs.any():
+        remedy = "no negative cost, 0 on the diagonal, and at least one cost above 0"
+        raise options.refuse("cost_matrix", costs.tolist(), remedy)
+    return costs

@@ -8,9 +8,9 @@ import numpy as np
 
 from nearhit._data.table import Table, find_features
 from nearhit._data.target import Target
-from nearhit._engine.metric import Metric, ramp_diff
+from nearhit._engine.metric import DiffFunction, Metric, ramp_diff
 from nearhit._estimators import options
-from nearhit._rules.nearest import TargetDiff
+from nearhit._rules.rule import TargetDiff
 
 DEFAULT_RAMP = (0.05, 0.10)
 _RAMP_REMEDY = (
@@ -20,7 +20,14 @@ _RAMP_REMEDY = (
 
 
 def build_metric(
-    table: Table, target: Target, *, ramp: Any, p: Any, feature_weights: Any, missing: Any
+    table: Table,
+    target: Target,
+    *,
+    ramp: Any,
+    p: Any,
+    feature_weights: Any,
+    diff: Any,
+    missing: Any,
 ) -> Metric:
     by_class = options.choice("missing", missing, ("class", "pooled")) == "class"
     weights, power = _weights(table, feature_weights), options.positive("p", p)
@@ -35,6 +42,7 @@ def build_metric(
         weights=weights,
         p=power,
         labels=target.values if by_class and target.classes is not None else None,
+        functions=_functions(table, diff),
     )
 
 
@@ -64,6 +72,43 @@ def _weights(table: Table, option: Any) -> np.ndarray:
     if not weights.any():
         raise ValueError("feature_weights are all 0. Give at least one feature a weight above 0.")
     return weights
+
+
+def _functions(table: Table, option: Any) -> dict[int, DiffFunction]:
+    if option is None:
+        return {}
+    if callable(option):
+        option = dict.fromkeys(range(table.n_features), option)
+    if not hasattr(option, "items"):
+        raise options.refuse("diff", option, "a function, or a mapping from features to functions")
+    return {f: _checked(table, f, each) for f, each in by_feature(table, "diff", option).items()}
+
+
+def _checked(table: Table, feature: int, function: Any) -> DiffFunction:
+    """The user's function of their own values, as a function of stored ones."""
+    name = f"diff for {table.label(feature)}"
+    if not callable(function):
+        raise options.refuse(name, function, "a function of two arrays of the column's values")
+
+    def diff(ours: np.ndarray, theirs: np.ndarray) -> np.ndarray:
+        try:
+            result = function(table.decode(feature, ours), table.decode(feature, theirs))
+            result = np.asarray(result, np.float64)
+        except Exception as error:
+            error.add_note(f"This came from the {name}, which gets two arrays of values.")
+            raise
+        if result.shape != ours.shape:
+            raise ValueError(
+                f"The {name} returned shape {result.shape} for arrays of shape {ours.shape}. "
+                "Return one number for each pair of values."
+            )
+        if not (inside := (result >= 0) & (result <= 1)).all():
+            raise ValueError(
+                f"The {name} returned {result[~inside][0]}. Return numbers from 0 to 1."
+            )
+        return result
+
+    return diff
 
 
 def _shares(ramp: Any) -> tuple[float, float] | None:

@@ -86,3 +86,12 @@ def is_keyed(value: Any) -> bool:
     if hasattr(value, "index") and hasattr(value, "items"):
         return list(value.index) != list(range(len(value)))
     return hasattr(value, "items")
+
+
+def portion(name: str, value: Any, total: int) -> int:
+    """A count as it is, or a share of a total, rounded down but at least 1."""
+    if is_whole(value) and value >= 1:
+        return int(value)
+    if is_number(value) and 0 < value <= 1:
+        return max(1, int(value * total + 1e-9))
+    raise refuse(name, value, "a count of at least 1, or a share up to 1.0")

@@ -23,11 +23,16 @@ p : float, default=1
     The power of the distance: 1 is Manhattan and 2 is Euclidean.
 feature_weights : array-like, mapping or None, default=None
     Each feature's weight in the distance. They shape the search only.
+diff : function, mapping or None, default=None
+    Your own diff, for all features or by feature. It gets two equally long arrays of known values,
+    the query rows' and their neighbours', and returns numbers from 0 to 1. It may be asymmetric.
 missing : {"class", "pooled"}, default="class"
     A gap stands for a random known value of its column: from the row's class, or from all rows.
     Regression always pools.
 n_iterations : int or None, default=None
     How many rows, drawn without replacement, ask for neighbours. None is all of them.
+max_time : float or None, default=None
+    Seconds after which no further rows ask, in random order. Reading the table comes on top.
 random_state : int, generator or None, default=0
     Seeds that draw.
 n_jobs : int or None, default=None
@@ -49,15 +54,41 @@ n_features_in_ : int
 feature_names_in_ : ndarray of shape (n_features,)
     Their names, if X had any."""
 
+SECTIONS = {
+    "selection": SELECTION,
+    "scoring": SCORING,
+    "fitted": FITTED,
+    "sampled": """\
+n_rows_used_ : int
+    How many rows asked for neighbours.
+standard_errors_ : ndarray of shape (n_features,)
+    How far sampling those rows may have moved each score from that of all rows. They say nothing
+    of other data. 0 if all rows asked; NaN for a sample under `n_neighbors="best"`.""",
+    "estimator": """\
+estimator : scorer or None, default=None
+    The method and its scoring options. None is ReliefF for classes and RReliefF for numbers.""",
+    "star": """\
+star : bool, default=False
+    Also use the far rows, with the opposite sign. That helps pure interactions and hides main
+    effects.""",
+    "task": """\
+task : {"auto", "classification", "regression"}, default="auto"
+    "auto" takes text, Booleans, categories and up to 10 distinct whole numbers as classes.""",
+    "cost_matrix": """\
+cost_matrix : array-like, data frame or None, default=None
+    The cost of predicting the column's class when the row's is true, in the order of `classes_`.
+    A data frame is matched by its labels.""",
+}
+
 
 def public(estimator: T) -> T:
-    """Fill in the docstring's {selection}, {scoring} and {fitted}, and give the class its address.
+    """Fill in the docstring's shared sections, such as {scoring}, and give the class its address.
 
     Pickles then name `nearhit.ReliefF`, and keep opening when private modules move.
     """
     estimator.__module__ = "nearhit"
     text = inspect.cleandoc(estimator.__doc__ or "")
-    for name, section in (("selection", SELECTION), ("scoring", SCORING), ("fitted", FITTED)):
+    for name, section in SECTIONS.items():
         text = text.replace(f"{{{name}}}", section)
     estimator.__doc__ = text
     return estimator

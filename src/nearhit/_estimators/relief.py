@@ -1,4 +1,4 @@
-"""The three algorithms of Robnik-Šikonja and Kononenko (2003)."""
+"""The methods of Robnik-Šikonja and Kononenko (2003), which take the k nearest rows."""
 
 from typing import Any
 
@@ -6,11 +6,13 @@ import numpy as np
 
 from nearhit._data.target import Target
 from nearhit._estimators import options
-from nearhit._estimators.class_options import class_prior
+from nearhit._estimators.class_options import class_prior, cost_matrix
 from nearhit._estimators.metric_options import target_diff
 from nearhit._estimators.public import public
 from nearhit._estimators.scorer import Scorer
-from nearhit._rules.nearest import ByClass, HitOrMiss, Regression, prior_factors
+from nearhit._rules import costs
+from nearhit._rules.best_k import BestK
+from nearhit._rules.nearest import ByGroup, HitOrMiss, prior_factors, regression
 from nearhit._rules.places import Places
 from nearhit._rules.rule import Rule
 
@@ -24,24 +26,32 @@ class Relief(Scorer):
     Parameters
     ----------
     {selection}
+    {cost_matrix}
+        Each miss is then weighed by the expected cost of its query row's class (Kukar's Relief).
     {scoring}
 
     Attributes
     ----------
     {fitted}
+    {sampled}
     """
+
+    cost_matrix: Any
 
     def __init__(
         self,
         n_features_to_select: float | None = None,
         *,
         threshold: float | None = None,
+        cost_matrix: Any = None,
         categorical_features: Any = "auto",
         ramp: Any = False,
         p: float = 1,
         feature_weights: Any = None,
+        diff: Any = None,
         missing: str = "class",
         n_iterations: int | None = None,
+        max_time: float | None = None,
         random_state: Any = 0,
         n_jobs: int | None = None,
         verbose: bool = False,
@@ -49,7 +59,10 @@ class Relief(Scorer):
         self._store(locals())
 
     def _rule(self, target: Target) -> Rule:
-        return HitOrMiss(target.values, 1, np.ones((len(target.counts), 2)))
+        factors = np.ones((len(target.counts), 2))
+        if self.cost_matrix is not None:
+            factors = costs.kukar_factors(cost_matrix(self.cost_matrix, target), target.counts)
+        return HitOrMiss(target.values, 1, factors)
 
 
 class _KNearest(Scorer):
@@ -58,10 +71,16 @@ class _KNearest(Scorer):
     sigma: Any
     tied_ranks: Any
 
+    @property
+    def _is_best(self) -> bool:
+        return isinstance(self.n_neighbors, str) and self.n_neighbors == "best"
+
     def _places(self) -> Places:
+        if isinstance(self.n_neighbors, str) and not self._is_best:
+            raise options.refuse("n_neighbors", self.n_neighbors, "a whole number, or 'best'")
         kinds = ("uniform", "rank", "distance", "squared_distance")
         return Places(
-            options.count("n_neighbors", self.n_neighbors),
+            1 if self._is_best else options.count("n_neighbors", self.n_neighbors),
             options.choice("neighbor_weights", self.neighbor_weights, kinds),
             options.positive("sigma", self.sigma),
             options.choice("tied_ranks", self.tied_ranks, ("average", "min")),
@@ -78,8 +97,9 @@ class ReliefF(_KNearest):
     Parameters
     ----------
     {selection}
-    n_neighbors : int, default=10
-        Neighbours from each class.
+    n_neighbors : int or "best", default=10
+        Neighbours from each class. "best" gives each feature its highest score over all counts,
+        with uniform weights.
     neighbor_weights : {"uniform", "rank", "distance", "squared_distance"}, default="uniform"
         A neighbour counts 1, exp(-(rank / sigma)²), 1 / distance or 1 / distance².
     sigma : float, default=20
@@ -88,11 +108,19 @@ class ReliefF(_KNearest):
         Tied rows share the weights of their places, or all start from that of the first.
     class_prior : array-like, mapping or None, default=None
         The classes' probabilities, which weigh the misses. None takes their shares of the rows.
+    {cost_matrix}
+    cost_rule : str, default="expected"
+        How costs enter. "expected" and "average" weigh misses by them, in units of cost;
+        "expected_prior" and "average_prior" change the priors; "sample" draws more query rows
+        from costly classes; "diff" takes a cost as the pair's diff in the target.
+    merit : bool, default=False
+        Count each diff as its share of the pair's distance.
     {scoring}
 
     Attributes
     ----------
     {fitted}
+    {sampled}
 
     Examples
     --------
@@ -103,6 +131,9 @@ class ReliefF(_KNearest):
     """
 
     class_prior: Any
+    cost_matrix: Any
+    cost_rule: Any
+    merit: Any
 
     def __init__(
         self,
@@ -114,12 +145,17 @@ class ReliefF(_KNearest):
         sigma: float = 20,
         tied_ranks: str = "average",
         class_prior: Any = None,
+        cost_matrix: Any = None,
+        cost_rule: str = "expected",
+        merit: bool = False,
         categorical_features: Any = "auto",
         ramp: Any = False,
         p: float = 1,
         feature_weights: Any = None,
+        diff: Any = None,
         missing: str = "class",
         n_iterations: int | None = None,
+        max_time: float | None = None,
         random_state: Any = 0,
         n_jobs: int | None = None,
         verbose: bool = False,
@@ -127,8 +163,32 @@ class ReliefF(_KNearest):
         self._store(locals())
 
     def _rule(self, target: Target) -> Rule:
-        factors = prior_factors(class_prior(self.class_prior, target))
-        return ByClass(target.values, self._places(), factors)
+        prior, labels = class_prior(self.class_prior, target), target.values
+        factors, class_diff = prior_factors(prior), None
+        cost_rule = options.choice("cost_rule", self.cost_rule, costs.COST_RULES)
+        if self.cost_matrix is not None:
+            matrix = cost_matrix(self.cost_matrix, target)
+            if not (prior @ matrix @ prior):
+                raise ValueError(
+                    "cost_matrix has costs only where class_prior is 0. Change either."
+                )
+            factors = costs.cost_factors(cost_rule, matrix, prior)
+            class_diff = costs.class_diff(matrix, labels) if cost_rule == "diff" else None
+        merit = options.flag("merit", self.merit)
+        if merit + self._is_best + (class_diff is not None) > 1:
+            raise ValueError(
+                "n_neighbors='best', merit=True and cost_rule='diff' don't combine. Give just one."
+            )
+        rule = ByGroup(labels, self._places(), factors, class_diff, merit)
+        return BestK(rule) if self._is_best else rule
+
+    def _query_rows(self, target: Target) -> np.ndarray | None:
+        rows = super()._query_rows(target)
+        if self.cost_matrix is None or self.cost_rule != "sample":
+            return rows
+        matrix, prior = cost_matrix(self.cost_matrix, target), class_prior(self.class_prior, target)
+        count, rng = self._n_queries(len(target.values)), options.generator(self.random_state)
+        return costs.sample_by_cost(target.values, costs.costly_prior(matrix, prior), count, rng)
 
 
 @public
@@ -140,8 +200,9 @@ class RReliefF(_KNearest):
     Parameters
     ----------
     {selection}
-    n_neighbors : int, default=70
-        Neighbours of each row.
+    n_neighbors : int or "best", default=70
+        Neighbours of each row. "best" gives each feature its highest score over all counts, with
+        uniform weights.
     neighbor_weights : {"uniform", "rank", "distance", "squared_distance"}, default="rank"
         A neighbour counts 1, exp(-(rank / sigma)²), 1 / distance or 1 / distance².
     sigma : float, default=20
@@ -153,6 +214,7 @@ class RReliefF(_KNearest):
     Attributes
     ----------
     {fitted}
+    {sampled}
     """
 
     def __init__(
@@ -168,8 +230,10 @@ class RReliefF(_KNearest):
         ramp: Any = False,
         p: float = 1,
         feature_weights: Any = None,
+        diff: Any = None,
         missing: str = "class",
         n_iterations: int | None = None,
+        max_time: float | None = None,
         random_state: Any = 0,
         n_jobs: int | None = None,
         verbose: bool = False,
@@ -180,4 +244,51 @@ class RReliefF(_KNearest):
         return "regression"
 
     def _rule(self, target: Target) -> Rule:
-        return Regression(len(target.values), self._places(), target_diff(target, self.ramp))
+        rule = regression(len(target.values), self._places(), target_diff(target, self.ramp))
+        return BestK(rule) if self._is_best else rule
+
+
+@public
+class ContextualMerit(Scorer):
+    """Score features by their mean diff to each row's nearest rows of other classes (Hong 1997).
+
+    Hits play no part, so scores lie between 0 and 1, and irrelevant features score above 0.
+
+    Parameters
+    ----------
+    {selection}
+    n_neighbors : int, default=10
+        Misses of each row, from any other class.
+    {scoring}
+
+    Attributes
+    ----------
+    {fitted}
+    {sampled}
+    """
+
+    n_neighbors: Any
+
+    def __init__(
+        self,
+        n_features_to_select: float | None = None,
+        *,
+        threshold: float | None = None,
+        n_neighbors: int = 10,
+        categorical_features: Any = "auto",
+        ramp: Any = False,
+        p: float = 1,
+        feature_weights: Any = None,
+        diff: Any = None,
+        missing: str = "class",
+        n_iterations: int | None = None,
+        max_time: float | None = None,
+        random_state: Any = 0,
+        n_jobs: int | None = None,
+        verbose: bool = False,
+    ) -> None:
+        self._store(locals())
+
+    def _rule(self, target: Target) -> Rule:
+        misses_only = np.tile([0.0, 1.0], (len(target.counts), 1))
+        return HitOrMiss(target.values, options.count("n_neighbors", self.n_neighbors), misses_only)

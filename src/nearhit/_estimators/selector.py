@@ -24,6 +24,12 @@ class Selector(SelectorMixin, BaseEstimator):
     threshold: Any
     _container: str | None = None
 
+    def _store(self, arguments: dict[str, Any]) -> None:
+        """Keep a constructor's arguments as they are, as scikit-learn requires."""
+        for name, value in arguments.items():
+            if value is not self:
+                setattr(self, name, value)
+
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.target_tags.required = True
@@ -39,6 +45,7 @@ class Selector(SelectorMixin, BaseEstimator):
         """Only a fit that succeeds changes the estimator."""
         validate_data(self, X, skip_check_array=True)
         self.n_features_in_ = table.n_features
+        self.is_categorical_ = table.is_nominal
         self.feature_importances_ = scores
         self.top_features_ = np.argsort(-scores, kind="stable")
 
@@ -48,12 +55,7 @@ class Selector(SelectorMixin, BaseEstimator):
             raise options.refuse("threshold", self.threshold, "the lowest score to keep, or None")
         if wanted is None:
             return _KEPT_BY_DEFAULT if self.threshold is None else n_features
-        if options.is_whole(wanted) and wanted >= 1:
-            return int(wanted)
-        if options.is_number(wanted) and 0 < wanted <= 1:
-            return max(1, int(wanted * n_features + 1e-9))
-        remedy = "a count of at least 1, a share up to 1.0, or None"
-        raise options.refuse("n_features_to_select", wanted, remedy)
+        return options.portion("n_features_to_select", wanted, n_features)
 
     def _check_selection(self, n_features: int) -> None:
         if self._count_to_keep(n_features) > n_features and self.n_features_to_select is not None:

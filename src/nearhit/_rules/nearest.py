@@ -1,14 +1,13 @@
 """Relief, ReliefF and RReliefF (Robnik-Šikonja and Kononenko 2003, Figs. 1 to 3)."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 
 import numpy as np
 
-from nearhit._engine.blocks import Neighbours, Pairs
+from nearhit._engine.blocks import TIE, Neighbours, Pairs
+from nearhit._engine.engine import Engine
 from nearhit._rules.places import Places
-from nearhit._rules.rule import NearestRule, Sums, mean_coefficients, split_by_target
-
-TargetDiff = Callable[[np.ndarray, np.ndarray], np.ndarray]
+from nearhit._rules.rule import NearestRule, TargetDiff
 
 
 def prior_factors(prior: np.ndarray) -> np.ndarray:
@@ -18,26 +17,48 @@ def prior_factors(prior: np.ndarray) -> np.ndarray:
     return np.divide(misses, rest, out=misses, where=rest > 0) + np.eye(len(prior))
 
 
+def miss_slots(groups: np.ndarray, found: Neighbours) -> np.ndarray:
+    """For each query row and group, SAME or DIFFERENT."""
+    return (groups[found.rows, None] != np.arange(found.n_groups)).astype(np.intp)
+
+
 def weighted_pairs(found: Neighbours, slots: np.ndarray, weights: np.ndarray) -> Pairs:
     """The entries that weigh anything, given a slot for each list."""
+    pairs = Pairs(found.queries, found.members, found.by_entry(slots), weights)
+    if np.count_nonzero(weights) > 0.9 * len(weights):
+        return pairs
     kept = np.flatnonzero(weights)
-    return Pairs(
-        found.queries[kept], found.members[kept], found.by_entry(slots)[kept], weights[kept]
-    )
+    return Pairs(*(array[kept] for array in pairs))
 
 
-class ByClass(NearestRule):
-    """ReliefF: the k nearest of each class, weighed by `factors[own class, their class]`."""
+class ByGroup(NearestRule):
+    """The k nearest of each group, weighed by `factors[own group, their group]`.
 
-    def __init__(self, labels: np.ndarray, places: Places, factors: np.ndarray) -> None:
-        self.groups, self.places, self.factors = labels, places, factors
-        self.k, self.need = places.k, places.need
+    ReliefF has a group for each class. RReliefF has one group and a `target_diff`. With `merit`,
+    each diff counts as its share of the pair's distance.
+    """
 
-    def weigh(self, block: Neighbours) -> Iterable[Pairs]:
-        own = self.groups[block.rows]
-        is_miss = own[:, None] != np.arange(block.n_groups)
-        weights = self.places.weights(block) * block.by_entry(self.factors[own])
-        yield weighted_pairs(block, is_miss.astype(np.intp), weights)
+    def __init__(
+        self,
+        groups: np.ndarray,
+        places: Places,
+        factors: np.ndarray,
+        target_diff: TargetDiff | None = None,
+        merit: bool = False,
+    ) -> None:
+        self.groups, self.places, self.factors = groups, places, factors
+        self.target_diff, self.merit = target_diff, merit
+        self.k, self.need = places.k, "distances" if merit else places.need
+
+    def weigh(self, block: Neighbours, engine: Engine) -> Iterable[Pairs]:
+        weights = self.places.weights(block, self.factors[self.groups[block.rows]])
+        if self.merit:
+            weights /= np.where(block.distances > TIE, block.distances, np.inf)
+        return self.split(weighted_pairs(block, miss_slots(self.groups, block), weights))
+
+
+def regression(n_rows: int, places: Places, target_diff: TargetDiff) -> ByGroup:
+    return ByGroup(np.zeros(n_rows, np.intp), places, np.ones((1, 1)), target_diff)
 
 
 class HitOrMiss(NearestRule):
@@ -47,26 +68,9 @@ class HitOrMiss(NearestRule):
         self.groups, self.k, self.factors = labels, k, factors
         self.need = "members" if len(factors) == 2 else "distances"
 
-    def weigh(self, block: Neighbours) -> Iterable[Pairs]:
-        own = self.groups[block.rows]
-        slots = (own[:, None] != np.arange(block.n_groups)).astype(np.intp)
+    def weigh(self, block: Neighbours, engine: Engine) -> Iterable[Pairs]:
+        slots = miss_slots(self.groups, block)
         if block.n_groups > 2:
-            block, slots = block.regroup(slots, 2), np.tile([0, 1], (len(own), 1))
-        factors = self.factors[own[:, None], slots]
-        yield weighted_pairs(block, slots, Places(self.k).weights(block) * block.by_entry(factors))
-
-
-class Regression(NearestRule):
-    """RReliefF: the k nearest of all rows, each a hit and a miss by shares."""
-
-    def __init__(self, n_rows: int, places: Places, target_diff: TargetDiff) -> None:
-        self.groups, self.places, self.target_diff = np.zeros(n_rows, np.intp), places, target_diff
-        self.k, self.need = places.k, places.need
-
-    def weigh(self, block: Neighbours) -> Iterable[Pairs]:
-        slots = np.zeros(len(block.rows), np.intp)
-        first, second, _, weights = weighted_pairs(block, slots, self.places.weights(block))
-        return split_by_target(first, second, weights, self.target_diff(first, second))
-
-    def coefficients(self, sums: Sums) -> np.ndarray:
-        return mean_coefficients(sums)
+            block, slots = block.regroup(slots, 2), np.tile([0, 1], (len(block.rows), 1))
+        factors = self.factors[self.groups[block.rows, None], slots]
+        yield weighted_pairs(block, slots, Places(self.k).weights(block, factors))

@@ -28,8 +28,8 @@ class Places:
         needs: dict[str, Need] = {"uniform": "members", "rank": "order"}
         return needs.get(self.kind, "distances")
 
-    def weights(self, found: Neighbours) -> np.ndarray:
-        """Each entry's weight. Those of a list sum to 1 (Eq. 10)."""
+    def weights(self, found: Neighbours, totals: np.ndarray | None = None) -> np.ndarray:
+        """Each entry's weight. Those of a list sum to 1 (Eq. 10), or to its entry in `totals`."""
         firsts, sizes = tie_groups(found)
         places = found.places[firsts]
         shares = np.clip(min(self.k, len(found.members)) - places, 0, sizes).astype(np.float64)
@@ -41,10 +41,16 @@ class Places:
                 shares *= by_place[places]
             else:
                 shares = np.add.reduceat(by_place[found.places], firsts)
-        weights = np.repeat(shares / sizes, sizes)
+        lists = found.lists[firsts]
         if self.kind in ("distance", "squared_distance"):
-            weights *= _closeness(found, 1 if self.kind == "distance" else 2)
-        return weights / found.by_entry(np.bincount(found.lists, weights, len(found.sizes)))
+            closeness = _closeness(found, 1 if self.kind == "distance" else 2)
+            shares, lists, sizes = (
+                np.repeat(shares / sizes, sizes) * closeness,
+                found.lists,
+                np.ones_like(found.lists),
+            )
+        scale = np.bincount(lists, shares, len(found.sizes))[lists] * sizes
+        return np.repeat(shares / scale * (1 if totals is None else totals.ravel()[lists]), sizes)
 
 
 def _closeness(found: Neighbours, power: int) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""What a rule is, and how one is run."""
+"""What a rule is."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
@@ -8,15 +8,12 @@ import numpy as np
 
 from nearhit._engine.blocks import Need, Pairs
 from nearhit._engine.engine import Engine
-from nearhit._engine.metric import Metric
-from nearhit._engine.workers import Workers
 
 T = TypeVar("T")
 
 SAME, DIFFERENT = 0, 1  # the slots of pairs that agree in the target, and of those that don't
 
-# Far finer than the scores' accuracy. It makes equal scores equal, whichever route gave them.
-DECIMALS = 13
+TargetDiff = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
 
 class Sums(NamedTuple):
@@ -33,34 +30,53 @@ class Sums(NamedTuple):
 
 
 class Rule(ABC):
-    """`groups` divides the rows for the search: by class, or not at all."""
+    """A score is the sum over slots of sign × weighted diffs, over the number of query rows.
+
+    groups        divides the rows for the search: by class, or not at all
+    target_diff   if there is one, `weigh` splits pairs by it, and a slot's diffs are divided by
+                  its own total weight (Fig. 3)
+    is_additive   whether each query row has a term of its own in the score
+    """
 
     groups: np.ndarray
-    n_slots = 2
+    signs: tuple[int, ...] = (-1, 1)
+    target_diff: TargetDiff | None = None
+    is_additive = True
+
+    @property
+    def n_slots(self) -> int:
+        return len(self.signs)
 
     @abstractmethod
+    def weigh(self, block: Any, engine: Engine) -> Iterable[Pairs]:
+        """The weighted pairs of one block of query rows."""
+
     def search(
         self, engine: Engine, reduce: Callable[[Any], T], rows: np.ndarray | None
     ) -> Iterator[T]:
-        """Reduce each block of whatever `weigh` takes."""
+        """Reduce each block of what `weigh` takes: by default, the distances to all rows."""
+        return engine.map_distances(reduce, rows)
 
-    @abstractmethod
-    def weigh(self, block: Any) -> Iterable[Pairs]: ...
+    def calibrate(self, engine: Engine, deadline: float) -> None:  # noqa: B027
+        """Learn what the rule must know of all rows before it can weigh any."""
 
     def coefficients(self, sums: Sums) -> np.ndarray:
         """What each slot's diffs count in the score."""
-        return np.array([-1, 1]) / sums.n_rows
+        if self.target_diff is None:
+            return np.array(self.signs) / sums.n_rows
+        return np.array(self.signs) * reciprocal(sums.weights, sums.n_rows)
 
     def scores(self, sums: Sums) -> np.ndarray:
         return np.einsum("s,sf->f", self.coefficients(sums), sums.diffs)
 
-    def sums(self, engine: Engine, block: Any) -> Sums:
-        diffs = np.zeros((self.n_slots, engine.metric.table.n_features))
-        weights = np.zeros(self.n_slots)
-        for pairs in self.weigh(block):
-            diffs += engine.sums(pairs, self.n_slots)
-            weights += np.bincount(pairs.slots, pairs.weights, self.n_slots)
-        return Sums(diffs, weights, len(block.rows))
+    def split(self, pairs: Pairs) -> Iterator[Pairs]:
+        """Pairs as they are, or each as a hit and as a miss, by its share of the target's diff."""
+        if self.target_diff is None:
+            yield pairs
+            return
+        differs = self.target_diff(pairs.first, pairs.second)
+        for slot, shares in ((SAME, 1 - differs), (DIFFERENT, differs)):
+            yield pairs._replace(slots=np.full(len(shares), slot), weights=pairs.weights * shares)
 
 
 class NearestRule(Rule):
@@ -75,30 +91,6 @@ class NearestRule(Rule):
         return engine.map_nearest(reduce, self.k, self.need, rows)
 
 
-def split_by_target(
-    first: np.ndarray, second: np.ndarray, weights: np.ndarray, target_diffs: np.ndarray
-) -> Iterator[Pairs]:
-    """Fig. 3: a pair differs in the target by a share, and agrees by the rest."""
-    for slot, shares in ((SAME, 1 - target_diffs), (DIFFERENT, target_diffs)):
-        yield Pairs(first, second, np.full(len(first), slot), weights * shares)
-
-
-def mean_coefficients(sums: Sums) -> np.ndarray:
-    """Fig. 3: each slot's mean diff, or 0 if the slot is empty but for rounding."""
-    filled = sums.weights > 1e-13 * sums.n_rows
-    return np.divide([-1, 1], sums.weights, out=np.zeros(len(filled)), where=filled)
-
-
-def total_sums(
-    metric: Metric, rule: Rule, workers: Workers, rows: np.ndarray | None = None
-) -> Sums:
-    """Run a rule for some query rows, or for all."""
-    engine = Engine(metric, rule.groups, workers, None if rows is None else len(rows))
-    total = Sums(np.zeros(1), np.zeros(1), 0)
-    for part in rule.search(engine, lambda block: rule.sums(engine, block), rows):
-        total = total.plus(part)
-    return total
-
-
-def final_scores(rule: Rule, sums: Sums) -> np.ndarray:
-    return np.round(rule.scores(sums), DECIMALS) + 0.0  # adding 0 drops the sign of a zero
+def reciprocal(weights: np.ndarray, n_rows: int) -> np.ndarray:
+    """1 / weight, or 0 for a slot that is empty but for rounding."""
+    return np.divide(1, weights, out=np.zeros(weights.shape), where=weights > 1e-13 * n_rows)

@@ -1,0 +1,123 @@
+"""Run a rule on an engine: for all rows, for a sample with its errors, or row by row."""
+
+import math
+import time
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from nearhit._engine.engine import Engine
+from nearhit._rules.rule import Rule, Sums, reciprocal
+
+# Far finer than the scores' accuracy. It makes equal scores equal, whichever route gave them.
+_DECIMALS = 13
+_NOTHING = Sums(np.zeros(1), np.zeros(1), 0)
+
+
+class Estimate(NamedTuple):
+    scores: np.ndarray
+    standard_errors: np.ndarray
+    sums: Sums
+
+
+def run(engine: Engine, rule: Rule, rows: np.ndarray | None = None) -> Estimate:
+    """Scores from some query rows, or from all, taken as exact."""
+    rule.calibrate(engine, math.inf)
+    total = _NOTHING
+    for part in rule.search(engine, lambda block: _sums(engine, rule, block), rows):
+        total = total.plus(part)
+    scores = _scores(rule, total)
+    return Estimate(scores, np.zeros_like(scores), total)
+
+
+def run_sample(
+    engine: Engine, rule: Rule, rows: np.ndarray, population: int, deadline: float
+) -> Estimate:
+    """Scores from as many of the rows, which are in random order, as there is time for."""
+    rule.calibrate(
+        engine, deadline - (deadline - time.monotonic()) / 2 if deadline < math.inf else deadline
+    )
+
+    def reduce(block: Any) -> tuple[Sums, Any]:
+        if not rule.is_additive:
+            return _sums(engine, rule, block), np.nan
+        diffs, weights = _sums_by_row(engine, rule, block)
+        both = np.concatenate([diffs, np.broadcast_to(weights[:, :, None], diffs.shape)], axis=1)
+        sums = Sums(diffs.sum(axis=0), weights.sum(axis=0), len(diffs))
+        return sums, np.einsum("isf,itf->stf", both, both)
+
+    total, products = _NOTHING, 0
+    for part, part_products in rule.search(engine, reduce, rows):
+        total, products = total.plus(part), products + part_products
+        if time.monotonic() >= deadline and total.n_rows > 1:
+            break
+    scores, unseen = _scores(rule, total), max(0, 1 - total.n_rows / population)
+    if not unseen or not rule.is_additive or total.n_rows < 2:
+        return Estimate(scores, np.full_like(scores, np.nan if unseen else 0), total)
+    return Estimate(scores, np.sqrt(unseen * _variances(rule, total, products)), total)
+
+
+def run_by_row(engine: Engine, rule: Rule, rows: np.ndarray | None = None) -> np.ndarray:
+    """Each row's term, such that their mean is the score; NaN for a row that did not ask."""
+    rule.calibrate(engine, math.inf)
+    table, total = engine.metric.table, _NOTHING
+    diffs, asked = (
+        np.zeros((table.n_rows, rule.n_slots, table.n_features)),
+        np.zeros(table.n_rows, bool),
+    )
+    parts: Iterator[tuple[np.ndarray, ...]]
+    parts = rule.search(
+        engine, lambda block: (block.rows, *_sums_by_row(engine, rule, block)), rows
+    )
+    for block_rows, block_diffs, weights in parts:
+        np.add.at(diffs, block_rows, block_diffs)
+        asked[block_rows] = True
+        total = total.plus(Sums(np.zeros(1), weights.sum(axis=0), len(block_rows)))
+    terms = np.einsum("s,isf->if", rule.coefficients(total) * asked.sum(), diffs)
+    terms[~asked] = np.nan
+    return terms
+
+
+def _scores(rule: Rule, sums: Sums) -> np.ndarray:
+    return np.round(rule.scores(sums), _DECIMALS) + 0.0  # adding 0 drops the sign of a zero
+
+
+def _sums(engine: Engine, rule: Rule, block: Any) -> Sums:
+    total = Sums(
+        np.zeros((rule.n_slots, engine.metric.table.n_features)),
+        np.zeros(rule.n_slots),
+        len(block.rows),
+    )
+    for pairs in rule.weigh(block, engine):
+        total.diffs[:] += engine.sums(pairs, rule.n_slots)
+        if rule.target_diff is not None:
+            total.weights[:] += np.bincount(pairs.slots, pairs.weights, rule.n_slots)
+    return total
+
+
+def _sums_by_row(engine: Engine, rule: Rule, block: Any) -> tuple[np.ndarray, np.ndarray]:
+    """Rows × slots × features, and rows × slots."""
+    distinct, places, repeats = np.unique(block.rows, return_inverse=True, return_counts=True)
+    count = len(distinct) * rule.n_slots
+    diffs, weights = np.zeros((count, engine.metric.table.n_features)), np.zeros(count)
+    for pairs in rule.weigh(block, engine):
+        place = np.searchsorted(distinct, pairs.first)
+        pairs = pairs._replace(
+            slots=place * rule.n_slots + pairs.slots, weights=pairs.weights / repeats[place]
+        )
+        diffs += engine.sums(pairs, count)
+        weights += np.bincount(pairs.slots, pairs.weights, count)
+    shape = (len(distinct), rule.n_slots)
+    return diffs.reshape(*shape, -1)[places], weights.reshape(shape)[places]
+
+
+def _variances(rule: Rule, total: Sums, products: Any) -> np.ndarray:
+    """The delta method, over each row's sums of diffs and of weights."""
+    by_diffs = np.broadcast_to(rule.coefficients(total)[:, None], total.diffs.shape)
+    by_weights = -by_diffs * total.diffs * reciprocal(total.weights, total.n_rows)[:, None]
+    gradient = np.concatenate([by_diffs, by_weights * (rule.target_diff is not None)])
+    sums = np.concatenate([total.diffs, np.broadcast_to(total.weights[:, None], total.diffs.shape)])
+    squares = np.einsum("sf,stf,tf->f", gradient, products, gradient)
+    centred = squares - np.einsum("sf,sf->f", gradient, sums) ** 2 / total.n_rows
+    return np.maximum(centred, 0) * total.n_rows / (total.n_rows - 1)
