@@ -48,8 +48,8 @@ COMPILE = """
 import numba, numpy as np, sys
 from nearhit._kernels import tiles
 
-for name in "minima ramps mismatches planes known_planes absolutes clipped clipped_squares".split():
-    word = np.float64 if name in ("absolutes", "clipped", "clipped_squares") else np.uint32
+for name in "minima ramps mismatches planes known_planes float_minima clipped clipped_squares".split():
+    word = np.float64 if name in ("float_minima", "clipped", "clipped_squares") else np.uint32
     total = np.float64 if word is np.float64 else np.int32
     panels, start = np.zeros((1, 1, 1), word), np.zeros(1, total)
     arguments = (panels, panels, panels[0], start[None], 1, 1, start, start, False)

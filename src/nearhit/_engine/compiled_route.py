@@ -38,11 +38,15 @@ class _Slab(NamedTuple):
     constants: np.ndarray
     is_nominal: bool
 
-    def pack(self, rows: np.ndarray) -> np.ndarray:
-        """Panels are made as they are needed, so that no float64 copy of the table exists."""
+    def pack(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Panels, and the rows' totals if the kernel needs them."""
         panels = zero_panels(len(rows), len(self.columns), FLOAT_LANES, np.float64)
         pack_floats(self.values, rows, self.columns, self.low, self.factor, self.is_nominal, panels)
-        return panels
+        return panels, panels.sum(axis=1).ravel() if self.by_minima else _NO_FLOAT_START
+
+    @property
+    def by_minima(self) -> bool:
+        return self.kernel is tiles.add_float_minima
 
 
 class CompiledRoute:
@@ -51,7 +55,11 @@ class CompiledRoute:
 
     def __init__(self, metric: Metric, layout: Layout) -> None:
         self.metric, self.layout, self.table = metric, layout, metric.table
-        self.dead = metric.dead if metric.ramped.any() else None
+        self._packed: dict[tuple[int, int], tuple[np.ndarray, np.ndarray]] = {}
+        self._room = self.table.numbers.nbytes + self.table.codes.nbytes
+        self.ramps = np.array([metric.slope, metric.dead]) if metric.ramped.any() else None
+        self.gaps = True if self.table.missing[self.table.numeric].any() else None
+        self.scale = metric.slope if self.ramps is None else 1
         self.numeric_weights = metric.weights[self.table.numeric]
         self.nominal_weights = metric.weights[self.table.nominal]
 
@@ -70,23 +78,43 @@ class CompiledRoute:
             counts = np.zeros(shape, np.int32)
             term.add(term.gather(self.layout.position[rows]), term.stripe(0, len(others)), counts)
             np.multiply(counts, weight, out=total)
-        for slab in self._slabs:
-            queries = slab.pack(rows)
+        for number, slab in enumerate(self._slabs):
+            queries, ours = slab.pack(rows)
             for start in range(0, len(others), _STRIPE_ROWS):
-                panels = slab.pack(others[start : start + _STRIPE_ROWS])
+                panels, theirs = self._stripe(number, start)
                 out = total[:, start : start + len(panels) * FLOAT_LANES]
-                starts = (_NO_FLOAT_START, _NO_FLOAT_START)
-                slab.kernel((0,), (queries, panels, slab.constants, out, 2**10, 1, *starts, False))
+                factor = -2 if slab.by_minima else 1
+                arguments = (
+                    queries,
+                    panels,
+                    slab.constants,
+                    out,
+                    _SLAB_COLUMNS,
+                    factor,
+                    ours,
+                    theirs,
+                    False,
+                )
+                slab.kernel((0,), arguments)
         if metric.gaps is not None:
             add_gaps(metric.gaps, metric.gap_terms, rows, others, total)
         return metric.root(total[: len(rows), : len(others)])
+
+    def _stripe(self, slab: int, start: int) -> tuple[np.ndarray, np.ndarray]:
+        """Panels are kept up to the table's own size, so a narrow table is never widened whole."""
+        if (found := self._packed.get((slab, start))) is None:
+            found = self._slabs[slab].pack(self.layout.candidates[start : start + _STRIPE_ROWS])
+            if self._room > 0:
+                self._packed[slab, start], self._room = found, self._room - found[0].nbytes
+        return found
 
     def pair_distances(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
         """Manhattan distances of chosen pairs."""
         metric, table, total = self.metric, self.table, np.zeros(len(first))
         if len(table.numeric):
+            weights = self.numeric_weights * self.scale
             pair_kernels.add_numeric_distances(
-                table.numbers, metric.slope, self.dead, self.numeric_weights, first, second, total
+                table.numbers, self.ramps, self.gaps, weights, first, second, total
             )
         if len(table.nominal):
             pair_kernels.add_nominal_distances(
@@ -102,8 +130,8 @@ class CompiledRoute:
         sums = np.empty((n_slots, table.n_features))
         if len(table.numeric):
             part = np.zeros((n_slots, len(table.numeric)))
-            pair_kernels.add_numeric_sums(table.numbers, metric.slope, self.dead, (*pairs,), part)
-            sums[:, table.numeric] = part * metric.slope if self.dead is None else part
+            pair_kernels.add_numeric_sums(table.numbers, self.ramps, self.gaps, (*pairs,), part)
+            sums[:, table.numeric] = part * self.scale
         if len(table.nominal):
             part = np.zeros((n_slots, len(table.nominal)))
             pair_kernels.add_nominal_sums(table.codes, (*pairs,), part)
@@ -127,13 +155,15 @@ class CompiledRoute:
         slabs = []
 
         numeric = np.flatnonzero((self.numeric_weights > 0) & (metric.slope > 0))
-        is_plain = metric.p == 1 and self.dead is None and not table.missing[table.numeric].any()
+        is_plain = metric.p == 1 and self.ramps is None and self.gaps is None
+        # Sums of minima cancel, which is harmless only while a slab's total stays small.
+        is_plain = is_plain and self.numeric_weights.max(initial=0) <= 2
         for start in range(0, len(numeric), _SLAB_COLUMNS):
             columns = numeric[start : start + _SLAB_COLUMNS]
             caps = self.numeric_weights[columns] ** (1 / metric.p)
             constants = np.column_stack([metric.dead[columns] * caps, caps])
             kernel, factor = (
-                tiles.add_absolutes if is_plain else clipped,
+                tiles.add_float_minima if is_plain else clipped,
                 metric.slope[columns] * caps,
             )
             slabs.append(

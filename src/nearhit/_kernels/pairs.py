@@ -1,10 +1,12 @@
 """Float64 work on chosen pairs of rows: their distances, and weighted sums of their diffs.
 
 Numbers are float64, float32 or int8, with NaN for a gap. Codes are int8 or int32, negative for a
-gap. A pair with a gap adds nothing here. A numeric diff is |x - y| * slope, or with a ramp
-clip(|x - y| * slope - dead, 0, 1); `dead` is None where no column has one.
+gap. A pair with a gap adds nothing here. With `ramps`, which holds slopes and dead zones, a
+numeric diff is clip(|x - y| * slope - dead, 0, 1). Without, it is |x - y|, and the slope is left to
+the caller. `ramps` and `gaps` are None where no column has any, which compiles a shorter loop.
 
-Columns are taken a slab at a time, so that rows which many pairs share stay in cache.
+Columns are taken a slab at a time, so that rows which many pairs share stay in cache. Unsigned
+indices spare the check for negative ones, and slices are avoided since each counts a reference.
 """
 
 from typing import Any
@@ -14,26 +16,26 @@ import numpy as np
 from nearhit._kernels.jit import kernel
 
 _SLAB_BYTES = 8192
+_WINDOW_BYTES = 2**18
 
 
 @kernel
-def _gap(x: float, y: float) -> float:
-    gap = abs(np.float64(x) - np.float64(y))
-    return gap if gap > 0 else 0.0
-
-
-@kernel
-def _ramp(gap: float, slope: float, dead: float) -> float:
-    diff = gap * slope - dead
-    diff = diff if diff > 0 else 0.0
-    return diff if diff < 1 else 1.0
+def _diff(x: float, y: float, f: int, ramps: Any, gaps: Any) -> float:
+    diff = abs(np.float64(x) - np.float64(y))
+    if ramps is not None:
+        diff = diff * ramps[0, f] - ramps[1, f]
+        diff = diff if diff > 0 else 0.0
+        return diff if diff < 1 else 1.0
+    if gaps is not None:
+        return diff if diff > 0 else 0.0
+    return diff
 
 
 @kernel
 def add_numeric_distances(
     numbers: np.ndarray,
-    slope: np.ndarray,
-    dead: Any,
+    ramps: Any,
+    gaps: Any,
     weights: np.ndarray,
     first: np.ndarray,
     second: np.ndarray,
@@ -41,17 +43,11 @@ def add_numeric_distances(
 ) -> None:
     width = _SLAB_BYTES // numbers.itemsize
     for start in range(0, numbers.shape[1], width):
-        slopes, scales = slope[start : start + width], weights[start:]
+        stop = min(start + width, numbers.shape[1])
         for pair in range(len(first)):
-            x, y = numbers[first[pair], start:], numbers[second[pair], start:]
-            total = 0.0
-            if dead is None:
-                for f in range(len(slopes)):
-                    total += _gap(x[f], y[f]) * slopes[f] * scales[f]
-            else:
-                deads = dead[start:]
-                for f in range(len(slopes)):
-                    total += _ramp(_gap(x[f], y[f]), slopes[f], deads[f]) * scales[f]
+            i, j, total = first[pair], second[pair], 0.0
+            for f in range(np.uint64(start), np.uint64(stop)):
+                total += weights[f] * _diff(numbers[i, f], numbers[j, f], f, ramps, gaps)
             out[pair] += total
 
 
@@ -68,60 +64,71 @@ def add_nominal_distances(
 
 
 @kernel
+def _find_runs(
+    first: np.ndarray, second: np.ndarray, slots: np.ndarray, ascending: bool, starts: np.ndarray
+) -> int:
+    """Where the stretches of one query row and slot begin, and how many there are."""
+    count = 0
+    for at in range(len(first)):
+        before = max(at - 1, 0)
+        starts[count] = at
+        count += (
+            (at == 0)
+            | (first[at] != first[before])
+            | (slots[at] != slots[before])
+            | (ascending & (second[at] < second[before]))
+        )
+    starts[count] = len(first)
+    return count
+
+
+@kernel
 def add_numeric_sums(
     numbers: np.ndarray,
-    slope: np.ndarray,
-    dead: Any,
+    ramps: Any,
+    gaps: Any,
     pairs: tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray],
     out: np.ndarray,
 ) -> None:
-    """out[slot] += weight * diff. Without a ramp the caller applies the slope afterwards."""
+    """out[slot] += weight * diff."""
     first, second, slots, weights = pairs
-    width = _SLAB_BYTES // numbers.itemsize
-    for start in range(0, numbers.shape[1], width):
-        size = min(width, numbers.shape[1] - start)
-        at = 0
-        while at < len(first):
-            # Up to five pairs share the loads of their query row and of the sums.
-            last = at
-            while (
-                last < min(at + 4, len(first) - 1)
-                and first[last + 1] == first[at]
-                and slots[last + 1] == slots[at]
-            ):
-                last += 1
-            x, sums = numbers[first[at], start:], out[slots[at], start:]
-            y0, w0 = numbers[second[at], start:], weights[at]
-            if last == at and dead is None:
-                for f in range(size):
-                    sums[f] += w0 * _gap(x[f], y0[f])
-                at += 1
-                continue
-            e1, e2, e3 = min(at + 1, last), min(at + 2, last), min(at + 3, last)
-            y1, w1 = numbers[second[e1], start:], weights[e1] * (at + 1 <= last)
-            y2, w2 = numbers[second[e2], start:], weights[e2] * (at + 2 <= last)
-            y3, w3 = numbers[second[e3], start:], weights[e3] * (at + 3 <= last)
-            y4, w4 = numbers[second[last], start:], weights[last] * (at + 4 <= last)
-            if dead is None:
-                for f in range(size):
-                    sums[f] += (
-                        w0 * _gap(x[f], y0[f])
-                        + w1 * _gap(x[f], y1[f])
-                        + w2 * _gap(x[f], y2[f])
-                        + w3 * _gap(x[f], y3[f])
-                        + w4 * _gap(x[f], y4[f])
-                    )
-            else:
-                slopes, deads = slope[start:], dead[start:]
-                for f in range(size):
-                    sums[f] += (
-                        w0 * _ramp(_gap(x[f], y0[f]), slopes[f], deads[f])
-                        + w1 * _ramp(_gap(x[f], y1[f]), slopes[f], deads[f])
-                        + w2 * _ramp(_gap(x[f], y2[f]), slopes[f], deads[f])
-                        + w3 * _ramp(_gap(x[f], y3[f]), slopes[f], deads[f])
-                        + w4 * _ramp(_gap(x[f], y4[f]), slopes[f], deads[f])
-                    )
-            at = last + 1
+    n_rows, n_columns = numbers.shape
+    width = min(_SLAB_BYTES // numbers.itemsize, n_columns)
+    # Where a large share of all rows is weighed, all queries visit a few of them at a time.
+    window = _WINDOW_BYTES // (width * numbers.itemsize)
+    starts = np.empty(len(first) + 1, np.int64)
+    n_runs = _find_runs(first, second, slots, window < n_rows, starts)
+    if n_runs * (n_rows // window + 1) * 4 > len(first):
+        window, n_runs = n_rows, _find_runs(first, second, slots, window < 0, starts)
+    cursors = np.empty(n_runs, np.int64)
+    for start in range(0, n_columns, width):
+        for run in range(n_runs):
+            cursors[run] = starts[run]
+        for end_row in range(window, n_rows + window, window):
+            for run in range(n_runs):
+                begin = stop = cursors[run]
+                while stop < starts[run + 1] and second[stop] < end_row:
+                    stop += 1
+                cursors[run] = stop
+                i, slot = first[starts[run]], slots[starts[run]]
+                # Five pairs share the loads of the query row and of the sums.
+                for at in range(begin, stop, 5):
+                    e1, e2 = min(at + 1, stop - 1), min(at + 2, stop - 1)
+                    e3, e4 = min(at + 3, stop - 1), min(at + 4, stop - 1)
+                    j0, w0 = second[at], weights[at]
+                    j1, w1 = second[e1], weights[e1] * (at + 1 < stop)
+                    j2, w2 = second[e2], weights[e2] * (at + 2 < stop)
+                    j3, w3 = second[e3], weights[e3] * (at + 3 < stop)
+                    j4, w4 = second[e4], weights[e4] * (at + 4 < stop)
+                    for f in range(np.uint64(start), np.uint64(min(start + width, n_columns))):
+                        x = numbers[i, f]
+                        out[slot, f] += (
+                            w0 * _diff(x, numbers[j0, f], f, ramps, gaps)
+                            + w1 * _diff(x, numbers[j1, f], f, ramps, gaps)
+                            + w2 * _diff(x, numbers[j2, f], f, ramps, gaps)
+                            + w3 * _diff(x, numbers[j3, f], f, ramps, gaps)
+                            + w4 * _diff(x, numbers[j4, f], f, ramps, gaps)
+                        )
 
 
 @kernel

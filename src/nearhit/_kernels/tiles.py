@@ -10,9 +10,9 @@ queries, panels   uint32 with LANES lanes, or float64 with FLOAT_LANES
 constants         `[step, 2]` words, for the terms that need them
 out               int32 or float64, with room for every lane of both sides
 run               steps that fit a 16-bit sum (8-bit for planes) before it must be widened
-factor            what an integer sum is multiplied by
-two starts        one offset a query and one a row; unless they are empty, `out`
-                  starts from their sum and need not be initialised
+factor            what a sum is multiplied by
+two starts        one offset a query and one a row, which are added too unless they are empty;
+                  with them, an int32 `out` need not be initialised
 upper             skip the tiles that lie wholly below the diagonal
 """
 
@@ -90,12 +90,12 @@ def _known_planes(b: Any, x: list[Any], y: list[Any], *_: Any) -> Any:
     return _llvm(b, "ctpop", b.and_(_differing_bits(b, x[:-1], y[:-1]), both_known))
 
 
-def _absolute(b: Any, x: list[Any], y: list[Any], *_: Any) -> Any:
-    return _llvm(b, "fabs", b.fsub(x[0], y[0]))
+def _float_minimum(b: Any, x: list[Any], y: list[Any], *_: Any) -> Any:
+    return b.select(b.fcmp_ordered("<", x[0], y[0]), x[0], y[0])
 
 
 def _clipped(b: Any, x: list[Any], y: list[Any], dead: Any, cap: Any) -> Any:
-    gap, zero = b.fsub(_absolute(b, x, y), dead), dead.type(None)
+    gap, zero = b.fsub(_llvm(b, "fabs", b.fsub(x[0], y[0])), dead), dead.type(None)
     gap = b.select(b.fcmp_ordered(">", gap, zero), gap, zero)  # NaN gives 0
     return b.select(b.fcmp_ordered("<", gap, cap), gap, cap)
 
@@ -116,7 +116,7 @@ _TERMS = {
     "mismatch": _Term(_mismatch, _I16),
     "planes": _Term(_planes, _I8),
     "known_planes": _Term(_known_planes, _I8),
-    "absolute": _Term(_absolute, ir.DoubleType()),
+    "float_minimum": _Term(_float_minimum, ir.DoubleType()),
     "clipped": _Term(_clipped, ir.DoubleType()),
     "clipped_square": _Term(_clipped_square, ir.DoubleType()),
 }
@@ -185,20 +185,26 @@ class _Emitter:
         for offset, total in enumerate(self.totals):
             at = b.add(b.mul(b.add(query, _I64(offset)), width), row)
             targets.append(self._vector(self.out.data, at, 0, self.wide))
-            value = b.load(total)
-            if not self.exact:
-                value = b.mul(value, _splat(b, b.trunc(self.factor, _I32), self.lanes))
-            sums.append(value)
+            sums.append(self._scale(b.load(total)))
         with b.if_else(b.and_(is_first, has_start)) as (fresh, begun):
             with fresh:
                 theirs = b.load(self._vector(self.row_start.data, row, 0, self.wide), align=1)
                 for offset, (target, value) in enumerate(zip(targets, sums, strict=True)):
                     ours = self._repeat(self.query_start.data, query, offset)
                     start = self._add(b.bitcast(ours, self.wide), theirs)
-                    b.store(self._add(start, value), target, align=1)
+                    value = self._add(start, value)
+                    if self.exact:
+                        value = self._add(b.load(target, align=1), value)
+                    b.store(value, target, align=1)
             with begun:
                 for target, value in zip(targets, sums, strict=True):
                     b.store(self._add(b.load(target, align=1), value), target, align=1)
+
+    def _scale(self, total: Any) -> Any:
+        b = self.b
+        if self.exact:
+            return b.fmul(total, _splat(b, b.sitofp(self.factor, self.term.element), self.lanes))
+        return b.mul(total, _splat(b, b.trunc(self.factor, _I32), self.lanes))
 
     def _widen(self, run: Any) -> Any:
         """Add up the narrow sums that share a lane."""
@@ -287,9 +293,9 @@ def add_known_planes(planes: tuple[int, ...], arguments: Arguments) -> None:
 
 
 @kernel
-def add_absolutes(planes: tuple[int, ...], arguments: Arguments) -> None:
-    """|x - y| in float64, without gaps."""
-    _add_tiles("absolute", planes, arguments)
+def add_float_minima(planes: tuple[int, ...], arguments: Arguments) -> None:
+    """min(x, y) in float64, without gaps."""
+    _add_tiles("float_minimum", planes, arguments)
 
 
 @kernel
