@@ -280,3 +280,35 @@ def murelief(X, y, nominal, task, n_neighbors=10, rows=None, **metric):
                 off_centre = np.abs(D[i, near] - D[i, near].mean())
                 shares[i, near] = neighbour_weights(D[i].max() - off_centre, n_neighbors)
     return neighbourhood_scores(shares, np.ones_like(D), diffs, y, task, metric.get("ramp"), rows)
+
+
+def staged_test(score, X, y, n_permutations, seed=0):
+    """Own and family-wise p-values, with every permutation scored from scratch."""
+    rng, observed = np.random.default_rng(seed), score(X, y)
+    held, own, family = [], np.ones(X.shape[1]), np.ones(X.shape[1])
+    while free := [f for f in range(X.shape[1]) if f not in held]:
+        scores = [observed[free]]
+        for each in rng.integers(2**63, size=n_permutations):
+            shuffle, moved = np.random.default_rng(each).permutation(len(y)), X.copy()
+            moved[:, held] = X[shuffle][:, held]
+            scores.append(score(moved, y[shuffle])[free])
+        scores = np.array(scores)
+        z = (scores - scores.mean(axis=0)) / scores.std(axis=0)
+        own[free] = (scores >= scores[0] - 1e-11).mean(axis=0)
+        family[free] = (z.max(axis=1, keepdims=True) >= z[0] - 1e-9).mean(axis=0)
+        clear = scores[0] > scores[1:].mean(axis=0) + 6 * scores[1:].std(axis=0)
+        if not clear.any():
+            break
+        held += list(np.array(free)[clear])
+    return own, family
+
+
+def concept_variation(X, y, nominal, k, classes, ramp=False):
+    D = measure(X, y, nominal, classes, ramp=ramp)[1]
+    changes = y[:, None] != y if classes else target_diffs(y, ramp)
+    terms = []
+    for i in range(len(y)):
+        for column in X.T:
+            if len(near := others(i, np.abs(column - column[i]) > 0)):
+                terms.append(neighbour_weights(D[i, near], k) @ changes[i, near])
+    return np.mean(terms)

@@ -1,9 +1,9 @@
 import pickle
 import re
 
+import cases
 import numpy as np
 import pytest
-from cases import SCORERS
 from numpy.testing import assert_array_equal
 from sklearn.base import clone
 from sklearn.datasets import load_wine
@@ -12,8 +12,13 @@ from sklearn.pipeline import make_pipeline
 from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from nearhit import NearhitWarning, ReliefF
+from nearhit import NearhitWarning, ReliefF, SelectSignificant, StreamingRelief
 
+SCORERS = [
+    *cases.SCORERS,
+    SelectSignificant(ReliefF(), n_permutations=19),
+    StreamingRelief(ReliefF(), window=100),
+]
 WINE = load_wine(return_X_y=True, as_frame=True)
 
 

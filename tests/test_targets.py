@@ -48,8 +48,9 @@ COMPILE = """
 import numba, numpy as np, sys
 from nearhit._kernels import tiles
 
-for name in "minima ramps mismatches planes known_planes float_minima clipped clipped_squares".split():
-    word = np.float64 if name in ("float_minima", "clipped", "clipped_squares") else np.uint32
+floats = ["float_minima", "clipped", "clipped_squares"]
+for name in ["minima", "ramps", "mismatches", "planes", "known_planes", *floats]:
+    word = np.float64 if name in floats else np.uint32
     total = np.float64 if word is np.float64 else np.int32
     panels, start = np.zeros((1, 1, 1), word), np.zeros(1, total)
     arguments = (panels, panels, panels[0], start[None], 1, 1, start, start, False)

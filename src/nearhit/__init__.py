@@ -7,6 +7,10 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from nearhit._analysis.context import interactions as interactions
+    from nearhit._analysis.context import row_scores as row_scores
+    from nearhit._analysis.significance import SelectSignificant as SelectSignificant
+    from nearhit._analysis.streaming import StreamingRelief as StreamingRelief
     from nearhit._estimators.relief import ContextualMerit as ContextualMerit
     from nearhit._estimators.relief import Relief as Relief
     from nearhit._estimators.relief import ReliefF as ReliefF
@@ -33,8 +37,12 @@ _HOMES = {
     "ReliefF": "_estimators.relief",
     "SURF": "_estimators.surf",
     "SWRF": "_estimators.surf",
+    "SelectSignificant": "_analysis.significance",
+    "StreamingRelief": "_analysis.streaming",
     "TuRF": "_estimators.wrappers",
     "VLSRelief": "_estimators.wrappers",
+    "interactions": "_analysis.context",
+    "row_scores": "_analysis.context",
 }
 _MODULES: tuple[str, ...] = ("metrics",)
 

@@ -61,6 +61,10 @@ class Table:
         place[self.numeric], place[self.nominal] = range(len(self.low)), range(len(self.n_codes))
         return place
 
+    def name(self, feature: int) -> str:
+        """A column's name, or the one that scikit-learn would give it."""
+        return self.names[feature] if self.names else f"x{feature}"
+
     def label(self, feature: int) -> str:
         return label(self.names, feature)
 
@@ -92,7 +96,7 @@ class Table:
         numeric, nominal = self.place[features[~is_nominal]], self.place[features[is_nominal]]
         kept = features.tolist()
         return Table(
-            names=[self.names[f] if self.names else f"x{f}" for f in kept],
+            names=[self.name(f) for f in kept],
             is_nominal=is_nominal,
             missing=self.missing[features],
             numbers=read_only(self.numbers.take(numeric, axis=1)),

@@ -43,6 +43,12 @@ def infer_task(y: Any) -> Task:
 
 def prepare_target(y: Any, n_rows: int, task: str) -> Target:
     piece = read_target(y)
+    check_target(piece, n_rows)
+    task = infer_task(y) if task == "auto" else task
+    return _classes(piece) if task == "classification" else _numbers(piece)
+
+
+def check_target(piece: Piece, n_rows: int) -> None:
     if len(piece.values) != n_rows:
         raise ValueError(
             f"X has {n_rows} rows but y has {len(piece.values)}. Give one target for each row."
@@ -53,8 +59,6 @@ def prepare_target(y: Any, n_rows: int, task: str) -> Target:
         raise ValueError("Complex data not supported: y is complex. Give classes or real numbers.")
     if piece.values.dtype.kind == "f" and np.isinf(piece.values).any():
         raise ValueError("y has an infinite value. Drop that row, or give it a finite target.")
-    task = infer_task(y) if task == "auto" else task
-    return _classes(piece) if task == "classification" else _numbers(piece)
 
 
 def _are_whole(values: np.ndarray) -> bool:

@@ -45,7 +45,10 @@ class Selector(SelectorMixin, BaseEstimator):
         """Only a fit that succeeds changes the estimator."""
         validate_data(self, X, skip_check_array=True)
         self.n_features_in_ = table.n_features
-        self.is_categorical_ = table.is_nominal
+        self._rank(scores, table.is_nominal)
+
+    def _rank(self, scores: np.ndarray, is_nominal: np.ndarray) -> None:
+        self.is_categorical_ = is_nominal
         self.feature_importances_ = scores
         self.top_features_ = np.argsort(-scores, kind="stable")
 
@@ -100,7 +103,9 @@ class Selector(SelectorMixin, BaseEstimator):
         if width != self.n_features_in_:
             raise ValueError(f"X has {width} features, but {self.n_features_in_} were fitted.")
         if len(columns) == 0:
-            warn("No feature was selected. Lower the threshold to keep some.")
+            warn(
+                "No feature was selected, so no column is left. Loosen the selection to keep some."
+            )
         if is_records:
             return X[[X.dtype.names[column] for column in columns]]
         if isinstance(X, np.ndarray):

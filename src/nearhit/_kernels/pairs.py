@@ -21,7 +21,7 @@ _WINDOW_BYTES = 2**18
 
 @kernel
 def _diff(x: float, y: float, f: int, ramps: Any, gaps: Any) -> float:
-    diff = abs(np.float64(x) - np.float64(y))
+    diff: Any = abs(np.float64(x) - np.float64(y))
     if ramps is not None:
         diff = diff * ramps[0, f] - ramps[1, f]
         diff = diff if diff > 0 else 0.0

@@ -1,5 +1,23 @@
 """One-feature scores to set beside Relief's, and measures of problems and of rankings."""
 
 from nearhit.metrics._myopic import gain_ratio, myopic_relieff, neg_split_mse
+from nearhit.metrics._problems import (
+    boolean_concept_variation,
+    chebyshev_threshold,
+    concept_variation,
+    meta_features,
+    separability,
+    usability,
+)
 
-__all__ = ["gain_ratio", "myopic_relieff", "neg_split_mse"]
+__all__ = [
+    "boolean_concept_variation",
+    "chebyshev_threshold",
+    "concept_variation",
+    "gain_ratio",
+    "meta_features",
+    "myopic_relieff",
+    "neg_split_mse",
+    "separability",
+    "usability",
+]

@@ -1,0 +1,213 @@
+"""Scores over a sliding window, and the rows at which they changed."""
+
+from collections import deque
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from scipy.stats import t as student
+from sklearn.utils.validation import validate_data
+
+from nearhit._data.containers import Source, read_features, read_target
+from nearhit._data.target import Target, check_target
+from nearhit._data.window import as_cells, as_table
+from nearhit._engine.workers import Workers
+from nearhit._estimators import options
+from nearhit._estimators.meta import prepare_for, resolve
+from nearhit._estimators.public import public
+from nearhit._estimators.scorer import Problem, ScoringSelector
+from nearhit._estimators.selector import Selector
+
+_LOOKS_PER_WINDOW = 4
+_FALSE_ALARM = 1e-5  # for one look, over all features
+_SUSPICIOUS = 3.5  # standard deviations
+_ROUGH_SPLITS, _FINE_SPLITS = 6, 40
+
+
+@public
+class StreamingRelief(Selector):
+    """Score a stream over a sliding window, and notice when what matters changes (§6.2).
+
+    Four times a window, the scores of the last window are compared with those of the one before,
+    on common ranges. A difference far beyond what random splits of the same rows give is a change.
+    Memory holds two windows of rows and a bounded history.
+
+    Parameters
+    ----------
+    {estimator}
+    window : int, default=500
+        How many of the latest rows are scored.
+    {selection}
+    max_history : int, default=1000
+        How many of the latest looks `history_` keeps.
+    random_state : int, generator or None, default=0
+        Seeds the random splits.
+
+    Attributes
+    ----------
+    changes_ : list of int
+        The row numbers, from 0, near which the context changed. Each is right to within a window.
+    history_ : pandas.DataFrame
+        The scores at each look, indexed by the number of rows seen by then.
+    n_rows_seen_ : int
+        The length of the stream so far.
+    {fitted}
+
+    Notes
+    -----
+    While the window's target does not vary, the scores stay as they were: 0 at the start.
+    """
+
+    estimator: Any
+    window: Any
+    max_history: Any
+    random_state: Any
+    feature_names_in_: np.ndarray
+
+    def __init__(
+        self,
+        estimator: Any = None,
+        *,
+        window: int = 500,
+        n_features_to_select: float | None = None,
+        threshold: float | None = None,
+        max_history: int = 1000,
+        random_state: Any = 0,
+    ) -> None:
+        self._store(locals())
+
+    @property
+    def history_(self) -> pd.DataFrame:
+        looks = self._stream.history
+        names = self._stream.names or [f"x{f}" for f in range(self.n_features_in_)]
+        return pd.DataFrame(
+            np.reshape([scores for _, scores in looks], (len(looks), len(names))),
+            pd.Index([seen for seen, _ in looks], int, name="rows"),
+            names,
+        )
+
+    def fit(self, X: Any, y: Any) -> Self:
+        """Start a new stream with these rows, in order."""
+        prepare_for(self.estimator, X, y)  # a whole stream that can't be scored is an error
+        return self._feed(X, y, None)
+
+    def partial_fit(self, X: Any, y: Any) -> Self:
+        """Add rows to the stream. How it is cut into batches changes no result."""
+        return self._feed(X, y, getattr(self, "_stream", None))
+
+    def _feed(self, X: Any, y: Any, stream: "_Stream | None") -> Self:
+        window, source = options.count("window", self.window, least=8), read_features(X)
+        self._count_to_keep(source.n_features)
+        target = read_target(y)
+        check_target(target, source.n_rows)
+        if stream is None:
+            history = options.count("max_history", self.max_history)
+            stream = _Stream(source, history, options.generator(self.random_state))
+            is_new = True
+        else:
+            validate_data(self, X, reset=False, skip_check_array=True)
+            stream, is_new = stream.copy(), False  # a batch that fails must leave no trace
+        cells, is_nominal = as_cells(source)
+        labels, has_labels = as_cells(Source(source.n_rows, 1, None, [target]))
+        stream.is_nominal = stream.is_nominal | is_nominal
+        stream.has_labels |= bool(has_labels[0])
+
+        step, start = window // _LOOKS_PER_WINDOW, 0
+        with resolve(self.estimator, "classification")._workers() as workers:
+            while start < len(cells):
+                stop = start + step - stream.seen % step
+                stream.append(cells[start:stop], labels[start:stop, 0], 2 * window)
+                stream.score(self.estimator, window, workers.quiet())
+                if stream.seen % step == 0:
+                    stream.history.append((stream.seen, stream.scores))
+                    stream.look(self.estimator, window, workers.quiet())
+                start = stop
+
+        if is_new:
+            validate_data(self, X, skip_check_array=True)
+        self._stream, self.n_features_in_ = stream, source.n_features
+        self.changes_, self.n_rows_seen_ = list(stream.changes), stream.seen
+        self._rank(stream.scores, stream.is_categorical)
+        if stream.classes is not None:
+            self.classes_ = stream.classes
+        return self
+
+
+class _Stream:
+    def __init__(self, source: Source, max_history: int, rng: np.random.Generator) -> None:
+        self.names, self.seed = source.names, int(rng.integers(2**62))
+        self.cells, self.labels = np.empty((0, source.n_features)), np.empty(0)
+        self.is_nominal = self.is_categorical = np.zeros(source.n_features, bool)
+        self.has_labels = False
+        self.scores = np.zeros(source.n_features)
+        self.classes: np.ndarray | None = None
+        self.history: deque[tuple[int, np.ndarray]] = deque(maxlen=max_history)
+        self.changes: tuple[int, ...] = ()
+        self.seen = self.steady_since = self.measured_at = 0
+        self.noise = np.zeros(source.n_features)
+
+    def copy(self) -> "_Stream":
+        other = object.__new__(_Stream)
+        other.__dict__ = self.__dict__ | {"history": self.history.copy()}
+        return other
+
+    def append(self, cells: np.ndarray, labels: np.ndarray, most: int) -> None:
+        self.cells = np.concatenate([self.cells, cells])[-most:]
+        self.labels = np.concatenate([self.labels, labels])[-most:]
+        self.seen += len(cells)
+
+    def _prepare(self, estimator: Any, count: int) -> tuple[ScoringSelector, Problem] | None:
+        labels = self.labels[-count:]
+        if (labels == labels[0]).all():
+            return None
+        X = as_table(self.cells[-count:], self.is_nominal, self.names)
+        return prepare_for(estimator, X, pd.Categorical(labels) if self.has_labels else labels)
+
+    def score(self, estimator: Any, window: int, workers: Workers) -> None:
+        if (prepared := self._prepare(estimator, window)) is not None:
+            scorer, problem = prepared
+            self.scores = scorer._score(problem, workers)
+            self.is_categorical = problem.metric.table.is_nominal
+            self.classes = problem.target.classes
+
+    def look(self, estimator: Any, window: int, workers: Workers) -> None:
+        """Compare two halves of the rows since the last change, each at least half a window."""
+        half = min(window, (self.seen - self.steady_since) // 2)
+        if half < window // 2 or (prepared := self._prepare(estimator, 2 * half)) is None:
+            return
+        scorer, problem = prepared
+        rng = np.random.default_rng([self.seed, self.seen])
+
+        def difference(rows: np.ndarray) -> np.ndarray:
+            earlier, later = (
+                _score_rows(scorer, problem, part, workers) for part in np.split(rows, 2)
+            )
+            return later - earlier
+
+        def noise(n_splits: int) -> np.ndarray:
+            differences = [difference(rng.permutation(2 * half)) for _ in range(n_splits)]
+            return np.sqrt(np.mean(np.square(differences), axis=0)) + 1e-9
+
+        observed = np.abs(difference(np.arange(2 * half)))
+        # The noise is measured roughly once a window, and finely when that suggests a change.
+        if self.seen - self.measured_at >= window or self.measured_at <= self.steady_since:
+            self.noise, self.measured_at = noise(_ROUGH_SPLITS), self.seen
+        if (observed > _SUSPICIOUS * self.noise).any():
+            self.noise, self.measured_at = noise(_FINE_SPLITS), self.seen
+            limit = student.isf(_FALSE_ALARM / (2 * len(observed)), _FINE_SPLITS)
+            if (observed > limit * self.noise).any():
+                self.changes, self.steady_since = (*self.changes, self.seen - half // 2), self.seen
+
+
+def _score_rows(
+    scorer: ScoringSelector, problem: Problem, rows: np.ndarray, workers: Workers
+) -> np.ndarray:
+    """Scores of some rows on the ranges of all. A class that they lack simply has no members."""
+    target: Target = replace(problem.target, values=problem.target.values[rows])
+    if np.ptp(target.values) == 0:
+        return np.zeros(problem.metric.table.n_features)
+    if target.classes is not None:
+        present, values = np.unique(target.values, return_inverse=True)
+        target = Target(values, target.classes[present])
+    return scorer._score(Problem(problem.metric.take(rows), target), workers)
