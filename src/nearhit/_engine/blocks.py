@@ -15,12 +15,25 @@ Sorter = Callable[[np.ndarray, np.ndarray, np.ndarray], None]
 
 
 class Pairs(NamedTuple):
-    """Each pair of rows adds its weight times its diffs to the sums of one slot."""
+    """Each pair of rows adds its weight times its diffs to the sums of one slot.
+
+    With `sizes`, that many pairs in a row share one entry of `first`, `slots` and `weights`.
+    """
 
     first: np.ndarray
     second: np.ndarray
     slots: np.ndarray
     weights: np.ndarray
+    sizes: np.ndarray | None = None
+
+    def one_by_one(self) -> "Pairs":
+        """An entry for each pair that weighs anything."""
+        first, second, slots, weights, sizes = self
+        if sizes is None:
+            return self
+        if not weights.all():
+            second, sizes = second[np.repeat(weights != 0, sizes)], sizes * (weights != 0)
+        return Pairs(first.repeat(sizes), second, slots.repeat(sizes), weights.repeat(sizes))
 
 
 class Layout:
@@ -33,7 +46,11 @@ class Layout:
         self.parts = [
             slice(end - size, end) for end, size in zip(self.ends, self.sizes, strict=True)
         ]
-        self.order = np.argsort(np.where(groups < 0, len(self.sizes), groups), kind="stable")
+        # Narrow keys take NumPy's radix sort.
+        keys = np.where(groups < 0, len(self.sizes), groups).astype(
+            np.min_scalar_type(len(self.sizes))
+        )
+        self.order = np.argsort(keys, kind="stable")
         self.candidates = self.order[: self.ends[-1]]
         self.position = np.empty_like(self.order)
         self.position[self.order] = np.arange(len(groups))

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from nearhit._data.table import read_only
 from nearhit._engine.blocks import Layout, Pairs
 from nearhit._engine.metric import Metric
 from nearhit._engine.terms import (
@@ -128,20 +129,29 @@ class CompiledRoute:
     def sums(self, pairs: Pairs, n_slots: int) -> np.ndarray:
         metric, table = self.metric, self.table
         sums = np.empty((n_slots, table.n_features))
+        if len(table.nominal):
+            part = np.zeros((n_slots, self._wide_codes.shape[1]))
+            sizes = np.ones_like(pairs.first) if pairs.sizes is None else pairs.sizes
+            pair_kernels.add_nominal_sums(self._wide_codes, pairs[:4], sizes, part)
+            sums[:, table.nominal] = part[:, : len(table.nominal)]
+        if len(table.numeric) or metric.gaps is not None:
+            pairs = pairs.one_by_one()
         if len(table.numeric):
             part = np.zeros((n_slots, len(table.numeric)))
-            pair_kernels.add_numeric_sums(table.numbers, self.ramps, self.gaps, (*pairs,), part)
+            pair_kernels.add_numeric_sums(table.numbers, self.ramps, self.gaps, pairs[:4], part)
             sums[:, table.numeric] = part * self.scale
-        if len(table.nominal):
-            part = np.zeros((n_slots, len(table.nominal)))
-            pair_kernels.add_nominal_sums(table.codes, (*pairs,), part)
-            sums[:, table.nominal] = part
         if (gaps := metric.gaps) is not None:
             part = np.zeros((n_slots, len(gaps.features)))
             for side in (pairs, pairs._replace(first=pairs.second, second=pairs.first)):
-                gap_kernels.add_gap_sums(gaps.index, gaps.diffs, (*side,), part)
+                gap_kernels.add_gap_sums(gaps.index, gaps.diffs, side[:4], part)
             sums[:, gaps.features] += part
         return sums
+
+    @cached_property
+    def _wide_codes(self) -> np.ndarray:
+        codes = self.table.codes
+        spare = pair_kernels.CODES - codes.shape[1]
+        return read_only(np.pad(codes, ((0, 0), (0, spare)))) if spare > 0 else codes
 
     @cached_property
     def _planes(self) -> tuple[Term, float] | None:

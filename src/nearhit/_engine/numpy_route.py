@@ -44,6 +44,7 @@ class NumpyRoute:
 
     def sums(self, pairs: Pairs, n_slots: int) -> np.ndarray:
         sums = np.zeros((n_slots, self.table.n_features))
+        pairs = pairs.one_by_one()
         count = len(pairs.first)
         spread = sparse.csc_array(
             (pairs.weights, pairs.slots, np.arange(count + 1)), shape=(n_slots, count)

@@ -19,6 +19,7 @@ from nearhit._engine.workers import Workers
 T = TypeVar("T")
 
 MOST_ROWS = 2500  # the matrices then take at most 175 MB
+_MOST_ENTRIES = 2**17
 
 
 def can_reuse(metric: Metric, held: np.ndarray) -> bool:
@@ -71,16 +72,16 @@ class ShuffledEngine(Engine):
     """Row i has the held features of row `shuffle[i]`. Sums cover the other features only."""
 
     def __init__(
-        self, split: SplitDistances, shuffle: np.ndarray, groups: np.ndarray, workers: Workers
+        self, parts: SplitDistances, shuffle: np.ndarray, groups: np.ndarray, workers: Workers
     ) -> None:
-        self.metric, self.route = split.engine.metric, split.engine.route
+        self.metric, self.route = parts.engine.metric, parts.engine.route
         self.layout, self.workers = Layout(groups), workers
-        self.split, self.patterns = split, split.patterns[shuffle]
+        self.parts, self.patterns = parts, parts.patterns[shuffle]
 
     def distances(self, rows: np.ndarray) -> Distances:
         others = self.layout.candidates
-        values = self.split.rest[rows].take(others, axis=1)
-        values += self.split.between[self.patterns[rows]].take(self.patterns[others], axis=1)
+        values = self.parts.rest[rows].take(others, axis=1)
+        values += self.parts.between[self.patterns[rows]].take(self.patterns[others], axis=1)
         return Distances(rows, self.layout, values)
 
     def map_nearest(
@@ -90,16 +91,19 @@ class ShuffledEngine(Engine):
             return super().map_nearest(reduce, k, need, rows)
         k = min(k, int(self.layout.sizes.max()))
         rows = np.arange(len(self.patterns)) if rows is None else rows
-        return self._map(lambda block: reduce(self._walk(block, k)), rows, "scanning")
+        return map(reduce, self._walk(rows, k))
 
-    def _walk(self, rows: np.ndarray, k: int) -> Neighbours:
+    def _walk(self, rows: np.ndarray, k: int) -> Iterator[Neighbours]:
         from nearhit._kernels.walks import walk
 
-        layout, split, room = self.layout, self.split, len(rows) * len(self.patterns)
-        starts = np.empty(len(rows) * len(layout.sizes) + 1, np.int64)
-        members, distances = np.empty(room, np.int64), np.empty(room)
-        varying, out = (self.patterns, split.between), (starts, members, distances)
-        walk(rows, split.sorted_rest, varying, layout.groups, layout.sizes, k, split.reach, out)
-        return Neighbours(
-            rows, len(layout.sizes), starts, members[: starts[-1]], distances[: starts[-1]]
-        )
+        layout, parts, n_groups = self.layout, self.parts, len(self.layout.sizes)
+        fixed, varying = parts.sorted_rest, (self.patterns, parts.between)
+        while len(rows):
+            starts = np.empty(len(rows) * n_groups + 1, np.int64)
+            members, distances = np.empty(_MOST_ENTRIES, np.int64), np.empty(_MOST_ENTRIES)
+            out = (starts, members, distances)
+            done = walk(rows, fixed, varying, layout.groups, layout.sizes, k, parts.reach, out)
+            starts = starts[: done * n_groups + 1]
+            count = starts[-1]
+            yield Neighbours(rows[:done], n_groups, starts, members[:count], distances[:count])
+            rows = rows[done:]

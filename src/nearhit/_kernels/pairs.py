@@ -12,9 +12,16 @@ indices spare the check for negative ones, and slices are avoided since each cou
 from typing import Any
 
 import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
 
 from nearhit._kernels.jit import kernel
 
+CODES = 32
+_LONGEST_COUNT = 64  # fits a byte, and that many rows' cache lines stay close
+_SLAB_CODES = 1024
 _SLAB_BYTES = 8192
 _WINDOW_BYTES = 2**18
 
@@ -131,32 +138,76 @@ def add_numeric_sums(
                         )
 
 
+@intrinsic
+def _add_mismatches(_: Any, arrays: Any, indices: Any, weight: Any) -> Any:
+    """For CODES columns, count in bytes the rows of a run that differ from one row; then weigh.
+
+    `arrays` is (codes, second, out), and `indices` (row, begin, stop, slot, column, skipped). The
+    first `skipped` columns get nothing.
+    """
+
+    def generate(context: Any, b: Any, signature: Any, values: Any) -> Any:
+        codes, second, out = (
+            context.make_array(kind)(context, b, value)
+            for kind, value in zip(arrays, cgutils.unpack_tuple(b, values[0]), strict=True)
+        )
+        row, begin, stop, slot, column, skipped = cgutils.unpack_tuple(b, values[1])
+
+        def vector(element: Any) -> Any:
+            return ir.VectorType(element, CODES)
+
+        def at(array: Any, index: Any) -> Any:
+            start = b.mul(index, b.extract_value(array.shape, 1))
+            pointer = b.gep(array.data, [b.add(start, column)])
+            return b.bitcast(pointer, vector(pointer.type.pointee).as_pointer())
+
+        def splat(value: Any) -> Any:
+            one = b.insert_element(vector(value.type)(ir.Undefined), value, ir.IntType(32)(0))
+            return b.shuffle_vector(one, one, vector(ir.IntType(32))(None))
+
+        octets = vector(ir.IntType(8))
+        x, counts = b.load(at(codes, row), align=1), cgutils.alloca_once(b, octets)
+        b.store(octets(None), counts)
+        with cgutils.for_range_slice(b, begin, stop, begin.type(1)) as (pair, _):
+            y = b.load(at(codes, b.load(b.gep(second.data, [pair]))), align=1)
+            differ = b.and_(b.icmp_signed("!=", x, y), b.icmp_signed(">=", y, y.type(None)))
+            b.store(b.add(b.load(counts), b.zext(differ, octets)), counts)
+        is_new = b.icmp_signed(
+            ">=", octets(list(range(CODES))), splat(b.trunc(skipped, ir.IntType(8)))
+        )
+        wanted = b.and_(is_new, b.icmp_signed(">=", x, x.type(None)))
+        found = b.uitofp(b.select(wanted, b.load(counts), octets(None)), vector(ir.DoubleType()))
+        sums = at(out, slot)
+        b.store(b.fadd(b.load(sums, align=1), b.fmul(found, splat(values[2]))), sums, align=1)
+        return context.get_dummy_value()
+
+    return types.void(arrays, indices, weight), generate
+
+
 @kernel
 def add_nominal_sums(
     codes: np.ndarray,
     pairs: tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray],
+    sizes: np.ndarray,
     out: np.ndarray,
 ) -> None:
-    """out[slot] += weight * diff. Pairs of one weight are counted in bytes first."""
+    """out[slot] += weight * diff, for runs of pairs and at least CODES columns."""
     first, second, slots, weights = pairs
-    counts = np.zeros(_SLAB_BYTES, np.uint8)
-    for start in range(0, codes.shape[1], _SLAB_BYTES):
-        size = min(_SLAB_BYTES, codes.shape[1] - start)
-        counted = 0
-        for at in range(len(first)):
-            x, y = codes[first[at], start:], codes[second[at], start:]
-            for f in range(size):
-                counts[f] += (x[f] != y[f]) & ((x[f] | y[f]) >= 0)
-            counted += 1
-            if (
-                counted == 255
-                or at + 1 == len(first)
-                or weights[at + 1] != weights[at]
-                or slots[at + 1] != slots[at]
-            ):
-                sums, weight = out[slots[at], start:], weights[at]
-                for f in range(size):
-                    sums[f] += weight * np.int32(counts[f])
-                for f in range(size):
-                    counts[f] = 0
-                counted = 0
+    n_columns = codes.shape[1]
+    for start in range(0, n_columns, _SLAB_CODES):
+        begin = end = 0
+        for run in range(len(sizes)):
+            end += sizes[run]
+            after = min(run + 1, len(sizes) - 1)
+            alike = (first[after] == first[run]) & (slots[after] == slots[run])
+            if alike & (weights[after] == weights[run]) & (after > run):
+                continue
+            while begin < end and weights[run] != 0:
+                stop = min(begin + _LONGEST_COUNT, end)
+                for column in range(start, min(start + _SLAB_CODES, n_columns), CODES):
+                    # The last vector overlaps the one before, so as not to read past the row.
+                    here = min(column, n_columns - CODES)
+                    indices = (first[run], begin, stop, slots[run], here, column - here)
+                    _add_mismatches((codes, second, out), indices, weights[run])
+                begin = stop
+            begin = end

@@ -7,7 +7,7 @@ import numpy as np
 from nearhit._engine.blocks import Distances, Neighbours, Pairs
 from nearhit._engine.engine import Engine
 from nearhit._rules.nearest import ByGroup, miss_slots
-from nearhit._rules.places import tie_groups
+from nearhit._rules.places import find_ties
 from nearhit._rules.rule import Rule, Sums, reciprocal
 
 
@@ -32,8 +32,8 @@ class BestK(Rule):
 
     def weigh(self, block: Distances, engine: Engine) -> Iterable[Pairs]:
         found = _sorted(block)
-        firsts, sizes = tie_groups(found)
-        begins, lengths = np.repeat(found.places[firsts], sizes), np.repeat(sizes, sizes)
+        _, sizes, _, places = find_ties(found)
+        begins, lengths = np.repeat(places, sizes), np.repeat(sizes, sizes)
         begins += found.by_entry(np.tile(self.offsets, len(found.rows)))
         weights = found.by_entry(self.factors[self.groups[found.rows]]) / lengths
         sides = found.by_entry(miss_slots(self.groups, found))

@@ -22,15 +22,6 @@ def miss_slots(groups: np.ndarray, found: Neighbours) -> np.ndarray:
     return (groups[found.rows, None] != np.arange(found.n_groups)).astype(np.intp)
 
 
-def weighted_pairs(found: Neighbours, slots: np.ndarray, weights: np.ndarray) -> Pairs:
-    """The entries that weigh anything, given a slot for each list."""
-    pairs = Pairs(found.queries, found.members, found.by_entry(slots), weights)
-    if np.count_nonzero(weights) > 0.9 * len(weights):
-        return pairs
-    kept = np.flatnonzero(weights)
-    return Pairs(*(array[kept] for array in pairs))
-
-
 class ByGroup(NearestRule):
     """The k nearest of each group, weighed by `factors[own group, their group]`.
 
@@ -51,10 +42,12 @@ class ByGroup(NearestRule):
         self.k, self.need = places.k, "distances" if merit else places.need
 
     def weigh(self, block: Neighbours, engine: Engine) -> Iterable[Pairs]:
-        weights = self.places.weights(block, self.factors[self.groups[block.rows]])
-        if self.merit:
-            weights /= np.where(block.distances > TIE, block.distances, np.inf)
-        return self.split(weighted_pairs(block, miss_slots(self.groups, block), weights))
+        slots, factors = miss_slots(self.groups, block), self.factors[self.groups[block.rows]]
+        if not self.merit:
+            return self.split(self.places.pairs(block, slots, factors))
+        weights = self.places.weights(block) * block.by_entry(factors)
+        weights /= np.where(block.distances > TIE, block.distances, np.inf)
+        return [Pairs(block.queries, block.members, block.by_entry(slots), weights)]
 
 
 def regression(n_rows: int, places: Places, target_diff: TargetDiff) -> ByGroup:
@@ -73,4 +66,4 @@ class HitOrMiss(NearestRule):
         if block.n_groups > 2:
             block, slots = block.regroup(slots, 2), np.tile([0, 1], (len(block.rows), 1))
         factors = self.factors[self.groups[block.rows, None], slots]
-        yield weighted_pairs(block, slots, Places(self.k).weights(block, factors))
+        yield Places(self.k).pairs(block, slots, factors)

@@ -1,19 +1,36 @@
 """How much each of the k nearest counts, with ties shared."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from nearhit._engine.blocks import TIE, Need, Neighbours
+from nearhit._engine.blocks import TIE, Need, Neighbours, Pairs
 
 
-def tie_groups(found: Neighbours) -> tuple[np.ndarray, np.ndarray]:
-    """The first entry and the size of each run of equal distances."""
-    distances = found.distances
-    begins = found.places == 0
-    begins[1:] |= distances[1:] - distances[:-1] > TIE * np.maximum(distances[1:], 1)
-    firsts = np.flatnonzero(begins)
-    return firsts, np.diff(firsts, append=len(distances))
+class Ties(NamedTuple):
+    """The runs of equal distances: each one's first entry, size, list, and place in that list."""
+
+    firsts: np.ndarray
+    sizes: np.ndarray
+    lists: np.ndarray
+    places: np.ndarray
+
+
+def find_ties(found: Neighbours) -> Ties:
+    distances, count = found.distances, len(found.distances)
+    begins = np.empty(count + 1, bool)
+    np.not_equal(distances[1:], distances[:-1], out=begins[1:-1])
+    heads = np.zeros(count + 1, bool)
+    heads[found.starts] = True
+    edges = np.flatnonzero(begins | heads)
+    # Only where two distances differ at all is the tolerance worth computing.
+    here, before, is_head = distances[edges[:-1]], distances[edges[:-1] - 1], heads[edges[:-1]]
+    apart = is_head | (here - before > TIE * np.maximum(here, 1))
+    if not apart.all():
+        edges, is_head = edges[np.append(apart, True)], is_head[apart]
+    lists = np.flatnonzero(found.sizes)[np.cumsum(is_head) - 1]
+    return Ties(edges[:-1], edges[1:] - edges[:-1], lists, edges[:-1] - found.starts[lists])
 
 
 @dataclass(frozen=True)
@@ -28,10 +45,20 @@ class Places:
         needs: dict[str, Need] = {"uniform": "members", "rank": "order"}
         return needs.get(self.kind, "distances")
 
-    def weights(self, found: Neighbours, totals: np.ndarray | None = None) -> np.ndarray:
-        """Each entry's weight. Those of a list sum to 1 (Eq. 10), or to its entry in `totals`."""
-        firsts, sizes = tie_groups(found)
-        places = found.places[firsts]
+    def weights(self, found: Neighbours) -> np.ndarray:
+        """Each entry's weight. Those of a list sum to 1 (Eq. 10)."""
+        _, sizes, weights = self._runs(found)
+        return np.repeat(weights, sizes)
+
+    def pairs(self, found: Neighbours, slots: np.ndarray, totals: np.ndarray) -> Pairs:
+        """The weighted pairs, given each list's slot and total weight."""
+        lists, sizes, weights = self._runs(found)
+        first, weights = found.rows[lists // found.n_groups], weights * totals.ravel()[lists]
+        return Pairs(first, found.members, slots.ravel()[lists], weights, sizes)
+
+    def _runs(self, found: Neighbours) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Entries of one weight: their list, their number, and that weight."""
+        firsts, sizes, lists, places = find_ties(found)
         shares = np.clip(min(self.k, len(found.members)) - places, 0, sizes).astype(np.float64)
         if self.kind == "rank" and len(firsts):
             with np.errstate(over="ignore"):
@@ -41,16 +68,11 @@ class Places:
                 shares *= by_place[places]
             else:
                 shares = np.add.reduceat(by_place[found.places], firsts)
-        lists = found.lists[firsts]
-        if self.kind in ("distance", "squared_distance"):
+        elif self.kind in ("distance", "squared_distance"):
             closeness = _closeness(found, 1 if self.kind == "distance" else 2)
-            shares, lists, sizes = (
-                np.repeat(shares / sizes, sizes) * closeness,
-                found.lists,
-                np.ones_like(found.lists),
-            )
-        scale = np.bincount(lists, shares, len(found.sizes))[lists] * sizes
-        return np.repeat(shares / scale * (1 if totals is None else totals.ravel()[lists]), sizes)
+            shares = np.repeat(shares / sizes, sizes) * closeness
+            lists, sizes = found.lists, np.ones_like(found.lists)
+        return lists, sizes, shares / sizes / np.bincount(lists, shares)[lists]
 
 
 def _closeness(found: Neighbours, power: int) -> np.ndarray:

@@ -74,6 +74,7 @@ class Rule(ABC):
         if self.target_diff is None:
             yield pairs
             return
+        pairs = pairs.one_by_one()
         differs = self.target_diff(pairs.first, pairs.second)
         for slot, shares in ((SAME, 1 - differs), (DIFFERENT, differs)):
             yield pairs._replace(slots=np.full(len(shares), slot), weights=pairs.weights * shares)

@@ -107,7 +107,8 @@ def _sums_by_row(engine: Engine, rule: Rule, block: Any) -> tuple[np.ndarray, np
             slots=place * rule.n_slots + pairs.slots, weights=pairs.weights / repeats[place]
         )
         diffs += engine.sums(pairs, count)
-        weights += np.bincount(pairs.slots, pairs.weights, count)
+        if rule.target_diff is not None:
+            weights += np.bincount(pairs.slots, pairs.weights, count)
     shape = (len(distinct), rule.n_slots)
     return diffs.reshape(*shape, -1)[places], weights.reshape(shape)[places]
 

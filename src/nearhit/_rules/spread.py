@@ -92,9 +92,12 @@ class Radius(Rule):
             totals = np.bincount(found.lists, softness, len(found.sizes))
         counts = totals.reshape(slots.shape)
         pooled = np.where(slots, (counts * slots).sum(axis=1, keepdims=True), counts)
-        weights = found.by_entry(1 / np.where(pooled > 0, pooled, 1))
-        weights = weights if softness is None else weights * softness
-        return Pairs(found.queries, found.members, found.by_entry(slots), weights)
+        first, weights = found.rows.repeat(found.n_groups), 1 / np.where(pooled > 0, pooled, 1)
+        pairs = Pairs(first, found.members, slots.ravel(), weights.ravel(), found.sizes)
+        if softness is None:
+            return pairs
+        pairs = pairs.one_by_one()
+        return pairs._replace(weights=pairs.weights * softness)
 
 
 class FarFromMean(Rule):
