@@ -7,6 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from nearhit import plot as plot
     from nearhit._analysis.context import interactions as interactions
     from nearhit._analysis.context import row_scores as row_scores
     from nearhit._analysis.significance import SelectSignificant as SelectSignificant
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
     from nearhit._estimators.wrappers import IterativeRelief as IterativeRelief
     from nearhit._estimators.wrappers import TuRF as TuRF
     from nearhit._estimators.wrappers import VLSRelief as VLSRelief
+    from nearhit._readers.table import read_table as read_table
     from nearhit._warnings import NearhitWarning as NearhitWarning
 
 __version__ = "0.1.0"
@@ -43,8 +45,9 @@ _HOMES = {
     "VLSRelief": "_estimators.wrappers",
     "interactions": "_analysis.context",
     "row_scores": "_analysis.context",
+    "read_table": "_readers.table",
 }
-_MODULES: tuple[str, ...] = ("metrics",)
+_MODULES: tuple[str, ...] = ("metrics", "plot")
 
 __all__ = [*_HOMES, *_MODULES]
 

@@ -1,16 +1,22 @@
-"""The `nearhit` command. Heavy libraries load inside the commands, so that help is instant."""
+"""The `nearhit` command. Heavy libraries load inside the commands, so that help is instant.
 
+A command takes `Input` and `Scoring`, calls `inputs.load` and `scoring.fit`, and writes through
+`outputs`. It raises ValueError for whatever the user can mend.
+"""
+
+import io
 import os
 import sys
 import warnings
-from typing import Any
+from typing import NoReturn
 
-from cyclopts import App, Parameter
+from cyclopts import App, CycloptsError, Parameter
 
 from nearhit import __version__
 from nearhit._cli.demo import demo
-from nearhit._cli.messages import tell
+from nearhit._cli.messages import show_warning, tell
 from nearhit._cli.rank import rank
+from nearhit._cli.select import select
 
 app = App(
     name="nearhit",
@@ -19,22 +25,34 @@ app = App(
     default_parameter=Parameter(negative=()),
 )
 app.command(rank)
+app.command(select)
 app.command(demo)
 
 
 def main(arguments: list[str] | None = None) -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     with warnings.catch_warnings():
-        warnings.showwarning = _show_warning
+        warnings.filterwarnings("default", category=UserWarning, append=True)
+        warnings.showwarning = show_warning
         try:
-            app(arguments, result_action="return_value")
+            app(arguments, result_action="return_value", exit_on_error=False, print_error=False)
             sys.stdout.flush()
         except BrokenPipeError:
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or exit fails again
-            sys.exit(1)
-        except (ValueError, OSError) as error:
-            tell(f"error: {error}")
-            sys.exit(1)
+            sys.exit(141)  # as if ended by SIGPIPE, like any other filter
+        except KeyboardInterrupt:
+            sys.exit(130)
+        except CycloptsError as error:
+            _fail(" ".join(str(error).split()), status=2)
+        except OSError as error:
+            _fail(f"{error.filename}: {error.strerror}." if error.filename else str(error))
+        except MemoryError:
+            _fail("Out of memory. Give fewer rows or columns, or use a larger machine.")
+        except (ValueError, ImportError) as error:
+            _fail(str(error))
 
 
-def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
-    tell(f"warning: {message}")
+def _fail(message: str, status: int = 1) -> NoReturn:
+    tell(message, "error")
+    sys.exit(status)

@@ -1,12 +1,26 @@
 """Notices for the person at the terminal. Results alone go to standard output."""
 
 import sys
+from typing import Any, Literal
+
+from nearhit._text import printable
+
+_STYLES = {"note": "dim", "warning": "bold yellow", "error": "bold red"}
 
 
-def printable(text: str) -> str:
-    """Text that can't move the cursor or change a terminal's state."""
-    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
+def tell(message: str, kind: Literal["note", "warning", "error"] = "note") -> None:
+    prefix, message = "" if kind == "note" else f"{kind}: ", printable(message)
+    if not sys.stderr.isatty():
+        print(prefix + message, file=sys.stderr)
+        return
+    from rich.console import Console
+    from rich.text import Text
+
+    style = _STYLES[kind]
+    Console(stderr=True).print(
+        Text.assemble((prefix, style), message) if prefix else Text(message, style)
+    )
 
 
-def tell(message: str) -> None:
-    print(printable(message), file=sys.stderr)
+def show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
+    tell(str(message), "warning")

@@ -2,90 +2,89 @@
 
 import sys
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal
 
+from cyclopts import Parameter
+
+from nearhit._cli import results
+from nearhit._cli.figures import check_plot, save_plot
+from nearhit._cli.inputs import File, Input, load
 from nearhit._cli.messages import tell
+from nearhit._cli.outputs import check_outputs, whole_file
+from nearhit._cli.scoring import Scoring, fit, required_task
+
+_MOST_ROWS_ON_A_TERMINAL = 50
+_FEWEST_FOR_POSITIONS = 1000
 
 
 def rank(
-    file: Path,
+    file: File,
     /,
     *,
-    target: str | None = None,
-    method: Literal["auto", "relief", "relieff", "rrelieff"] = "auto",
-    task: Literal["auto", "classification", "regression"] = "auto",
-    categorical: str = "",
-    ignore: str = "",
-    no_header: bool = False,
-    format: Literal["table", "csv", "json"] = "table",
-    output: Path | None = None,
+    top: Annotated[int | None, Parameter(metavar="N")] = None,
+    format: Literal["table", "csv", "json"] | None = None,
+    output: Annotated[Path | None, Parameter(alias="-o", metavar="FILE")] = None,
+    plot: Annotated[Path | None, Parameter(metavar="FILE")] = None,
+    plot_kind: Literal["bars", "position"] | None = None,
+    options: Input = Input(),
+    scoring: Scoring = Scoring(),
 ) -> None:
     """Rank the features of a table, best first.
 
     Parameters
     ----------
     file
-        A CSV file.
-    target
-        The column to explain. The default is the last.
-    method
-        auto is ReliefF for classes and RReliefF for regression.
-    task
-        auto takes text, or at most 10 distinct whole numbers, as classes.
-    categorical
-        Columns of numbers that are really categories: names with commas between, or all.
-    ignore
-        Columns to leave out, with commas between.
-    no_header
-        The first row is data. Columns are then named 1, 2, 3, ...
+        Delimited text, Excel, Parquet, ARFF, GAMETES or PLINK .raw; - is standard input.
+    top
+        Give only the best N. The default is all, but 50 in the table on a terminal.
     format
-        How to write the result.
+        The default is a table, or what the name of the --output file says.
     output
         Write to this file in place of standard output.
+    plot
+        Draw the scores in this .png, .svg, .pdf or .jpg file.
+    plot_kind
+        The default is bars, but from 1,000 features on every score by its position.
     """
-    import pandas as pd
+    if top is not None and top < 1:
+        raise ValueError(f"--top is {top}. Give a whole number of at least 1.")
+    output = None if str(output) == "-" else output
+    check_outputs(file, output=output, plot=plot)
+    style = format or _format_of(output)
+    if plot:
+        check_plot(plot)
+    elif plot_kind:
+        raise ValueError("--plot-kind needs a file to draw in. Add --plot FILE.")
 
-    import nearhit
-    from nearhit._cli.results import ranking, render
-    from nearhit._data.table import find_features
-    from nearhit._data.target import infer_task
+    data = load(file, options, required_task(scoring, options))
+    fitted, method = fit(scoring, data)
+    n_features = data.X.shape[1]
+    if plot:
+        from nearhit.plot import by_position, ranking
 
-    table = pd.read_csv(file, header=None if no_header else 0, low_memory=False)
-    if no_header:
-        table.columns = [str(number + 1) for number in range(table.shape[1])]
-    names = list(table.columns)
+        kind = plot_kind or ("position" if n_features >= _FEWEST_FOR_POSITIONS else "bars")
+        if kind == "bars":
+            save_plot(lambda: ranking(fitted, top=top or 20), plot)
+        else:
+            save_plot(lambda: by_position(fitted, top=min(top or 5, 20)), plot)
 
-    def columns(option: str, given: list[str]) -> list[str]:
-        return [names[i] for i in find_features([n for n in given if n], names, len(names), option)]
-
-    target = columns("--target", [target or names[-1]])[0]
-    if dropped := int(table[target].isna().sum()):
-        tell(f"dropped {dropped} row(s) without a target")
-        table = table[table[target].notna()]
-    X, y = table.drop(columns=[target, *columns("--ignore", ignore.split(","))]), table[target]
-    if task == "auto":
-        task = (
-            infer_task(y)
-            if method == "auto"
-            else "regression"
-            if method == "rrelieff"
-            else "classification"
-        )
-    if method == "auto":
-        method = "relieff" if task == "classification" else "rrelieff"
-    if (method == "rrelieff") != (task == "regression"):
-        raise ValueError(f"--method {method} does not do {task}. Leave out one of the two.")
-    nominal = "all" if categorical == "all" else columns("--categorical", categorical.split(","))
-    name = {"relief": "Relief", "relieff": "ReliefF", "rrelieff": "RReliefF"}[method]
-    tell(f"target: {target} ({task}); method: {name}; {len(X)} rows")
-    fitted = getattr(nearhit, name)(categorical_features=nominal).fit(X, y)
-    n_nominal = int(fitted.is_categorical_.sum())
-    tell(f"features: {X.shape[1] - n_nominal} numeric, {n_nominal} nominal")
-    result = {"method": name, "task": task, "target": target, "rows": len(X)}
-    text = render(result | {"features": ranking(fitted, X)}, format)
+    if output is None and style == "table" and sys.stdout.isatty():
+        features = results.ranking(fitted, data.X, top or _MOST_ROWS_ON_A_TERMINAL)
+        results.show(features)
+        if top is None and len(features) < n_features:
+            tell(f"the best {len(features)} of {n_features:,}; --top or --output gives more")
+        return
+    result = {"method": method, "task": data.task, "target": data.target, "rows": len(data.X)}
+    text = results.render(result | {"features": results.ranking(fitted, data.X, top)}, style)
     if output is None:
-        sys.stdout.write(text)
-    elif output.exists() and output.samefile(file):
-        raise ValueError(f"--output {output} is the input file. Choose another name.")
+        sys.stdout.writelines(text.splitlines(keepends=True))
     else:
-        output.write_text(text, encoding="utf-8")
+        with whole_file(output) as stream:
+            stream.write(text.encode())
+
+
+def _format_of(output: Path | None) -> str:
+    suffix = output.suffix[1:].lower() if output else ""
+    if suffix in ("xlsx", "xls", "parquet", "tsv", "gz", "png", "svg", "pdf"):
+        raise ValueError(f"--output can't write a ranking as .{suffix}. Use .csv, .json or .txt.")
+    return suffix if suffix in ("csv", "json") else "table"

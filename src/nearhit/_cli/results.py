@@ -5,20 +5,25 @@ import io
 import json
 from typing import Any
 
-from nearhit._cli.messages import printable
+from nearhit._cli.outputs import as_text_cell
+from nearhit._text import printable, shorten
+
+Feature = dict[str, Any]
+
+_LONGEST_BAR = 40
 
 
-def ranking(fitted: Any, X: Any) -> list[dict[str, Any]]:
-    missing = X.isna().sum().tolist()
+def ranking(fitted: Any, X: Any, top: int | None = None) -> list[Feature]:
+    names, missing = X.columns.tolist(), X.isna().sum().tolist()
     return [
         {
-            "name": X.columns[feature],
+            "name": names[feature],
             "kind": "nominal" if fitted.is_categorical_[feature] else "numeric",
             "missing": missing[feature],
             "score": float(fitted.feature_importances_[feature]),
             "rank": rank,
         }
-        for rank, feature in enumerate(fitted.top_features_, start=1)
+        for rank, feature in enumerate(fitted.top_features_[:top], start=1)
     ]
 
 
@@ -30,7 +35,7 @@ def render(result: dict[str, Any], format: str) -> str:
         text = io.StringIO()
         writer = csv.DictWriter(text, list(features[0]), lineterminator="\n")
         writer.writeheader()
-        writer.writerows(features)
+        writer.writerows(f | {"name": as_text_cell(printable(f["name"]))} for f in features)
         return text.getvalue()
     lines = [f"{'rank':>4}  {'score':>7}  {'kind':7}  {'missing':>7}  name"]
     lines += [
@@ -39,3 +44,41 @@ def render(result: dict[str, Any], format: str) -> str:
         for f in features
     ]
     return "\n".join(lines) + "\n"
+
+
+def show(features: list[Feature]) -> None:
+    """The table for a terminal, with bars that start at 0."""
+    from rich import box
+    from rich.bar import Bar
+    from rich.cells import cell_len
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    console = Console(highlight=False)
+    has_gaps = any(feature["missing"] for feature in features)
+    room = max(console.width - 29 - 9 * has_gaps, 16)
+    names = [shorten(printable(feature["name"]), room * 2 // 3) for feature in features]
+    width = min(max(room - max(7, *map(cell_len, names)), 4), _LONGEST_BAR)
+    scores = [feature["score"] for feature in features]
+    low, high = min(0, *scores), max(0, *scores)
+    unit = (width - 1) / ((high - low) or 1)
+    zero = -(low * unit // 1)  # on a cell's edge, or the bars would start raggedly
+
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    for title in ("rank", "feature", "score", "", "kind", *["missing"] * has_gaps):
+        is_number = title in ("rank", "score", "missing")
+        table.add_column(title, justify="right" if is_number else "left", no_wrap=True)
+    for feature, name, score in zip(features, names, scores, strict=True):
+        begin, end = sorted([zero, zero + score * unit])
+        bar = Bar(width, begin, end, width=width, color="blue" if score > 0 else "bright_black")
+        plain_bar = " " * round(begin) + "#" * round(end - begin)
+        table.add_row(
+            str(feature["rank"]),
+            Text(name),
+            f"{score:.4f}",
+            plain_bar if console.options.ascii_only else bar,
+            Text(feature["kind"], "dim"),
+            *[f"{feature['missing']:,}" if feature["missing"] else ""] * has_gaps,
+        )
+    console.print(table)

@@ -1,0 +1,169 @@
+"""The options that say what to read, and the way from them to features and a target."""
+
+import difflib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+from cyclopts import Group, Parameter
+
+from nearhit._cli.messages import tell
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from nearhit._readers.reading import Reading
+
+File = Annotated[Path, Parameter(allow_leading_hyphen=True)]
+_Names = Annotated[tuple[str, ...], Parameter(metavar="NAMES", show_default=False)]
+_COLUMNS, _FILE = Group("Columns", sort_key=1), Group("File", sort_key=3)
+
+
+@Parameter(name="*")
+@dataclass(frozen=True, kw_only=True)
+class Input:
+    """
+    Parameters
+    ----------
+    target
+        The column to explain. The default is the last.
+    task
+        auto takes text, or at most 10 distinct whole numbers, as classes.
+    categorical
+        Columns of numbers that are really categories: names with commas between, or all. With
+        none, genotypes count as numbers.
+    ignore
+        Columns to leave out, with commas between.
+    sep
+        One character, or comma, semicolon, tab, pipe or space.
+    encoding
+        Needed for anything but UTF-8, UTF-16 and Windows-1252.
+    decimal
+        The decimal mark: point or comma.
+    header
+        Whether the first row holds names. Without them, columns are named 1, 2, 3, ...
+    sheet
+        An Excel sheet's name or number. The default is the first with a table.
+    date_order
+        How to read 01/02/2024, where the column does not show it.
+    max_size
+        Refuse a file that is larger than this, packed or unpacked.
+    """
+
+    target: Annotated[str | None, Parameter(group=_COLUMNS, metavar="NAME")] = None
+    task: Annotated[Literal["auto", "classification", "regression"], Parameter(group=_COLUMNS)] = (
+        "auto"
+    )
+    categorical: Annotated[_Names, Parameter(group=_COLUMNS)] = ()
+    ignore: Annotated[_Names, Parameter(group=_COLUMNS)] = ()
+    sep: Annotated[str | None, Parameter(group=_FILE)] = None
+    encoding: Annotated[str | None, Parameter(group=_FILE)] = None
+    decimal: Annotated[str | None, Parameter(group=_FILE)] = None
+    header: Annotated[bool | None, Parameter(group=_FILE, negative="--no-header")] = None
+    sheet: Annotated[str | None, Parameter(group=_FILE)] = None
+    date_order: Annotated[Literal["dmy", "mdy"] | None, Parameter(group=_FILE)] = None
+    max_size: Annotated[str, Parameter(group=_FILE, metavar="SIZE")] = "2GB"
+
+
+@dataclass(frozen=True)
+class Data:
+    """`nominal` is the estimators' `categorical_features`. Rows without a target are gone."""
+
+    X: "pd.DataFrame"
+    y: "pd.Series"
+    target: str
+    task: str
+    nominal: str | list[str]
+    reading: "Reading"
+
+
+def load(file: Path, options: Input, task: str | None = None) -> Data:
+    """Read the file and tell what was assumed. `task` is the one that a method insists on."""
+    from nearhit._data.target import infer_task
+    from nearhit._readers.reading import Settings, counted
+    from nearhit._readers.source import parse_size
+    from nearhit._readers.table import check_settings, read
+
+    task = task or (None if options.task == "auto" else options.task)
+    as_text = [*options.categorical, *options.ignore]
+    settings = Settings(
+        parse_size(options.max_size),
+        options.sep,
+        options.encoding,
+        options.decimal,
+        options.header,
+        options.sheet,
+        options.date_order,
+        as_text={*as_text, *_split(as_text)},
+    )
+    reading, remarks = read(file, check_settings(settings))
+    table = reading.table
+    names = table.columns.tolist()
+    hint = "" if reading.has_header else " The file has no header, so give a column's number."
+    target = names[-1] if options.target is None else _find(options.target, names, "--target", hint)
+    people = [] if reading.people is None else list(reading.people.columns)
+    ignored = set(_find_all(options.ignore, names + people, "--ignore", hint))
+    if options.target is None and target in ignored:
+        target = next((name for name in reversed(names) if name not in ignored), target)
+    if target in ignored:
+        raise ValueError(f"--ignore names the target, {target!r}. Choose another --target.")
+    features = [name for name in names if name != target and name not in ignored]
+    if not features:
+        raise ValueError("No column is left beside the target. Relief needs at least one feature.")
+
+    keyword = options.categorical[0] if len(options.categorical) == 1 else None
+    if keyword in ("all", "none") and keyword not in names:
+        declared = set(features if keyword == "all" else ())
+    else:
+        declared = {*_find_all(options.categorical, names, "--categorical", hint)}
+        declared.update(reading.genotypes)
+
+    has_target = table[target].notna()
+    if has_target.sum() < 2:
+        raise ValueError(
+            f"{counted(has_target.sum(), 'row')} of {len(table):,} has a value in {target!r}, but "
+            "Relief compares rows. Give more rows, or another --target."
+        )
+    for assumption in remarks.assumed:
+        tell(assumption)
+    for doubt in remarks.doubts:
+        tell(doubt, "warning")
+    if dropped := len(table) - int(has_target.sum()):
+        tell(f"dropped {counted(dropped, 'row')} without a target")
+        table = table[has_target]
+
+    y = table[target]
+    if y.dtype.kind == "f" and (y % 1 == 0).all() and y.abs().max() < 2**53:
+        y = y.astype("int64")  # gaps or a workbook made floats of them
+    if (target in declared and task is None) or options.task == "classification":
+        y = y.astype("category")
+    task = task or infer_task(y)
+    tell(f"target: {target} ({task}); {counted(len(table), 'row')}")
+    nominal = [name for name in features if name in declared]
+    return Data(
+        table[features], y, target, task, "all" if nominal == features else nominal, reading
+    )
+
+
+def _split(values: Sequence[str]) -> list[str]:
+    return [name.strip() for value in values for name in value.split(",") if name.strip()]
+
+
+def _find_all(values: Sequence[str], names: list[str], flag: str, hint: str) -> list[str]:
+    """A name that holds a comma is given whole, with a flag of its own."""
+    wanted = [name for v in values for name in ([v] if v in names else _split([v]))]
+    return [_find(name, names, flag, hint) for name in wanted]
+
+
+def _find(wanted: str, names: list[str], flag: str, hint: str) -> str:
+    from nearhit._readers.cells import clean
+    from nearhit._warnings import listing
+
+    if (wanted := clean(wanted)) in names:
+        return wanted
+    folded = {name.casefold(): name for name in names}
+    if close := difflib.get_close_matches(wanted.casefold(), folded, n=1):
+        hint = f" Did you mean {folded[close[0]]!r}?"
+    hint = hint or f" It has {listing([repr(name) for name in names], 8)}."
+    raise ValueError(f"{flag} names {wanted!r}, which is no column of the file.{hint}")

@@ -1,0 +1,68 @@
+"""Output files appear whole or not at all, and never replace the input."""
+
+import os
+import re
+import secrets
+import shutil
+import stat
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import IO
+
+_FORMULA = re.compile(r"\s*[=+\-@].|[\t\r]", re.DOTALL)
+_NUMBER = re.compile(r"\s*[-+][\d.,' ]*([eE][-+]?\d+)?%?\s*|\s*-+\s*")
+
+
+def check_outputs(source: Path, **outputs: Path | None) -> None:
+    """Refuse before any work. The keywords are the flags' names."""
+    seen: dict[Path, str] = {}
+    for name, path in outputs.items():
+        if path is None:
+            continue
+        if path.is_dir():
+            raise ValueError(f"--{name} {path} is a folder. Give a file's name.")
+        if not path.resolve().parent.is_dir():
+            raise ValueError(f"--{name} {path} is in a folder that does not exist. Make it first.")
+        if _is_source(path, source):
+            raise ValueError(f"--{name} {path} is the input file. Choose another name.")
+        if (other := seen.setdefault(path.resolve(), name)) != name:
+            raise ValueError(f"--{name} and --{other} are the same file. Choose another name.")
+
+
+def _is_source(path: Path, source: Path) -> bool:
+    with suppress(OSError):
+        status = os.fstat(sys.stdin.fileno()) if str(source) == "-" else source.expanduser().stat()
+        return stat.S_ISREG(status.st_mode) and os.path.samestat(status, path.stat())
+    return False
+
+
+@contextmanager
+def whole_file(path: Path) -> Iterator[IO[bytes]]:
+    """Write beside the file, and take its place only when all is written."""
+    if path.exists() and not path.is_file():  # a pipe or a device must not be replaced
+        with path.open("wb") as stream:
+            yield stream
+        return
+    final = path.resolve()
+    draft = final.with_name(f".nearhit-{secrets.token_hex(6)}.tmp")
+    try:
+        with draft.open("xb") as stream:
+            yield stream
+        if final.exists():
+            shutil.copymode(final, draft)
+        draft.replace(final)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, str(path)) from error
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def is_formula(text: str) -> bool:
+    """Whether a spreadsheet would run this cell of a CSV file."""
+    return bool(_FORMULA.match(text)) and not _NUMBER.fullmatch(text)
+
+
+def as_text_cell(name: str) -> str:
+    return "'" + name if is_formula(name) else name

@@ -1,0 +1,180 @@
+"""The options that say how to score, and the way from them to a fitted estimator."""
+
+import re
+import sys
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal
+
+from cyclopts import Group, Parameter
+
+import nearhit
+from nearhit._cli.inputs import Data, Input
+from nearhit._cli.messages import tell
+from nearhit._cli.methods import DEFAULTS, Method, find_method
+
+# Each field of `Scoring` that sets one of an estimator's arguments.
+_ARGUMENTS = {
+    "neighbors": "n_neighbors",
+    "neighbor_weights": "neighbor_weights",
+    "sigma": "sigma",
+    "ramp": "ramp",
+    "p": "p",
+    "missing": "missing",
+    "iterations": "n_iterations",
+    "seed": "random_state",
+    "jobs": "n_jobs",
+}
+_FLAGS = {argument: "--" + field.replace("_", "-") for field, argument in _ARGUMENTS.items()}
+_REWORDINGS = {
+    **{argument: flag for argument, flag in _FLAGS.items() if "_" in argument},
+    **{f"{argument} is": f"{_FLAGS[argument]} is" for argument in ("sigma", "p")},
+    "n_features_to_select": "--keep",
+    "categorical_features": "--categorical",
+    "ramp=True (--ramp)": "--ramp",
+    "Drop it (--ignore on the command line)": "Leave it out with --ignore",
+    "Use RReliefF for regression, or turn the labels into text": (
+        "Use --method rrelieff for regression, or --task classification"
+    ),
+    "Use ReliefF for classes": "Use --task classification, with a --method for classes",
+    "X has": "the table has",
+    "y has": "The target has",
+}
+_PYTHON_WORDS = re.compile(
+    r"""(?<!\w)(?:'[^']*'|"[^"]*"|(""" + "|".join(map(re.escape, _REWORDINGS)) + r")(?!\w))"
+)
+
+
+@Parameter(name="*", group=Group("Scoring", sort_key=2))
+@dataclass(frozen=True, kw_only=True)
+class Scoring:
+    """
+    Parameters
+    ----------
+    method
+        auto is relieff for classes and rrelieff for regression. Others: relief, surf, multisurf,
+        swrf (these three also starred, as in multisurfstar), murelief, contextualmerit, and the
+        wrappers turf, vls and iterative.
+    scorer
+        The method inside a wrapper. The options below apply to it.
+    neighbors
+        How many neighbours, or best. The default is 10, and 70 for rrelieff.
+    neighbor_weights
+        How much each neighbour counts. The default is uniform, and rank for rrelieff.
+    sigma
+        How fast rank weights fall. The default is 20.
+    ramp
+        Count numeric differences below 5% of the range as 0 and above 10% as 1, so that numeric
+        and nominal features compare fairly.
+    p
+        The power of the distance: 1, the default, is Manhattan and 2 is Euclidean.
+    missing
+        A gap stands for a value from the row's class, the default, or from all rows.
+    iterations
+        Ask for the neighbours of only so many rows, drawn at random.
+    seed
+        Seeds random draws. The default is 0.
+    jobs
+        Threads. The default is one for each core; the scores are the same for any number.
+    """
+
+    method: Annotated[str, Parameter(metavar="NAME")] = "auto"
+    scorer: Annotated[str, Parameter(metavar="NAME")] = "auto"
+    neighbors: Annotated[str | None, Parameter(alias="-k", metavar="K")] = None
+    neighbor_weights: Literal["uniform", "rank", "distance", "squared_distance"] | None = None
+    sigma: float | None = None
+    ramp: bool | None = None
+    p: float | None = None
+    missing: Literal["class", "pooled"] | None = None
+    iterations: int | None = None
+    seed: int | None = None
+    jobs: int | None = None
+
+
+def required_task(scoring: Scoring, options: Input) -> str | None:
+    """The task that the chosen method insists on. Checks the choice before the file is read."""
+    _, scorer = _choose(scoring)
+    if scorer is None:
+        return None
+    if scorer.task and options.task not in ("auto", scorer.task):
+        raise ValueError(f"{scorer.title} does not do {options.task}. Change --task or the method.")
+    _arguments(scoring, scorer)
+    return scorer.task
+
+
+def build(scoring: Scoring, data: Data, **selection: Any) -> tuple[Any, str]:
+    """The unfitted estimator, and its name for people."""
+    wrapper, scorer = _choose(scoring)
+    scorer = scorer or DEFAULTS[data.task]
+    common = {"task": data.task, "star": scorer.star, "n_jobs": -1, "verbose": sys.stderr.isatty()}
+    estimator = _set_known(getattr(nearhit, scorer.estimator)(), common)
+    estimator.set_params(categorical_features=data.nominal, **_arguments(scoring, scorer))
+    if wrapper is None:
+        return estimator.set_params(**selection), scorer.title
+    estimator = getattr(nearhit, wrapper.estimator)(estimator, **selection)
+    seed = {} if scoring.seed is None else {"random_state": scoring.seed}
+    return _set_known(estimator, common | seed), wrapper.title
+
+
+def fit(scoring: Scoring, data: Data, **selection: Any) -> tuple[Any, str]:
+    """The fitted estimator, and its name for people."""
+    estimator, title = build(scoring, data, **selection)
+    with worded_in_flags():
+        estimator.fit(data.X, data.y)
+    n_nominal = int(estimator.is_categorical_.sum())
+    inner = getattr(estimator, "estimator", None)
+    around = (
+        "" if inner is None else f" around {(_choose(scoring)[1] or DEFAULTS[data.task]).title}"
+    )
+    kinds = f"{data.X.shape[1] - n_nominal:,} numeric, {n_nominal:,} nominal"
+    tell(f"method: {title}{around}; features: {kinds}")
+    return estimator, title
+
+
+@contextmanager
+def worded_in_flags() -> Iterator[None]:
+    """Estimators' errors and warnings name Python's arguments. Name the flags in their place."""
+
+    def reword(message: object) -> str:
+        return _PYTHON_WORDS.sub(lambda m: _REWORDINGS[m[1]] if m[1] else m[0], str(message))
+
+    with warnings.catch_warnings():
+        warnings.simplefilter("default", nearhit.NearhitWarning)
+        warnings.showwarning = lambda message, *_, **__: tell(reword(message), "warning")
+        try:
+            yield
+        except ValueError as error:
+            raise ValueError(reword(error)) from error
+
+
+def _choose(scoring: Scoring) -> tuple[Method | None, Method | None]:
+    """The wrapper, if any, and the scorer, unless the task decides it."""
+    method, scorer = (
+        find_method(scoring.method, "--method"),
+        find_method(scoring.scorer, "--scorer"),
+    )
+    if scorer and scorer.wraps:
+        raise ValueError(f"--scorer {scoring.scorer} is a wrapper itself. Give it as the --method.")
+    if method and method.wraps:
+        return method, scorer
+    if scorer:
+        raise ValueError("--scorer needs a wrapper around it: --method turf, vls or iterative.")
+    return None, method
+
+
+def _arguments(scoring: Scoring, method: Method) -> dict[str, Any]:
+    values = {argument: getattr(scoring, field) for field, argument in _ARGUMENTS.items()}
+    given = {argument: value for argument, value in values.items() if value is not None}
+    known = getattr(nearhit, method.estimator)().get_params()
+    if lacking := [_FLAGS[argument] for argument in given if argument not in known]:
+        raise ValueError(f"{method.title} has no {lacking[0]}. Leave it out, or change the method.")
+    if re.fullmatch(r"-?\d+", given.get("n_neighbors", "")):
+        given["n_neighbors"] = int(given["n_neighbors"])
+    return given
+
+
+def _set_known(estimator: Any, arguments: dict[str, Any]) -> Any:
+    known = estimator.get_params(deep=False)
+    return estimator.set_params(**{name: arguments[name] for name in arguments if name in known})

@@ -1,0 +1,140 @@
+"""Write some of the input's columns again, with their values unchanged."""
+
+import datetime
+import gzip
+import sys
+from pathlib import Path
+from typing import IO, Any
+
+import pandas as pd
+
+from nearhit._cli.messages import tell
+from nearhit._cli.outputs import as_text_cell, is_formula, whole_file
+from nearhit._extras import require
+from nearhit._readers.reading import Reading, quoted
+from nearhit._readers.spellings import GAPS
+from nearhit._text import printable
+from nearhit._warnings import listing
+
+_TEXT = ("", ".csv", ".tsv", ".tab", ".txt", ".data", ".dat")
+_LARGEST_SHEET = (1_048_575, 16_384)
+_LONGEST_CELL = 32_767
+_EXACT_IN_A_FLOAT = 2**53
+
+
+def check_format(path: Path | None) -> None:
+    suffix = _suffix(path)
+    is_packed = path is not None and path.suffix.lower() == ".gz"
+    if suffix == ".xlsx" and not is_packed:
+        require("xlsxwriter", extra="excel", purpose="Writing Excel")
+    elif suffix == ".parquet" and not is_packed:
+        require("pyarrow", extra="parquet", purpose="Writing Parquet")
+    elif suffix not in _TEXT:
+        raise ValueError(f"--output can't be {path}. End it in .csv, .tsv, .xlsx or .parquet.")
+
+
+def _suffix(path: Path | None) -> str:
+    return Path(path.name.lower().removesuffix(".gz")).suffix if path else ""
+
+
+def write_columns(reading: Reading, names: list[str], path: Path | None) -> None:
+    cells = reading.verbatim(names).loc[reading.table.index]
+    suffix = _suffix(path)
+    if path is None:
+        sys.stdout.writelines(_as_text(cells, reading, suffix).splitlines(keepends=True))
+        return
+    with whole_file(path) as file:
+        if suffix == ".xlsx":
+            _write_excel(_as_values(cells, reading), file)
+        elif suffix == ".parquet":
+            _as_values(cells, reading).apply(_of_one_type).to_parquet(file, index=False)
+        else:
+            # Excel reads UTF-8 only after a BOM, and a file that was no plain UTF-8 came from it.
+            encoding = "utf-8" if reading.encoding.lower() in ("utf-8", "utf8") else "utf-8-sig"
+            data = _as_text(cells, reading, suffix).encode(encoding)
+            file.write(gzip.compress(data, 6) if path.suffix.lower() == ".gz" else data)
+
+
+def _as_text(cells: pd.DataFrame, reading: Reading, suffix: str) -> str:
+    sep = reading.sep or ","
+    if suffix in (".tsv", ".tab"):
+        sep = "\t"
+    elif sep == " " or (suffix == ".csv" and sep != ";"):
+        sep = ";" if reading.decimal == "," else ","
+    header = [as_text_cell(printable(name)) for name in cells.columns]
+    changed = [repr(new) for new, old in zip(header, cells.columns, strict=True) if new != old]
+    if changed:
+        tell(f"so that they stay text, some names were written as {listing(changed, 3)}")
+    for name, column in cells.items():
+        texts = column.unique() if reading.table[name].dtype.kind == "O" else ()
+        if found := next((c for c in texts if isinstance(c, str) and is_formula(c)), None):
+            tell(
+                f"A spreadsheet would run {quoted(found)} in column {name!r} as a formula. "
+                "To open the table in one, write it as .xlsx.",
+                "warning",
+            )
+            break
+    names = header if reading.has_header else False
+    return str(cells.to_csv(sep=sep, header=names, index=False, lineterminator="\n"))
+
+
+def _as_values(cells: pd.DataFrame, reading: Reading) -> pd.DataFrame:
+    """For formats with types: numbers and dates where that loses nothing, and else the text."""
+    columns = {}
+    for name, written in cells.items():
+        typed = reading.table[name]
+        if pd.api.types.infer_dtype(written) != "string":
+            columns[name] = written
+            continue
+        is_gap = written.isna() | written.str.strip().isin(GAPS)
+        has_lost = (typed.isna() & ~is_gap).any() or written.str.match(r"-?(0\d|\d{16})").any()
+        if typed.dtype.kind == "M" or (typed.dtype.kind in "iufb" and not has_lost):
+            columns[name] = written if (typed.isna() & ~is_gap).any() else typed
+        else:
+            columns[name] = written.mask(typed.isna() & is_gap)
+    return pd.DataFrame(columns)
+
+
+def _of_one_type(column: pd.Series) -> pd.Series:
+    kind = pd.api.types.infer_dtype(column)
+    return column.map(str, na_action="ignore") if kind in ("mixed", "mixed-integer") else column
+
+
+def _write_excel(table: pd.DataFrame, file: IO[bytes]) -> None:
+    import xlsxwriter
+
+    if any(size > most for size, most in zip(table.shape, _LARGEST_SHEET, strict=True)):
+        raise ValueError("The table is too large for an Excel sheet. Write .csv or .parquet.")
+    settings = {"in_memory": True, "remove_timezone": True, "nan_inf_to_errors": True}
+    with xlsxwriter.Workbook(file, settings) as book:
+        sheet = book.add_worksheet()
+        forms = {
+            kind: book.add_format({"num_format": form})
+            for kind, form in (
+                (datetime.datetime, "yyyy-mm-dd hh:mm:ss"),
+                (datetime.date, "yyyy-mm-dd"),
+                (datetime.time, "hh:mm:ss"),
+                (datetime.timedelta, "[h]:mm:ss"),
+            )
+        }
+        for place, (name, column) in enumerate(table.items()):
+            sheet.write_string(0, place, name)
+            for row, (cell, is_gap) in enumerate(zip(column, column.isna(), strict=True), start=1):
+                if not is_gap:
+                    _write_cell(sheet, (row, place), cell, forms)
+        sheet.autofit()
+
+
+def _write_cell(sheet: Any, place: tuple[int, int], cell: Any, forms: dict[Any, Any]) -> None:
+    if form := next((forms[kind] for kind in forms if isinstance(cell, kind)), None):
+        sheet.write_datetime(*place, cell, form)
+    elif pd.api.types.is_bool(cell):
+        sheet.write_boolean(*place, bool(cell))
+    elif pd.api.types.is_float(cell) or (
+        pd.api.types.is_integer(cell) and abs(cell) < _EXACT_IN_A_FLOAT
+    ):
+        sheet.write_number(*place, cell)
+    elif len(text := str(cell)) <= _LONGEST_CELL:
+        sheet.write_string(*place, text)  # never a formula or a link
+    else:
+        raise ValueError(f"{quoted(text)} is too long for an Excel cell. Write .csv or .parquet.")

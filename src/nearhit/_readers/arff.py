@@ -1,0 +1,165 @@
+"""Weka's ARFF. scipy reads no sparse rows or strings, and liac-arff no dates."""
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from nearhit._readers.layout import unique_names
+from nearhit._readers.reading import Reading, Remarks, Settings, counted, quoted
+from nearhit._readers.source import check_size
+
+_QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
+_TOKEN = re.compile(rf"{_QUOTED}|%.*|[{{}}]|[^\s,{{}}%]+")
+_ESCAPES = {"n": "\n", "t": "\t", "r": "\r"}
+_JAVA_FIELDS = {
+    "yyyy": "%Y", "yy": "%y", "MMMM": "%B", "MMM": "%b", "MM": "%m", "M": "%m", "dd": "%d",
+    "d": "%d", "HH": "%H", "H": "%H", "hh": "%I", "h": "%I", "mm": "%M", "ss": "%S", "SSS": "%f",
+    "a": "%p", "EEE": "%a", "EEEE": "%A", "Z": "%z", "X": "%z", "XXX": "%z", "z": "%Z",
+}  # fmt: skip
+_ISO = "yyyy-MM-dd'T'HH:mm:ss"
+
+Lines = Iterator[tuple[int, list[str]]]
+
+
+class _Attribute(NamedTuple):
+    name: str
+    kind: str
+    details: list[str]  # the categories, or the date's pattern
+
+
+def is_arff(data: bytes) -> bool:
+    return bool(re.match(rb"(?:\s|%[^\n]*+)*+@(?:relation|attribute)\s", data, re.I))
+
+
+def read_arff(data: bytes, encoding: str, settings: Settings, remarks: Remarks) -> Reading:
+    lines = _tokenize(data.decode())
+    attributes = list(_attributes(lines))
+    numbers, rows, is_weighted = [], [], False
+    for number, tokens in lines:
+        if len(tokens) > 3 and (tokens[-3], tokens[-1]) == ("{", "}"):
+            tokens, is_weighted = tokens[:-3], True
+        numbers.append(number)
+        rows.append(_row(number, tokens, len(attributes)))
+        check_size(8 * len(rows) * len(attributes), settings.max_bytes, "Unpacked, the file")
+    if not rows:
+        raise ValueError("The ARFF file has no rows below @data. It may be truncated.")
+    remarks.assumed.append(f"read as ARFF, {encoding}, with its declared types")
+    if is_weighted:
+        remarks.doubts.append("The rows have weights, which were ignored: each row counts once.")
+
+    names = unique_names([attribute.name for attribute in attributes], remarks)
+    written, typed = {}, {}
+    for name, attribute, column in zip(names, attributes, zip(*rows, strict=True), strict=True):
+        written[name] = _cells(attribute, column)
+        typed[name] = _column(attribute, written[name], numbers)
+
+    def verbatim(chosen: Sequence[str]) -> pd.DataFrame:
+        return pd.DataFrame({name: written[name] for name in chosen}, numbers, dtype=object)
+
+    return Reading(pd.DataFrame(typed, index=numbers), verbatim, "line")
+
+
+def _tokenize(text: str) -> Lines:
+    for number, line in enumerate(text.split("\n"), start=1):
+        tokens = _TOKEN.findall(line)
+        if tokens and tokens[-1].startswith("%"):
+            tokens.pop()
+        if tokens:
+            yield number, tokens
+
+
+def _unquote(token: str) -> str:
+    if len(token) < 2 or token[0] not in "'\"" or token[-1] != token[0]:
+        return token
+    return re.sub(r"\\(.)", lambda match: _ESCAPES.get(match[1], match[1]), token[1:-1])
+
+
+def _attributes(lines: Lines) -> Iterator[_Attribute]:
+    for number, (keyword, *rest) in lines:
+        if keyword.lower() == "@data":
+            return
+        if keyword.lower() != "@attribute":
+            continue
+        name, kind, *details = [_unquote(token) for token in rest] + [""] * (2 - len(rest))
+        if kind == "{":
+            yield _Attribute(name, "nominal", list(dict.fromkeys(details[:-1])))
+        elif kind.lower().startswith(("numeric", "real", "integer")):
+            yield _Attribute(name, "numeric", [])
+        elif kind.lower() in ("string", "date"):
+            yield _Attribute(name, kind.lower(), details)
+        else:
+            raise ValueError(
+                f"Line {number} gives {name!r} the type {kind!r}. "
+                "Make it numeric, nominal, string or date."
+            )
+    raise ValueError("The ARFF file has no @data line. It may be truncated.")
+
+
+def _row(number: int, tokens: list[str], width: int) -> list[str]:
+    """One token for each attribute, with "" where a sparse row leaves one out."""
+    if tokens[0] != "{":
+        if len(tokens) != width:
+            raise ValueError(
+                f"Line {number} has {counted(len(tokens), 'value')}, but {width} attributes are "
+                "declared. Quote values that hold spaces, and write ? for a gap."
+            )
+        return tokens
+    row, places = [""] * width, tokens[1:-1:2]
+    is_whole = tokens[-1] == "}" and len(tokens) % 2 == 0
+    if not is_whole or not all(place.isdecimal() and int(place) < width for place in places):
+        raise ValueError(
+            f"Line {number} is a broken sparse row. Write {{index value, ...}} with indices "
+            f"below {width}."
+        )
+    for place, token in zip(places, tokens[2:-1:2], strict=True):
+        row[int(place)] = token
+    return row
+
+
+def _cells(attribute: _Attribute, tokens: Sequence[str]) -> list[str | None]:
+    meanings = {token: None if token == "?" else _unquote(token) for token in dict.fromkeys(tokens)}
+    # An omitted value is Weka's internal 0: the first category or string, or the epoch.
+    if attribute.kind == "numeric":
+        meanings[""] = "0"
+    elif attribute.kind == "date":
+        meanings[""] = pd.Timestamp(0, tz="UTC").strftime(_date_format(attribute))
+    else:
+        meanings[""] = next(filter(None, attribute.details or meanings.values()), None)
+    return [meanings[token] for token in tokens]
+
+
+def _column(attribute: _Attribute, cells: list[str | None], numbers: list[int]) -> Any:
+    written = np.array(cells, object)
+    if attribute.kind == "string":
+        return written
+    if attribute.kind == "nominal":
+        codes = {category: code for code, category in enumerate(attribute.details)}
+        found = [-1 if cell is None else codes.get(cell, -1) for cell in cells]
+        values = pd.Categorical.from_codes(found, attribute.details)
+    elif attribute.kind == "numeric":
+        values = pd.to_numeric(written, errors="coerce").astype(np.float64)
+    else:
+        values = pd.to_datetime(written, format=_date_format(attribute), errors="coerce", utc=True)
+        values = values.tz_localize(None).to_numpy()
+    for row in np.flatnonzero(pd.isna(values) & pd.notna(written)):
+        if written[row] != "NaN":
+            raise ValueError(
+                f"Line {numbers[row]} has {quoted(written[row])}, which does not fit the "
+                f"{attribute.kind} attribute {attribute.name!r}. Correct it, or write ? for a gap."
+            )
+    return values
+
+
+def _date_format(attribute: _Attribute) -> str:
+    def translate(match: re.Match[str]) -> str:
+        if match[2] and match[0] not in _JAVA_FIELDS:
+            raise ValueError(
+                f"The date pattern of {attribute.name!r} has {match[0]!r}, which is not supported. "
+                f"Use a pattern such as {_ISO}."
+            )
+        return _JAVA_FIELDS[match[0]] if match[2] else match[1]
+
+    return re.sub(r"'([^']*)'|([A-Za-z])\2*", translate, " ".join(attribute.details) or _ISO)

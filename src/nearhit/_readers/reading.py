@@ -1,0 +1,60 @@
+"""What every reader takes and gives."""
+
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, field
+
+import pandas as pd
+
+
+@dataclass(frozen=True)
+class Settings:
+    """What the user has said about a file. None leaves it to the reader."""
+
+    max_bytes: int
+    sep: str | None = None
+    encoding: str | None = None
+    decimal: str | None = None
+    header: bool | None = None
+    sheet: str | int | None = None
+    date_order: str | None = None
+    as_text: Collection[str] = ()  # columns whose text is not to be read as numbers or dates
+
+
+@dataclass
+class Remarks:
+    """Kept until the table is read, so that a refusal comes alone."""
+
+    assumed: list[str] = field(default_factory=list)
+    doubts: list[str] = field(default_factory=list)
+
+
+@dataclass
+class Reading:
+    """A table, and what is needed to write some of it again as it was.
+
+    table       labelled by each row's line in the file, or by its number
+    verbatim    gives the named columns, for the same labels, with cells as the file has them
+    row_word    what a row's label counts, for messages
+    genotypes   columns of numbers that the format makes nominal
+    people      PLINK's leading columns, which are no features
+    """
+
+    table: pd.DataFrame
+    verbatim: Callable[[Sequence[str]], pd.DataFrame]
+    row_word: str = "row"
+    has_header: bool = True
+    decimal: str = "."
+    sep: str | None = None
+    encoding: str = "utf-8"
+    genotypes: list[str] = field(default_factory=list)
+    people: pd.DataFrame | None = None
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def quoted(text: object, most: int = 40) -> str:
+    """A cell or a line, short enough for a message."""
+    text = str(text)
+    return repr(text if len(text) <= most else text[: most - 3] + "...")

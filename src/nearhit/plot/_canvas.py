@@ -1,0 +1,63 @@
+"""What every plot shares. Matplotlib loads when the first plot is drawn."""
+
+from types import ModuleType
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from nearhit._extras import require
+from nearhit._text import printable, shorten
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+COLOR, MUTED, ACCENT = "#2b6c9e", "#9aa5ad", "#c8501e"
+# Matplotlib would read $a$ as a formula. Pass these wherever a label holds users' text.
+PLAIN_TEXT: dict[str, Any] = {"parse_math": False, "usetex": False}
+_LONGEST_LABEL = 40
+
+
+class Scores(NamedTuple):
+    names: list[str]
+    values: np.ndarray
+    best_first: np.ndarray
+    title: str
+
+
+def pyplot() -> ModuleType:
+    return require("matplotlib.pyplot", extra="plot", purpose="Plotting")
+
+
+def axes_for(ax: "Axes | None", width: float, height: float) -> "Axes":
+    """The caller's axes, or new ones of this size in inches."""
+    if ax is not None:
+        return ax
+    _, new = pyplot().subplots(figsize=(width, height), layout="constrained")
+    new.spines[["top", "right"]].set_visible(False)
+    return new
+
+
+def label(name: object, most: int = _LONGEST_LABEL) -> str:
+    return shorten(printable(str(name)), most)
+
+
+def scores_of(source: Any) -> Scores:
+    """From a fitted selector, a mapping or Series from names to scores, or bare scores."""
+    names, order, title = None, None, "Score"
+    if hasattr(source, "fit"):
+        if not hasattr(source, "feature_importances_"):
+            raise ValueError(f"This {type(source).__name__} has no scores yet. Call fit first.")
+        values, names = source.feature_importances_, getattr(source, "feature_names_in_", None)
+        order = getattr(source, "top_features_", None)
+        title = f"{type(source).__name__}{'*' if getattr(source, 'star', False) else ''} score"
+    elif hasattr(source, "items"):
+        names, values = [name for name, _ in source.items()], [v for _, v in source.items()]
+    else:
+        values = source
+    values = np.asarray(values)
+    if values.ndim != 1 or not len(values) or values.dtype.kind not in "iuf":
+        raise ValueError("Give a fitted selector, or one number for each feature.")
+    values = values.astype(np.float64)
+    names = [f"x{f}" for f in range(len(values))] if names is None else [*map(str, names)]
+    order = np.argsort(-values, kind="stable") if order is None else order
+    return Scores(names, values, order, title)

@@ -1,0 +1,46 @@
+"""The ranked bar chart."""
+
+from typing import TYPE_CHECKING, Any
+
+from nearhit._estimators import options
+from nearhit.plot._canvas import COLOR, PLAIN_TEXT, axes_for, label, scores_of
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_TALLEST = 100  # inches; beyond this an image can't be made
+
+
+def ranking(scores: Any, *, top: int | None = 20, ax: "Axes | None" = None) -> "Axes":
+    """Draw the best features as bars, the best on top.
+
+    Parameters
+    ----------
+    scores : fitted selector, mapping or Series from names to scores, or array of scores
+        What to draw.
+    top : int or None, default=20
+        How many features to show. None is all.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. The default is a new figure that fits the bars.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+    """
+    names, values, best_first, title = scores_of(scores)
+    shown = best_first if top is None else best_first[: options.count("top", top)]
+    labels = [label(names[feature]) for feature in shown]
+    width, height = 5.5 + 0.09 * max(map(len, labels)), 1.2 + 0.26 * len(shown)
+    ax = axes_for(ax, width, min(height, _TALLEST))
+    bars = ax.barh(range(len(shown)), values[shown], height=0.7, color=COLOR)
+    ax.bar_label(bars, fmt="%.3g", padding=3, fontsize="small")
+    ax.set_yticks(range(len(shown)), labels, **PLAIN_TEXT)
+    ax.tick_params(axis="y", length=0)
+    ax.set_ylim(len(shown) - 0.4, -0.6)
+    ax.use_sticky_edges = bool(values[shown].min() >= 0)
+    ax.margins(x=0.17)
+    ax.axvline(0, color="black", linewidth=0.8)
+    ax.set_xlabel(title)
+    if len(shown) < len(names):
+        ax.set_title(f"The best {len(shown):,} of {len(names):,} features", loc="left")
+    return ax
