@@ -125,6 +125,11 @@ def load(file: Path, options: Input, task: str | None = None) -> Data:
             f"{counted(has_target.sum(), 'row')} of {len(table):,} has a value in {target!r}, but "
             "Relief compares rows. Give more rows, or another --target."
         )
+    if table[target].nunique() == 1:
+        raise ValueError(
+            f"The target, {target!r}, has only one value, so there is nothing to explain. "
+            "Choose another --target."
+        )
     for assumption in remarks.assumed:
         tell(assumption)
     for doubt in remarks.doubts:

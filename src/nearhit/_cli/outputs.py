@@ -11,6 +11,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
+from nearhit._text import printable
+
 _FORMULA = re.compile(r"\s*[=+\-@].|[\t\r]", re.DOTALL)
 _NUMBER = re.compile(r"\s*[-+][\d.,' ]*([eE][-+]?\d+)?%?\s*|\s*-+\s*")
 
@@ -57,6 +59,12 @@ def whole_file(path: Path) -> Iterator[IO[bytes]]:
         raise OSError(error.errno, error.strerror, str(path)) from error
     finally:
         draft.unlink(missing_ok=True)
+
+
+def print_lines(text: str, *, escape: bool) -> None:
+    """Line by line, so that a closed pipe is noticed. `escape` disarms control characters."""
+    for line in text.removesuffix("\n").split("\n"):
+        print("\t".join(map(printable, line.split("\t"))) if escape else line)
 
 
 def is_formula(text: str) -> bool:

@@ -10,7 +10,7 @@ from nearhit._cli import results
 from nearhit._cli.figures import check_plot, save_plot
 from nearhit._cli.inputs import File, Input, load
 from nearhit._cli.messages import tell
-from nearhit._cli.outputs import check_outputs, whole_file
+from nearhit._cli.outputs import check_outputs, print_lines, whole_file
 from nearhit._cli.scoring import Scoring, fit, required_task
 
 _MOST_ROWS_ON_A_TERMINAL = 50
@@ -77,7 +77,7 @@ def rank(
     result = {"method": method, "task": data.task, "target": data.target, "rows": len(data.X)}
     text = results.render(result | {"features": results.ranking(fitted, data.X, top)}, style)
     if output is None:
-        sys.stdout.writelines(text.splitlines(keepends=True))
+        print_lines(text, escape=True)
     else:
         with whole_file(output) as stream:
             stream.write(text.encode())

@@ -35,7 +35,7 @@ def render(result: dict[str, Any], format: str) -> str:
         text = io.StringIO()
         writer = csv.DictWriter(text, list(features[0]), lineterminator="\n")
         writer.writeheader()
-        writer.writerows(f | {"name": as_text_cell(printable(f["name"]))} for f in features)
+        writer.writerows(f | {"name": as_text_cell(f["name"])} for f in features)
         return text.getvalue()
     lines = [f"{'rank':>4}  {'score':>7}  {'kind':7}  {'missing':>7}  name"]
     lines += [

@@ -29,8 +29,8 @@ def select(
     keep
         How many features to keep.
     output
-        A .csv, .tsv, .xlsx or .parquet file; add .gz to compress text. The default is standard
-        output.
+        A .csv, .tsv, .xlsx, .parquet, .arff or .raw file; add .gz to compress text. The default
+        is standard output.
     """
     from nearhit._cli.tables import check_format, write_columns
     from nearhit._readers.reading import counted

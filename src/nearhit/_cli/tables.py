@@ -9,17 +9,19 @@ from typing import IO, Any
 import pandas as pd
 
 from nearhit._cli.messages import tell
-from nearhit._cli.outputs import as_text_cell, is_formula, whole_file
+from nearhit._cli.outputs import as_text_cell, is_formula, print_lines, whole_file
 from nearhit._extras import require
 from nearhit._readers.reading import Reading, quoted
 from nearhit._readers.spellings import GAPS
-from nearhit._text import printable
 from nearhit._warnings import listing
 
-_TEXT = ("", ".csv", ".tsv", ".tab", ".txt", ".data", ".dat")
+_TEXT = ("", ".csv", ".tsv", ".tab", ".txt", ".data", ".dat", ".arff", ".raw")
 _LARGEST_SHEET = (1_048_575, 16_384)
 _LONGEST_CELL = 32_767
 _EXACT_IN_A_FLOAT = 2**53
+_ISO = r"\d{4}-\d\d-\d\d([T ][\d:.]+)?"
+_CODE = r"-?(0\d|\d{16})"  # digits that a number would lose
+_ARFF_ESCAPES = str.maketrans({"\\": "\\\\", "'": "\\'", "\n": "\\n", "\r": "\\r"})
 
 
 def check_format(path: Path | None) -> None:
@@ -30,7 +32,9 @@ def check_format(path: Path | None) -> None:
     elif suffix == ".parquet" and not is_packed:
         require("pyarrow", extra="parquet", purpose="Writing Parquet")
     elif suffix not in _TEXT:
-        raise ValueError(f"--output can't be {path}. End it in .csv, .tsv, .xlsx or .parquet.")
+        raise ValueError(
+            f"--output can't be {path}. End it in .csv, .tsv, .xlsx, .parquet or .arff."
+        )
 
 
 def _suffix(path: Path | None) -> str:
@@ -38,10 +42,13 @@ def _suffix(path: Path | None) -> str:
 
 
 def write_columns(reading: Reading, names: list[str], path: Path | None) -> None:
-    cells = reading.verbatim(names).loc[reading.table.index]
+    """The target is the last of the `names`."""
     suffix = _suffix(path)
+    if suffix == ".raw" and reading.people is not None and names[-1] == "PHENOTYPE":
+        names = [*reading.people.columns, names[-1], *names[:-1]]  # the format's own order
+    cells = reading.verbatim(names).loc[reading.table.index]
     if path is None:
-        sys.stdout.writelines(_as_text(cells, reading, suffix).splitlines(keepends=True))
+        print_lines(_as_text(cells, reading, suffix), escape=sys.stdout.isatty())
         return
     with whole_file(path) as file:
         if suffix == ".xlsx":
@@ -50,8 +57,11 @@ def write_columns(reading: Reading, names: list[str], path: Path | None) -> None
             _as_values(cells, reading).apply(_of_one_type).to_parquet(file, index=False)
         else:
             # Excel reads UTF-8 only after a BOM, and a file that was no plain UTF-8 came from it.
-            encoding = "utf-8" if reading.encoding.lower() in ("utf-8", "utf8") else "utf-8-sig"
-            data = _as_text(cells, reading, suffix).encode(encoding)
+            is_plain = reading.encoding.lower() in ("utf-8", "utf8")
+            if suffix == ".arff":
+                data = _as_arff(_as_values(cells, reading), reading).encode()
+            else:
+                data = _as_text(cells, reading, suffix).encode("utf-8" if is_plain else "utf-8-sig")
             file.write(gzip.compress(data, 6) if path.suffix.lower() == ".gz" else data)
 
 
@@ -59,14 +69,15 @@ def _as_text(cells: pd.DataFrame, reading: Reading, suffix: str) -> str:
     sep = reading.sep or ","
     if suffix in (".tsv", ".tab"):
         sep = "\t"
-    elif sep == " " or (suffix == ".csv" and sep != ";"):
+    elif (sep == " " and suffix != ".raw") or (suffix == ".csv" and sep != ";"):
         sep = ";" if reading.decimal == "," else ","
-    header = [as_text_cell(printable(name)) for name in cells.columns]
+    header = [as_text_cell(name) for name in cells.columns]
     changed = [repr(new) for new, old in zip(header, cells.columns, strict=True) if new != old]
     if changed:
         tell(f"so that they stay text, some names were written as {listing(changed, 3)}")
     for name, column in cells.items():
-        texts = column.unique() if reading.table[name].dtype.kind == "O" else ()
+        is_text = name not in reading.table or reading.table[name].dtype.kind == "O"
+        texts = column.unique() if is_text else ()
         if found := next((c for c in texts if isinstance(c, str) and is_formula(c)), None):
             tell(
                 f"A spreadsheet would run {quoted(found)} in column {name!r} as a formula. "
@@ -86,13 +97,38 @@ def _as_values(cells: pd.DataFrame, reading: Reading) -> pd.DataFrame:
         if pd.api.types.infer_dtype(written) != "string":
             columns[name] = written
             continue
-        is_gap = written.isna() | written.str.strip().isin(GAPS)
-        has_lost = (typed.isna() & ~is_gap).any() or written.str.match(r"-?(0\d|\d{16})").any()
-        if typed.dtype.kind == "M" or (typed.dtype.kind in "iufb" and not has_lost):
-            columns[name] = written if (typed.isna() & ~is_gap).any() else typed
+        is_gap = typed.isna() & (written.isna() | written.str.strip().isin(GAPS))
+        if typed.dtype.kind == "M":  # only a text file has no better way to hold a date
+            is_plain = reading.row_word == "line" and written[~is_gap].str.fullmatch(_ISO).all()
         else:
-            columns[name] = written.mask(typed.isna() & is_gap)
+            is_plain = typed.dtype.kind in "iufb" and not written.str.match(_CODE).any()
+        is_exact = is_plain and typed.isna().equals(is_gap)
+        columns[name] = typed if is_exact else written.mask(is_gap)
     return pd.DataFrame(columns)
+
+
+def _as_arff(table: pd.DataFrame, reading: Reading) -> str:
+    def quote(text: object) -> str:
+        escaped = str(text).translate(_ARFF_ESCAPES)
+        return f"'{escaped}'"
+
+    lines, columns = ["@relation selected"], []
+    for name, column in table.items():
+        typed = reading.table[name]
+        if name in reading.genotypes:
+            kind, cells = "{0,1,2}", typed.map("{:.0f}".format).mask(typed.isna())
+        elif column.dtype.kind in "iuf":
+            kind, cells = "numeric", column.map(str, na_action="ignore")
+        elif typed.dtype.kind == "M" and typed.isna().equals(column.isna()):
+            kind = "date \"yyyy-MM-dd'T'HH:mm:ss.SSS\""
+            cells = typed.dt.strftime("%Y-%m-%dT%H:%M:%S.%f").str[:-3]
+        else:
+            labels = typed.cat.categories if typed.dtype == "category" else column.dropna().unique()
+            kind = "{" + ",".join(map(quote, labels)) + "}"
+            cells = column.astype(object).map(quote, na_action="ignore")
+        lines.append(f"@attribute {quote(name)} {kind}")
+        columns.append(cells.astype(object).fillna("?"))
+    return "\n".join([*lines, "@data", *map(",".join, zip(*columns, strict=True))]) + "\n"
 
 
 def _of_one_type(column: pd.Series) -> pd.Series:

@@ -23,6 +23,7 @@ from nearhit._warnings import listing
 
 _MOST_CODES = 10  # so few whole numbers beside text are categories, as in 2, 3, 4, "5+"
 _MOST_LABELS = 1000
+_PLAIN = re.compile(r"[A-Za-z-]{1,2}|[A-Z0-9][/|][A-Z0-9]|\.[/|]\.")
 _TASTE = 200  # distinct cells that show whether a column is worth parsing
 
 _DOUBTS = {
@@ -30,6 +31,7 @@ _DOUBTS = {
     "column as categories with --categorical.",
     "codes": "Text among the numbers of {} makes the column nominal. Correct it, or confirm with "
     "--categorical.",
+    "unit": "The unit was left off the numbers of {}. If they are categories, give --categorical.",
     "order": "Day and month can't be told apart in {}. Give --date-order dmy or mdy.",
     "labels": "Two spellings count as two categories in {}. If they mean the same, correct one.",
 }
@@ -45,14 +47,24 @@ def type_columns(
     """The typed table and its doubts. Text that the format `declared` may only become dates."""
     table, typist = reading.table, _Typist(reading, settings, declared)
     is_text = [dtype.kind == "O" and dtype.name != "category" for dtype in table.dtypes]
+    texts = table.loc[:, is_text]
+    if not declared and texts.shape[1] > _MOST_LABELS and _are_plain(texts):
+        return table, []
     changed = {}
-    for name, column in table.loc[:, is_text].items() if any(is_text) else ():
+    for name, column in texts.items():
         if declared and pd.api.types.infer_dtype(column) != "string":
             continue
         if (typed := typist.convert(name, column)) is not None:
             changed[name] = typed
     doubts = [_DOUBTS[kind].format(listing(found, 3)) for kind, found in typist.found.items()]
     return replace_columns(table, changed), doubts
+
+
+def _are_plain(texts: pd.DataFrame) -> bool:
+    """One look at thousands of columns of short labels, such as genotypes, costs far less."""
+    cells = pd.unique(texts.to_numpy(object).ravel("K"))
+    labels = [cell for cell in cells if cell == cell]
+    return all(isinstance(c, str) and _PLAIN.fullmatch(c) and c not in GAPS for c in labels)
 
 
 def replace_columns(table: pd.DataFrame, columns: dict[str, Any]) -> pd.DataFrame:
@@ -100,6 +112,9 @@ class _Typist:
         counts: np.ndarray,
     ) -> np.ndarray | None:
         """Each distinct cell as a number or a date, if that is what most of the column is."""
+        if not self.declared and (unit := _shared_unit(cells)):
+            cells = [cell.removesuffix(unit).rstrip() for cell in cells]
+            self.found["unit"].append(f"column {name!r} ({quoted(unit)})")
         taste = [cell for cell in cells[:_TASTE] if re.search(r"\d", cell)]
         n_numbers = 0 if self.declared else sum(map(is_number, taste))
         n_dates = sum(map(is_date, taste))
@@ -153,6 +168,17 @@ class _Typist:
                     f"column {name!r} ({quoted(seen[key])}, {quoted(cell)})"
                 )
                 return
+
+
+def _shared_unit(cells: list[str]) -> str | None:
+    """The `kg` of a column of many values such as `12.5 kg`."""
+    known = [cell for cell in cells[:_TASTE] if cell not in GAPS]
+    match = len(known) > _MOST_CODES and re.fullmatch(r"[-+\d.,]+ ?([^\W\d]\D*|°\w?)", known[0])
+    if not match:
+        return None
+    unit = match[1]
+    is_shared = all(c.endswith(unit) and is_number(c.removesuffix(unit).rstrip()) for c in known)
+    return unit if is_shared else None
 
 
 def _spell(cell: Any) -> str:

@@ -115,7 +115,8 @@ class _Sample:
 
     def is_units(self, r: int) -> bool:
         n_values, n_texts = self._kinds(r)
-        return not n_values and n_texts > 1 and len(self.rows[r]) == self.width
+        is_alone = n_texts == 1 == sum(map(bool, self.cells[r]))
+        return not n_values and (n_texts > 1 or is_alone) and len(self.rows[r]) == self.width
 
     def is_sparse_data(self, r: int) -> bool:
         return len(self.rows[r]) == self.width and self._kinds(r)[0] > 0 == self._kinds(r)[1]

@@ -23,7 +23,7 @@ _PACKINGS: dict[bytes, Any] = {
 def parse_size(size: int | str) -> int:
     match = re.fullmatch(r"(\d+(?:\.\d+)?) *([kmgt]?)b?", str(size).strip().lower())
     if not match or not float(match[1]):
-        raise ValueError(f"max_size is {size!r}. Give a size such as 500MB or 8GB.")
+        raise ValueError(f"--max-size is {size!r}. Give a size such as 500MB or 8GB.")
     return int(float(match[1]) * _UNITS[match[2]])
 
 

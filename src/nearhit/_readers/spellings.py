@@ -30,6 +30,8 @@ def as_number(cell: str, mark: str) -> float | None:
     """The number in a cell such as `1,234.5`, `12%` or `($3)`, given the decimal mark."""
     if not cell.isascii():
         cell = unicodedata.normalize("NFKC", cell).translate(_PLAIN_SIGNS)
+    if cell.endswith("-") and cell[:1].isdigit():  # as accounting systems write it
+        cell = "-" + cell[:-1]
     if not (match := _SPELLED.fullmatch(cell)):
         return float(cell) if cell.lower() in ("inf", "-inf", "infinity", "-infinity") else None
     bracket, sign, late_sign, digits, exponent, unit = match.groups("")

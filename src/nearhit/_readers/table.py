@@ -30,8 +30,8 @@ _FLAGS_IN_PYTHON = {
     "--header": "header=True",
     "--date-order dmy or mdy": "date_order='dmy' or 'mdy'",
     "--decimal point or comma": "decimal='.' or ','",
-    "--max-size": "max_size",
-    **{f"--{name}": f"{name}=" for name in ("sep", "encoding", "sheet", "categorical")},
+    "--max-size": "`max_size`",
+    **{f"--{name}": f"`{name}`" for name in ("sep", "encoding", "sheet", "categorical")},
 }
 
 
