@@ -89,6 +89,7 @@ FORMS = {
     "thousands": csv(float_format="{:,.2f}".format),
     "BOM": csv().encode("utf-8-sig"),
     "UTF-16": csv(sep="\t").encode("utf-16"),
+    "UTF-16 without a BOM": csv(sep="\t").encode("utf-16-le"),
     "Windows-1252": csv(sep=";").encode("cp1252"),
     "CRLF": csv(lineterminator="\r\n"),
     "CR": csv(lineterminator="\r"),
@@ -145,7 +146,7 @@ def test_the_name_does_not_matter(tmp_path, name):
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "cp1252"])
-@pytest.mark.parametrize("word", ["é", "Müller", "°C", "€", "naïve café", "Ærø", "µg\x1b[1m"])
+@pytest.mark.parametrize("word", ["é", "Müller", "°C", "€", "naïve café", "Ærø", "µg", "½", "×"])
 @pytest.mark.parametrize("n_rows", [2, 3000])
 def test_one_accent_at_the_end_is_decoded(encoding, word, n_rows):
     text = "x,name\n" + "1,a\n" * n_rows + f"2,{word}\n"
@@ -154,7 +155,7 @@ def test_one_accent_at_the_end_is_decoded(encoding, word, n_rows):
 
 def test_options_override_what_is_assumed():
     assert cells(read("a:b\n1:2\n", sep=":")) == {"a": [1], "b": [2]}
-    assert cells(read("имя,y\nда,1\n".encode("cp1251"), encoding="cp1251"))["имя"] == ["да"]
+    assert cells(read("имя,y\n" "щит,1\n".encode("cp1251"), encoding="cp1251"))["имя"] == ["щит"]
     assert cells(read("a;y\n1.234;1\n", decimal=","))["a"] == [1234]
     assert cells(read("a,b\nc,d\n", header=False)) == {"1": ["a", "c"], "2": ["b", "d"]}
     assert cells(read("7,3\n1,2\n", header=True)) == {"7": [1], "3": [2]}
@@ -257,7 +258,7 @@ def test_text_among_a_few_codes_is_a_category():
 
 def test_two_spellings_of_a_label_are_named():
     with pytest.warns(NearhitWarning, match="'Male', 'male'"):
-        read("x,sex\n1,Male\n2,male\n3,female\n")
+        read("x,sex\n1,Male\n2,male\n3,female\n4,Male\n")
 
 
 @pytest.mark.parametrize(

@@ -24,6 +24,7 @@ _ARGUMENTS = {
     "p": "p",
     "missing": "missing",
     "iterations": "n_iterations",
+    "max_time": "max_time",
     "seed": "random_state",
     "jobs": "n_jobs",
 }
@@ -74,6 +75,8 @@ class Scoring:
         A gap stands for a value from the row's class, the default, or from all rows.
     iterations
         Ask for the neighbours of only so many rows, drawn at random.
+    max_time
+        Stop after about so many seconds, and score from the rows done by then.
     seed
         Seeds random draws. The default is 0.
     jobs
@@ -89,6 +92,7 @@ class Scoring:
     p: float | None = None
     missing: Literal["class", "pooled"] | None = None
     iterations: int | None = None
+    max_time: Annotated[float | None, Parameter(metavar="SECONDS")] = None
     seed: int | None = None
     jobs: int | None = None
 
@@ -124,12 +128,14 @@ def fit(scoring: Scoring, data: Data, **selection: Any) -> tuple[Any, str]:
     with worded_in_flags():
         estimator.fit(data.X, data.y)
     n_nominal = int(estimator.is_categorical_.sum())
-    inner = getattr(estimator, "estimator", None)
-    around = (
-        "" if inner is None else f" around {(_choose(scoring)[1] or DEFAULTS[data.task]).title}"
-    )
+    wrapper, scorer = _choose(scoring)
+    around = f" around {(scorer or DEFAULTS[data.task]).title}" if wrapper else ""
     kinds = f"{data.X.shape[1] - n_nominal:,} numeric, {n_nominal:,} nominal"
     tell(f"method: {title}{around}; features: {kinds}")
+    if (n_used := getattr(estimator, "n_rows_used_", len(data.X))) < len(data.X):
+        tell(f"the scores come from {n_used:,} of the {len(data.X):,} rows")
+    if hasattr(estimator, "pair_coverage_") and not sys.stderr.isatty():  # else it has said so
+        tell(f"the subsets held {estimator.pair_coverage_:.1%} of all pairs of features")
     return estimator, title
 
 

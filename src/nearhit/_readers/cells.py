@@ -47,8 +47,8 @@ def type_columns(
     """The typed table and its doubts. Text that the format `declared` may only become dates."""
     table, typist = reading.table, _Typist(reading, settings, declared)
     is_text = [dtype.kind == "O" and dtype.name != "category" for dtype in table.dtypes]
-    texts = table.loc[:, is_text]
-    if not declared and texts.shape[1] > _MOST_LABELS and _are_plain(texts):
+    texts = dict((table if all(is_text) else table.loc[:, is_text]).items())
+    if not declared and len(texts) > _MOST_LABELS and _are_plain([*texts.values()]):
         return table, []
     changed = {}
     for name, column in texts.items():
@@ -60,10 +60,10 @@ def type_columns(
     return replace_columns(table, changed), doubts
 
 
-def _are_plain(texts: pd.DataFrame) -> bool:
+def _are_plain(columns: list[pd.Series]) -> bool:
     """One look at thousands of columns of short labels, such as genotypes, costs far less."""
-    cells = pd.unique(texts.to_numpy(object).ravel("K"))
-    labels = [cell for cell in cells if cell == cell]
+    cells = pd.concat(columns, ignore_index=True)
+    labels = cells.drop_duplicates().dropna()
     return all(isinstance(c, str) and _PLAIN.fullmatch(c) and c not in GAPS for c in labels)
 
 
@@ -158,15 +158,19 @@ class _Typist:
         return np.array(numbers, np.float64)
 
     def _find_misspelling(self, name: str, cells: list[str], counts: np.ndarray) -> None:
-        """Labels of two letters are left alone: Aa and AA are different genotypes."""
-        seen: dict[str, str] = {}
-        for cell, count in zip(cells if len(cells) <= _MOST_LABELS else (), counts, strict=False):
-            key = unicodedata.normalize("NFKC", cell).casefold().rstrip(".")
+        """A rare twin of a common word. Aa and AA are genotypes, so two letters are too few."""
+        seen: dict[str, int] = {}
+        for place in np.argsort(-counts, kind="stable") if len(cells) <= _MOST_LABELS else ():
+            key = unicodedata.normalize("NFKC", cells[place]).casefold().rstrip(".")
+            common = seen.setdefault(key, place)
             is_word = sum(map(str.isalpha, key)) > 2 or key == "no"
-            if count and is_word and seen.setdefault(key, cell) != cell:
-                self.found["labels"].append(
-                    f"column {name!r} ({quoted(seen[key])}, {quoted(cell)})"
-                )
+            if (
+                is_word
+                and cells[common] != cells[place]
+                and 0 < 2 * counts[place] <= counts[common]
+            ):
+                twins = f"{quoted(cells[common])}, {quoted(cells[place])}"
+                self.found["labels"].append(f"column {name!r} ({twins})")
                 return
 
 

@@ -18,7 +18,7 @@ from nearhit._readers.spellings import GAPS, decimal_mark, is_number
 SEPARATORS = {"tab": "\t", "semicolon": ";", "comma": ",", "pipe": "|", "space": " "}
 _SAMPLE_BYTES = 2**19
 _FEWEST_SAMPLE_LINES = 8
-_SPACED_NUMBERS = re.compile(r"[-+\d.?]+( +[-+\d.?]+)+")
+_SPACED_NUMBERS = re.compile(r"(?<!\S)[-+]?[\d.]+ +[-+]?[\d.]+(?!\S)")
 
 
 def read_delimited(data: bytes, encoding: str, settings: Settings, remarks: Remarks) -> Reading:
@@ -196,7 +196,7 @@ def _plausibility(lines: list[str], sep: str) -> float:
     def singleness(cell: str) -> float:
         if not cell or is_number(cell):
             return 1
-        return 0.1 if not foreign.isdisjoint(cell) or _SPACED_NUMBERS.fullmatch(cell) else 0.9
+        return 0.1 if not foreign.isdisjoint(cell) or _SPACED_NUMBERS.search(cell) else 0.9
 
     picked = np.linspace(0, len(regular) - 1, 20).astype(int)
     cells = [cell.strip() for r in picked for cell in layout.edges(regular[r])]

@@ -17,6 +17,7 @@ from nearhit._warnings import listing
 SAMPLE_ROWS = 200
 _EDGE = 30  # of a wide table, so many columns at each end are judged
 _MOST_TITLE_ROWS = 40
+_UNNAMED = re.compile(r"Unnamed: \d+")  # pandas' word for no name
 
 Row = Sequence[str]
 
@@ -160,11 +161,11 @@ def name_columns(
 ) -> tuple[pd.DataFrame, dict[str, int]]:
     """Name the columns and drop those that are none. Also gives each name's place in the file."""
     given = [""] * table.shape[1] if header is None else [clean(name) for name in header]
-    given = ["" if re.fullmatch(r"Unnamed: \d+", name) else name for name in given]
-    is_empty = table.iloc[0].isna().to_numpy(copy=True)
-    for place in np.flatnonzero(is_empty):
-        is_empty[place] = not given[place] and table.iloc[:, place].isna().all()
-    places = np.flatnonzero(~is_empty).tolist()
+    given = ["" if _UNNAMED.fullmatch(name) else name for name in given]
+    unnamed = np.flatnonzero([not name for name in given])
+    suspects = unnamed[table.iloc[:1, unnamed].isna().to_numpy(bool)[0]]
+    empty = {place for place in suspects if table.iloc[:, place].isna().all()}
+    places = [place for place in range(len(given)) if place not in empty]
     if header is not None and not given[places[0]] and _labels_rows(table.iloc[:, places[0]]):
         remarks.assumed.append("left out the unnamed first column, which labels the rows")
         places = places[1:]

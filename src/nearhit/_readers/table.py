@@ -59,7 +59,7 @@ def read_table(
     sep : str, optional
         One character, or "comma", "semicolon", "tab", "pipe" or "space" (runs of spaces and tabs).
     encoding : str, optional
-        Needed for anything but UTF-8, UTF-16 with a BOM, and Windows-1252.
+        Needed for anything but UTF-8, UTF-16 and Windows-1252.
     decimal : {".", ","}, optional
         The decimal mark.
     header : bool, optional

@@ -2,28 +2,35 @@
 
 import codecs
 
-from charset_normalizer import from_bytes
+import chardet
 
-_USUAL = {"utf_8": "UTF-8", "utf_16": "UTF-16", "cp1252": "Windows-1252"}
+_USUAL = {
+    "utf-8": "UTF-8",
+    "utf-8-sig": "UTF-8 with a BOM",
+    "utf-16": "UTF-16",
+    "utf-16-le": "UTF-16",
+    "utf-16-be": "UTF-16",
+    "cp1252": "Windows-1252",
+}
 _CONTROLS = bytes([*range(8), *range(14, 27), *range(28, 32)])
 
 
 def as_utf8(data: bytes, encoding: str | None) -> tuple[bytes, str]:
     """The text, and the name of the encoding that it was in."""
-    if encoding is not None:
-        try:
-            data = data.decode(encoding).encode()
-        except LookupError:
-            raise ValueError(f"--encoding {encoding} is unknown. Try utf-8 or cp1252.") from None
-        except UnicodeError:
-            raise ValueError(f"The file is not in {encoding}. Give another --encoding.") from None
-    elif data.isascii():
-        encoding = "UTF-8"
-    elif match := from_bytes(data, cp_isolation=list(_USUAL), threshold=100).best():
-        encoding = _USUAL[match.encoding] + (" with a BOM" if match.bom else "")
-        data = data if match.encoding == "utf_8" else str(match).encode()
+    codec = encoding or _detect(data)
+    try:
+        is_utf8 = codec is not None and codecs.lookup(codec).name == "utf-8"
+        if codec and not (is_utf8 and data.isascii()):
+            text = data.decode(codec)
+            data = data if is_utf8 else text.encode()
+    except LookupError:
+        raise ValueError(f"--encoding {codec} is unknown. Try utf-8 or cp1252.") from None
+    except UnicodeError:
+        raise ValueError(
+            f"The file is truncated, or not in {codec}. Give another --encoding."
+        ) from None
     head = data[:4096]
-    if encoding is None or len(head.translate(None, _CONTROLS)) < 0.95 * len(head):
+    if codec is None or len(head.translate(None, _CONTROLS)) < 0.95 * len(head):
         raise ValueError(
             "The file is binary, or text in an unusual encoding. "
             "Give delimited text, Excel, Parquet or ARFF, or name the --encoding."
@@ -32,4 +39,10 @@ def as_utf8(data: bytes, encoding: str | None) -> tuple[bytes, str]:
         data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     if b"\0" in data:  # padding from fixed-width exports, at which pandas would cut a cell short
         data = data.replace(b"\0", b"")
-    return data.removeprefix(codecs.BOM_UTF8), encoding
+    return data.removeprefix(codecs.BOM_UTF8), encoding or _USUAL[codecs.lookup(codec).name]
+
+
+def _detect(data: bytes) -> str | None:
+    if data.isascii() and b"\0" not in data[:4]:  # nothing to detect, and large files are common
+        return "utf-8"
+    return chardet.detect(data, max_bytes=len(data), include_encodings=_USUAL)["encoding"]
