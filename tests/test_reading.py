@@ -147,15 +147,22 @@ def test_the_name_does_not_matter(tmp_path, name):
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "cp1252"])
 @pytest.mark.parametrize("word", ["é", "Müller", "°C", "€", "naïve café", "Ærø", "µg", "½", "×"])
-@pytest.mark.parametrize("n_rows", [2, 3000])
+@pytest.mark.parametrize("n_rows", [2, 60_000])
 def test_one_accent_at_the_end_is_decoded(encoding, word, n_rows):
     text = "x,name\n" + "1,a\n" * n_rows + f"2,{word}\n"
     assert read(text.encode(encoding))["name"].iloc[-1] == word
 
 
+@pytest.mark.parametrize("shift", range(3))
+def test_a_long_file_of_wide_characters_is_utf8(shift):
+    assert set(read("x" * (shift + 1) + ",name\n" + "1,日本語日本語日本語\n" * 12_000)["name"]) == {
+        "日本語" * 3
+    }
+
+
 def test_options_override_what_is_assumed():
     assert cells(read("a:b\n1:2\n", sep=":")) == {"a": [1], "b": [2]}
-    assert cells(read("имя,y\n" "щит,1\n".encode("cp1251"), encoding="cp1251"))["имя"] == ["щит"]
+    assert list(read("имя,y\n1,1\n".encode("cp1251"), encoding="cp1251")) == ["имя", "y"]
     assert cells(read("a;y\n1.234;1\n", decimal=","))["a"] == [1234]
     assert cells(read("a,b\nc,d\n", header=False)) == {"1": ["a", "c"], "2": ["b", "d"]}
     assert cells(read("7,3\n1,2\n", header=True)) == {"7": [1], "3": [2]}
@@ -289,8 +296,11 @@ def test_repeated_names_are_kept_apart():
 
 def test_a_wide_table_of_text_is_still_cleaned():
     rows = [[f"s{c}" for c in range(1500)], ["AA"] * 1500, ["AG"] * 1500]
-    rows[2][700] = "GG "
-    assert read("\n".join(map(",".join, rows)))["s700"].tolist() == ["AA", "GG"]
+    rows[2][700], rows[1][9], rows[2][9] = "GG", "2024-01-31", "2024-02-01"
+    table = read("\n".join(map(",".join, rows)))
+    assert (table["s700"].tolist(), table["s9"].dtype.kind) == (["AA", "GG"], "M")
+    rows += [rows[1]] * 30 + [[*rows[2][:700], "GG ", *rows[2][701:]]]
+    assert read("\n".join(map(",".join, rows)))["s700"].iloc[-1] == "GG"
 
 
 def test_sheets():

@@ -31,7 +31,8 @@ app.command(demo)
 
 def main(arguments: list[str] | None = None) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")
+        encoding = None if sys.stdout.isatty() else "utf-8"  # a pipe gets what a file would
+        sys.stdout.reconfigure(encoding=encoding, errors="backslashreplace")
     with warnings.catch_warnings():
         warnings.filterwarnings("default", category=UserWarning, append=True)
         warnings.showwarning = show_warning

@@ -23,7 +23,6 @@ from nearhit._warnings import listing
 
 _MOST_CODES = 10  # so few whole numbers beside text are categories, as in 2, 3, 4, "5+"
 _MOST_LABELS = 1000
-_PLAIN = re.compile(r"[A-Za-z-]{1,2}|[A-Z0-9][/|][A-Z0-9]|\.[/|]\.")
 _TASTE = 200  # distinct cells that show whether a column is worth parsing
 
 _DOUBTS = {
@@ -46,25 +45,17 @@ def type_columns(
 ) -> tuple[pd.DataFrame, list[str]]:
     """The typed table and its doubts. Text that the format `declared` may only become dates."""
     table, typist = reading.table, _Typist(reading, settings, declared)
-    is_text = [dtype.kind == "O" and dtype.name != "category" for dtype in table.dtypes]
-    texts = dict((table if all(is_text) else table.loc[:, is_text]).items())
-    if not declared and len(texts) > _MOST_LABELS and _are_plain([*texts.values()]):
-        return table, []
     changed = {}
-    for name, column in texts.items():
+    for name, dtype in zip(table.columns.tolist(), table.dtypes.tolist(), strict=True):
+        if name in reading.settled or dtype.kind != "O" or dtype.name == "category":
+            continue
+        column = table[name]
         if declared and pd.api.types.infer_dtype(column) != "string":
             continue
         if (typed := typist.convert(name, column)) is not None:
             changed[name] = typed
     doubts = [_DOUBTS[kind].format(listing(found, 3)) for kind, found in typist.found.items()]
     return replace_columns(table, changed), doubts
-
-
-def _are_plain(columns: list[pd.Series]) -> bool:
-    """One look at thousands of columns of short labels, such as genotypes, costs far less."""
-    cells = pd.concat(columns, ignore_index=True)
-    labels = cells.drop_duplicates().dropna()
-    return all(isinstance(c, str) and _PLAIN.fullmatch(c) and c not in GAPS for c in labels)
 
 
 def replace_columns(table: pd.DataFrame, columns: dict[str, Any]) -> pd.DataFrame:

@@ -18,6 +18,8 @@ from nearhit._readers.spellings import GAPS, decimal_mark, is_number
 SEPARATORS = {"tab": "\t", "semicolon": ";", "comma": ",", "pipe": "|", "space": " "}
 _SAMPLE_BYTES = 2**19
 _FEWEST_SAMPLE_LINES = 8
+_WIDE = 1000
+_CALL = re.compile(r"[A-Za-z]{1,2}|--|[A-Z0-9.][/|][A-Z0-9.]")
 _SPACED_NUMBERS = re.compile(r"(?<!\S)[-+]?[\d.]+ +[-+]?[\d.]+(?!\S)")
 
 
@@ -59,11 +61,26 @@ def read_delimited(data: bytes, encoding: str, settings: Settings, remarks: Rema
         cells = body.parse(dtype=object, na_filter=False)
         return cells[columns].set_axis(names, axis=1)
 
-    return Reading(table, verbatim, "line", header is not None, decimal, sep, encoding)
+    calls = _columns_of_calls(rows[first:], body) if width > _WIDE else set()
+    settled = {name for name, place in places.items() if place in calls}
+    return Reading(table, verbatim, "line", header is not None, decimal, sep, encoding, settled)
+
+
+def _columns_of_calls(rows: list[list[str]], body: "_Body") -> set[int]:
+    """Genotypes such as AG or 0/1. A look at each such column would outlast the parsing."""
+    rows = [row for row in rows[:20] if len(row) == body.width]
+    labels = {cell for cell in set().union(*rows) if cell in GAPS or _CALL.fullmatch(cell)}
+    if not labels - GAPS or body.may_be_padded():
+        return set()
+    columns = enumerate(map(set, zip(*rows, strict=True)))
+    return {place for place, cells in columns if cells <= labels and not cells <= GAPS}
 
 
 def find_decimal(rows: Sequence[layout.Row], sep: str | None, remarks: Remarks) -> str:
-    mark, ambiguous = decimal_mark(cell.strip() for row in rows for cell in layout.edges(row))
+    cells = dict.fromkeys(cell.strip() for row in rows for cell in layout.edges(row))
+    if sep != ";" and not any("," in cell for cell in cells):
+        return "."
+    mark, ambiguous = decimal_mark(cells)
     if mark or not ambiguous or ("," not in ambiguous and sep != ";"):
         return mark or "."
     mark = "," if "," in ambiguous and sep == ";" else "."
@@ -96,7 +113,7 @@ class _Body:
                 skipinitialspace=True,
                 skip_blank_lines=False,  # so that rows keep their line numbers
                 keep_default_na=False,
-                low_memory=False,
+                low_memory=False,  # in pieces, a column could get two types
                 **options,
             )
         except pd.errors.ParserError as error:
@@ -110,6 +127,14 @@ class _Body:
         if not isinstance(table.index, pd.RangeIndex):  # pandas' answer to a long first row
             self._find_ragged_row()
         return table.set_axis(pd.RangeIndex(len(table)) + self.lines_above + 1)
+
+    def may_be_padded(self) -> bool:
+        """Whether any cell may have space around it that the parser leaves there."""
+        text = self.data[self.start :]
+        if not text.isascii() or (self.sep != "\t" and b"\t" in text):
+            return True
+        ends = [' "', '" '] if self.sep == " " else [f" {self.sep}", " \r", " \n", ' "', '" ']
+        return b" " in text and (text.endswith(b" ") or any(end.encode() in text for end in ends))
 
     def check_widths(self, table: pd.DataFrame) -> None:
         """pandas fills a short row with gaps, which would hide a truncated file."""

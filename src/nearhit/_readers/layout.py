@@ -163,7 +163,7 @@ def name_columns(
     given = [""] * table.shape[1] if header is None else [clean(name) for name in header]
     given = ["" if _UNNAMED.fullmatch(name) else name for name in given]
     unnamed = np.flatnonzero([not name for name in given])
-    suspects = unnamed[table.iloc[:1, unnamed].isna().to_numpy(bool)[0]]
+    suspects = unnamed[table.iloc[0].isna().to_numpy()[unnamed]] if len(unnamed) else ()
     empty = {place for place in suspects if table.iloc[:, place].isna().all()}
     places = [place for place in range(len(given)) if place not in empty]
     if header is not None and not given[places[0]] and _labels_rows(table.iloc[:, places[0]]):

@@ -35,6 +35,7 @@ class Reading:
     table       labelled by each row's line in the file, or by its number
     verbatim    gives the named columns, for the same labels, with cells as the file has them
     row_word    what a row's label counts, for messages
+    settled     columns of text that need no second look
     genotypes   columns of numbers that the format makes nominal
     people      PLINK's leading columns, which are no features
     """
@@ -46,6 +47,7 @@ class Reading:
     decimal: str = "."
     sep: str | None = None
     encoding: str = "utf-8"
+    settled: Collection[str] = ()
     genotypes: list[str] = field(default_factory=list)
     people: pd.DataFrame | None = None
 

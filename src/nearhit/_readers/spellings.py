@@ -43,6 +43,8 @@ def as_number(cell: str, mark: str) -> float | None:
 
 
 def is_number(cell: str) -> bool:
+    if cell.removeprefix("-").replace(".", "", 1).isdecimal():  # most cells, at a tenth of the cost
+        return True
     return as_number(cell, ".") is not None or as_number(cell, ",") is not None
 
 

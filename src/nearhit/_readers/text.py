@@ -12,6 +12,7 @@ _USUAL = {
     "utf-16-be": "UTF-16",
     "cp1252": "Windows-1252",
 }
+_BLOCK = 2**16
 _CONTROLS = bytes([*range(8), *range(14, 27), *range(28, 32)])
 
 
@@ -43,6 +44,9 @@ def as_utf8(data: bytes, encoding: str | None) -> tuple[bytes, str]:
 
 
 def _detect(data: bytes) -> str | None:
-    if data.isascii() and b"\0" not in data[:4]:  # nothing to detect, and large files are common
-        return "utf-8"
-    return chardet.detect(data, max_bytes=len(data), include_encodings=_USUAL)["encoding"]
+    """chardet looks only at a file's start, so start where plain ASCII ends."""
+    for start in range(0, len(data), _BLOCK):
+        if not data[start : start + _BLOCK].isascii() or b"\0" in data[:4]:
+            sample = data[start : start + 4 * _BLOCK]
+            return chardet.detect(sample, include_encodings=_USUAL)["encoding"]
+    return "utf-8"

@@ -33,7 +33,7 @@ def ranking(scores: Any, *, top: int | None = 20, ax: "Axes | None" = None) -> "
     width, height = 5.5 + 0.09 * max(map(len, labels)), 1.2 + 0.26 * len(shown)
     ax = axes_for(ax, width, min(height, _TALLEST))
     bars = ax.barh(range(len(shown)), values[shown], height=0.7, color=COLOR)
-    ax.bar_label(bars, fmt="%.3g", padding=3, fontsize="small")
+    ax.bar_label(bars, fmt="%.4f", padding=3, fontsize="small")
     ax.set_yticks(range(len(shown)), labels, **PLAIN_TEXT)
     ax.tick_params(axis="y", length=0)
     ax.set_ylim(len(shown) - 0.4, -0.6)
