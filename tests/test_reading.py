@@ -113,7 +113,7 @@ FORMS = {
     **{
         f"dates as {form}": csv(date_format=form)
         for form in (
-            *("%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%d.%m.%y", "%Y/%m/%d", "%d-%b-%y"),
+            *("%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%d.%m.%y", "%Y/%m/%d", "%Y%m%d", "%d-%b-%y"),
             *("%B %d, %Y", "%d %b %Y", "%Y-%m-%dT%H:%M:%SZ", "%m/%d/%Y %I:%M %p"),
         )
     },
@@ -191,7 +191,9 @@ def test_a_file_without_a_header_loses_no_row(text):
     assert (list(table), len(table)) == (["1", "2", "3"], text.count("\n"))
 
 
-@pytest.mark.parametrize("header", ["2019,2020,2021,class", "0,1,2,3", "400,415,473,class"])
+@pytest.mark.parametrize(
+    "header", ["2019,2020,2021,class", "0,1,2,3", "400,415,473,class", "400,415,473,500"]
+)
 def test_a_header_of_numbers_is_named(header):
     labels = "ab" if "class" in header else "01"
     rows = "".join(f"{r * 7 % 5}.5,{r % 3}.25,{r}.1,{labels[r % 2]}\n" for r in range(12))
@@ -235,6 +237,11 @@ def test_dates_whose_order_is_unclear():
 def test_dates_in_both_orders_are_not_mixed_silently():
     with pytest.warns(NearhitWarning, match="'02/25/2024' in line 4"):
         read("when,y\n13/02/2024,a\n14/02/2024,a\n02/25/2024,b\n")
+
+
+def test_numbers_that_are_not_all_days_stay_numbers():
+    numbers = [20240101, 20240102, 20240103, 20240104, 20240105, 20240199]
+    assert read("x,y\n" + "".join(f"{n},a\n" for n in numbers))["x"].tolist() == numbers
 
 
 def test_zones_and_times_of_day():
@@ -363,6 +370,7 @@ REFUSED = {
     "one column": ("a\n1\n2\n", "one column"),
     "long row": (ROWS + "7,8,9,v\n1,1,u\n", "Line 5 .* 4 fields, but the table has 3"),
     "long first row": (ROWS.replace("1,2", "0,1,2"), "Line 2 .* 4 fields"),
+    "all rows long": ("a,b,y\n1,2,0,9\n3,4,1,9\n", "Line 2 has 4 fields, but the table has 3"),
     "short row": (ROWS.replace("3,4", "3"), "Line 3 .* 2 fields"),
     "all rows short": ("a,b,c,y\n1,2\n3,4\n5,6\n", "Line 2 has 2 fields, but the table has 4"),
     "cut in a row": (ROWS + "7,", "Line 5 .*truncated"),

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from nearhit._readers.dates import as_dates, is_date
+from nearhit._readers.dates import as_compact_dates, as_dates, is_date
 from nearhit._readers.reading import Reading, Settings, quoted
 from nearhit._readers.spellings import (
     GAPS,
@@ -23,6 +23,7 @@ from nearhit._warnings import listing
 
 _MOST_CODES = 10  # so few whole numbers beside text are categories, as in 2, 3, 4, "5+"
 _MOST_LABELS = 1000
+_WIDE = 1000
 _TASTE = 200  # distinct cells that show whether a column is worth parsing
 
 _DOUBTS = {
@@ -54,6 +55,10 @@ def type_columns(
             continue
         if (typed := typist.convert(name, column)) is not None:
             changed[name] = typed
+    if table.shape[1] <= _WIDE:  # a wider table holds measurements
+        for name, column in table.items():
+            if name not in settings.as_text and (days := as_compact_dates(column)) is not None:
+                changed[name] = days
     doubts = [_DOUBTS[kind].format(listing(found, 3)) for kind, found in typist.found.items()]
     return replace_columns(table, changed), doubts
 

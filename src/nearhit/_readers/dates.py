@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+_FEWEST_COMPACT_DATES = 5  # fewer numbers may all be days by chance
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}\.?"
 _DAY, _YEAR = r"\d\d?(?:st|nd|rd|th)?", r"(?:\d{4}|\d\d)"
 _CLOCK = r"\d\d?:\d\d(?::\d\d(?:\.\d+)?)?(?: ?[ap]m)?"
@@ -43,6 +44,20 @@ def as_dates(cells: Sequence[str], order: str | None) -> tuple[np.ndarray, str |
         parsed = pd.to_datetime(spelled[left], format=form, errors="coerce", utc=True)
         moments[left] = parsed.dt.tz_localize(None).to_numpy("datetime64[us]")
     return moments, guess
+
+
+def as_compact_dates(column: pd.Series) -> np.ndarray | None:
+    """Numbers such as 20240131 as days, if every one is a day of these two centuries."""
+    if column.dtype.kind not in "if":
+        return None
+    head = column.iloc[:100].dropna()
+    if head.empty or not head.between(19e6, 21e6).all():
+        return None
+    codes, numbers = pd.factorize(column)
+    days = pd.to_datetime([f"{n:.10g}" for n in numbers], format="%Y%m%d", errors="coerce")
+    if days.hasnans or len(days) < _FEWEST_COMPACT_DATES:
+        return None
+    return pd.api.extensions.take(days.to_numpy(), codes, allow_fill=True)
 
 
 def _order(dates: list[re.Match[str]]) -> tuple[str, str | None]:

@@ -168,7 +168,10 @@ def _fit_header(header: list[str], table: pd.DataFrame, body: _Body) -> list[str
     if len(header) == body.width - 1:
         if table.iloc[:, -1].isna().all():  # only the rows end in a separator
             return [*header, ""]
-        if table.iloc[:, 0].is_unique:  # R's write.table gives the row names no header
+        # R's write.table gives the row names no header. They are text, or quoted, or 1, 2, 3.
+        first = table.iloc[:, 0]
+        is_text = first.dtype.kind == "O" or body.data.startswith(b'"', body.start)
+        if first.is_unique and (is_text or first.tolist() == [*range(1, len(first) + 1)]):
             return ["", *header]
     raise _ragged(body.lines_above + 1, body.width, len(header))
 

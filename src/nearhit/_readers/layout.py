@@ -109,10 +109,11 @@ class _Sample:
             if row[c] not in GAPS and (row[c] in column or 4 * len(set(column)) <= len(column)):
                 recurs.append(row[c] in column)
         if not n_values:
-            return 2 * sum(recurs) <= len(recurs)
+            return sum(recurs) <= 0.75 * len(recurs)
         if recurs:
             return not any(recurs)
-        return self._counts_up(row) and not any(map(self._counts_up, below))
+        numbers = self._numbers([row, *below])
+        return _counts_up(numbers) or _stands_out(numbers)
 
     def is_units(self, r: int) -> bool:
         n_values, n_texts = self._kinds(r)
@@ -136,11 +137,28 @@ class _Sample:
         n_values = sum(map(_is_value, known))
         return n_values, len(known) - n_values
 
-    def _counts_up(self, row: Row) -> bool:
-        """Like years, wavelengths or pandas' own 0, 1, 2."""
-        numbers = [as_number(row[c], ".") for c in self.measured[:_EDGE] if row[c]]
-        steps = np.diff(np.array(numbers, np.float64))
-        return len(steps) > 1 and steps[0] > 0 and bool(np.allclose(steps, steps[0]))
+    def _numbers(self, rows: Sequence[Row]) -> np.ndarray:
+        columns = self.measured[:_EDGE]
+        cells = [[as_number(row[c].replace(",", "."), ".") for c in columns] for row in rows[:50]]
+        return np.array(cells, np.float64)
+
+
+def _counts_up(numbers: np.ndarray) -> bool:
+    """Whether the first row alone rises in equal steps, like years or pandas' own 0, 1, 2."""
+    with np.errstate(invalid="ignore"):
+        steps = np.diff(numbers)
+        is_even = ((steps > 0) & np.isclose(steps, steps[:, :1])).all(axis=1)
+    return bool(steps.shape[1] > 1 and is_even[0] and not is_even[1:].any())
+
+
+def _stands_out(numbers: np.ndarray) -> bool:
+    """Whether the first row rises, and is mostly far from the values below, like wavelengths."""
+    first, below = numbers[0], numbers[1:]
+    low, high = np.fmin.reduce(below), np.fmax.reduce(below)
+    with np.errstate(invalid="ignore"):
+        is_far = np.maximum(low - first, first - high) > high - low
+        rises = len(first) > 1 and (np.diff(first) > 0).all()
+    return bool(rises and len(below) > 3 and is_far.mean() > 0.5)
 
 
 def _known(cells: Row) -> list[str]:

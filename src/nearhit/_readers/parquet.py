@@ -18,11 +18,14 @@ def read_parquet(data: bytes, settings: Settings, remarks: Remarks) -> Reading:
         file = parquet.ParquetFile(io.BytesIO(data))
         about = file.metadata
         stored = sum(about.row_group(g).total_byte_size for g in range(about.num_row_groups))
-        size = max(stored, 8 * about.num_rows * about.num_columns)
-        check_size(size, settings.max_bytes, "Unpacked, the file")
+    except (arrow.ArrowException, OSError):
+        raise damaged("Parquet") from None
+    size = max(stored, 8 * about.num_rows * about.num_columns)
+    check_size(size, settings.max_bytes, "Unpacked, the file")
+    try:
         columns = file.read()
         table = columns.to_pandas()
-    except (arrow.ArrowException, OSError):
+    except (arrow.ArrowException, OSError, ValueError, KeyError, TypeError):
         raise damaged("Parquet") from None
     remarks.assumed.append("read as Parquet")
     if any(name is not None for name in table.index.names):  # a named index is a column in a CSV
