@@ -233,6 +233,13 @@ def test_warnings_name_flags_and_leave_users_names_alone(capsys, tmp_path):
     assert "imbalance" in imbalance
 
 
+def test_a_feature_on_which_no_neighbours_differ_names_the_ramp(capsys, tmp_path):
+    rows = "".join(f"{'uv'[r % 2]},{r * 7 % 11},{'ab'[r // 2 % 2]}\n" for r in range(40))
+    (tmp_path / "t.csv").write_text("site,x,y\n" + rows)
+    err = run(capsys, "rank", tmp_path / "t.csv", "-k", 2).err
+    assert re.search(r"warning: No neighbours .*'site'.* Try --ramp,", err)
+
+
 def test_clean_data_gets_no_warning(capsys, iris):
     assert run(capsys, "rank", iris).err.splitlines() == [
         "read as comma-separated text, UTF-8, decimal point",

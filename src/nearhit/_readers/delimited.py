@@ -171,7 +171,10 @@ def _fit_header(header: list[str], table: pd.DataFrame, body: _Body) -> list[str
         # R's write.table gives the row names no header. They are text, or quoted, or 1, 2, 3.
         first = table.iloc[:, 0]
         is_text = first.dtype.kind == "O" or body.data.startswith(b'"', body.start)
-        if first.is_unique and (is_text or first.tolist() == [*range(1, len(first) + 1)]):
+        counts = (
+            first.dtype.kind in "if" and first.iloc[0] in (0, 1) and (np.diff(first) == 1).all()
+        )
+        if first.is_unique and (is_text or counts):
             return ["", *header]
     raise _ragged(body.lines_above + 1, body.width, len(header))
 

@@ -147,8 +147,8 @@ def _counts_up(numbers: np.ndarray) -> bool:
     """Whether the first row alone rises in equal steps, like years or pandas' own 0, 1, 2."""
     with np.errstate(invalid="ignore"):
         steps = np.diff(numbers)
-        is_even = ((steps > 0) & np.isclose(steps, steps[:, :1])).all(axis=1)
-    return bool(steps.shape[1] > 1 and is_even[0] and not is_even[1:].any())
+        is_even = np.all((steps > 0) & np.isclose(steps, steps[:, :1]), axis=1).tolist()
+    return bool(steps.shape[1] > 1 and is_even[0] and not any(is_even[1:]))
 
 
 def _stands_out(numbers: np.ndarray) -> bool:
