@@ -395,6 +395,11 @@ def test_a_broken_file_is_refused_with_its_cause(case):
         read(content)
 
 
+def test_a_large_packed_file_is_read_whole(monkeypatch):
+    monkeypatch.setattr("nearhit._readers.source._HELD_UNMEASURED", 100)
+    assert cells(read(FORMS["gzip"])) == cells(SAMPLE)
+
+
 def test_the_size_limit_counts_unpacked_bytes():
     big = pd.DataFrame({"a": np.zeros(20_000), "y": 1})
     text, parquet = big.to_csv(index=False).encode(), big.to_parquet()

@@ -12,7 +12,8 @@ from pathlib import Path
 from typing import IO, Any
 
 _UNITS = {"": 1, "k": 10**3, "m": 10**6, "g": 10**9, "t": 10**12}
-_CHUNK = 2**24
+_CHUNK = 2**17
+_HELD_UNMEASURED = 2**26
 _PACKINGS: dict[bytes, Any] = {
     rb"\x1f\x8b": gzip.open,
     rb"BZh\d1AY&SY": bz2.open,
@@ -50,7 +51,7 @@ def read_bytes(source: str | os.PathLike[str] | IO[Any], limit: int) -> bytes:
     for magic, unpack in _PACKINGS.items():
         if re.match(magic, data):
             try:
-                data = _drain(unpack(io.BytesIO(data)), limit, "Unpacked, the file")
+                data = _unpack(unpack(io.BytesIO(data)), limit)
             except (EOFError, OSError, zlib.error, lzma.LZMAError):
                 raise damaged("compressed") from None
     if not data or data.isspace():
@@ -62,9 +63,21 @@ def damaged(kind: str) -> ValueError:
     return ValueError(f"The {kind} file is truncated or damaged. Save or download it again.")
 
 
-def _drain(stream: IO[Any], limit: int, what: str = "The input") -> bytes:
+def _unpack(stream: IO[bytes], limit: int) -> bytes:
+    """Measure a large file before holding it, so that a refusal is quick and takes no memory."""
+    head = stream.read(min(_HELD_UNMEASURED, limit + 1))
+    check_size(size := len(head), limit, "Unpacked, the file")
+    while chunk := stream.read(_CHUNK):
+        check_size(size := size + len(chunk), limit, "Unpacked, the file")
+    if size == len(head):
+        return head
+    stream.seek(0)
+    return stream.read(size)
+
+
+def _drain(stream: IO[Any], limit: int) -> bytes:
     data = io.BytesIO()
     while chunk := stream.read(_CHUNK):
         data.write(chunk.encode() if isinstance(chunk, str) else chunk)
-        check_size(data.tell(), limit, what)
+        check_size(data.tell(), limit, "The input")
     return data.getvalue()
