@@ -187,7 +187,7 @@ def test_flags_reach_the_estimator(capsys, mixed, flags, estimator):
         ("--scorer surf", "--method turf"),
         ("--method turf --scorer vls", "wrapper"),
         ("--method rrelieff --task classification", "does not do classification"),
-        ("--ignore Amount", "Did you mean 'amount'?"),
+        ("--ignore Amont", "Did you mean 'amount'?"),
         ("--categorical a,cod", "Did you mean 'code'?"),
         ("--target zzz", "It has 'a', 'b'"),
         ("--target a --ignore a", "names the target"),
@@ -257,7 +257,10 @@ def test_top_and_the_plain_table(capsys, iris):
 
 def test_a_name_with_a_comma_and_a_file_with_no_header(capsys, tmp_path):
     (path := tmp_path / "t.csv").write_text('"a,b",x,z,y\n9,0,0,a\n8,1,4,a\n9,3,1,b\n7,4,3,b\n')
-    assert scores(capsys, path, "-k", 1, "--ignore", "a,b") == {"x": 0.5, "z": -0.5}
+    assert scores(capsys, path, "-k", 1, "--ignore", "a,b", "--target", "Y") == {
+        "x": 0.5,
+        "z": -0.5,
+    }
     path.write_text("a,0,0\na,1,4\nb,3,1\nb,4,3\n")
     assert scores(capsys, path, "-k", 1, "--no-header", "--target", 1) == {"2": 0.5, "3": -0.5}
 

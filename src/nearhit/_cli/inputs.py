@@ -167,6 +167,8 @@ def _find(wanted: str, names: list[str], flag: str, hint: str) -> str:
 
     if (wanted := clean(wanted)) in names:
         return wanted
+    if len(twins := [name for name in names if name.casefold() == wanted.casefold()]) == 1:
+        return twins[0]
     folded = {name.casefold(): name for name in names}
     if close := difflib.get_close_matches(wanted.casefold(), folded, n=1):
         hint = f" Did you mean {folded[close[0]]!r}?"

@@ -57,7 +57,7 @@ def type_columns(
             changed[name] = typed
     if table.shape[1] <= _WIDE:  # a wider table holds measurements
         for name, column in table.items():
-            if name not in settings.as_text and (days := as_compact_dates(column)) is not None:
+            if not settings.keeps_as_text(name) and (days := as_compact_dates(column)) is not None:
                 changed[name] = days
     doubts = [_DOUBTS[kind].format(listing(found, 3)) for kind, found in typist.found.items()]
     return replace_columns(table, changed), doubts
@@ -88,7 +88,7 @@ class _Typist:
         known = np.array([cell not in self.gaps for cell in cells], bool)
         if not known.any():
             return np.full(len(codes), np.nan)
-        if name not in self.settings.as_text:
+        if not self.settings.keeps_as_text(name):
             values = self._measure(name, cells, originals, codes, counts * known)
             if values is not None:
                 return pd.api.extensions.take(values, codes, allow_fill=True)

@@ -19,6 +19,9 @@ class Settings:
     date_order: str | None = None
     as_text: Collection[str] = ()  # columns whose text is not to be read as numbers or dates
 
+    def keeps_as_text(self, name: str) -> bool:
+        return any(name.casefold() == kept.casefold() for kept in self.as_text)
+
 
 @dataclass
 class Remarks:
