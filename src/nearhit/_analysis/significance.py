@@ -95,7 +95,7 @@ class SelectSignificant(Wrapper):
 
     def _fit(self, problem: Problem, workers: Workers) -> tuple[np.ndarray, dict[str, Any]]:
         rng, count = options.generator(self.random_state), self.n_permutations
-        scores, n_stages = self._score(problem, workers), 0
+        scores, n_stages = self._inner(problem)._fit(problem, workers.quiet())[0], 0
         held, (pvalues, family) = np.zeros(len(scores), bool), np.ones((2, len(scores)))
         while not held.all():
             n_stages += 1

@@ -6,6 +6,7 @@ A command takes `Input` and `Scoring`, calls `inputs.load` and `scoring.fit`, an
 
 import io
 import os
+import shlex
 import sys
 import warnings
 from typing import NoReturn
@@ -14,8 +15,9 @@ from cyclopts import App, CycloptsError, Parameter
 
 from nearhit import __version__
 from nearhit._cli.demo import demo
-from nearhit._cli.messages import show_warning, tell
+from nearhit._cli.messages import TRANSCRIPT, show_warning, tell
 from nearhit._cli.rank import rank
+from nearhit._cli.report import report
 from nearhit._cli.select import select
 
 app = App(
@@ -26,10 +28,15 @@ app = App(
 )
 app.command(rank)
 app.command(select)
+app.command(report)
 app.command(demo)
 
 
 def main(arguments: list[str] | None = None) -> None:
+    TRANSCRIPT.command = shlex.join(
+        ["nearhit", *(sys.argv[1:] if arguments is None else arguments)]
+    )
+    TRANSCRIPT.messages.clear()
     if isinstance(sys.stdout, io.TextIOWrapper):
         encoding = None if sys.stdout.isatty() else "utf-8"  # a pipe gets what a file would
         sys.stdout.reconfigure(encoding=encoding, errors="backslashreplace")

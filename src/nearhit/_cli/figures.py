@@ -1,5 +1,6 @@
 """Saving plots."""
 
+import io
 import warnings
 from collections.abc import Callable
 from pathlib import Path
@@ -15,22 +16,32 @@ _FORMATS = ("png", "svg", "pdf", "jpg", "jpeg")
 def check_plot(path: Path) -> None:
     if path.suffix[1:].lower() not in _FORMATS:
         raise ValueError(f"--plot {path} names no image. End it in .png, .svg, .pdf or .jpg.")
+    start_plotting()
+
+
+def start_plotting() -> None:
     require("matplotlib", extra="plot", purpose="Plotting").use("agg")
 
 
 def save_plot(draw: Callable[[], Any], path: Path) -> None:
+    image = plot_bytes(draw, path.suffix[1:].lower())
+    with whole_file(path) as file:
+        file.write(image)
+
+
+def plot_bytes(draw: Callable[[], Any], format: str) -> bytes:
     """`draw` returns the axes."""
     from nearhit.plot._canvas import pyplot
 
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", UserWarning)
-        figure = draw().figure
+        figure, image = draw().figure, io.BytesIO()
         try:
-            with whole_file(path) as file:
-                figure.savefig(file, format=path.suffix[1:].lower(), dpi=150)
+            figure.savefig(image, format=format, dpi=150)
         finally:
             pyplot().close(figure)
     lacks_letters = "The plot's font lacks some letters. Set font.family in your matplotlibrc."
     messages = (str(warning.message) for warning in caught)
     for message in dict.fromkeys(lacks_letters if "Glyph" in m else m for m in messages):
         tell(message, "warning")
+    return image.getvalue()

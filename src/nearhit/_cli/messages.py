@@ -1,6 +1,7 @@
 """Notices for the person at the terminal. Results alone go to standard output."""
 
 import sys
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from nearhit._text import printable
@@ -8,7 +9,19 @@ from nearhit._text import printable
 _STYLES = {"note": "dim", "warning": "bold yellow", "error": "bold red"}
 
 
+@dataclass
+class Transcript:
+    """The command that is running and what it has told, by kind, for a report to repeat."""
+
+    command: str = ""
+    messages: list[tuple[str, str]] = field(default_factory=list)
+
+
+TRANSCRIPT = Transcript()
+
+
 def tell(message: str, kind: Literal["note", "warning", "error"] = "note") -> None:
+    TRANSCRIPT.messages.append((kind, message))
     prefix, message = "" if kind == "note" else f"{kind}: ", printable(message)
     if not sys.stderr.isatty():
         print(prefix + message, file=sys.stderr)

@@ -12,6 +12,7 @@ from nearhit._cli.inputs import File, Input, load
 from nearhit._cli.messages import tell
 from nearhit._cli.outputs import check_outputs, print_lines, whole_file
 from nearhit._cli.scoring import Scoring, fit, required_task
+from nearhit._cli.significance import Testing
 
 _MOST_ROWS_ON_A_TERMINAL = 50
 _FEWEST_FOR_POSITIONS = 1000
@@ -26,8 +27,10 @@ def rank(
     output: Annotated[Path | None, Parameter(alias="-o", metavar="FILE")] = None,
     plot: Annotated[Path | None, Parameter(metavar="FILE")] = None,
     plot_kind: Literal["bars", "position"] | None = None,
+    significance: bool = False,
     options: Input = Input(),
     scoring: Scoring = Scoring(),
+    testing: Testing = Testing(),
 ) -> None:
     """Rank the features of a table, best first.
 
@@ -45,6 +48,8 @@ def rank(
         Draw the scores in this .png, .svg, .pdf or .jpg file.
     plot_kind
         The default is bars, but from 1,000 features on every score by its position.
+    significance
+        Test which scores are higher than chance would give, by permuting the rows.
     """
     if top is not None and top < 1:
         raise ValueError(f"--top is {top}. Give a whole number of at least 1.")
@@ -56,8 +61,9 @@ def rank(
     elif plot_kind:
         raise ValueError("--plot-kind needs a file to draw in. Add --plot FILE.")
 
+    test = testing.arguments(significance)
     data = load(file, options, required_task(scoring, options))
-    fitted, method = fit(scoring, data)
+    fitted, method = fit(scoring, data, test)
     n_features = data.X.shape[1]
     if plot:
         from nearhit.plot import by_position, ranking

@@ -15,6 +15,14 @@ _LONGEST_BAR = 40
 
 def ranking(fitted: Any, X: Any, top: int | None = None) -> list[Feature]:
     names, missing = X.columns.tolist(), X.isna().sum().tolist()
+    tested = {}
+    if hasattr(fitted, "pvalues_"):
+        tested = {
+            "pvalue": fitted.pvalues_,
+            "fwer_pvalue": fitted.fwer_pvalues_,
+            "qvalue": fitted.qvalues_,
+            "significant": fitted.get_support(),
+        }
     return [
         {
             "name": names[feature],
@@ -23,6 +31,7 @@ def ranking(fitted: Any, X: Any, top: int | None = None) -> list[Feature]:
             "score": float(fitted.feature_importances_[feature]),
             "rank": rank,
         }
+        | {key: values[feature].item() for key, values in tested.items()}
         for rank, feature in enumerate(fitted.top_features_[:top], start=1)
     ]
 
@@ -37,13 +46,26 @@ def render(result: dict[str, Any], format: str) -> str:
         writer.writeheader()
         writer.writerows(f | {"name": as_text_cell(f["name"])} for f in features)
         return text.getvalue()
-    lines = [f"{'rank':>4}  {'score':>7}  {'kind':7}  {'missing':>7}  name"]
+    lines = [f"{'rank':>4}  {'score':>7}  {'kind':7}  {'missing':>7}  {_test_title(features)}name"]
     lines += [
         f"{f['rank']:>4}  {f['score']:>7.4f}  {f['kind']:7}  {f['missing']:>7}  "
+        + _test_cell(f)
         + printable(f["name"])
         for f in features
     ]
     return "\n".join(lines) + "\n"
+
+
+def _test_title(features: list[Feature]) -> str:
+    return f"{'p':>6} {'fwer p':>6} {'q':>6}    " if "pvalue" in features[0] else ""
+
+
+def _test_cell(feature: Feature) -> str:
+    """A star marks a significant feature."""
+    if "pvalue" not in feature:
+        return ""
+    values = (f"{feature[key]:6.4f}" for key in ("pvalue", "fwer_pvalue", "qvalue"))
+    return " ".join(values) + (" *  " if feature["significant"] else "    ")
 
 
 def show(features: list[Feature]) -> None:
@@ -57,7 +79,8 @@ def show(features: list[Feature]) -> None:
 
     console = Console(highlight=False)
     has_gaps = any(feature["missing"] for feature in features)
-    room = max(console.width - 29 - 9 * has_gaps, 16)
+    test_title = _test_title(features)
+    room = max(console.width - 29 - 9 * has_gaps - len(test_title), 16)
     names = [shorten(printable(feature["name"]), room * 2 // 3) for feature in features]
     width = min(max(room - max(7, *map(cell_len, names)), 4), _LONGEST_BAR)
     scores = [feature["score"] for feature in features]
@@ -66,18 +89,28 @@ def show(features: list[Feature]) -> None:
     zero = -(low * unit // 1)  # on a cell's edge, or the bars would start raggedly
 
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
-    for title in ("rank", "feature", "score", "", "kind", *["missing"] * has_gaps):
+    for title in (
+        "rank",
+        "feature",
+        "score",
+        "",
+        *[test_title] * bool(test_title),
+        "kind",
+        *["missing"] * has_gaps,
+    ):
         is_number = title in ("rank", "score", "missing")
         table.add_column(title, justify="right" if is_number else "left", no_wrap=True)
     for feature, name, score in zip(features, names, scores, strict=True):
         begin, end = sorted([zero, zero + score * unit])
-        bar = Bar(width, begin, end, width=width, color="blue" if score > 0 else "bright_black")
+        color = "blue" if feature.get("significant", score > 0) else "bright_black"
+        bar = Bar(width, begin, end, width=width, color=color)
         plain_bar = " " * round(begin) + "#" * round(end - begin)
         table.add_row(
             str(feature["rank"]),
             Text(name),
             f"{score:.4f}",
             plain_bar if console.options.ascii_only else bar,
+            *[_test_cell(feature)] * bool(test_title),
             Text(feature["kind"], "dim"),
             *[f"{feature['missing']:,}" if feature["missing"] else ""] * has_gaps,
         )

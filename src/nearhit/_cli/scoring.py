@@ -14,6 +14,7 @@ import nearhit
 from nearhit._cli.inputs import Data, Input
 from nearhit._cli.messages import tell
 from nearhit._cli.methods import DEFAULTS, Method, find_method
+from nearhit._cli.significance import verdict
 
 # Each field of `Scoring` that sets one of an estimator's arguments.
 _ARGUMENTS = {
@@ -34,6 +35,10 @@ _REWORDINGS = {
     **{f"{argument} is": f"{_FLAGS[argument]} is" for argument in ("sigma", "p")},
     "n_features_to_select": "--keep",
     "categorical_features": "--categorical",
+    "n_permutations": "--permutations",
+    "alpha is": "--alpha is",
+    "threshold is": "--threshold is",
+    "or test for significance": "or go by the significance test (--significance)",
     "ramp=True (--ramp)": "--ramp",
     "Drop it (--ignore on the command line)": "Leave it out with --ignore",
     "Use RReliefF for regression, or turn the labels into text": (
@@ -122,9 +127,13 @@ def build(scoring: Scoring, data: Data, **selection: Any) -> tuple[Any, str]:
     return _set_known(estimator, common | seed), wrapper.title
 
 
-def fit(scoring: Scoring, data: Data, **selection: Any) -> tuple[Any, str]:
-    """The fitted estimator, and its name for people."""
+def fit(
+    scoring: Scoring, data: Data, test: dict[str, Any] | None = None, **selection: Any
+) -> tuple[Any, str]:
+    """The fitted estimator, and its name for people. `test` wraps it in `SelectSignificant`."""
     estimator, title = build(scoring, data, **selection)
+    if test is not None:
+        estimator = nearhit.SelectSignificant(estimator, random_state=scoring.seed or 0, **test)
     with worded_in_flags():
         estimator.fit(data.X, data.y)
     n_nominal = int(estimator.is_categorical_.sum())
@@ -136,6 +145,8 @@ def fit(scoring: Scoring, data: Data, **selection: Any) -> tuple[Any, str]:
         tell(f"the scores come from {n_used:,} of the {len(data.X):,} rows")
     if hasattr(estimator, "pair_coverage_") and not sys.stderr.isatty():  # else it has said so
         tell(f"the subsets held {estimator.pair_coverage_:.1%} of all pairs of features")
+    if test is not None:
+        tell(verdict(estimator))
     return estimator, title
 
 

@@ -15,10 +15,11 @@ MOST_AUTOMATIC_CLASSES = 10
 
 @dataclass(frozen=True)
 class Target:
-    """`values` are indices into `classes`, or, without classes, numbers over their `span`."""
+    """`values` are indices into `classes`, or, without classes, (number - low) / span."""
 
     values: np.ndarray
     classes: np.ndarray | None = None
+    low: float = 0.0
     span: float = 1.0
 
     @property
@@ -95,4 +96,6 @@ def _numbers(piece: Piece) -> Target:
             "The target is constant, so there is nothing to explain. Give a target that varies."
         )
     scaled = (table.numbers[:, 0].astype(np.float64) - table.low[0]) / table.span[0]
-    return Target(scaled, span=float(table.span[0]) * float(table.unit[0]))
+    unit = float(table.unit[0])
+    low = float(table.origin[0]) + float(table.low[0]) * unit
+    return Target(scaled, low=low, span=float(table.span[0]) * unit)

@@ -37,6 +37,15 @@ def axes_for(ax: "Axes | None", width: float, height: float) -> "Axes":
     return new
 
 
+def signed_image(ax: "Axes", values: np.ndarray, title: str, limit: float) -> None:
+    """A heat map that is white at 0, red above and blue below."""
+    limit = limit or 1
+    image = ax.imshow(
+        values, "RdBu_r", aspect="auto", interpolation="nearest", vmin=-limit, vmax=limit
+    )
+    ax.figure.colorbar(image, ax=ax, label=title)
+
+
 def label(name: object, most: int = _LONGEST_LABEL) -> str:
     return shorten(printable(str(name)), most)
 
@@ -49,7 +58,9 @@ def scores_of(source: Any) -> Scores:
             raise ValueError(f"This {type(source).__name__} has no scores yet. Call fit first.")
         values, names = source.feature_importances_, getattr(source, "feature_names_in_", None)
         order = getattr(source, "top_features_", None)
-        title = f"{type(source).__name__}{'*' if getattr(source, 'star', False) else ''} score"
+        method = source.estimator if hasattr(source, "pvalues_") else source
+        if method is not None:
+            title = f"{type(method).__name__}{'*' if getattr(method, 'star', False) else ''} score"
     elif hasattr(source, "items"):
         names, values = [name for name, _ in source.items()], [v for _, v in source.items()]
     else:

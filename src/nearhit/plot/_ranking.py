@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING, Any
 
 from nearhit._estimators import options
-from nearhit.plot._canvas import COLOR, PLAIN_TEXT, axes_for, label, scores_of
+from nearhit.plot._canvas import COLOR, MUTED, PLAIN_TEXT, axes_for, label, scores_of
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -17,7 +17,7 @@ def ranking(scores: Any, *, top: int | None = 20, ax: "Axes | None" = None) -> "
     Parameters
     ----------
     scores : fitted selector, mapping or Series from names to scores, or array of scores
-        What to draw.
+        What to draw. After `SelectSignificant`, the features that did not pass are grey.
     top : int or None, default=20
         How many features to show. None is all.
     ax : matplotlib.axes.Axes, optional
@@ -32,7 +32,9 @@ def ranking(scores: Any, *, top: int | None = 20, ax: "Axes | None" = None) -> "
     labels = [label(names[feature]) for feature in shown]
     width, height = 5.5 + 0.09 * max(map(len, labels)), 1.2 + 0.26 * len(shown)
     ax = axes_for(ax, width, min(height, _TALLEST))
-    bars = ax.barh(range(len(shown)), values[shown], height=0.7, color=COLOR)
+    passed = scores.get_support() if hasattr(scores, "pvalues_") else [True] * len(names)
+    colors = [COLOR if passed[feature] else MUTED for feature in shown]
+    bars = ax.barh(range(len(shown)), values[shown], height=0.7, color=colors)
     ax.bar_label(bars, fmt="%.4f", padding=3, fontsize="small")
     ax.set_yticks(range(len(shown)), labels, **PLAIN_TEXT)
     ax.tick_params(axis="y", length=0)

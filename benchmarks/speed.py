@@ -1,0 +1,190 @@
+"""Whole `fit` calls beside the peers', as ratios within one run. Needs the `benchmark` extra.
+
+    python benchmarks/speed.py [peers] [cases] [significance] [start] [memory] [--data FOLDER]
+
+One thread each unless a row says otherwise, k = 10, two classes, compiled beforehand, and the best
+of three runs (one for skrebate). Run it on a quiet machine.
+"""
+
+import os
+
+os.environ["OPENBLAS_NUM_THREADS"] = "1"
+
+import argparse
+import signal
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+import tracemalloc
+import warnings
+from pathlib import Path
+
+import fast_select
+import numba
+import numpy as np
+import pandas as pd
+import skrebate
+
+import nearhit as nh
+from nearhit._engine.routing import forced_route
+
+GENOTYPES = {"categorical_features": "all"}
+
+
+def table(n, a, kind="Gaussian"):
+    rng = np.random.default_rng(0)
+    X = (
+        rng.integers(3, size=(n, a), dtype=np.int8)
+        if kind == "genotypes"
+        else rng.normal(size=(n, a))
+    )
+    return X, rng.integers(2, size=n)
+
+
+def seconds(estimator, X, y, repeats=3):
+    estimator.fit(X[:300].copy(), y[:300])  # compiles for this dtype and layout
+    times = []
+    for _ in range(repeats):
+        start = time.perf_counter()
+        estimator.fit(X, y)
+        times.append(time.perf_counter() - start)
+    return min(times)
+
+
+def row(*cells):
+    print("| " + " | ".join(cells) + " |", flush=True)
+
+
+def heading(*titles):
+    print()
+    row(*titles)
+    print("|---" * len(titles) + "|")
+
+
+def fast(name):
+    options = {"n_neighbors": 10} if name == "ReliefF" else {}
+    return getattr(fast_select, name)(backend="cpu", n_jobs=1, **options)
+
+
+def peers(_):
+    heading("Method", "Table", "Peer", "Its time", "nearhit", "Ratio")
+    for name, n, a, kind, peer in [
+        ("ReliefF", 20_000, 20, "Gaussian", "fast-select"),
+        ("ReliefF", 8_000, 250, "Gaussian", "fast-select"),
+        ("ReliefF", 600, 20_000, "Gaussian", "fast-select"),
+        ("ReliefF", 2_000, 2_000, "genotypes", "fast-select"),
+        ("MultiSURF", 8_000, 250, "Gaussian", "fast-select"),
+        ("MultiSURF", 2_000, 2_000, "genotypes", "fast-select"),
+        ("ReliefF", 1_000, 50, "Gaussian", "skrebate"),
+    ]:
+        X, y = table(n, a, kind)
+        ours = seconds(getattr(nh, name)(**GENOTYPES if kind == "genotypes" else {}), X, y)
+        if peer == "skrebate":
+            theirs = seconds(skrebate.ReliefF(n_neighbors=10, n_jobs=1), X, y, repeats=1)
+        else:
+            theirs = seconds(fast(name), X, y)
+        row(
+            name,
+            f"{n:,} × {a:,} {kind}",
+            peer,
+            f"{theirs:.2f} s",
+            f"{ours:.3f} s",
+            f"{theirs / ours:.1f}×",
+        )
+
+
+def cases(_):
+    X, y = table(8_000, 250)
+    rng = np.random.default_rng(1)
+    half = np.hstack([X[:, :125], rng.integers(3, size=(8_000, 125))])
+    plain = seconds(nh.ReliefF(), X, y)
+    heading("Case", "Time", "Against plain ReliefF")
+    for name, estimator, data, target in [
+        ("two threads", nh.ReliefF(n_jobs=2), X, y),
+        ("`ramp=True`", nh.ReliefF(ramp=True), X, y),
+        ("5% of cells missing", nh.ReliefF(), np.where(rng.random(X.shape) < 0.05, np.nan, X), y),
+        ("RReliefF", nh.RReliefF(), X, X[:, 0] + X[:, 1]),
+        ("half the columns nominal", nh.ReliefF(categorical_features=range(125, 250)), half, y),
+        ("ten classes", nh.ReliefF(), X, rng.integers(10, size=8_000)),
+        ("heavy tails: Student's t with 3 degrees", nh.ReliefF(), rng.standard_t(3, X.shape), y),
+        ("heavy tails: Cauchy", nh.ReliefF(), rng.standard_cauchy(X.shape), y),
+        ("`p=2`", nh.ReliefF(p=2), X, y),
+    ]:
+        found = seconds(estimator, data, target)
+        row(name, f"{found:.2f} s", f"{found / plain:.2f}×")
+
+
+def significance(folder):
+    X = pd.read_csv(folder / "gametes-epistasis.csv")
+    y, X = X.pop("class").to_numpy(), X.to_numpy()
+    theirs, ours = (
+        seconds(fast("ReliefF"), X, y),
+        seconds(nh.SelectSignificant(nh.ReliefF(**GENOTYPES)), X, y),
+    )
+    heading("One fast-select fit", "The test, 999 permutations", "In such fits")
+    row(f"{theirs:.3f} s", f"{ours:.2f} s", f"{ours / theirs:.0f}")
+
+
+def start(_):
+    """A new process with nothing compiled, and how soon Ctrl-C is felt."""
+    heading("Event", "Time")
+    for module, call in (("nearhit", "ReliefF()"), ("fast_select", "ReliefF(backend='cpu')")):
+        program = f"import {module}; from sklearn.datasets import load_wine; "
+        program += f"{module}.{call}.fit(*load_wine(return_X_y=True))"
+        with tempfile.TemporaryDirectory() as cache:
+            began = time.perf_counter()
+            environment = os.environ | {"NUMBA_CACHE_DIR": cache}
+            subprocess.run([sys.executable, "-c", program], env=environment, check=True)
+            row(f"import {module} and fit the wine data", f"{time.perf_counter() - began:.1f} s")
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    for n_jobs in (1, 2):
+        X, y = table(100_000, 250)
+        estimator = nh.ReliefF(n_jobs=n_jobs).fit(X[:2000], y[:2000])
+        began = time.perf_counter()
+        threading.Timer(2, os.kill, (os.getpid(), signal.SIGINT)).start()
+        try:
+            estimator.fit(X, y)
+        except KeyboardInterrupt:
+            row(
+                f"Ctrl-C in 100,000 × 250, {n_jobs} thread(s)",
+                f"{time.perf_counter() - began - 2:.2f} s",
+            )
+
+
+def memory(_):
+    """What a fit allocates at its peak, through NumPy or Numba, beyond the input."""
+    heading("Method", "Table", "Rows", "Peak", "Ten times the rows")
+    for estimator, kind, n in [
+        (nh.ReliefF(), "Gaussian", 10_000),
+        (nh.ReliefF(), "nearly all distances tie", 2_000),
+        (nh.MultiSURF(), "Gaussian", 2_000),
+    ]:
+        peaks = []
+        for count in (n, 10 * n):
+            X, y = table(count, 20)
+            X = X if kind == "Gaussian" else (X > 3).astype(float)
+            estimator.fit(X[:1000], y[:1000])
+            tracemalloc.start()
+            estimator.fit(X, y)
+            peaks.append(f"{tracemalloc.get_traced_memory()[1] / 1e6:.0f} MB")
+            tracemalloc.stop()
+        row(type(estimator).__name__, f"20 columns, {kind}", f"{n:,}", *peaks)
+
+
+def main():
+    parts = {part.__name__: part for part in (peers, cases, significance, start, memory)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", help="any of " + ", ".join(parts))
+    parser.add_argument("--data", type=Path, default=Path("../shared/data"))
+    arguments = parser.parse_args()
+    warnings.simplefilter("ignore")
+    numba.set_num_threads(1)
+    with forced_route("compiled"):
+        for name in arguments.parts or parts:
+            parts[name](arguments.data)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,100 @@
+"""`nearhit report`."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from cyclopts import Parameter
+
+from nearhit._cli import results
+from nearhit._cli.figures import plot_bytes, start_plotting
+from nearhit._cli.inputs import Data, File, Input, load
+from nearhit._cli.messages import TRANSCRIPT, tell
+from nearhit._cli.outputs import check_outputs, whole_file
+from nearhit._cli.page import Page, Picture, render
+from nearhit._cli.scoring import Scoring, fit, required_task, worded_in_flags
+from nearhit._cli.significance import Testing, verdict
+
+_MOST_FEATURES = 100
+_MOST_PAIRS = 10
+
+
+def report(
+    file: File,
+    /,
+    *,
+    output: Annotated[Path, Parameter(alias="-o", metavar="FILE")] = Path("report.html"),
+    options: Input = Input(),
+    scoring: Scoring = Scoring(),
+    testing: Testing = Testing(),
+) -> None:
+    """Write one web page with the ranking, which scores are real, and which features interact.
+
+    Parameters
+    ----------
+    file
+        Delimited text, Excel, Parquet, ARFF, GAMETES or PLINK .raw; - is standard input.
+    output
+        The page's name.
+    """
+    if output.suffix.lower() not in (".html", ".htm"):
+        raise ValueError(f"--output {output} names no web page. End it in .html.")
+    check_outputs(file, output=output)
+    start_plotting()
+    data = load(file, options, required_task(scoring, options))
+    fitted, method = fit(scoring, data, testing.arguments(True))
+    features = results.ranking(fitted, data.X)
+    pairs, scope, pictures = _interactions(fitted, data)
+    page = Page(
+        source="standard input" if str(file) == "-" else file.name,
+        target=data.target,
+        method=method,
+        n_rows=len(data.X),
+        n_features=len(features),
+        verdict=verdict(fitted),
+        control=fitted.control,
+        features=[f for f in features if f["rank"] <= _MOST_FEATURES or f["significant"]],
+        pairs=pairs,
+        pair_scope=scope,
+        pictures=pictures,
+        transcript=TRANSCRIPT,
+    )
+    with whole_file(output) as stream:
+        stream.write(render(page).encode(errors="backslashreplace"))
+    tell(f"wrote {output}")
+
+
+def _interactions(fitted: Any, data: Data) -> tuple[list[Any], str | None, list[Picture]]:
+    import warnings
+
+    import nearhit
+
+    if data.X.shape[1] < 2:
+        return [], None, []
+    scorer, X = fitted.estimator, data.X
+    scope = None
+    if hasattr(scorer, "estimator"):  # a wrapper has narrowed the field for its method
+        X = X.iloc[:, fitted.top_features_[:20]]
+        kinds = fitted.is_categorical_[fitted.top_features_[:20]]
+        scorer = scorer.estimator.set_params(categorical_features=kinds)
+        scope = f"among the best {X.shape[1]} of {data.X.shape[1]} features"
+    with worded_in_flags():
+        warnings.simplefilter("ignore", nearhit.NearhitWarning)  # the fit has given them
+        pairs = nearhit.interactions(scorer, X, data.y)
+    first, second = pairs.iloc[0, :2]
+
+    def grid() -> Any:
+        kinds: dict[str, Any] = {"task": data.task, "categorical_features": data.nominal}
+        return nearhit.plot.pair(data.X, data.y, first, second, **kinds)
+
+    heat_map = plot_bytes(lambda: nearhit.plot.interactions(pairs), "svg")
+    pictures = [
+        Picture(heat_map, "Every pair. Red pairs work together; blue ones repeat each other.")
+    ]
+    if data.X[[first, second]].notna().all(axis=1).any():
+        caption = f"{data.target} by {first} and {second}, the strongest pair."
+        pictures.insert(0, Picture(plot_bytes(grid, "svg"), caption))
+    return (
+        list(pairs.head(_MOST_PAIRS).itertuples(index=False)),
+        pairs.columns.name or scope,
+        pictures,
+    )

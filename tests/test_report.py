@@ -1,0 +1,139 @@
+"""The commands that test significance, and the report as a browser builds it."""
+
+import json
+import os
+import shlex
+import shutil
+import subprocess
+from html.parser import HTMLParser
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from nearhit import ReliefF, SelectSignificant, interactions
+from nearhit._cli import main
+
+NAMES = [
+    "<script>document.title='ran'</script>",
+    '"><img src=x onerror="document.title=\'ran\'">',
+    "$a$ &amp; </table><h1>",
+    "<!--",
+]
+rng = np.random.default_rng(0)
+X = pd.DataFrame(rng.normal(size=(200, 4)).round(3), columns=NAMES)
+Y = pd.Series(np.where(X.iloc[:, 0] * X.iloc[:, 1] > 0, "<b>same", "$mixed$"), name="</title><i>y")
+
+
+@pytest.fixture
+def file(tmp_path):
+    X.join(Y).to_csv(tmp_path / "<u>it's.csv", index=False)
+    return str(tmp_path / "<u>it's.csv")
+
+
+@pytest.fixture(scope="module")
+def tested():
+    return SelectSignificant(ReliefF(), n_permutations=49).fit(X, Y)
+
+
+def test_rank_with_significance(capsys, file, tested):
+    main(["rank", file, "--significance", "--permutations", "49", "--format", "json"])
+    features = (
+        pd.DataFrame(json.loads(capsys.readouterr().out)["features"]).set_index("name").loc[NAMES]
+    )
+    assert features["pvalue"].tolist() == tested.pvalues_.tolist()
+    assert features["fwer_pvalue"].tolist() == tested.fwer_pvalues_.tolist()
+    assert features["qvalue"].tolist() == tested.qvalues_.tolist()
+    assert features["significant"].tolist() == [True, True, False, False]
+
+
+@pytest.mark.parametrize("flags", ["--significance --permutations 49", "--threshold 0.03"])
+def test_select(file, tmp_path, flags):
+    main(["select", file, *flags.split(), "-o", str(tmp_path / "kept.csv")])
+    assert list(pd.read_csv(tmp_path / "kept.csv")) == [*NAMES[:2], Y.name]
+
+
+@pytest.mark.parametrize(
+    ("command", "message"),
+    [
+        ("rank --alpha 0.1", "Add --significance"),
+        ("rank --significance --alpha 5", "--alpha is 5"),
+        ("select", "--keep"),
+        ("select --keep 1 --significance", "--keep"),
+        ("select --threshold high", "--threshold is high"),
+        ("select --threshold bound", "threshold: 0.3162"),
+        ("report -o page.pdf", ".html"),
+    ],
+)
+def test_refusals(capsys, file, command, message):
+    name, *flags = command.split()
+    with pytest.raises(SystemExit):
+        main([name, file, *flags])
+    assert message in capsys.readouterr().err
+
+
+class Document(HTMLParser):
+    def __init__(self, text):
+        super().__init__()
+        self.elements = []
+        self.feed(text)
+
+    def handle_starttag(self, tag, attributes):
+        self.elements.append({"tag": tag, "text": "", **dict(attributes)})
+
+    def handle_data(self, data):
+        if self.elements:
+            self.elements[-1]["text"] += data
+
+    def texts(self, tag):
+        return [element["text"].strip() for element in self.elements if element["tag"] == tag]
+
+
+def in_browser(page, profile):
+    if not (chromium := shutil.which("chromium")):
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("chromium is not installed")
+    flags = "headless disable-gpu disable-quic no-first-run disable-background-networking"
+    flags += " disable-component-update disable-sync dump-dom"
+    flags += " no-sandbox" * (hasattr(os, "geteuid") and os.geteuid() == 0)
+    command = [chromium, *(f"--{flag}" for flag in flags.split()), f"--user-data-dir={profile}"]
+    done = subprocess.run([*command, page.as_uri()], capture_output=True, text=True, timeout=180)
+    return Document(done.stdout)
+
+
+def test_report_keeps_hostile_names_as_text(file, tmp_path, tested):
+    page = tmp_path / "report.html"
+    arguments = ["report", file, "--output", str(page), "--permutations", "49"]
+    main(arguments)
+    document = in_browser(page, tmp_path / "profile")
+
+    assert document.texts("title") == document.texts("h1") == [f"What matters for {Y.name}"]
+    assert not {"script", "link", "i", "u"} & {element["tag"] for element in document.elements}
+    sources = [element["src"] for element in document.elements if "src" in element]
+    assert len(sources) == 2
+    assert all(source.startswith("data:image/svg+xml") for source in sources)
+    assert shlex.split(document.texts("pre")[0]) == ["nearhit", *arguments]
+
+    cells, best = document.texts("td"), tested.top_features_[0]
+    assert cells[:6] == [
+        "1",
+        NAMES[best],
+        f"{tested.feature_importances_[best]:.4f}",
+        "",
+        "0.02",
+        "yes",
+    ]
+    first, second, strength = interactions(None, X, Y).iloc[0]
+    assert cells[4 * 8 :][:4] == [first, second, f"{strength:.4f}", "yes"]
+
+
+@pytest.mark.parametrize("flags", ["", "--method turf"])
+def test_report_repeats_warnings_and_survives_odd_columns(tmp_path, flags):
+    table = X.assign(id=range(200), empty=np.nan, day=pd.date_range("2020-01-01", periods=200))
+    table.assign(y=X.iloc[:, 0] * X.iloc[:, 1]).to_csv(tmp_path / "t.csv", index=False)
+    page = tmp_path / "report.html"
+    main(
+        ["report", str(tmp_path / "t.csv"), "-o", str(page), "--permutations", "19", *flags.split()]
+    )
+    text = page.read_text()
+    assert text.count("like an ID") == 1
+    assert "target: y (regression)" in text
