@@ -44,7 +44,8 @@ def table(n, a, kind="Gaussian"):
 
 
 def seconds(estimator, X, y, repeats=3):
-    estimator.fit(X[:300].copy(), y[:300])  # compiles for this dtype and layout
+    step = len(y) // 300
+    estimator.fit(X[::step].copy(), y[::step].copy())  # compiles for this dtype and layout
     times = []
     for _ in range(repeats):
         start = time.perf_counter()

@@ -3,7 +3,6 @@
 These are tabulated once, so that both routes only look them up.
 """
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,18 +10,22 @@ from scipy import sparse
 
 from nearhit._data.table import Table
 
-_CELLS_AT_ONCE = 2**16
+_CELLS_AT_ONCE = 2**15
 
 
 @dataclass(frozen=True)
 class Gaps:
-    """Row i's gap in gappy column g has `diffs[donors[i], offsets[g] + slots[g, j]]` to row j.
+    """Row i's gap in gappy column g has the diff `diffs[donors[i], slots(g, j)]` to row j.
+
+    The numeric gappy columns come first, with a slot for each cell, row by row. A nominal one has
+    a slot for each code, and one for each donor's gap.
 
     features      the feature of each gappy column
     cells         sparse, rows × gappy columns: where the gaps are
     donors        for each row, the set of rows that it draws from
-    slots         one for each known value of a column, then one for each donor's gap
-    shares        a pair of two gaps is met from both sides, so `diffs` holds half of it
+    offsets, codes
+                  each nominal column's first slot, and each of its cells' slot from there
+    is_gap        the slots of gaps; two gaps meet from both sides, so `diffs` holds half of that
     from_lowest   each slot's diff to what the screen puts in a gap's place
     """
 
@@ -30,35 +33,61 @@ class Gaps:
     cells: sparse.csr_array
     donors: np.ndarray
     offsets: np.ndarray
-    slots: np.ndarray
+    codes: np.ndarray
     diffs: np.ndarray
-    shares: np.ndarray
+    is_gap: np.ndarray
     from_lowest: np.ndarray
 
     @property
-    def index(self) -> tuple[np.ndarray, ...]:
-        return self.cells.indptr, self.cells.indices, self.donors, self.offsets, self.slots
+    def n_numeric(self) -> int:
+        return len(self.features) - len(self.offsets)
+
+    @property
+    def index(self) -> tuple[np.ndarray | int, ...]:
+        cells = self.cells
+        return cells.indptr, cells.indices, self.donors, self.n_numeric, self.offsets, self.codes
+
+    def slots(self, columns: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        slots = rows * self.n_numeric + columns
+        if len(self.offsets):
+            nominal = np.maximum(columns - self.n_numeric, 0)
+            coded = self.offsets[nominal] + self.codes[rows, nominal]
+            slots = np.where(columns < self.n_numeric, slots, coded)
+        return slots
 
     def by_slot(self, by_feature: np.ndarray) -> np.ndarray:
-        return np.repeat(by_feature[self.features], np.diff(self.offsets, append=len(self.shares)))
+        values, count = by_feature[self.features], self.n_numeric
+        if (values == values[0]).all():
+            return values[:1]
+        sizes = np.diff(self.offsets, append=len(self.is_gap))
+        return np.concatenate(
+            [np.tile(values[:count], len(self.donors)), values[count:].repeat(sizes)]
+        )
 
     def weighted(self, weights: np.ndarray, p: float) -> np.ndarray:
-        if p == 1 and (weights[self.features] == 1).all():
-            return self.diffs
-        return (self.diffs / self.shares) ** p * (self.shares * self.by_slot(weights))
+        """The table as terms of the distance."""
+        if p != 1:
+            halves = np.where(self.is_gap, 2, 1)
+            return (self.diffs * halves) ** p * (self.by_slot(weights) / halves)
+        return self.diffs if (weights == 1).all() else self.diffs * self.by_slot(weights)
 
 
 def find_donors(labels: np.ndarray, has_gap: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each row's donor, and for each donor which rows it draws from. Rows with no gap have none."""
+    """Each row's donor, and for each donor which rows it draws from; last, the whole column."""
     wanted = np.unique(labels[has_gap])
     donors = np.minimum(np.searchsorted(wanted, labels), len(wanted) - 1)
     members = np.where(wanted[:, None] < 0, labels >= 0, labels == wanted[:, None])
-    return donors, members
+    return donors, np.vstack([members, labels >= 0])
 
 
-def draw_shares(counts: np.ndarray, pooled: np.ndarray) -> np.ndarray:
-    """Counts of values as probabilities. A class with no known value draws from the column."""
-    counts = np.where(counts.any(axis=-1, keepdims=True), counts, pooled)
+def _or_pooled(counts: np.ndarray) -> np.ndarray:
+    """A class with no known value draws from the whole column, which is the last of `counts`."""
+    is_empty = ~counts[:-1].any(axis=-1, keepdims=True)
+    return np.where(is_empty, counts[-1], counts[:-1]) if is_empty.any() else counts[:-1]
+
+
+def draw_chances(counts: np.ndarray) -> np.ndarray:
+    counts = _or_pooled(counts)
     return counts / np.maximum(counts.sum(axis=-1, keepdims=True), 1)
 
 
@@ -71,78 +100,74 @@ def tabulate_gaps(
     ramped: np.ndarray,
 ) -> Gaps:
     numeric, nominal = np.flatnonzero(gappy[table.numeric]), np.flatnonzero(gappy[table.nominal])
-    absent = np.hstack([np.isnan(table.numbers)[:, numeric], (table.codes < 0)[:, nominal]])
+    codes = table.codes.take(nominal, axis=1)
+    absent = np.hstack([np.isnan(table.numbers).take(numeric, axis=1), codes < 0])
     cells = sparse.csr_array(absent)
     donors, members = find_donors(labels, np.diff(cells.indptr) > 0)
-    members = np.vstack([members, labels >= 0])
-    n_donors = len(members) - 1
+    n_donors, n_cells = len(members) - 1, table.n_rows * len(numeric)
+    sizes = table.n_codes[nominal] + n_donors
+    offsets = n_cells + np.cumsum(sizes) - sizes
+    diffs = np.empty((n_donors, n_cells + sizes.sum()))
+    is_gap, from_lowest = np.zeros(diffs.shape[1], bool), np.zeros(diffs.shape[1])
+    step = max(1, _CELLS_AT_ONCE // table.n_rows)
 
-    def parts() -> Iterator[tuple[np.ndarray, ...]]:
-        step = max(1, _CELLS_AT_ONCE // table.n_rows)
-        for start in range(0, len(numeric), step):
-            columns = numeric[start : start + step]
-            scaled = np.ascontiguousarray(table.numbers[:, columns].T, np.float64)
-            scaled = (scaled - table.low[columns, None]) * slope[columns, None]
-            yield _numeric(scaled, dead[columns, None], bool(ramped[columns].any()), members)
-        for start in range(0, len(nominal), step):
-            columns = nominal[start : start + step]
-            yield _nominal(table.codes[:, columns].T, table.n_codes[columns].max(), members)
+    shape = (table.n_rows, len(numeric))
+    is_gap[:n_cells] = absent[:, : len(numeric)].ravel()
+    for start in range(0, len(numeric), max(step, 8)):
+        here = slice(start, start + max(step, 8))
+        columns = numeric[here]
+        scaled = np.ascontiguousarray(table.numbers[:, columns].T, np.float64)
+        scaled = (scaled - table.low[columns, None]) * slope[columns, None]
+        expected = _numeric(
+            scaled, dead[columns, None], bool(ramped[columns].any()), members, donors
+        )
+        for donor in range(n_donors):
+            diffs[donor, :n_cells].reshape(shape)[:, here] = expected[donor].T
+        lowest = np.minimum(np.fmax(scaled - dead[columns, None], 0), 1)
+        from_lowest[:n_cells].reshape(shape)[:, here] = lowest.T
 
-    most_slots = (table.n_rows if len(numeric) else table.n_codes[nominal].max()) + n_donors
-    most_slots = max(most_slots, table.n_codes[nominal].max(initial=0) + n_donors)
-    slots = np.empty(absent.T.shape, np.int8 if most_slots <= 127 else np.int32)
-    done, sizes, diffs, shares, from_lowest = 0, [], [], [], []
-    for known_slots, expected, chances, lowest in parts():
-        count, n_values = lowest.shape
-        here = slice(done, done + count)
-        slots[here] = np.where(absent.T[here], n_values + donors, known_slots)
-        both = np.matmul(expected.transpose(1, 0, 2), chances.transpose(1, 2, 0)).transpose(1, 0, 2)
-        diffs.append(np.concatenate([expected, both / 2], axis=2).reshape(n_donors, -1))
-        shares.append(np.tile(np.repeat([1, 0.5], [n_values, n_donors]), count))
-        from_lowest.append(np.pad(lowest, ((0, 0), (0, n_donors))).ravel())
-        sizes += [n_values + n_donors] * count
-        done += count
-    return Gaps(
-        features=np.concatenate([table.numeric[numeric], table.nominal[nominal]]),
-        cells=cells,
-        donors=donors,
-        offsets=np.cumsum(sizes) - sizes,
-        slots=slots,
-        diffs=np.ascontiguousarray(np.hstack(diffs)),
-        shares=np.concatenate(shares),
-        from_lowest=np.concatenate(from_lowest),
-    )
+    for n_values in np.unique(table.n_codes[nominal]):
+        alike = np.flatnonzero(table.n_codes[nominal] == n_values)
+        for start in range(0, len(alike), step):
+            columns = alike[start : start + step]
+            slots = offsets[columns, None] + np.arange(n_values + n_donors)
+            diffs[:, slots] = _nominal(codes[:, columns].T, n_values, members)
+            from_lowest[slots[:, :n_values]], is_gap[slots[:, n_values:]] = 1, True
+    codes = codes.astype(np.int8 if sizes.max(initial=0) <= 127 else np.int32, copy=False)
+    rows, columns = np.nonzero(codes < 0)
+    codes[rows, columns] = table.n_codes[nominal[columns]] + donors[rows]
+
+    features = np.concatenate([table.numeric[numeric], table.nominal[nominal]])
+    return Gaps(features, cells, donors, offsets, codes, diffs, is_gap, from_lowest)
 
 
-# Both kinds return (slot of each known cell, expected diff by donor and slot, chance of each slot
-# by donor, diff of each slot to the screen's stand-in). The last of `members` is the whole column.
+def _between_gaps(expected: np.ndarray, chances: np.ndarray) -> np.ndarray:
+    """Half the diff of two gaps, by donor, column and the other's donor."""
+    return np.einsum("agv,bgv->agb", expected, chances) / 2
 
 
-def _nominal(codes: np.ndarray, n_values: int, members: np.ndarray) -> tuple[np.ndarray, ...]:
+def _nominal(codes: np.ndarray, n_values: int, members: np.ndarray) -> np.ndarray:
+    """Diffs by donor, column and slot."""
     width = n_values + 1
     keys = codes + (np.arange(len(codes))[:, None] * width + 1)
-    counts = np.array(
-        [np.bincount(keys[:, rows].ravel(), minlength=len(codes) * width) for rows in members]
-    ).reshape(len(members), len(codes), width)[:, :, 1:]
-    chances = draw_shares(counts[:-1], counts[-1])
-    return codes, 1 - chances, chances, np.ones((len(codes), n_values))
+    counts = [np.bincount(keys[:, rows].ravel(), minlength=len(codes) * width) for rows in members]
+    chances = draw_chances(np.reshape(counts, (len(members), len(codes), width))[:, :, 1:])
+    return np.concatenate([1 - chances, _between_gaps(1 - chances, chances)], axis=2)
 
 
 def _numeric(
-    scaled: np.ndarray, dead: np.ndarray, any_ramp: bool, members: np.ndarray
-) -> tuple[np.ndarray, ...]:
-    """Slots are places in sorted order, where running sums give every expectation at once."""
-    top = np.fmax.reduce(scaled, axis=1, keepdims=True)
-    known = scaled == scaled
-    scaled = np.where(known, scaled, top)
+    scaled: np.ndarray, dead: np.ndarray, any_ramp: bool, members: np.ndarray, donors: np.ndarray
+) -> np.ndarray:
+    """Diffs by donor, column and row. In sorted order, running sums give them all at once."""
+    top, known = np.fmax.reduce(scaled, axis=1, keepdims=True), scaled == scaled
+    scaled = np.fmin(scaled, top)
     order = np.argsort(scaled, axis=1)
-    values = np.take_along_axis(scaled, order, axis=1)
-    slots = np.empty_like(order)
-    np.put_along_axis(slots, order, np.arange(order.shape[1]), axis=1)
-    counts = members[:, order] & np.take_along_axis(known, order, axis=1)
-    counts = np.where(counts[:-1].any(axis=2, keepdims=True), counts[:-1], counts[-1])
-    total = np.maximum(counts.sum(axis=2, keepdims=True), 1)
-    mass, moment = np.cumsum(counts, axis=2) / total, np.cumsum(counts * values, axis=2) / total
+    flat = order + np.arange(len(order))[:, None] * order.shape[1]
+    values = scaled.take(flat)
+    counts = _or_pooled(members.take(order, axis=1) & known.take(flat))
+    total = np.maximum(np.count_nonzero(counts, axis=2, keepdims=True), 1)
+    mass = np.cumsum(counts, axis=2, dtype=np.int32) / total
+    moment = np.cumsum(counts * values, axis=2) / total
     mean = moment[:, :, -1:]
 
     def below(points: np.ndarray) -> np.ndarray:
@@ -162,4 +187,9 @@ def _numeric(
     else:
         expected = 2 * (values * mass - moment) - values + mean
     expected[expected < 1e-14 * np.maximum(top, 1)] = 0  # what cancelling leaves of a true 0
-    return slots, expected, counts / total, np.clip(values - dead, 0, 1)
+    by_row = np.empty(expected.shape)
+    for donor, table in zip(by_row, expected, strict=True):
+        donor.ravel()[flat] = table
+    columns, rows = np.nonzero(~known)
+    by_row[:, columns, rows] = _between_gaps(expected, counts / total)[:, columns, donors[rows]]
+    return by_row

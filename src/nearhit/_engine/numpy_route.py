@@ -61,7 +61,7 @@ class NumpyRoute:
                 for start in range(0, count, step):
                     pair, column = gaps.cells[first[start : start + step]].nonzero()
                     pair = pair + start
-                    slots = gaps.offsets[column] + gaps.slots[column, second[pair]]
+                    slots = gaps.slots(column, second[pair])
                     terms = pairs.weights[pair] * gaps.diffs[gaps.donors[first[pair]], slots]
                     np.add.at(sums, (pairs.slots[pair], gaps.features[column]), terms)
         for own in self.metric.own_diffs:
@@ -111,6 +111,6 @@ class NumpyRoute:
             cells = gaps.cells[rows[drawing]]
             for start in range(0, len(gaps.features) if cells.nnz else 0, step):
                 here = slice(start, start + step)
-                slots = gaps.offsets[here, None] + gaps.slots[here][:, others]
+                slots = gaps.slots(np.arange(len(gaps.features))[here, None], others)
                 total[drawing] += cells[:, here] @ terms[slots]
         return total

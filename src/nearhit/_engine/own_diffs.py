@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from nearhit._data.table import Table
-from nearhit._engine.gaps import draw_shares, find_donors
+from nearhit._engine.gaps import draw_chances, find_donors
 
 _PAIRS_AT_ONCE = 2**18
 
@@ -29,12 +29,9 @@ class OwnDiff:
         self.slots[self.known] = found
         self.donors, members = find_donors(labels, ~self.known)
         counts = np.array(
-            [
-                np.bincount(found[rows[self.known]], minlength=len(self.values))
-                for rows in (*members, labels >= 0)
-            ]
+            [np.bincount(found[rows[self.known]], minlength=len(self.values)) for rows in members]
         )
-        self._tabulate(draw_shares(counts[:-1], counts[-1]))
+        self._tabulate(draw_chances(counts))
 
     def _tabulate(self, chances: np.ndarray) -> None:
         values = self.values

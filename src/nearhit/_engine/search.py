@@ -15,7 +15,8 @@ from nearhit._kernels.shortlists import NO_LIMIT, WIDTH
 
 T = TypeVar("T")
 
-_WIDEST_STRIPE = 384
+_WIDEST_STRIPE = 512
+_DIFFS_PER_CALL = 2**23
 _DIFFS_PER_TILE = 2**31
 _DIFFS_PER_TASK = 2**28
 _ENTRIES_PER_BLOCK = 2**17
@@ -76,7 +77,9 @@ class ScreenedSearch:
 
     def _fill(self, lists: tuple[np.ndarray, ...], workers: Workers) -> None:
         n_features = self.route.metric.table.n_features
-        width = min(_WIDEST_STRIPE, self.n_rows // 4, int((_DIFFS_PER_TILE / n_features) ** 0.5))
+        # A table is cut for threads only where its tiles stay worth a call.
+        width = max(self.n_rows // 4, int((_DIFFS_PER_CALL / (n_features + 32)) ** 0.5))
+        width = min(width, _WIDEST_STRIPE, int((_DIFFS_PER_TILE / n_features) ** 0.5))
         width = round_up(max(width, 1), 2 * WIDTH)
         stripes = [(s, min(s + width, self.n_rows)) for s in range(0, self.n_rows, width)]
         groups, ends = self.layout.groups[self.layout.candidates], self.layout.ends

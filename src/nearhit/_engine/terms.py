@@ -1,5 +1,6 @@
 """Columns of one sort, packed into panels, with the tile kernel that compares them."""
 
+import math
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -23,7 +24,7 @@ def round_up(count: int, multiple: int) -> int:
 
 def aligned_empty(shape: tuple[int, ...], dtype: Any) -> np.ndarray:
     """An array that starts on a cache line, so that no vector straddles two."""
-    size = int(np.prod(shape)) * np.dtype(dtype).itemsize
+    size = math.prod(shape) * np.dtype(dtype).itemsize
     memory = np.empty(size + 64, np.uint8)
     start = -memory.ctypes.data % 64
     return memory[start : start + size].view(dtype).reshape(shape)
