@@ -23,12 +23,16 @@ if TYPE_CHECKING:
     from nearhit._estimators.wrappers import IterativeRelief as IterativeRelief
     from nearhit._estimators.wrappers import TuRF as TuRF
     from nearhit._estimators.wrappers import VLSRelief as VLSRelief
+    from nearhit._learners.backward import BackwardSelection as BackwardSelection
+    from nearhit._learners.neighbors import WeightedKNNClassifier as WeightedKNNClassifier
+    from nearhit._learners.neighbors import WeightedKNNRegressor as WeightedKNNRegressor
     from nearhit._readers.table import read_table as read_table
     from nearhit._warnings import NearhitWarning as NearhitWarning
 
 __version__ = "0.1.0"
 
 _HOMES = {
+    "BackwardSelection": "_learners.backward",
     "ContextualMerit": "_estimators.relief",
     "IterativeRelief": "_estimators.wrappers",
     "MuRelief": "_estimators.surf",
@@ -43,9 +47,11 @@ _HOMES = {
     "StreamingRelief": "_analysis.streaming",
     "TuRF": "_estimators.wrappers",
     "VLSRelief": "_estimators.wrappers",
+    "WeightedKNNClassifier": "_learners.neighbors",
+    "WeightedKNNRegressor": "_learners.neighbors",
     "interactions": "_analysis.context",
-    "row_scores": "_analysis.context",
     "read_table": "_readers.table",
+    "row_scores": "_analysis.context",
 }
 _MODULES: tuple[str, ...] = ("metrics", "plot")
 

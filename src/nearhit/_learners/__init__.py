@@ -1,0 +1,1 @@
+"""Models that predict, or recode, with the help of a Relief scorer."""

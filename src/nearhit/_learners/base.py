@@ -1,0 +1,124 @@
+"""What the learners share: their scorer, the parts of a problem, and rows met after fitting."""
+
+import warnings
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator, clone
+from sklearn.exceptions import DataConversionWarning
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from nearhit._data.containers import read_features, read_target
+from nearhit._data.new_rows import encode_like
+from nearhit._data.table import Table
+from nearhit._data.target import Target, infer_task
+from nearhit._engine.workers import Workers
+from nearhit._estimators import advice, options
+from nearhit._estimators.relief import ReliefF, RReliefF
+from nearhit._estimators.scorer import Problem, Scorer
+
+DECIMALS = 12  # shares and accuracies that agree this far are tied, in whatever order they summed
+
+
+class Learner(BaseEstimator):
+    """`_table` holds the training columns' kinds, categories and ranges after a `fit`."""
+
+    estimator: Any
+    _table: Table
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.required = True
+        tags.input_tags.allow_nan = True
+        tags.input_tags.string = True
+        return tags
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "_table")
+
+    def _default_scorer(self, task: str) -> Scorer:
+        return ReliefF() if task == "classification" else RReliefF()
+
+    def _pose(self, X: Any, y: Any, task: str = "auto") -> tuple[Scorer, Problem]:
+        """The scorer, and the data as it prepares them."""
+        if self.estimator is None:
+            scorer = self._default_scorer(infer_task(y) if task == "auto" else task)
+        elif isinstance(self.estimator, type) or not hasattr(self.estimator, "_score"):
+            remedy = "a nearhit scorer, such as ReliefF() or MultiSURF(), or None"
+            raise options.refuse("estimator", self.estimator, remedy)
+        else:
+            scorer = clone(self.estimator)
+            for name, value in scorer.get_params().items():
+                if name.rpartition("__")[2] == "task" and value == "auto":
+                    scorer.set_params(**{name: task})
+        problem = scorer._prepare(X, y)
+        if task not in ("auto", problem.target.task):
+            fitting = type(self._default_scorer(task)).__name__
+            remedy = f"a scorer for {task}, such as {fitting}(), or None"
+            raise options.refuse("estimator", self.estimator, remedy)
+        if task != "auto" and len(getattr(y, "shape", ())) == 2:
+            message = "A column-vector y was passed when a 1d array was expected. It was flattened."
+            warnings.warn(message, DataConversionWarning, stacklevel=3)
+        advice.warn_of_identifiers(problem.metric.table)
+        return scorer, problem
+
+    def _remember(self, X: Any, table: Table, target: Target) -> None:
+        validate_data(self, X, skip_check_array=True)
+        self.n_features_in_, self._table = table.n_features, table
+        if target.classes is not None:
+            self.classes_ = target.classes
+        elif hasattr(self, "classes_"):
+            del self.classes_
+
+    def _new_rows(self, X: Any, *, clip: bool = True) -> Table:
+        check_is_fitted(self)
+        source = read_features(X)
+        if isinstance(X, np.ndarray) and X.dtype.names:
+            if source.names != self._table.names:
+                raise ValueError(f"X has the fields {source.names}, not those it had in training.")
+        elif source.n_rows or hasattr(X, "shape"):
+            validate_data(self, X, reset=False, skip_check_array=True)
+        return encode_like(self._table, source, clip=clip)
+
+
+def outcomes_of(y: Any, target: Target) -> np.ndarray:
+    """What a learner predicts: indices of classes, or the numbers in the user's own units."""
+    if target.classes is not None:
+        return target.values
+    values = read_target(y).values[:, 0]
+    if values.dtype.kind in "mM":
+        raise ValueError("y holds dates or durations. Turn it into numbers, such as days, first.")
+    return values.astype(np.float64)
+
+
+def take_rows(problem: Problem, rows: np.ndarray) -> Problem:
+    """Some rows as a problem of their own, without the classes that they lack."""
+    values, classes = problem.target.values[rows], problem.target.classes
+    if classes is not None:
+        present, values = np.unique(values, return_inverse=True)
+        classes = classes[present]
+    target = replace(problem.target, values=values, classes=classes)
+    return replace(problem, metric=problem.metric.take(rows), target=target)
+
+
+def take_features(problem: Problem, features: np.ndarray) -> Problem:
+    return replace(problem, metric=problem.metric.select(features))
+
+
+def score_part(scorer: Scorer, problem: Problem, workers: Workers) -> np.ndarray:
+    """The scores of a problem that may have become too small to have any."""
+    if np.ptp(problem.target.values) == 0:
+        return np.zeros(problem.metric.table.n_features)
+    return scorer._score(problem, workers)
+
+
+def deal_folds(target: Target, n_folds: int, rng: np.random.Generator) -> np.ndarray:
+    """A fold for each row. Classes are spread evenly, however small they are."""
+    order = rng.permutation(len(target.values))
+    if target.classes is not None:
+        order = order[np.argsort(target.values[order], kind="stable")]
+    folds = np.empty_like(order)
+    folds[order] = np.arange(len(order)) % n_folds
+    return folds
