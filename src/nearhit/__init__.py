@@ -24,8 +24,13 @@ if TYPE_CHECKING:
     from nearhit._estimators.wrappers import TuRF as TuRF
     from nearhit._estimators.wrappers import VLSRelief as VLSRelief
     from nearhit._learners.backward import BackwardSelection as BackwardSelection
+    from nearhit._learners.discretizer import ReliefDiscretizer as ReliefDiscretizer
+    from nearhit._learners.literals import literal_scores as literal_scores
     from nearhit._learners.neighbors import WeightedKNNClassifier as WeightedKNNClassifier
     from nearhit._learners.neighbors import WeightedKNNRegressor as WeightedKNNRegressor
+    from nearhit._learners.rule_list import ReliefRuleClassifier as ReliefRuleClassifier
+    from nearhit._learners.trees import ReliefTreeClassifier as ReliefTreeClassifier
+    from nearhit._learners.trees import ReliefTreeRegressor as ReliefTreeRegressor
     from nearhit._readers.table import read_table as read_table
     from nearhit._warnings import NearhitWarning as NearhitWarning
 
@@ -40,7 +45,11 @@ _HOMES = {
     "NearhitWarning": "_warnings",
     "RReliefF": "_estimators.relief",
     "Relief": "_estimators.relief",
+    "ReliefDiscretizer": "_learners.discretizer",
     "ReliefF": "_estimators.relief",
+    "ReliefRuleClassifier": "_learners.rule_list",
+    "ReliefTreeClassifier": "_learners.trees",
+    "ReliefTreeRegressor": "_learners.trees",
     "SURF": "_estimators.surf",
     "SWRF": "_estimators.surf",
     "SelectSignificant": "_analysis.significance",
@@ -50,6 +59,7 @@ _HOMES = {
     "WeightedKNNClassifier": "_learners.neighbors",
     "WeightedKNNRegressor": "_learners.neighbors",
     "interactions": "_analysis.context",
+    "literal_scores": "_learners.literals",
     "read_table": "_readers.table",
     "row_scores": "_analysis.context",
 }

@@ -38,26 +38,8 @@ class Learner(BaseEstimator):
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_table")
 
-    def _default_scorer(self, task: str) -> Scorer:
-        return ReliefF() if task == "classification" else RReliefF()
-
     def _pose(self, X: Any, y: Any, task: str = "auto") -> tuple[Scorer, Problem]:
-        """The scorer, and the data as it prepares them."""
-        if self.estimator is None:
-            scorer = self._default_scorer(infer_task(y) if task == "auto" else task)
-        elif isinstance(self.estimator, type) or not hasattr(self.estimator, "_score"):
-            remedy = "a nearhit scorer, such as ReliefF() or MultiSURF(), or None"
-            raise options.refuse("estimator", self.estimator, remedy)
-        else:
-            scorer = clone(self.estimator)
-            for name, value in scorer.get_params().items():
-                if name.rpartition("__")[2] == "task" and value == "auto":
-                    scorer.set_params(**{name: task})
-        problem = scorer._prepare(X, y)
-        if task not in ("auto", problem.target.task):
-            fitting = type(self._default_scorer(task)).__name__
-            remedy = f"a scorer for {task}, such as {fitting}(), or None"
-            raise options.refuse("estimator", self.estimator, remedy)
+        scorer, problem = pose(self.estimator, X, y, task)
         if task != "auto" and len(getattr(y, "shape", ())) == 2:
             message = "A column-vector y was passed when a 1d array was expected. It was flattened."
             warnings.warn(message, DataConversionWarning, stacklevel=3)
@@ -81,6 +63,36 @@ class Learner(BaseEstimator):
         elif source.n_rows or hasattr(X, "shape"):
             validate_data(self, X, reset=False, skip_check_array=True)
         return encode_like(self._table, source, clip=clip)
+
+
+def pose(estimator: Any, X: Any, y: Any, task: str) -> tuple[Scorer, Problem]:
+    """A learner's own scorer, and the data as it prepares them."""
+    if estimator is None:
+        scorer = _default_scorer(infer_task(y) if task == "auto" else task)
+    elif isinstance(estimator, type) or not hasattr(estimator, "_score"):
+        remedy = "a nearhit scorer, such as ReliefF() or MultiSURF(), or None"
+        raise options.refuse("estimator", estimator, remedy)
+    else:
+        scorer = clone(estimator)
+        for name, value in scorer.get_params().items():
+            if name.rpartition("__")[2] == "task" and value == "auto":
+                scorer.set_params(**{name: task})
+    problem = scorer._prepare(X, y)
+    if task not in ("auto", problem.target.task):
+        remedy = f"a scorer for {task}, such as {type(_default_scorer(task)).__name__}(), or None"
+        raise options.refuse("estimator", estimator, remedy)
+    return scorer, problem
+
+
+def pairing_scorer(scorer: Any, task: str) -> Scorer:
+    """A wrapper such as TuRF has no pairs of rows of its own, but the scorer within it does."""
+    while scorer is not None and not hasattr(scorer, "_rule"):
+        scorer = scorer.estimator
+    return _default_scorer(task) if scorer is None else scorer
+
+
+def _default_scorer(task: str) -> Scorer:
+    return ReliefF() if task == "classification" else RReliefF()
 
 
 def outcomes_of(y: Any, target: Target) -> np.ndarray:

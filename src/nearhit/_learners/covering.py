@@ -1,0 +1,121 @@
+"""Learn an ordered list of rules, by covering one class after another."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.special import xlogy
+
+from nearhit._data.table import Table
+from nearhit._engine.workers import Workers
+from nearhit._estimators.scorer import Problem, Scorer
+from nearhit._learners.base import take_rows
+from nearhit._learners.conditions import Cut, OneOf
+from nearhit._learners.contrast import on_own_ranges
+from nearhit._learners.literals import Literal, best_literal, class_contrast
+
+_LITERAL_COST = 0.75  # of a plain code's length, since many candidates are nearly the same
+_MOST_FAILURES = 3  # rules in a row that are not worth keeping, before a class is left
+
+
+@dataclass(frozen=True)
+class Coverer:
+    scorer: Scorer
+    problem: Problem
+    most_literals: float
+    least_rows: int
+    prune: bool
+    workers: Workers
+
+    @property
+    def table(self) -> Table:
+        return self.problem.metric.table
+
+    def rules(self) -> Iterator[list[Literal]]:
+        """Rules for the rarest class first. The commonest is left to the default."""
+        target, left = self.problem.target, np.arange(self.table.n_rows)
+        for wanted in np.argsort(target.counts, kind="stable")[:-1]:
+            is_positive, seeds, failures = target.values == wanted, left, 0
+            while failures < _MOST_FAILURES and (grown := self._grow(seeds, is_positive)):
+                rule = self._shorten(grown, left, is_positive) if self.prune else grown
+                covered = self._covers(rule, left)
+                if rule and is_positive[left[covered]].mean() > 0.5:
+                    yield _merged(rule)
+                    left, failures = left[~covered], 0
+                    seeds = np.intersect1d(seeds, left)
+                else:
+                    # Without these rows, the next attempt takes another way.
+                    seeds = seeds[~(self._covers(grown, seeds) & is_positive[seeds])]
+                    failures += 1
+
+    def _covers(self, rule: list[Literal], rows: np.ndarray) -> np.ndarray:
+        covered = np.ones(len(rows), bool)
+        for literal in rule:
+            covered &= literal.holds(self.table, rows) == 1
+        return covered
+
+    def _grow(self, rows: np.ndarray, is_positive: np.ndarray) -> list[Literal]:
+        rule: list[Literal] = []
+        while len(rule) < self.most_literals:
+            ours = is_positive[rows]
+            if ours.all() or ours.sum() < self.least_rows:
+                break
+            part = on_own_ranges(take_rows(self.problem, rows))
+            pairs = class_contrast(self.scorer, part, ours, self.workers)
+            if (literal := best_literal(part.metric.table, pairs, ours, self.least_rows)) is None:
+                break
+            rule.append(literal)
+            rows = rows[self._covers([literal], rows)]
+        return rule
+
+    def _shorten(
+        self, rule: list[Literal], rows: np.ndarray, is_positive: np.ndarray
+    ) -> list[Literal]:
+        """Drop the weakest literal while it says less, given the others, than it costs to name."""
+        rule, ours = list(rule), is_positive[rows]
+        fails = np.array([literal.holds(self.table, rows) != 1 for literal in rule])
+        while rule:
+            n_failed = fails.sum(axis=0)
+            kept = ours[n_failed == 0]
+            gains = [_information(kept, ours[(n_failed == 1) & fail]) for fail in fails]
+            weakest = len(rule) - 1 - int(np.argmin(gains[::-1]))
+            if gains[weakest] > self._literal_cost:
+                break
+            del rule[weakest]
+            fails = np.delete(fails, weakest, axis=0)
+        return rule
+
+    @cached_property
+    def _literal_cost(self) -> float:
+        """In nats."""
+        cells = map(self.table.stored, range(self.table.n_features))
+        n_literals = sum(2 * len(np.unique(values[known])) for values, known in cells)
+        return _LITERAL_COST * math.log(n_literals)
+
+
+def _information(kept: np.ndarray, dropped: np.ndarray) -> float:
+    """The nats that parting two sets of rows saves, if the first is the richer in positives."""
+    if not len(dropped) or kept.mean() <= dropped.mean():
+        return 0.0
+    return _nats(np.concatenate([kept, dropped])) - _nats(kept) - _nats(dropped)
+
+
+def _nats(is_positive: np.ndarray) -> float:
+    counts = np.bincount(is_positive)
+    return float(-xlogy(counts, counts / len(is_positive)).sum())
+
+
+def _merged(rule: list[Literal]) -> list[Literal]:
+    """One literal for each nominal feature, and one for each side of a numeric one."""
+    merged: dict[tuple[int, bool], Literal] = {}
+    for literal in rule:
+        key = (literal.features[0], isinstance(literal, Cut) and not literal.is_below)
+        earlier = merged.get(key)
+        if isinstance(literal, OneOf) and isinstance(earlier, OneOf):
+            outside = sorted({*literal.outside, *earlier.outside})
+            inside = sorted({*literal.inside} & {*earlier.inside})
+            literal = OneOf(literal.feature, tuple(inside), tuple(outside))
+        merged[key] = literal  # a later cut was found within the earlier, so it is the tighter
+    return [merged[key] for key in sorted(merged, key=lambda key: (key[0], not key[1]))]

@@ -1,0 +1,131 @@
+"""Discretisation by Relief (Robnik-Šikonja and Kononenko 2003, §5.3)."""
+
+import math
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import OneToOneFeatureMixin, TransformerMixin
+
+from nearhit._data.new_rows import without_rows
+from nearhit._data.table import Table
+from nearhit._estimators import options
+from nearhit._estimators.public import public
+from nearhit._learners.base import Learner, pairing_scorer
+from nearhit._learners.boundaries import find_cuts
+from nearhit._learners.conditions import Quantity
+from nearhit._learners.contrast import find_contrast
+from nearhit._learners.search import distance_weights
+
+_LEAST_WEIGHT = 0.01  # of the largest, so that weak features still break ties
+_PAIRS_PER_ROW = 160
+
+
+@public
+class ReliefDiscretizer(OneToOneFeatureMixin, TransformerMixin, Learner):
+    """Cut numeric columns where the target changes among rows that are otherwise alike.
+
+    It finds cuts that matter only together with other features, and chooses their number itself.
+    A column that shows no such cut stays one bin.
+
+    Parameters
+    ----------
+    estimator : nearhit scorer or None, default=None
+        Finds the near rows, and sets the kinds of columns and the threads.
+        None is `ReliefF()` for classes and `RReliefF()` for numbers.
+    alpha : float, default=0.05
+        About the chance that a table of pure noise gets any cut. More gives more cuts.
+    max_bins : int or None, default=None
+        The most bins in a column.
+    random_state : int, generator or None, default=0
+        Seeds the shuffles that test each cut.
+
+    Attributes
+    ----------
+    bin_edges_ : ndarray of ndarrays, of shape (n_features,)
+        Each numeric column's least value, its cuts and its greatest value. Empty for the others.
+    n_bins_ : ndarray of shape (n_features,)
+        Each column's number of bins, or of categories.
+    categories_ : ndarray of ndarrays, of shape (n_features,)
+        Each nominal column's categories, in the order of their codes. Empty for the others.
+    """
+
+    def __init__(
+        self,
+        estimator: Any = None,
+        *,
+        alpha: float = 0.05,
+        max_bins: int | None = None,
+        random_state: Any = 0,
+    ) -> None:
+        self.estimator, self.alpha = estimator, alpha
+        self.max_bins, self.random_state = max_bins, random_state
+
+    def fit(self, X: Any, y: Any) -> Self:
+        """Find the cuts. X may hold text, dates and gaps."""
+        alpha, rng = options.share("alpha", self.alpha), options.generator(self.random_state)
+        most = math.inf if self.max_bins is None else options.count("max_bins", self.max_bins, 2)
+        scorer, problem = self._pose(X, y)
+        pairing = pairing_scorer(scorer, problem.target.task)
+        table, cuts = problem.metric.table, {}
+        varying = table.numeric[table.span > 0].tolist()
+        with scorer._workers() as workers:
+            weights = distance_weights(scorer._score(problem, workers))
+            weights = np.maximum(weights / weights.max(), _LEAST_WEIGHT) * problem.metric.weights
+            with workers.stage("cutting", len(varying)) as advance:
+                for feature in varying:
+                    others = np.where(np.arange(table.n_features) == feature, 0, weights)
+                    context = replace(problem, metric=problem.metric.reweighted(others))
+                    _, pairs = find_contrast(
+                        pairing, context, workers.quiet(), None, _PAIRS_PER_ROW
+                    )
+                    values = Quantity((feature,)).values(table, slice(None))
+                    tops = find_cuts(values, pairs, alpha / len(varying), most - 1, rng)
+                    cuts[feature] = _place_cuts(table, feature, values, tops)
+                    advance(1)
+        self._remember(X, without_rows(table), problem.target)
+        self._describe(table, cuts)
+        return self
+
+    def transform(self, X: Any) -> np.ndarray:
+        """Each number's bin and each category's code, from 0. Gaps and unseen categories are NaN.
+
+        A number on a cut goes to the bin above it, and one beyond the edges to the nearest bin.
+        """
+        table = self._new_rows(X, clip=False)
+        result = np.full((table.n_rows, table.n_features), np.nan)
+        for feature, marks in enumerate(self._marks):
+            cells, known = table.stored(feature)
+            if table.is_nominal[feature]:
+                known = np.isin(cells, marks)
+                result[known, feature] = np.searchsorted(marks, cells[known])
+            else:
+                result[known, feature] = np.searchsorted(marks, cells[known], side="right")
+        return result
+
+    def _describe(self, table: Table, cuts: dict[int, np.ndarray]) -> None:
+        """`_marks` holds each column's stored cuts, or the codes that it has."""
+        self.bin_edges_, self.categories_ = np.empty((2, table.n_features), object)
+        self._marks = []
+        for feature, place in enumerate(table.place.tolist()):
+            self.bin_edges_[feature] = self.categories_[feature] = np.zeros(0)
+            if table.is_nominal[feature]:
+                codes, known = table.stored(feature)
+                marks = np.unique(codes[known])
+                self.categories_[feature] = table.decode(feature, marks)
+            else:
+                marks, low = cuts.get(feature, np.zeros(0)), table.low[place]
+                high = np.fmax.reduce(table.numbers[:, place], initial=low)
+                self.bin_edges_[feature] = table.decode(feature, np.array([low, *marks, high]))
+            self._marks.append(marks)
+        self.n_bins_ = np.array([len(marks) for marks in self._marks]) + ~table.is_nominal
+
+
+def _place_cuts(table: Table, feature: int, values: np.ndarray, tops: list[float]) -> np.ndarray:
+    """A round number between each bin's highest value and the next."""
+    cuts = []
+    for top in tops:
+        following = float(values[values > top].min())
+        cut = Quantity((feature,)).between(table, top, following)[0]
+        cuts.append(cut if cut > top else following)
+    return np.array(cuts)

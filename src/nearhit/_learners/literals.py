@@ -1,0 +1,179 @@
+"""ReliefF for the literals of a rule (Robnik-Šikonja and Kononenko 2003, §5.4).
+
+The diff is asymmetric: diff(L, R, N) is 1 if literal L covers the asking row R but not its
+neighbour N, and else 0. Only rows of the rule's class ask. So a literal gains where it keeps such
+a row and drops its nearest misses, and loses where it keeps the row but drops its nearest hits.
+"""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from nearhit._data.containers import as_array, as_frame
+from nearhit._data.table import Table
+from nearhit._engine.workers import Workers, split
+from nearhit._estimators import options
+from nearhit._estimators.scorer import Problem, Scorer
+from nearhit._learners.base import DECIMALS, pairing_scorer, pose
+from nearhit._learners.conditions import Cut, OneOf, Quantity
+from nearhit._learners.contrast import Contrast, find_contrast
+from nearhit._warnings import listing
+
+Literal = Cut | OneOf
+
+_CELLS_AT_ONCE = 2**20
+_ALL = slice(None)
+
+
+def literal_scores(
+    coverage: Any, y: Any, *, positive: Any = None, X: Any = None, estimator: Any = None
+) -> np.ndarray:
+    """Score candidate literals for a rule that is to cover one class.
+
+    A literal's score is the mean, over the rows R of that class, of: the share of R's nearest
+    misses that it does not cover, less the same share of R's nearest hits, if it covers R, and
+    0 if it does not. A perfect literal scores 1. A literal and its negation score differently.
+
+    Parameters
+    ----------
+    coverage : Boolean array, data frame or sparse matrix, of shape (n_rows, n_literals)
+        Whether each literal holds for each row. Give only the rows that the rule covers so far.
+    y : array-like of shape (n_rows,)
+        The classes.
+    positive : label or None, default=None
+        The rule's class; all others are misses. None is the last in sorted order, such as 1 or True.
+    X : table of shape (n_rows, n_features) or None, default=None
+        The features in which rows are near. None counts the literals on which two rows differ.
+    estimator : nearhit scorer or None, default=None
+        Finds and weighs the neighbours. None is `ReliefF()`.
+
+    Returns
+    -------
+    scores : ndarray of shape (n_literals,)
+
+    Examples
+    --------
+    >>> from nearhit import literal_scores
+    >>> literal_scores([[1, 0, 1], [1, 0, 0], [0, 1, 1], [0, 1, 0]], [1, 1, 0, 0])
+    array([ 1.  ,  0.  , -0.25])
+    """
+    covers = _read_coverage(coverage)
+    scorer, problem = pose(estimator, covers if X is None else X, y, "classification")
+    if problem.metric.table.n_rows != len(covers):
+        raise ValueError(f"coverage has {len(covers)} rows. Give one for each row of X.")
+    assert problem.target.classes is not None
+    classes = problem.target.classes.tolist()
+    if positive is not None and positive not in classes:
+        raise options.refuse("positive", positive, f"one of {listing(list(map(repr, classes)))}")
+    wanted = len(classes) - 1 if positive is None else classes.index(positive)
+    with scorer._workers() as workers:
+        pairing = pairing_scorer(scorer, "classification")
+        pairs = class_contrast(pairing, problem, problem.target.values == wanted, workers)
+    count = len(covers)
+    weights = sparse.csr_array((pairs.weights, (pairs.first, pairs.second)), shape=(count, count))
+    scores = [
+        (covers[:, some] * (weights @ (1.0 - covers[:, some]))).sum(axis=0)
+        for some in split(np.arange(covers.shape[1]), _CELLS_AT_ONCE / count)
+    ]
+    return np.concatenate(scores).round(DECIMALS) + 0.0
+
+
+def class_contrast(
+    scorer: Scorer, problem: Problem, is_positive: np.ndarray, workers: Workers
+) -> Contrast:
+    """The pairs of the rows of one class, against all the others as one."""
+    target = replace(problem.target, values=is_positive.astype(np.intp), classes=np.arange(2))
+    problem = replace(problem, target=target)
+    drawn = scorer._query_rows(target)
+    if drawn is None or not is_positive[drawn].any():
+        drawn = np.arange(len(is_positive))
+    return find_contrast(scorer, problem, workers, drawn[is_positive[drawn]])[1]
+
+
+def best_literal(
+    table: Table, pairs: Contrast, is_positive: np.ndarray, least: int
+) -> Literal | None:
+    """The literal that scores highest, of those that drop a miss and keep `least` positive rows."""
+    best: tuple[float, Literal | None] = (-np.inf, None)
+    for feature in range(table.n_features):
+        find = _best_category if table.is_nominal[feature] else _best_cut
+        for is_direct in (True, False):
+            found = find(table, feature, pairs, is_positive, least, is_direct, best[0])
+            best = found or best
+    return best[1]
+
+
+def _best_cut(
+    table: Table,
+    feature: int,
+    pairs: Contrast,
+    is_positive: np.ndarray,
+    least: int,
+    is_below: bool,
+    to_beat: float,
+) -> tuple[float, Literal] | None:
+    quantity = Quantity((feature,))
+    profile = pairs.of_cuts(quantity.values(table, _ALL), -1 if is_below else 1)
+    if len(profile.values) < 2:
+        return None
+    classes = np.array([is_positive[profile.order], ~is_positive[profile.order]])
+    below = classes.cumsum(axis=1)[:, :-1]
+    above = classes.sum(axis=1, keepdims=True) - below
+    kept, dropped = (below, above) if is_below else (above, below)
+    scores = np.where(
+        profile.is_cut & (kept[0] >= least) & (dropped[1] > 0), profile.scores, -np.inf
+    )
+    if scores.max() <= to_beat:
+        return None
+    tied = np.flatnonzero(scores == scores.max())
+    place = tied[len(tied) // 2]
+    cut = quantity.between(table, *profile.values[place : place + 2].tolist())
+    return float(scores.max()), Cut(quantity, *cut, is_below)
+
+
+def _best_category(
+    table: Table,
+    feature: int,
+    pairs: Contrast,
+    is_positive: np.ndarray,
+    least: int,
+    is_equal: bool,
+    to_beat: float,
+) -> tuple[float, Literal] | None:
+    codes, known = table.stored(feature)
+    size = int(table.n_codes[table.place[feature]])
+    if not known.any():
+        return None
+    ours, theirs = codes[pairs.first], codes[pairs.second]
+    differ = (ours != theirs) & (ours >= 0) & (theirs >= 0)
+    scores = np.bincount((ours if is_equal else theirs)[differ], pairs.weights[differ], size)
+    equal = np.array(
+        [np.bincount(codes[known & c], minlength=size) for c in (is_positive, ~is_positive)]
+    )
+    unequal = equal.sum(axis=1, keepdims=True) - equal
+    kept, dropped = (equal, unequal) if is_equal else (unequal, equal)
+    scores = np.where((kept[0] >= least) & (dropped[1] > 0), scores.round(DECIMALS), -np.inf)
+    if scores.max() <= to_beat:
+        return None
+    code = int(scores.argmax())
+    literal = OneOf(feature, (code,), tuple(other for other in range(size) if other != code))
+    return float(scores.max()), literal if is_equal else literal.negated()
+
+
+def _read_coverage(coverage: Any) -> np.ndarray:
+    if sparse.issparse(coverage):
+        coverage = coverage.toarray()
+    frame = as_frame(coverage)
+    cells = as_array(coverage, "coverage") if frame is None else frame.to_numpy()
+    try:
+        is_boolean = cells.dtype == bool or bool(((cells == 0) | (cells == 1)).all())
+    except TypeError:  # pandas' NA is neither true nor false
+        is_boolean = False
+    if cells.ndim != 2 or not cells.size or not is_boolean:
+        raise ValueError(
+            "coverage must be a table of rows × literals that holds only True and False, or 1 and "
+            "0. Give False where it is unknown whether a literal holds."
+        )
+    return cells.astype(bool, copy=False)

@@ -1,0 +1,145 @@
+"""A classifier of readable rules, whose literals ReliefF scores."""
+
+import math
+from collections.abc import Iterator
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from sklearn.base import ClassifierMixin
+from sklearn.utils.validation import check_is_fitted
+
+from nearhit._data.new_rows import without_rows
+from nearhit._data.table import Table
+from nearhit._estimators import options
+from nearhit._estimators.public import public
+from nearhit._learners.base import DECIMALS, Learner, pairing_scorer
+from nearhit._learners.conditions import plain_text, rows_text
+from nearhit._learners.covering import Coverer
+from nearhit._learners.literals import Literal
+
+_ALL = slice(None)
+
+
+class _Clause(NamedTuple):
+    """Where a gap leaves a literal open, it holds with its chance in the whole training column."""
+
+    literals: list[Literal]
+    chances: list[float]
+
+
+@public
+class ReliefRuleClassifier(ClassifierMixin, Learner):
+    """An ordered list of rules. The first that covers a row decides its class.
+
+    Each rule grows by the literal that ReliefF, with the diff of `literal_scores`, finds best
+    among the rows that it still covers. So it can start on a literal that says nothing alone.
+
+    Parameters
+    ----------
+    estimator : nearhit scorer or None, default=None
+        Finds the near rows, and sets the kinds of columns and the threads. None is `ReliefF()`.
+    max_literals : int or None, default=None
+        The most literals in a rule.
+    min_coverage : int, default=3
+        The fewest rows of its class that a rule must cover.
+    prune : bool, default=True
+        Drop the literals, and so the rules, that say less than they cost to name.
+
+    Attributes
+    ----------
+    rules_ : list of dict
+        In order: `conditions`, a list of texts that must all hold; the `prediction`; the training
+        `rows` that the rule decides; and its `precision` on them. The last has no conditions.
+    classes_ : ndarray of shape (n_classes,)
+        The sorted classes.
+
+    Examples
+    --------
+    >>> from nearhit import ReliefRuleClassifier
+    >>> X, y = [[0, "a"], [0, "b"], [1, "a"], [1, "b"]] * 20, ["no", "yes", "yes", "no"] * 20
+    >>> print(ReliefRuleClassifier().fit(X, y).export_text())
+    if x0 <= 0.5 and x1 = a: no (100% of 20 rows)
+    else if x0 > 0.5 and x1 = b: no (100% of 20 rows)
+    else: yes (100% of 40 rows)
+    """
+
+    def __init__(
+        self,
+        estimator: Any = None,
+        *,
+        max_literals: int | None = None,
+        min_coverage: int = 3,
+        prune: bool = True,
+    ) -> None:
+        self.estimator, self.max_literals = estimator, max_literals
+        self.min_coverage, self.prune = min_coverage, prune
+
+    def fit(self, X: Any, y: Any) -> Self:
+        """Learn the rules. X may hold text, dates and gaps."""
+        most = self.max_literals
+        most_literals = math.inf if most is None else options.count("max_literals", most)
+        least = options.count("min_coverage", self.min_coverage)
+        prune = options.flag("prune", self.prune)
+        scorer, problem = self._pose(X, y, "classification")
+        table, target = problem.metric.table, problem.target
+        with scorer._workers() as workers:
+            pairing = pairing_scorer(scorer, "classification")
+            coverer = Coverer(pairing, problem, most_literals, least, prune, workers.quiet())
+            rules = [*coverer.rules(), []]
+        self._remember(X, without_rows(table), target)
+        self._clauses = [
+            _Clause(rule, [float(np.nanmean(literal.holds(table, _ALL))) for literal in rule])
+            for rule in rules
+        ]
+        n_classes = len(self.classes_)
+        counts = np.array([np.bincount(target.values, w, n_classes) for w in self._decided(table)])
+        sizes = counts.sum(axis=1, keepdims=True)
+        self._shares = np.where(sizes > 0, counts, target.counts)
+        self._shares /= self._shares.sum(axis=1, keepdims=True)
+        self.rules_ = [
+            {
+                "conditions": [literal.text(table) for literal in rule],
+                "prediction": self.classes_.tolist()[shares.round(DECIMALS).argmax()],
+                "rows": float(size),
+                "precision": float(shares.max()),
+            }
+            for rule, shares, size in zip(rules, self._shares, sizes[:, 0], strict=True)
+        ]
+        return self
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """The classes' shares under the rule that decides each row, in the order of `classes_`."""
+        table = self._new_rows(X, clip=False)
+        total = np.zeros((table.n_rows, len(self.classes_)))
+        for weights, shares in zip(self._decided(table), self._shares, strict=True):
+            total += weights[:, None] * shares
+        return total.round(DECIMALS)
+
+    def predict(self, X: Any) -> np.ndarray:
+        """The class with the largest share; of several, the first in `classes_`."""
+        winners = self.predict_proba(X).argmax(axis=1)
+        return self.classes_[winners]
+
+    def export_text(self) -> str:
+        """The rules as text, one on each line."""
+        check_is_fitted(self)
+        lines: list[str] = []
+        for rule in self.rules_:
+            start = ["else"] if lines else []
+            if rule["conditions"]:
+                start += ["if", " and ".join(rule["conditions"])]
+            support = f"{rule['precision']:.0%} of {rows_text(rule['rows'])}"
+            lines.append(
+                f"{' '.join(start) or 'always'}: {plain_text(rule['prediction'])} ({support})"
+            )
+        return "\n".join(lines)
+
+    def _decided(self, table: Table) -> Iterator[np.ndarray]:
+        """How much of each row each rule decides."""
+        left = np.ones(table.n_rows)
+        for clause in self._clauses:
+            covered = left.copy()
+            for literal, chance in zip(*clause, strict=True):
+                covered *= np.nan_to_num(literal.holds(table, _ALL), nan=chance)
+            left = left - covered
+            yield covered

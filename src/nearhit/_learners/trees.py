@@ -1,0 +1,261 @@
+"""Trees whose splits Relief chooses (Robnik-Šikonja and Kononenko 2003, §5.2)."""
+
+import math
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.utils.validation import check_is_fitted
+
+from nearhit._data.new_rows import without_rows
+from nearhit._estimators import options
+from nearhit._estimators.public import public
+from nearhit._learners import pruning
+from nearhit._learners.base import DECIMALS, Learner, outcomes_of, pairing_scorer
+from nearhit._learners.conditions import plain_text, rows_text
+from nearhit._learners.growth import Grower, Limits, Node, descend
+
+_SHARED = """\
+max_depth : int or None, default=None
+        The most splits on the way to a leaf.
+    min_samples_split : int or float, default=2
+        The fewest rows in a node that is split: a count, or a share of all.
+    min_samples_leaf : int or float, default={leaf}
+        The fewest rows on each side of a split, not counting those with a gap.
+    max_features : int, float, "sqrt", "log2" or None, default=None
+        How many features, drawn at random, a node may split on. None is all.
+    max_leaf_nodes : int or None, default=None
+        Keep the purest subtree that has at most so many leaves.
+    ccp_alpha : float, default=0
+        The cost of a leaf in cost-complexity pruning, on scikit-learn's scale.
+    prune : bool, default=True
+        Undo the splits that are not expected to lower the error on new rows.
+    construct : bool, default=False
+        Also split on conjunctions, disjunctions, sums and products of a node's best features.
+    random_state : int, generator or None, default=0
+        Seeds the draw of `max_features`.
+
+    Attributes
+    ----------
+    feature_importances_ : ndarray of shape (n_features,)
+        The Relief scores of each feature's splits times their rows, scaled to sum to 1."""
+
+
+def _documented(tree: Any) -> Any:
+    leaf = tree().min_samples_leaf
+    tree.__doc__ = (tree.__doc__ or "").replace("{shared}", _SHARED.format(leaf=leaf))
+    return public(tree)
+
+
+class _ReliefTree(Learner):
+    _task: str
+    max_depth: Any
+    min_samples_split: Any
+    min_samples_leaf: Any
+    max_features: Any
+    max_leaf_nodes: Any
+    ccp_alpha: Any
+    prune: Any
+    construct: Any
+    random_state: Any
+
+    def _store(self, arguments: dict[str, Any]) -> None:
+        vars(self).update({name: value for name, value in arguments.items() if value is not self})
+
+    def fit(self, X: Any, y: Any) -> Self:
+        """Grow and prune the tree. X may hold text, dates and gaps."""
+        prune, construct = (options.flag(n, getattr(self, n)) for n in ("prune", "construct"))
+        if not options.is_number(self.ccp_alpha) or self.ccp_alpha < 0:
+            raise options.refuse("ccp_alpha", self.ccp_alpha, "a number of at least 0")
+        if self.max_leaf_nodes is not None:
+            options.count("max_leaf_nodes", self.max_leaf_nodes, least=2)
+        scorer, problem = self._pose(X, y, self._task)
+        table = problem.metric.table
+        grower = Grower(
+            scorer,
+            pairing_scorer(scorer, self._task),
+            problem,
+            outcomes_of(y, problem.target),
+            self._limits(table.n_rows, table.n_features),
+            construct,
+            options.generator(self.random_state),
+        )
+        with scorer._workers() as workers:
+            nodes = grower.grow(workers.quiet())
+        if prune:
+            nodes = pruning.by_expected_error(nodes, self._task == "classification")
+        nodes = pruning.by_complexity(nodes, self.ccp_alpha)
+        if self.max_leaf_nodes is not None:
+            nodes = pruning.to_leaf_count(nodes, self.max_leaf_nodes)
+        self._remember(X, without_rows(table), problem.target)
+        self._nodes, self.feature_importances_ = nodes, _importances(nodes, table.n_features)
+        return self
+
+    def apply(self, X: Any) -> np.ndarray:
+        """The leaf that each row reaches; for a row with gaps, that which most of it reaches."""
+        table = self._new_rows(X, clip=False)
+        leaves, most = np.zeros(table.n_rows, np.intp), np.zeros(table.n_rows)
+        for leaf, rows, weights in descend(self._nodes, table):
+            more = weights > most[rows]
+            leaves[rows[more]], most[rows[more]] = leaf, weights[more]
+        return leaves
+
+    def get_depth(self) -> int:
+        """The most splits on the way to a leaf."""
+        check_is_fitted(self)
+        return max(node.depth for node in self._nodes)
+
+    def get_n_leaves(self) -> int:
+        """The number of leaves."""
+        check_is_fitted(self)
+        return pruning.count_leaves(self._nodes)
+
+    def export_text(self) -> str:
+        """The tree as indented text, with a line for each branch."""
+        check_is_fitted(self)
+        nodes, lines = self._nodes, []
+        if len(nodes) == 1:
+            return f"always: {self._verdict(nodes[0])}"
+        branches = {
+            child: condition
+            for node in nodes
+            if node.condition is not None
+            for child, condition in zip(
+                node.children, (node.condition, node.condition.negated()), strict=True
+            )
+        }
+        for place, node in enumerate(nodes[1:], start=1):
+            line = "|   " * (node.depth - 1) + branches[place].text(self._table)
+            lines.append(line if node.children else f"{line}: {self._verdict(node)}")
+        return "\n".join(lines)
+
+    def _verdict(self, node: Node) -> str:
+        rows = rows_text(node.size)
+        if self._task == "regression":
+            return f"{node.value[0]:.6g} ({rows})"
+        best = node.value.round(DECIMALS).argmax()
+        return f"{plain_text(self.classes_[best])} ({node.value[best]:.0%} of {rows})"
+
+    def _values(self, X: Any) -> np.ndarray:
+        table = self._new_rows(X, clip=False)
+        values = np.zeros((table.n_rows, len(self._nodes[0].value)))
+        for leaf, rows, weights in descend(self._nodes, table):
+            values[rows] += weights[:, None] * self._nodes[leaf].value
+        return values
+
+    def _limits(self, n_rows: int, n_features: int) -> Limits:
+        wanted = self.max_features
+        if isinstance(wanted, str):
+            roots = {"sqrt": math.sqrt, "log2": math.log2}
+            wanted = max(1, int(roots[options.choice("max_features", wanted, roots)](n_features)))
+        return Limits(
+            math.inf if self.max_depth is None else options.count("max_depth", self.max_depth),
+            _count_or_share("min_samples_split", self.min_samples_split, n_rows, 2),
+            _count_or_share("min_samples_leaf", self.min_samples_leaf, n_rows, 1),
+            _count_or_share("max_features", 1.0 if wanted is None else wanted, n_features, 1),
+        )
+
+
+def _count_or_share(name: str, value: Any, total: int, least: int) -> int:
+    if options.is_whole(value) and value >= least:
+        return int(value)
+    if options.is_number(value) and not options.is_whole(value) and 0 < value <= 1:
+        return max(least, math.ceil(value * total))
+    raise options.refuse(name, value, f"a whole number of at least {least}, or a share up to 1.0")
+
+
+def _importances(nodes: list[Node], n_features: int) -> np.ndarray:
+    totals = np.zeros(n_features)
+    for node in nodes:
+        if node.condition is not None:
+            features = list(node.condition.features)
+            totals[features] += node.size * max(node.score, 0) / len(features)
+    return totals / totals.sum() if totals.any() else totals
+
+
+@_documented
+class ReliefTreeClassifier(ClassifierMixin, _ReliefTree):
+    """A decision tree that sees interactions: Relief chooses each node's feature and its cut.
+
+    Parameters
+    ----------
+    estimator : nearhit scorer or None, default=None
+        Scores each node's rows, and sets the kinds of columns and the threads. None is `ReliefF()`.
+    {shared}
+    classes_ : ndarray of shape (n_classes,)
+        The sorted classes.
+
+    Examples
+    --------
+    >>> from nearhit import ReliefTreeClassifier
+    >>> X, y = [[0, "a"], [0, "b"], [1, "a"], [1, "b"]] * 20, ["no", "yes", "yes", "no"] * 20
+    >>> print(ReliefTreeClassifier().fit(X, y).export_text())
+    x0 <= 0.5
+    |   x1 = a: no (100% of 20 rows)
+    |   x1 = b: yes (100% of 20 rows)
+    x0 > 0.5
+    |   x1 = a: yes (100% of 20 rows)
+    |   x1 = b: no (100% of 20 rows)
+    """
+
+    _task = "classification"
+
+    def __init__(
+        self,
+        estimator: Any = None,
+        *,
+        max_depth: int | None = None,
+        min_samples_split: float = 2,
+        min_samples_leaf: float = 2,
+        max_features: float | str | None = None,
+        max_leaf_nodes: int | None = None,
+        ccp_alpha: float = 0.0,
+        prune: bool = True,
+        construct: bool = False,
+        random_state: Any = 0,
+    ) -> None:
+        self._store(locals())
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """The classes' shares in each row's leaf, in the order of `classes_`."""
+        return self._values(X).round(DECIMALS)
+
+    def predict(self, X: Any) -> np.ndarray:
+        """The class with the largest share; of several, the first in `classes_`."""
+        winners = self.predict_proba(X).argmax(axis=1)
+        return self.classes_[winners]
+
+
+@_documented
+class ReliefTreeRegressor(RegressorMixin, _ReliefTree):
+    """A regression tree that sees interactions: Relief chooses each node's feature and its cut.
+
+    Parameters
+    ----------
+    estimator : nearhit scorer or None, default=None
+        Scores each node's rows, and sets the kinds of columns and the threads.
+        None is `RReliefF()`.
+    {shared}
+    """
+
+    _task = "regression"
+
+    def __init__(
+        self,
+        estimator: Any = None,
+        *,
+        max_depth: int | None = None,
+        min_samples_split: float = 2,
+        min_samples_leaf: float = 5,
+        max_features: float | str | None = None,
+        max_leaf_nodes: int | None = None,
+        ccp_alpha: float = 0.0,
+        prune: bool = True,
+        construct: bool = False,
+        random_state: Any = 0,
+    ) -> None:
+        self._store(locals())
+
+    def predict(self, X: Any) -> np.ndarray:
+        """The mean target in each row's leaf."""
+        return self._values(X)[:, 0]
