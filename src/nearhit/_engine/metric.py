@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -59,9 +59,10 @@ class Metric:
             ramped = varies & ~np.isnan(ramps[:, 0])
             equal[ramped], different[ramped] = ramps[ramped].T
         slope = 1 / (different - equal)
-        dead, own = equal * slope, {}
+        dead = equal * slope
+        own: dict[int, DiffFunction] = {}
         for column in np.flatnonzero(slope * table.span > STEEPEST):
-            own[int(table.numeric[column])] = _steep_ramp(slope[column], dead[column])
+            own[int(table.numeric[column])] = partial(_steep_ramp, slope[column], dead[column])
         return cls(
             table,
             slope,
@@ -126,5 +127,5 @@ class Metric:
         return total if self.p == 1 else np.power(total, 1 / self.p, out=total)
 
 
-def _steep_ramp(slope: float, dead: float) -> DiffFunction:
-    return lambda x, y: ramp_diff(np.abs(x.astype(np.float64) - y), slope, dead)
+def _steep_ramp(slope: float, dead: float, x: np.ndarray, y: np.ndarray) -> np.ndarray:
+    return ramp_diff(np.abs(x.astype(np.float64) - y), slope, dead)

@@ -2,6 +2,7 @@
 
 import datetime
 import math
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -89,26 +90,26 @@ def _checked(table: Table, feature: int, function: Any) -> DiffFunction:
     name = f"diff for {table.label(feature)}"
     if not callable(function):
         raise options.refuse(name, function, "a function of two arrays of the column's values")
+    return partial(_call, table, feature, name, function)
 
-    def diff(ours: np.ndarray, theirs: np.ndarray) -> np.ndarray:
-        try:
-            result = function(table.decode(feature, ours), table.decode(feature, theirs))
-            result = np.asarray(result, np.float64)
-        except Exception as error:
-            error.add_note(f"This came from the {name}, which gets two arrays of values.")
-            raise
-        if result.shape != ours.shape:
-            raise ValueError(
-                f"The {name} returned shape {result.shape} for arrays of shape {ours.shape}. "
-                "Return one number for each pair of values."
-            )
-        if not (inside := (result >= 0) & (result <= 1)).all():
-            raise ValueError(
-                f"The {name} returned {result[~inside][0]}. Return numbers from 0 to 1."
-            )
-        return result
 
-    return diff
+def _call(
+    table: Table, feature: int, name: str, function: Any, ours: np.ndarray, theirs: np.ndarray
+) -> np.ndarray:
+    try:
+        result = function(table.decode(feature, ours), table.decode(feature, theirs))
+        result = np.asarray(result, np.float64)
+    except Exception as error:
+        error.add_note(f"This came from the {name}, which gets two arrays of values.")
+        raise
+    if result.shape != ours.shape:
+        raise ValueError(
+            f"The {name} returned shape {result.shape} for arrays of shape {ours.shape}. "
+            "Return one number for each pair of values."
+        )
+    if not (inside := (result >= 0) & (result <= 1)).all():
+        raise ValueError(f"The {name} returned {result[~inside][0]}. Return numbers from 0 to 1.")
+    return result
 
 
 def _shares(ramp: Any) -> tuple[float, float] | None:
