@@ -10,10 +10,10 @@ from nearhit._data.encoding import factorize
 from nearhit._engine.workers import Workers
 from nearhit._estimators import options
 from nearhit._estimators.public import public
-from nearhit._estimators.scorer import Problem, Scorer
+from nearhit._estimators.scorer import Problem, ScoringSelector
 from nearhit._estimators.selector import Selector
 from nearhit._learners import removal
-from nearhit._learners.base import Learner, deal_folds, outcomes_of, take_rows
+from nearhit._learners.base import Learner, deal_folds, for_classes, outcomes_of, take_rows
 from nearhit._learners.removal import Path, goodness
 from nearhit._learners.search import Search, for_prediction
 
@@ -157,7 +157,7 @@ class BackwardSelection(Learner, Selector):
             raise options.refuse("cv", self.cv, "a number of folds, at least 2, or 'leave_one_out'")
 
     def _find_path(
-        self, scorer: Scorer, problem: Problem, search: Search, workers: Workers
+        self, scorer: ScoringSelector, problem: Problem, search: Search, workers: Workers
     ) -> Path:
         if self.criterion == "leave_one_out":
             return removal.by_leaving_out(search, workers)
@@ -168,7 +168,7 @@ class BackwardSelection(Learner, Selector):
         return path if self.weighted else Path.unweighted(path.best_first)
 
     def _cross_predict(
-        self, scorer: Scorer, problem: Problem, search: Search, workers: Workers
+        self, scorer: ScoringSelector, problem: Problem, search: Search, workers: Workers
     ) -> np.ndarray:
         metric = search.metric
         n_folds = min(int(self.cv), metric.table.n_rows)
@@ -179,7 +179,9 @@ class BackwardSelection(Learner, Selector):
                 train, test = np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)
                 part, known = metric.take(train), (search.outcomes[train], search.n_classes)
                 inner, quiet = Search.within(part, *known), workers.quiet()
-                path = self._find_path(scorer, take_rows(problem, train), inner, quiet)
+                fewer = take_rows(problem, train)
+                fitting = for_classes(scorer, problem.target, fewer.target)
+                path = self._find_path(fitting, fewer, inner, quiet)
                 held_out = Search.of_new(part, metric.table.take(test), *known)
                 predictions[:, test] = path.predictions(held_out, quiet)
                 advance(1)

@@ -2,7 +2,7 @@
 
 import warnings
 from dataclasses import replace
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from sklearn.base import BaseEstimator, clone
@@ -16,8 +16,11 @@ from nearhit._data.table import Table
 from nearhit._data.target import Target, infer_task
 from nearhit._engine.workers import Workers
 from nearhit._estimators import advice, options
-from nearhit._estimators.relief import ReliefF, RReliefF
-from nearhit._estimators.scorer import Problem, Scorer
+from nearhit._estimators.class_options import class_prior, cost_matrix
+from nearhit._estimators.meta import resolve
+from nearhit._estimators.scorer import Problem, Scorer, ScoringSelector
+
+S = TypeVar("S", bound=ScoringSelector)
 
 DECIMALS = 12  # shares and accuracies that agree this far are tied, in whatever order they summed
 
@@ -38,7 +41,7 @@ class Learner(BaseEstimator):
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_table")
 
-    def _pose(self, X: Any, y: Any, task: str = "auto") -> tuple[Scorer, Problem]:
+    def _pose(self, X: Any, y: Any, task: str = "auto") -> tuple[ScoringSelector, Problem]:
         scorer, problem = pose(self.estimator, X, y, task)
         if task != "auto" and len(getattr(y, "shape", ())) == 2:
             message = "A column-vector y was passed when a 1d array was expected. It was flattened."
@@ -65,34 +68,57 @@ class Learner(BaseEstimator):
         return encode_like(self._table, source, clip=clip)
 
 
-def pose(estimator: Any, X: Any, y: Any, task: str) -> tuple[Scorer, Problem]:
-    """A learner's own scorer, and the data as it prepares them."""
-    if estimator is None:
-        scorer = _default_scorer(infer_task(y) if task == "auto" else task)
-    elif isinstance(estimator, type) or not hasattr(estimator, "_score"):
-        remedy = "a nearhit scorer, such as ReliefF() or MultiSURF(), or None"
-        raise options.refuse("estimator", estimator, remedy)
-    else:
-        scorer = clone(estimator)
-        for name, value in scorer.get_params().items():
-            if name.rpartition("__")[2] == "task" and value == "auto":
-                scorer.set_params(**{name: task})
+def pose(estimator: Any, X: Any, y: Any, task: str) -> tuple[ScoringSelector, Problem]:
+    """A learner's own copy of its scorer, set to its task, and the data as that prepares them."""
+    scorer = clone(resolve(estimator, infer_task(y) if task == "auto" else task))
+    for name, value in scorer.get_params().items() if task != "auto" else ():
+        if _last(name) == "task" and value == "auto":
+            scorer.set_params(**{name: task})
+        elif _last(name) == "estimator" and value is None:
+            scorer.set_params(**{name: resolve(None, task)})
     problem = scorer._prepare(X, y)
     if task not in ("auto", problem.target.task):
-        remedy = f"a scorer for {task}, such as {type(_default_scorer(task)).__name__}(), or None"
+        remedy = f"a scorer for {task}, such as {resolve(None, task)!r}, or None"
         raise options.refuse("estimator", estimator, remedy)
     return scorer, problem
 
 
-def pairing_scorer(scorer: Any, task: str) -> Scorer:
+def pairing_scorer(scorer: Any, target: Target) -> Scorer:
     """A wrapper such as TuRF has no pairs of rows of its own, but the scorer within it does."""
-    while scorer is not None and not hasattr(scorer, "_rule"):
-        scorer = scorer.estimator
-    return _default_scorer(task) if scorer is None else scorer
+    while not isinstance(scorer, Scorer):
+        scorer = resolve(scorer.estimator, target.task)
+    if not scorer._rule(target).is_additive:
+        remedy = "one whose score is a sum over pairs of rows: no n_neighbors='best' or merit=True"
+        raise options.refuse("estimator", scorer, remedy)
+    return scorer
 
 
-def _default_scorer(task: str) -> Scorer:
-    return ReliefF() if task == "classification" else RReliefF()
+def options_by_class(scorer: ScoringSelector) -> dict[str, Any]:
+    """The priors and costs that are set, at any depth of wrappers."""
+    given = scorer.get_params().items()
+    return {n: v for n, v in given if _last(n) in ("class_prior", "cost_matrix") and v is not None}
+
+
+def for_classes(scorer: S, whole: Target, part: Target) -> S:
+    """The scorer for a part of the rows, with priors and costs for the classes that remain."""
+    if part.classes is None or whole.classes is None or len(part.classes) == len(whole.classes):
+        return scorer
+    if not (given := options_by_class(scorer)):
+        return scorer
+    remaining = set(part.classes.tolist())
+    kept = np.flatnonzero([label in remaining for label in whole.classes.tolist()])
+    for name, option in given.items():
+        if _last(name) == "class_prior":
+            prior = class_prior(option, whole)[kept]
+            given[name] = prior / prior.sum() if np.count_nonzero(prior) > 1 else None
+        else:
+            costs = cost_matrix(option, whole)[np.ix_(kept, kept)]
+            given[name] = costs if costs.any() else None
+    return clone(scorer).set_params(**given)
+
+
+def _last(name: str) -> str:
+    return name.rpartition("__")[2]
 
 
 def outcomes_of(y: Any, target: Target) -> np.ndarray:
@@ -115,11 +141,7 @@ def take_rows(problem: Problem, rows: np.ndarray) -> Problem:
     return replace(problem, metric=problem.metric.take(rows), target=target)
 
 
-def take_features(problem: Problem, features: np.ndarray) -> Problem:
-    return replace(problem, metric=problem.metric.select(features))
-
-
-def score_part(scorer: Scorer, problem: Problem, workers: Workers) -> np.ndarray:
+def score_part(scorer: ScoringSelector, problem: Problem, workers: Workers) -> np.ndarray:
     """The scores of a problem that may have become too small to have any."""
     if np.ptp(problem.target.values) == 0:
         return np.zeros(problem.metric.table.n_features)

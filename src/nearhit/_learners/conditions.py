@@ -38,7 +38,8 @@ class Quantity:
         feature, origin, unit = self.features[0], 0.0, 1.0
         if len(self.features) == 1:
             origin, unit = (float(a[table.place[feature]]) for a in (table.origin, table.unit))
-        shown = _round_between(origin + unit * below, origin + unit * above)
+        low, high = origin + unit * below, origin + unit * above
+        shown = _round_time(low, high) if table.is_time(feature) else _round_between(low, high)
         cut = (shown - origin) / unit
         if not below <= cut < above:
             middle = below / 2 + above / 2
@@ -148,6 +149,15 @@ def plain_text(value: Any) -> str:
 def rows_text(count: float) -> str:
     shown = f"{count:.1f}".removesuffix(".0")
     return f"{shown} row{'' if shown == '1' else 's'}"
+
+
+def _round_time(low: float, high: float) -> float:
+    """Whole days, hours or minutes, if the middle half of an interval of seconds has any."""
+    middle = (low + high) / 2
+    for step in (86400, 3600, 60):
+        if abs(round(middle / step) * step - middle) <= (high - low) / 4:
+            return float(round(middle / step) * step)
+    return _round_between(low, high)
 
 
 def _round_between(low: float, high: float) -> float:

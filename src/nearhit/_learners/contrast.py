@@ -4,6 +4,7 @@ A Relief score is a weighted sum of diffs over pairs, with misses positive and h
 same pairs score a cut, a set of categories, a construct or a literal, with no new search.
 """
 
+import math
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -13,7 +14,7 @@ from nearhit._engine.engine import Engine
 from nearhit._engine.workers import Workers
 from nearhit._estimators.scorer import Problem, Scorer
 from nearhit._learners.base import DECIMALS
-from nearhit._rules.rule import Sums, final_scores
+from nearhit._rules.rule import Sums
 
 PAIRS_PER_ROW = 256
 
@@ -79,7 +80,7 @@ def find_contrast(
     engine = Engine(problem.metric, rule.groups, workers, None if rows is None else len(rows))
 
     def reduce(block: Any) -> tuple[Sums, list[Any]]:
-        batches = list(rule.weigh(block))
+        batches = list(rule.weigh(block, engine))
         diffs = np.zeros((rule.n_slots, problem.metric.table.n_features))
         weights = np.zeros(rule.n_slots)
         for pairs in batches:
@@ -90,6 +91,7 @@ def find_contrast(
             batches = [_sample(pairs, share, int(block.rows[0])) for pairs in batches]
         return Sums(diffs, weights, len(block.rows)), batches
 
+    rule.calibrate(engine, math.inf)
     total, kept = Sums(np.zeros(1), np.zeros(1), 0), []
     for sums, batches in rule.search(engine, reduce, rows):
         total = total.plus(sums)
@@ -103,7 +105,7 @@ def find_contrast(
         else:
             parts.append(Contrast(pairs.first, pairs.second, weights))
     columns = zip(*((part.first, part.second, part.weights) for part in parts), strict=True)
-    return final_scores(rule, total), Contrast(*map(np.concatenate, columns))
+    return rule.scores(total).round(DECIMALS), Contrast(*map(np.concatenate, columns))
 
 
 def _sample(pairs: Any, share: float, seed: int) -> Any:

@@ -42,13 +42,21 @@ class Coverer:
                 rule = self._shorten(grown, left, is_positive) if self.prune else grown
                 covered = self._covers(rule, left)
                 if rule and is_positive[left[covered]].mean() > 0.5:
-                    yield _merged(rule)
+                    yield [self._of_seen(literal) for literal in _merged(rule)]
                     left, failures = left[~covered], 0
                     seeds = np.intersect1d(seeds, left)
                 else:
                     # Without these rows, the next attempt takes another way.
                     seeds = seeds[~(self._covers(grown, seeds) & is_positive[seeds])]
                     failures += 1
+
+    def _of_seen(self, literal: Literal) -> Literal:
+        """Small whole numbers are their own codes, so some codes may stand for no category."""
+        if isinstance(literal, Cut):
+            return literal
+        seen = set(np.unique(self.table.stored(literal.feature)[0]).tolist())
+        sides = (tuple(sorted(seen.intersection(s))) for s in (literal.inside, literal.outside))
+        return OneOf(literal.feature, *sides)
 
     def _covers(self, rule: list[Literal], rows: np.ndarray) -> np.ndarray:
         covered = np.ones(len(rows), bool)

@@ -9,8 +9,10 @@ from sklearn.base import OneToOneFeatureMixin, TransformerMixin
 
 from nearhit._data.new_rows import without_rows
 from nearhit._data.table import Table
+from nearhit._engine.workers import Workers
 from nearhit._estimators import options
 from nearhit._estimators.public import public
+from nearhit._estimators.scorer import Problem, ScoringSelector
 from nearhit._learners.base import Learner, pairing_scorer
 from nearhit._learners.boundaries import find_cuts
 from nearhit._learners.conditions import Quantity
@@ -66,16 +68,15 @@ class ReliefDiscretizer(OneToOneFeatureMixin, TransformerMixin, Learner):
         alpha, rng = options.share("alpha", self.alpha), options.generator(self.random_state)
         most = math.inf if self.max_bins is None else options.count("max_bins", self.max_bins, 2)
         scorer, problem = self._pose(X, y)
-        pairing = pairing_scorer(scorer, problem.target.task)
+        pairing = pairing_scorer(scorer, problem.target)
         table, cuts = problem.metric.table, {}
         varying = table.numeric[table.span > 0].tolist()
         with scorer._workers() as workers:
-            weights = distance_weights(scorer._score(problem, workers))
-            weights = np.maximum(weights / weights.max(), _LEAST_WEIGHT) * problem.metric.weights
+            weights = _context_weights(scorer, problem, workers.quiet(), rng)
             with workers.stage("cutting", len(varying)) as advance:
                 for feature in varying:
                     others = np.where(np.arange(table.n_features) == feature, 0, weights)
-                    context = replace(problem, metric=problem.metric.reweighted(others))
+                    context = problem.reweighted(others)
                     _, pairs = find_contrast(
                         pairing, context, workers.quiet(), None, _PAIRS_PER_ROW
                     )
@@ -119,6 +120,20 @@ class ReliefDiscretizer(OneToOneFeatureMixin, TransformerMixin, Learner):
                 self.bin_edges_[feature] = table.decode(feature, np.array([low, *marks, high]))
             self._marks.append(marks)
         self.n_bins_ = np.array([len(marks) for marks in self._marks]) + ~table.is_nominal
+
+
+def _context_weights(
+    scorer: ScoringSelector, problem: Problem, workers: Workers, rng: np.random.Generator
+) -> np.ndarray:
+    """Rows should be near in the features that matter.
+
+    Only scores well above those of a shuffled target count. Otherwise the luck that lifted two
+    noise columns together would also give each the context in which to be cut.
+    """
+    shuffled = replace(problem.target, values=rng.permutation(problem.target.values))
+    luck = scorer._score(replace(problem, target=shuffled), workers)
+    weights = distance_weights(scorer._score(problem, workers) - luck.max() - np.ptp(luck))
+    return np.maximum(weights / weights.max(), _LEAST_WEIGHT) * problem.metric.weights
 
 
 def _place_cuts(table: Table, feature: int, values: np.ndarray, tops: list[float]) -> np.ndarray:

@@ -7,8 +7,8 @@ import numpy as np
 
 from nearhit._data.table import Table
 from nearhit._engine.workers import Workers
-from nearhit._estimators.scorer import Problem, Scorer
-from nearhit._learners.base import take_rows
+from nearhit._estimators.scorer import Problem, Scorer, ScoringSelector
+from nearhit._learners.base import for_classes, take_rows
 from nearhit._learners.conditions import Condition
 from nearhit._learners.contrast import find_contrast, on_own_ranges
 from nearhit._learners.splits import Split, Splitter
@@ -47,7 +47,7 @@ class Limits:
 class Grower:
     """`scorer` ranks the features, and the pairs of `pairing`, mostly the same, score the cuts."""
 
-    scorer: Scorer
+    scorer: ScoringSelector
     pairing: Scorer
     problem: Problem
     outcomes: np.ndarray
@@ -97,9 +97,10 @@ class Grower:
         if not self.n_classes:
             scaled = (outcomes - outcomes.min()) / np.ptp(outcomes)
             part = replace(part, target=replace(part.target, values=scaled))
-        scores, contrast = find_contrast(self.pairing, part, workers)
+        targets = self.problem.target, part.target
+        scores, contrast = find_contrast(for_classes(self.pairing, *targets), part, workers)
         if self.scorer is not self.pairing:
-            scores = self.scorer._score(part, workers)
+            scores = for_classes(self.scorer, *targets)._score(part, workers)
         ranking = np.argsort(-scores, kind="stable")
         if limits.n_features < len(ranking):
             ranking = ranking[np.sort(self.rng.choice(len(ranking), limits.n_features, False))]

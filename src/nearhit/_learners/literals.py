@@ -13,10 +13,11 @@ from scipy import sparse
 
 from nearhit._data.containers import as_array, as_frame
 from nearhit._data.table import Table
+from nearhit._data.target import Target
 from nearhit._engine.workers import Workers, split
 from nearhit._estimators import options
-from nearhit._estimators.scorer import Problem, Scorer
-from nearhit._learners.base import DECIMALS, pairing_scorer, pose
+from nearhit._estimators.scorer import Problem, Scorer, ScoringSelector
+from nearhit._learners.base import DECIMALS, options_by_class, pairing_scorer, pose
 from nearhit._learners.conditions import Cut, OneOf, Quantity
 from nearhit._learners.contrast import Contrast, find_contrast
 from nearhit._warnings import listing
@@ -43,7 +44,7 @@ def literal_scores(
     y : array-like of shape (n_rows,)
         The classes.
     positive : label or None, default=None
-        The rule's class; all others are misses. None is the last in sorted order, such as 1 or True.
+        The rule's class; all others are misses. None is the last in sorted order, such as 1.
     X : table of shape (n_rows, n_features) or None, default=None
         The features in which rows are near. None counts the literals on which two rows differ.
     estimator : nearhit scorer or None, default=None
@@ -69,7 +70,7 @@ def literal_scores(
         raise options.refuse("positive", positive, f"one of {listing(list(map(repr, classes)))}")
     wanted = len(classes) - 1 if positive is None else classes.index(positive)
     with scorer._workers() as workers:
-        pairing = pairing_scorer(scorer, "classification")
+        pairing = literal_scorer(scorer, problem.target)
         pairs = class_contrast(pairing, problem, problem.target.values == wanted, workers)
     count = len(covers)
     weights = sparse.csr_array((pairs.weights, (pairs.first, pairs.second)), shape=(count, count))
@@ -78,6 +79,15 @@ def literal_scores(
         for some in split(np.arange(covers.shape[1]), _CELLS_AT_ONCE / count)
     ]
     return np.concatenate(scores).round(DECIMALS) + 0.0
+
+
+def literal_scorer(scorer: ScoringSelector, target: Target) -> Scorer:
+    if given := options_by_class(scorer):
+        raise ValueError(
+            f"The estimator has a {next(iter(given))}, but a literal parts one class from all the "
+            "others together. Leave that option out."
+        )
+    return pairing_scorer(scorer, target)
 
 
 def class_contrast(

@@ -11,7 +11,7 @@ from scipy import special
 from nearhit._learners.growth import Node
 
 _CONFIDENCE = 0.05
-_LEAF_COST = 3
+_LEAF_COST = 6  # Mallows has 2, but each split was the best of many
 
 
 def by_expected_error(nodes: list[Node], is_classifier: bool) -> list[Node]:

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from nearhit._engine.workers import Workers
-from nearhit._estimators.scorer import Problem, Scorer
-from nearhit._learners.base import DECIMALS, score_part, take_features
+from nearhit._estimators.scorer import Problem, ScoringSelector
+from nearhit._learners.base import DECIMALS, score_part
 from nearhit._learners.search import Search, distance_weights
 from nearhit._learners.subsets import as_each_leaves, as_features_join
 
@@ -44,16 +44,16 @@ def goodness(predictions: np.ndarray, truth: np.ndarray, n_classes: int) -> np.n
     return np.round(1 - errors / truth.var(), DECIMALS) if np.ptp(truth) else (errors == 0) * 1.0
 
 
-def by_relief(scorer: Scorer, problem: Problem, workers: Workers) -> Path:
+def by_relief(scorer: ScoringSelector, problem: Problem, workers: Workers) -> Path:
     scores = score_part(scorer, problem, workers)
     order = _best_first(scores)
     return Path(order, distance_weights(scores[order]))
 
 
-def by_relief_again(scorer: Scorer, problem: Problem, workers: Workers) -> Path:
+def by_relief_again(scorer: ScoringSelector, problem: Problem, workers: Workers) -> Path:
     kept, gone, all_weights = np.arange(problem.metric.table.n_features), [], []
     while len(kept):
-        scores = score_part(scorer, take_features(problem, kept), workers)
+        scores = score_part(scorer, problem.select(kept), workers)
         all_weights.append((kept, distance_weights(scores)))
         worst = _best_first(scores)[-1]
         gone.append(kept[worst])

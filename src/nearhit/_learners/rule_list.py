@@ -12,10 +12,10 @@ from nearhit._data.new_rows import without_rows
 from nearhit._data.table import Table
 from nearhit._estimators import options
 from nearhit._estimators.public import public
-from nearhit._learners.base import DECIMALS, Learner, pairing_scorer
+from nearhit._learners.base import DECIMALS, Learner
 from nearhit._learners.conditions import plain_text, rows_text
 from nearhit._learners.covering import Coverer
-from nearhit._learners.literals import Literal
+from nearhit._learners.literals import Literal, literal_scorer
 
 _ALL = slice(None)
 
@@ -83,7 +83,7 @@ class ReliefRuleClassifier(ClassifierMixin, Learner):
         scorer, problem = self._pose(X, y, "classification")
         table, target = problem.metric.table, problem.target
         with scorer._workers() as workers:
-            pairing = pairing_scorer(scorer, "classification")
+            pairing = literal_scorer(scorer, target)
             coverer = Coverer(pairing, problem, most_literals, least, prune, workers.quiet())
             rules = [*coverer.rules(), []]
         self._remember(X, without_rows(table), target)
@@ -129,9 +129,8 @@ class ReliefRuleClassifier(ClassifierMixin, Learner):
             if rule["conditions"]:
                 start += ["if", " and ".join(rule["conditions"])]
             support = f"{rule['precision']:.0%} of {rows_text(rule['rows'])}"
-            lines.append(
-                f"{' '.join(start) or 'always'}: {plain_text(rule['prediction'])} ({support})"
-            )
+            verdict = f"{plain_text(rule['prediction'])} ({support})"
+            lines.append(f"{' '.join(start) or 'always'}: {verdict}")
         return "\n".join(lines)
 
     def _decided(self, table: Table) -> Iterator[np.ndarray]:

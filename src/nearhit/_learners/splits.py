@@ -104,7 +104,8 @@ class Splitter:
         table, built = self.table, []
         numeric = sorted(f for f in features if not table.is_nominal[f] and not table.is_time(f))
         for operator in "+*":
-            groups, last = list(combinations(numeric, 2)), best
+            groups: list[tuple[int, ...]] = list(combinations(numeric, 2))
+            last = best
             while groups and len(groups[0]) <= _MOST_PARTS:
                 found = _best_of([self._by_cut(Quantity(group, operator)) for group in groups])
                 if found is None or found.score <= last.score * _CONSTRUCT_MARGIN:

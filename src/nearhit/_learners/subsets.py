@@ -4,6 +4,7 @@ A block of rows keeps its distances while features come and go, so no n × n arr
 subsets are walked from the smallest up, since adding terms loses no digits and subtracting does.
 """
 
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
@@ -56,7 +57,7 @@ def as_each_leaves(search: Search, workers: Workers) -> np.ndarray:
 def _is_compiled(search: Search) -> bool:
     passes = 6  # that NumPy makes over each feature's terms
     n_pairs = float(len(search.asking)) * len(search.outcomes)
-    return choose_route(search.metric, passes * n_pairs) == "compiled"
+    return choose_route(search.metric, passes * n_pairs, math.inf) == "compiled"
 
 
 def _known(search: Search) -> tuple[np.ndarray, int]:

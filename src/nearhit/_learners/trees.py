@@ -60,7 +60,9 @@ class _ReliefTree(Learner):
     random_state: Any
 
     def _store(self, arguments: dict[str, Any]) -> None:
-        vars(self).update({name: value for name, value in arguments.items() if value is not self})
+        for name, value in arguments.items():
+            if value is not self:
+                setattr(self, name, value)
 
     def fit(self, X: Any, y: Any) -> Self:
         """Grow and prune the tree. X may hold text, dates and gaps."""
@@ -73,7 +75,7 @@ class _ReliefTree(Learner):
         table = problem.metric.table
         grower = Grower(
             scorer,
-            pairing_scorer(scorer, self._task),
+            pairing_scorer(scorer, problem.target),
             problem,
             outcomes_of(y, problem.target),
             self._limits(table.n_rows, table.n_features),
