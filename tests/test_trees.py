@@ -156,8 +156,9 @@ def test_limits_hold():
     tree = ReliefTreeRegressor(max_depth=3, min_samples_leaf=0.1, prune=False).fit(X, y)
     assert tree.get_depth() == 3
     assert np.unique(tree.apply(X), return_counts=True)[1].min() >= 20
-    stumps = [ReliefTreeRegressor(max_depth=1, max_features=1, random_state=s) for s in range(8)]
-    assert len({stump.fit(X, y).export_text() for stump in stumps}) > 2
+    stump = ReliefTreeRegressor(max_depth=1, max_features=1, prune=False)
+    roots = {stump.set_params(random_state=s).fit(X, y).export_text().split()[0] for s in range(40)}
+    assert roots == set(X.columns)
 
 
 def test_row_order_and_threads_change_nothing(route):
