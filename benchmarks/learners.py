@@ -31,7 +31,6 @@ OTHERS = [
     *["monk1", "monk2", "monk3", "gametes-epistasis", "gametes-missing"],
     *["abalone", "autoprice", "cpu", "pwlinear", "servo", "wisconsin", "gametes-continuous"],
 ]
-XOR_CUTS = {2: 0.3, 6: 0.65}
 
 
 def load(folder, name):
@@ -47,9 +46,9 @@ def parity():
     return X.astype("category"), X.iloc[:, [3, 7, 12]].sum(axis=1).to_numpy() % 2, True
 
 
-def numeric_xor():
+def numeric_xor(cuts=(0.3, 0.65)):
     X = np.random.default_rng(0).random((1000, 10))
-    y = np.logical_xor(*(X[:, feature] > cut for feature, cut in XOR_CUTS.items()))
+    y = (X[:, 2] > cuts[0]) ^ (X[:, 6] > cuts[1])
     return pd.DataFrame(X).add_prefix("x"), y.astype(int), True
 
 
@@ -114,6 +113,7 @@ def show(header, rows):
 def accuracy(folder):
     problems = {name: partial(load, folder, name) for name in ORDINARY + OTHERS}
     problems |= {"3-parity": parity, "numeric XOR": numeric_xor, "Fraction-2": fraction_2}
+    problems["numeric XOR, centred"] = partial(numeric_xor, (0.5, 0.5))
 
     def rows():
         for name, problem in problems.items():
@@ -132,10 +132,13 @@ def targets(folder):
         for name in ORDINARY:
             X, y, is_classes = load(folder, name)
             both = models(y, is_classes)
-            cart, tree = (score(both[key], X, y, is_classes, 5) for key in ("CART", "tree"))
-            yield name, f"{cart:.1f}", f"{tree:.1f}", f"{tree - cart:+.1f}"
+            one_hot, tree = (score(both[key], X, y, is_classes, 5) for key in ("CART", "tree"))
+            codes = X.apply(lambda c: c.cat.codes if c.dtype == "category" else c).to_numpy(float)
+            coded = score(pruned_cart(y, is_classes), codes, y, is_classes, 5)
+            lead = tree - max(one_hot, coded)
+            yield name, f"{one_hot:.1f}", f"{coded:.1f}", f"{tree:.1f}", f"{lead:+.1f}"
 
-    show(["Table, 5 × 5 folds", "pruned CART", "tree", "difference"], ordinary())
+    show(["Table", "CART, one-hot", "CART, codes", "tree", "against the better"], ordinary())
 
     def interactions():
         for name, problem in (("3-parity", parity()), ("numeric XOR", numeric_xor())):
