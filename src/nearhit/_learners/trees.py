@@ -118,18 +118,21 @@ class _ReliefTree(Learner):
         nodes, lines = self._nodes, []
         if len(nodes) == 1:
             return f"always: {self._verdict(nodes[0])}"
-        branches = {
-            child: condition
-            for node in nodes
-            if node.condition is not None
-            for child, condition in zip(
-                node.children, (node.condition, node.condition.negated()), strict=True
-            )
-        }
+        branches = self._branches()
         for place, node in enumerate(nodes[1:], start=1):
-            line = "|   " * (node.depth - 1) + branches[place].text(self._table)
+            line = "|   " * (node.depth - 1) + branches[place]
             lines.append(line if node.children else f"{line}: {self._verdict(node)}")
         return "\n".join(lines)
+
+    def _branches(self) -> dict[int, str]:
+        """The condition that leads to each node but the root."""
+        texts = {}
+        for node in self._nodes:
+            if node.condition is not None:
+                first, second = node.children
+                texts[first] = node.condition.text(self._table)
+                texts[second] = node.condition.negated().text(self._table)
+        return texts
 
     def _verdict(self, node: Node) -> str:
         rows = rows_text(node.size)
