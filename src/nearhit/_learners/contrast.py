@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from nearhit._engine.blocks import Pairs
 from nearhit._engine.engine import Engine
 from nearhit._engine.workers import Workers
 from nearhit._estimators.scorer import Problem, Scorer
@@ -79,8 +80,8 @@ def find_contrast(
     rows = scorer._query_rows(problem.target) if rows is None else rows
     engine = Engine(problem.metric, rule.groups, workers, None if rows is None else len(rows))
 
-    def reduce(block: Any) -> tuple[Sums, list[Any]]:
-        batches = list(rule.weigh(block, engine))
+    def reduce(block: Any) -> tuple[Sums, list[Pairs]]:
+        batches = [pairs.one_by_one() for pairs in rule.weigh(block, engine)]
         diffs = np.zeros((rule.n_slots, problem.metric.table.n_features))
         weights = np.zeros(rule.n_slots)
         for pairs in batches:
@@ -108,10 +109,10 @@ def find_contrast(
     return rule.scores(total).round(DECIMALS), Contrast(*map(np.concatenate, columns))
 
 
-def _sample(pairs: Any, share: float, seed: int) -> Any:
+def _sample(pairs: Pairs, share: float, seed: int) -> Pairs:
     kept = np.flatnonzero(np.random.default_rng(seed).random(len(pairs.first)) < share)
-    first, second, slots, weights = (column[kept] for column in pairs)
-    return type(pairs)(first, second, slots, weights / share)
+    first, second, slots, weights, _ = pairs
+    return Pairs(first[kept], second[kept], slots[kept], weights[kept] / share)
 
 
 def on_own_ranges(problem: Problem) -> Problem:

@@ -11,7 +11,7 @@ from nearhit._estimators import options
 from nearhit._estimators.public import public
 from nearhit._learners.base import Learner, outcomes_of
 from nearhit._learners.search import Search, distance_weights, for_prediction
-from nearhit._rules.places import tie_groups
+from nearhit._rules.places import find_ties
 
 
 class _WeightedKNN(Learner):
@@ -65,7 +65,8 @@ class _WeightedKNN(Learner):
         ranks = np.argsort(by_value)
 
         def reduce(found: Neighbours) -> tuple[np.ndarray, np.ndarray]:
-            order = np.lexsort((ranks[found.members], np.repeat(*tie_groups(found))))
+            ties = find_ties(found)
+            order = np.lexsort((ranks[found.members], np.repeat(ties.firsts, ties.sizes)))
             kept = found.places < k
             return found.distances[kept], found.members[order][kept]
 
