@@ -182,15 +182,20 @@ def naive_backward(X, y, recompute):
     """The default `BackwardSelection`, as a loop around scikit-learn's k-NN."""
     knn = KNeighborsClassifier(1, algorithm="brute", p=1)
     X, accuracies = MinMaxScaler().fit_transform(X), np.zeros(X.shape[1])
-    for train, test in folds(True).split(X, y):
-        kept = nearhit.ReliefF().fit(X[train], y[train]).top_features_
+
+    def subsets(X, y):
+        kept = nearhit.ReliefF().fit(X, y).top_features_
         while len(kept):
-            knn.fit(X[train][:, kept], y[train])
-            accuracies[len(kept) - 1] += knn.score(X[test][:, kept], y[test])
+            yield kept
             kept = kept[:-1]
             if recompute and len(kept):
-                kept = kept[nearhit.ReliefF().fit(X[train][:, kept], y[train]).top_features_]
-    return accuracies
+                kept = kept[nearhit.ReliefF().fit(X[:, kept], y).top_features_]
+
+    for train, test in folds(True).split(X, y):
+        for kept in subsets(X[train], y[train]):
+            knn.fit(X[train][:, kept], y[train])
+            accuracies[len(kept) - 1] += knn.score(X[test][:, kept], y[test])
+    return list(subsets(X, y))[::-1][accuracies.argmax()]
 
 
 def seconds(job, repeats):
