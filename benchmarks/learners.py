@@ -24,6 +24,7 @@ from threadpoolctl import threadpool_limits
 
 import nearhit
 from nearhit._engine.routing import forced_route
+from nearhit._learners.comparison import compare_procedures
 
 ORDINARY = ["credit-a", "vehicle", "heart", "diabetes", "housing", "auto-mpg"]
 OTHERS = [
@@ -167,6 +168,16 @@ def targets(folder):
         cut = [nearhit.ReliefDiscretizer().fit(*table).n_bins_.max() > 1 for table in noise]
         yield "400 tables of noise, % with any cut", 100 * np.mean(cut)
 
+    def compared():
+        rng, found = np.random.default_rng(0), []
+        for _ in range(10):
+            X, y = pd.DataFrame(rng.random((200, 20))), pd.Series(np.arange(200) % 2)
+            options = {"n_folds": 5, "quick": False, "p": 1, "seed": 0, "verbose": False}
+            found.append(compare_procedures(nearhit.ReliefF(), X, y, name="ReliefF", **options))
+        for outcomes in zip(*found, strict=True):
+            yield outcomes[0].name, f"{100 * np.mean([each.score for each in outcomes]):.1f}"
+
+    show(["`compare` on 10 tables of noise, 200 × 20", "Accuracy"], compared())
     rows = ((name, r if isinstance(r, str) else f"{r:.1f}") for name, r in interactions())
     show(["Problem", "Result"], rows)
 

@@ -14,6 +14,7 @@ from typing import NoReturn
 from cyclopts import App, CycloptsError, Parameter
 
 from nearhit import __version__
+from nearhit._cli.compare import compare
 from nearhit._cli.demo import demo
 from nearhit._cli.messages import TRANSCRIPT, show_warning, tell
 from nearhit._cli.rank import rank
@@ -29,6 +30,7 @@ app = App(
 app.command(rank)
 app.command(select)
 app.command(report)
+app.command(compare)
 app.command(demo)
 
 

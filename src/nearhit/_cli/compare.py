@@ -1,0 +1,147 @@
+"""`nearhit compare`."""
+
+import csv
+import io
+import json
+import sys
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from cyclopts import Parameter
+
+from nearhit._cli.figures import check_plot, save_plot
+from nearhit._cli.inputs import Data, File, Input, load
+from nearhit._cli.messages import tell
+from nearhit._cli.outputs import check_outputs, print_lines, whole_file
+from nearhit._cli.scoring import Scoring, build, required_task, worded_in_flags
+
+_MANY_DIFFS = 1e12  # some minutes of leave(0,1)
+
+
+def compare(
+    file: File,
+    /,
+    *,
+    folds: Annotated[int, Parameter(metavar="N")] = 5,
+    quick: bool = False,
+    format: Literal["table", "csv", "json"] | None = None,
+    output: Annotated[Path | None, Parameter(alias="-o", metavar="FILE")] = None,
+    plot: Annotated[Path | None, Parameter(metavar="FILE")] = None,
+    options: Input = Input(),
+    scoring: Scoring = Scoring(),
+) -> None:
+    """Compare weighting features with selecting them, by the nearest neighbour's accuracy.
+
+    Each procedure chooses its features without the rows on which it is then tested.
+
+    Parameters
+    ----------
+    file
+        Delimited text, Excel, Parquet, ARFF, GAMETES or PLINK .raw; - is standard input.
+    folds
+        How many folds, both for testing and, within each, for choosing the number of features.
+    quick
+        Run only the two procedures that rank the features once.
+    format
+        The default is a table, or what the name of the --output file says.
+    output
+        Write to this file in place of standard output.
+    plot
+        Draw the accuracy as features leave, in this .png, .svg, .pdf or .jpg file.
+    """
+    if folds < 2:
+        raise ValueError(f"--folds is {folds}. Give a whole number of at least 2.")
+    output = None if str(output) == "-" else output
+    check_outputs(file, output=output, plot=plot)
+    style = format or _format_of(output)
+    if plot:
+        check_plot(plot)
+    data = load(file, options, required_task(scoring, options))
+    with worded_in_flags():
+        result, curves = _run(data, scoring, folds, quick)
+    text = _render(result, style)
+    if output is None:
+        print_lines(text, escape=True)
+    else:
+        with whole_file(output) as stream:
+            stream.write(text.encode())
+    if plot:
+        save_plot(lambda: _draw(curves, result["measure"]), plot)
+
+
+def _run(data: Data, scoring: Scoring, n_folds: int, quick: bool) -> tuple[dict[str, Any], Any]:
+    from nearhit._learners.comparison import compare_procedures
+
+    n_rows, n_features = data.X.shape
+    if n_rows < 2 * n_folds:
+        raise ValueError(
+            f"{n_rows} rows are too few for {n_folds} folds, which need 2 each. "
+            "Give more rows or fewer --folds."
+        )
+    if not quick and (n_rows * n_features * n_folds) ** 2 / 4 > _MANY_DIFFS:
+        tell("at this size, ranking again after each removal is slow; --quick leaves that out")
+    scorer, method = build(scoring, data)
+    scorer.set_params(**{name: False for name in scorer.get_params() if name.endswith("verbose")})
+    outcomes = compare_procedures(
+        scorer,
+        data.X,
+        data.y,
+        name=method,
+        n_folds=n_folds,
+        quick=quick,
+        p=scoring.p or 1,
+        seed=scoring.seed or 0,
+        verbose=sys.stderr.isatty(),
+    )
+    tell(f"method: {method}; {n_folds} folds, each of which chooses its size on {n_folds} more")
+    result = {
+        "method": method,
+        "task": data.task,
+        "target": data.target,
+        "rows": n_rows,
+        "folds": n_folds,
+        "measure": "accuracy" if data.task == "classification" else "r2",
+        "procedures": [
+            {"name": o.name, "score": o.score, "standard_error": o.error, "features": o.size}
+            for o in outcomes
+        ],
+    }
+    return result, {o.name: o.curve for o in outcomes if o.curve is not None}
+
+
+def _render(result: dict[str, Any], style: str) -> str:
+    procedures = result["procedures"]
+    if style == "json":
+        return json.dumps(result, indent=2) + "\n"
+    if style == "csv":
+        text = io.StringIO()
+        writer = csv.DictWriter(text, list(procedures[0]), lineterminator="\n")
+        writer.writeheader()
+        writer.writerows(procedures)
+        return text.getvalue()
+    measure, shape = ("accuracy", ".1%") if result["measure"] == "accuracy" else ("R²", ".3f")
+    width = max(len(each["name"]) for each in procedures)
+    lines = [f"{'procedure':{width}}  {measure:>8}  {'std. error':>10}  {'features':>8}"]
+    lines += [
+        f"{each['name']:{width}}  {each['score']:>8{shape}}  "
+        f"{each['standard_error']:>10{shape}}  {each['features']:>8.1f}"
+        for each in procedures
+    ]
+    return "\n".join(lines) + "\n"
+
+
+def _draw(curves: dict[str, Any], measure: str) -> Any:
+    from nearhit.plot import selection
+
+    ax = selection(curves)
+    ax.set_ylabel(f"{'Accuracy' if measure == 'accuracy' else 'R²'} on the test folds")
+    return ax
+
+
+def _format_of(output: Path | None) -> str:
+    suffix = output.suffix[1:].lower() if output else ""
+    if suffix in ("xlsx", "xls", "parquet", "tsv", "gz", "png", "svg", "pdf"):
+        raise ValueError(
+            f"--output can't write a comparison as .{suffix}. Use .csv, .json or .txt."
+        )
+    return suffix if suffix in ("csv", "json") else "table"

@@ -1,0 +1,92 @@
+"""Weighting against selection, by nested cross-validation."""
+
+import warnings
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from nearhit._engine.workers import Workers
+from nearhit._estimators import options
+from nearhit._estimators.scorer import ScoringSelector
+from nearhit._learners.backward import BackwardSelection
+from nearhit._learners.base import deal_folds, outcomes_of
+from nearhit._learners.removal import goodness
+from nearhit._warnings import NearhitWarning
+
+_PROCEDURES: dict[str, dict[str, Any]] = {
+    "{}": {"weighted": True},
+    "{}-W": {"weighted": True, "recompute": True},
+    "{}(0,1)": {},
+    "{}-W(0,1)": {"recompute": True},
+    "leave(0,1)": {"criterion": "leave_one_out"},
+}
+_QUICK = ("{}", "{}(0,1)")
+
+
+class Outcome(NamedTuple):
+    """Means over the test folds. `curve` is the score with 1, 2, 3, ... features."""
+
+    name: str
+    score: float
+    error: float
+    size: float
+    curve: np.ndarray | None
+
+
+def compare_procedures(
+    scorer: ScoringSelector,
+    X: Any,
+    y: Any,
+    *,
+    name: str,
+    n_folds: int,
+    quick: bool,
+    p: float,
+    seed: int,
+    verbose: bool,
+) -> list[Outcome]:
+    """The procedures, then 1-NN on all features, then a guess. X and y are pandas objects."""
+    problem = scorer._prepare(X, y)
+    scorer._check(problem)
+    target, n_features = problem.target, X.shape[1]
+    truth, folds = outcomes_of(y, target), deal_folds(target, n_folds, options.generator(seed))
+    tests = [folds == fold for fold in range(n_folds)]
+    if any(np.ptp(truth[~test]) == 0 for test in tests):
+        raise ValueError(
+            "Nearly all rows have the same target, so a fold is left with nothing to learn. "
+            "Give more rows with other values."
+        )
+
+    chosen = _QUICK if quick else list(_PROCEDURES)
+    outcomes, curves = [], {}
+    progress = Workers(verbose=verbose).stage("comparing", len(chosen) * n_folds)
+    with warnings.catch_warnings(), progress as advance:
+        warnings.simplefilter("ignore", NearhitWarning)  # the advice was given for all rows
+        for key in chosen:
+            model = BackwardSelection(scorer, p=p, cv=n_folds, random_state=seed)
+            model.set_params(**_PROCEDURES[key])
+            sizes, curves[key] = np.zeros(n_folds, np.intp), np.zeros((n_folds, n_features))
+            for fold, test in enumerate(tests):
+                sizes[fold] = model.fit(X[~test], y[~test]).n_features_
+                curves[key][fold] = model.score_sizes(X[test], y[test])
+                advance(1)
+            scores = curves[key][np.arange(n_folds), sizes - 1]
+            outcomes.append(_outcome(key.format(name), scores, sizes.mean(), curves[key].mean(0)))
+
+    n_classes = 0 if target.classes is None else len(target.classes)
+    guesses = [np.bincount(truth[~t]).argmax() if n_classes else truth[~t].mean() for t in tests]
+    chance = [
+        goodness(np.array(g), truth[t], n_classes) for g, t in zip(guesses, tests, strict=True)
+    ]
+    return [
+        *outcomes,
+        _outcome("1-NN", curves["{}(0,1)"][:, -1], n_features),
+        _outcome("commonest class" if n_classes else "mean", np.array(chance), 0),
+    ]
+
+
+def _outcome(
+    name: str, scores: np.ndarray, size: float, curve: np.ndarray | None = None
+) -> Outcome:
+    error = scores.std(ddof=1) / np.sqrt(len(scores))
+    return Outcome(name, float(scores.mean()), float(error), float(size), curve)
