@@ -175,6 +175,10 @@ FRAME = pd.DataFrame(GAUSSIAN, columns=["age", "dose", "mass", "time"])
         (ReliefF, FRAME.assign(dose=1j), Y, "'dose' is complex"),
         (ReliefF, [[1, 2], [3]], [0, 1], "differ in length"),
         (ReliefF, Y, Y, "Reshape"),
+        (ReliefF, {"age": Y}, Y, "DataFrame"),
+        (ReliefF, [[10**400], [1]], [0, 1], "infinite.*column 0"),
+        (ReliefF, FRAME.rename(columns={"dose": "age"}), Y, "several columns named 'age'"),
+        (ReliefF, FRAME.rename(columns={"dose": 7}), Y, "Column 7"),
     ],
 )
 def test_bad_data(estimator, X, y, message):
@@ -191,7 +195,7 @@ def test_bad_data(estimator, X, y, message):
         "categorical_features": ["dose", ["doze"], [4], 3],
         "ramp": [(0.2, 0.1), (0.1, 0.1), (5, 10), 0.1, {"doze": (0, 1)}, {"dose": (2, 1)}],
         "p": [0, np.inf, "2"],
-        "feature_weights": [[1, 1], [1, 1, 1, -1], [0, 0, 0, 0], {"doze": 1}, "none"],
+        "feature_weights": [[1, 1], [1, 1, 1, -1], [0, 0, 0, 0], [1e-320] * 4, {"doze": 1}, "none"],
         "missing": ["drop"],
         "neighbor_weights": ["gaussian"],
         "sigma": [0],

@@ -115,3 +115,10 @@ def test_a_column_that_changed_its_kind_is_named(case, column, value, message):
 def test_a_scorer_that_does_not_fit_is_refused(estimator):
     with pytest.raises(ValueError, match=r"estimator is .*ReliefF\(\)"):
         WeightedKNNClassifier(estimator).fit(*monk1())
+
+
+@pytest.mark.parametrize("offset", [2**60, -(2**60)])
+def test_whole_numbers_beyond_float64_keep_their_last_digits(offset):
+    X = offset + np.arange(40)[:, None] % 10
+    y = X[:, 0] % 2
+    assert WeightedKNNClassifier(n_neighbors=1).fit(X, y).predict(X).tolist() == y.tolist()

@@ -12,7 +12,7 @@ from cyclopts import Parameter
 from nearhit._cli.figures import check_plot, save_plot
 from nearhit._cli.inputs import Data, File, Input, load
 from nearhit._cli.messages import tell
-from nearhit._cli.outputs import check_outputs, print_lines, whole_file
+from nearhit._cli.outputs import check_outputs, format_of, print_lines, whole_file
 from nearhit._cli.scoring import Scoring, build, required_task, worded_in_flags
 
 _MANY_DIFFS = 1e12  # some minutes of leave(0,1)
@@ -53,7 +53,7 @@ def compare(
         raise ValueError(f"--folds is {folds}. Give a whole number of at least 2.")
     output = None if str(output) == "-" else output
     check_outputs(file, output=output, plot=plot)
-    style = format or _format_of(output)
+    style = format or format_of(output)
     if plot:
         check_plot(plot)
     data = load(file, options, required_task(scoring, options))
@@ -136,12 +136,3 @@ def _draw(curves: dict[str, Any], measure: str) -> Any:
     ax = selection(curves)
     ax.set_ylabel(f"{'Accuracy' if measure == 'accuracy' else 'R²'} on the test folds")
     return ax
-
-
-def _format_of(output: Path | None) -> str:
-    suffix = output.suffix[1:].lower() if output else ""
-    if suffix in ("xlsx", "xls", "parquet", "tsv", "gz", "png", "svg", "pdf"):
-        raise ValueError(
-            f"--output can't write a comparison as .{suffix}. Use .csv, .json or .txt."
-        )
-    return suffix if suffix in ("csv", "json") else "table"

@@ -33,6 +33,14 @@ def check_outputs(source: Path, **outputs: Path | None) -> None:
             raise ValueError(f"--{name} and --{other} are the same file. Choose another name.")
 
 
+def format_of(output: Path | None) -> str:
+    """How a file's name asks for a result to be written."""
+    suffix = output.suffix[1:].lower() if output else ""
+    if suffix in ("xlsx", "xls", "parquet", "tsv", "gz", "png", "svg", "pdf"):
+        raise ValueError(f"--output can't write this result as .{suffix}. Use .csv, .json or .txt.")
+    return suffix if suffix in ("csv", "json") else "table"
+
+
 def _is_source(path: Path, source: Path) -> bool:
     with suppress(OSError):
         status = os.fstat(sys.stdin.fileno()) if str(source) == "-" else source.expanduser().stat()

@@ -10,7 +10,7 @@ from nearhit._cli import results
 from nearhit._cli.figures import check_plot, save_plot
 from nearhit._cli.inputs import File, Input, load
 from nearhit._cli.messages import tell
-from nearhit._cli.outputs import check_outputs, print_lines, whole_file
+from nearhit._cli.outputs import check_outputs, format_of, print_lines, whole_file
 from nearhit._cli.scoring import Scoring, fit, required_task
 from nearhit._cli.significance import Testing
 
@@ -55,7 +55,7 @@ def rank(
         raise ValueError(f"--top is {top}. Give a whole number of at least 1.")
     output = None if str(output) == "-" else output
     check_outputs(file, output=output, plot=plot)
-    style = format or _format_of(output)
+    style = format or format_of(output)
     if plot:
         check_plot(plot)
     elif plot_kind:
@@ -87,10 +87,3 @@ def rank(
     else:
         with whole_file(output) as stream:
             stream.write(text.encode())
-
-
-def _format_of(output: Path | None) -> str:
-    suffix = output.suffix[1:].lower() if output else ""
-    if suffix in ("xlsx", "xls", "parquet", "tsv", "gz", "png", "svg", "pdf"):
-        raise ValueError(f"--output can't write a ranking as .{suffix}. Use .csv, .json or .txt.")
-    return suffix if suffix in ("csv", "json") else "table"

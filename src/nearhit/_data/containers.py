@@ -45,6 +45,8 @@ def as_array(data: Any, name: str) -> np.ndarray:
     """An array of anything that is no data frame, with numbers beside text still numbers."""
     if sparse.issparse(data):
         raise ValueError(f"{name} is sparse, which is not supported. Pass {name}.toarray().")
+    if isinstance(data, dict):
+        raise ValueError(f"{name} is a dictionary. Pass pandas.DataFrame({name}).")
     if isinstance(data, np.ndarray):
         return data if np.ma.isMaskedArray(data) else np.asarray(data)
     try:
@@ -59,8 +61,7 @@ def as_array(data: Any, name: str) -> np.ndarray:
 
 def read_features(X: Any) -> Source:
     if nw.dependencies.is_pandas_dataframe(X):
-        names = list(X.columns) if all(isinstance(name, str) for name in X.columns) else None
-        return Source(X.shape[0], X.shape[1], names, list(_pandas_pieces(X)))
+        return Source(X.shape[0], X.shape[1], _pandas_names(X), list(_pandas_pieces(X)))
     if (frame := as_frame(X)) is not None:
         return Source(len(frame), len(frame.columns), frame.columns, list(_frame_pieces(frame)))
     array = as_array(X, "X")
@@ -149,7 +150,7 @@ def _narrow_objects(cells: np.ndarray, gaps: np.ndarray) -> np.ndarray:
     elif all_are(Integral) and all(-(2**63) <= cell < 2**63 for cell in known):
         dtype = np.int64
     elif all_are(Real | Decimal):
-        dtype = np.float64
+        known, dtype = [_as_float(cell) for cell in known], np.float64
     elif all_are(Complex):
         dtype = np.complex128
     elif all_are(datetime.date | np.datetime64):
@@ -165,10 +166,29 @@ def _narrow_objects(cells: np.ndarray, gaps: np.ndarray) -> np.ndarray:
     return narrowed
 
 
+def _as_float(number: Any) -> float:
+    return float(number) if abs(number) <= sys.float_info.max else np.inf
+
+
 def _in_utc(moment: Any) -> Any:
     if getattr(moment, "tzinfo", None) is None:
         return moment
     return moment.astimezone(datetime.UTC).replace(tzinfo=None)
+
+
+def _pandas_names(frame: Any) -> list[str] | None:
+    """scikit-learn would refuse repeated or mixed names too, but only after all the work."""
+    names = list(frame.columns)
+    if frame.columns.has_duplicates:
+        repeated = frame.columns[frame.columns.duplicated()][0]
+        raise ValueError(f"X has several columns named {repeated!r}. Give each its own name.")
+    others = [name for name in names if not isinstance(name, str)]
+    if 0 < len(others) < len(names):
+        raise ValueError(
+            f"Column {others[0]!r} of X is not named by text, as others are. "
+            "Use X.rename(columns=str)."
+        )
+    return None if others else names
 
 
 def _pandas_pieces(frame: Any) -> Iterator[Piece]:

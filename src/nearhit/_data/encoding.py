@@ -194,7 +194,10 @@ def _encode_numeric(
 ) -> _Numbers:
     kind = piece.values.dtype.kind
     if kind in "iu":
-        return _encode_integers(piece.values, piece.gaps)
+        part = _encode_integers(piece.values, piece.gaps)
+        for column in np.flatnonzero(np.abs(part.origin * np.ones(len(part.low))) >= 2**53):
+            originals[int(piece.features[column])] = np.asarray(part.origin)[column]
+        return part
     if kind in "mM":
         return _encode_times(piece, originals)
     return _encode_floats(piece, names)

@@ -99,6 +99,8 @@ def _numbers(table: Table, feature: int, cells: np.ndarray, piece: Piece) -> np.
             f"There is an infinite value in {table.label(feature)}. "
             "Replace it with a finite number, or with NaN for a gap."
         )
+    if feature in table.originals and cells.dtype.kind in "iu":
+        return (cells.astype(object) - int(table.originals[feature])).astype(np.float64)
     with np.errstate(over="ignore"):
         return (cells.astype(np.float64) - table.origin[place]) / table.unit[place]
 

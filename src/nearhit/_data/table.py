@@ -21,7 +21,8 @@ class Table:
     codes       int8 or int32, below `n_codes`, with -1 for a gap
     missing     gaps in each feature
     originals   by feature: the categories that codes index, unless each code is its own
-                category; and the earliest time of a column of dates or durations
+                category; the earliest time of a column of dates or durations; and the origin
+                of whole numbers that float64 can't hold
     """
 
     names: Sequence[str] | None
@@ -69,7 +70,7 @@ class Table:
         return label(self.names, feature)
 
     def is_time(self, feature: int) -> bool:
-        return not self.is_nominal[feature] and feature in self.originals
+        return isinstance(self.originals.get(feature), np.datetime64 | np.timedelta64)
 
     def stored(self, feature: int) -> tuple[np.ndarray, np.ndarray]:
         """One feature's cells as they are stored, and which of them are known."""
@@ -84,6 +85,8 @@ class Table:
         original = self.originals.get(feature)
         if self.is_nominal[feature]:
             return stored.astype(np.int64) if original is None else original[stored]
+        if original is not None and not self.is_time(feature):
+            return (stored.astype(np.uint64) + original.astype(np.uint64)).astype(original.dtype)
         column = self.place[feature]
         numbers = self.origin[column] + self.unit[column] * stored.astype(np.float64)
         if original is None:

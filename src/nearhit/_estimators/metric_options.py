@@ -70,8 +70,8 @@ def _weights(table: Table, option: Any) -> np.ndarray:
     elif option is not None:
         weights = option
     weights = options.non_negative("feature_weights", weights, table.n_features, "feature")
-    if not weights.any():
-        raise ValueError("feature_weights are all 0. Give at least one feature a weight above 0.")
+    if weights.max() < 1e-100:
+        raise ValueError("feature_weights are all 0, or nearly. Give some feature a weight near 1.")
     return weights
 
 

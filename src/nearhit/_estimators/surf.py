@@ -56,7 +56,7 @@ class _ByRadius(_AnyTask):
 
 @public
 class SURF(_ByRadius):
-    """Score features by all rows nearer than the mean distance of all pairs (Greene et al. 2009).
+    """Score features by all rows nearer than the mean distance of all pairs.
 
     Parameters
     ----------
@@ -79,7 +79,7 @@ class SURF(_ByRadius):
 class MultiSURF(_ByRadius):
     """Score features by the rows half a deviation nearer than each row's own mean distance.
 
-    This is MultiSURF as Urbanowicz et al. (2018) name it. It has no k to choose.
+    This is the method that skrebate calls MultiSURF. It has no k to choose.
 
     Parameters
     ----------

@@ -16,7 +16,7 @@ from nearhit._estimators.scorer import Problem
 
 @public
 class TuRF(Wrapper):
-    """Drop the worst features and score again, until few are left (Moore and White 2007).
+    """Drop the worst features and score again, until few are left.
 
     The features that are left keep their last scores. The dropped ones are placed below them, the
     earlier the lower, on a scale that means nothing else.
@@ -85,7 +85,7 @@ class TuRF(Wrapper):
 
 @public
 class VLSRelief(Wrapper):
-    """Score random subsets of the features, and give each its best score (Eppstein and Haake 2008).
+    """Score random subsets of the features, and give each its best score.
 
     Two features that only work together are found only if a subset holds both.
 
