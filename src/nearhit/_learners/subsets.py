@@ -80,7 +80,8 @@ def _columns(search: Search) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     dead[table.numeric] = metric.dead
     if (gaps := metric.gaps) is not None:
         # Every gap draws from the whole training column, so any donor's diffs will do.
-        to_gap[gaps.features] = (gaps.diffs[0] / gaps.shares)[gaps.offsets[:, None] + gaps.slots]
+        slots = gaps.slots(np.arange(len(gaps.features))[:, None], np.arange(table.n_rows))
+        to_gap[gaps.features] = gaps.diffs[0, slots] * (1 + gaps.is_gap[slots])
     return values, to_gap, dead
 
 
