@@ -7,6 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from nearhit import datasets as datasets
     from nearhit import plot as plot
     from nearhit._analysis.context import interactions as interactions
     from nearhit._analysis.context import row_scores as row_scores
@@ -63,7 +64,7 @@ _HOMES = {
     "read_table": "_readers.table",
     "row_scores": "_analysis.context",
 }
-_MODULES: tuple[str, ...] = ("metrics", "plot")
+_MODULES: tuple[str, ...] = ("datasets", "metrics", "plot")
 
 __all__ = [*_HOMES, *_MODULES]
 

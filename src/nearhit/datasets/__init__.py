@@ -1,0 +1,33 @@
+"""Seeded synthetic problems in which the features that matter are known."""
+
+from nearhit.datasets._discrete import (
+    make_bool_simple,
+    make_epistasis,
+    make_led,
+    make_modulo,
+    make_monk,
+    make_parity,
+)
+from nearhit.datasets._numeric import (
+    make_cosinus_hills,
+    make_cosinus_lin,
+    make_fraction,
+    make_lin_eq,
+    make_lin_inc,
+    make_waveform,
+)
+
+__all__ = [
+    "make_bool_simple",
+    "make_cosinus_hills",
+    "make_cosinus_lin",
+    "make_epistasis",
+    "make_fraction",
+    "make_led",
+    "make_lin_eq",
+    "make_lin_inc",
+    "make_modulo",
+    "make_monk",
+    "make_parity",
+    "make_waveform",
+]
