@@ -161,6 +161,11 @@ def figure_15(study: Study) -> None:
                     f"{spread(u[:, -1])} at {counts[-1]}",
                     u.mean(axis=0).min() > 0,
                 ),
+                (
+                    f"MSE's s turns negative too, with {n:,} rows",
+                    f"{spread(runs[:, -1, 2])} at {counts[-1]}",
+                    runs[:, -1, 2].mean() < 0,
+                ),
             ]
     study.claims(*claims)
 

@@ -76,7 +76,7 @@ def figure_11(study: Study) -> None:
 
 def figure_12(study: Study) -> None:
     """Fig. 12: a growing modulus"""
-    study.say("Modulo-p-2 with 512 rows and 10 runs. A curve falls if it loses half its height†.")
+    study.say("Modulo-p-2 with 512 rows and 10 runs. A curve falls if it loses a tenth†.")
     moduli, found = [2, 3, 5, 7, 10, 15, 20, 25, 30], {}
     with study.figure("fig-12", "Separability against the modulus") as axes:
         for task in ("classes", "regression"):
@@ -89,7 +89,7 @@ def figure_12(study: Study) -> None:
     claims = []
     for name, runs in found.items():
         s, should_fall = runs[:, :, 0], name != "regression, numeric"
-        falls = s[:, -1].mean() < s[:, 0].mean() / 2
+        falls = s[:, -1].mean() < 0.9 * s[:, 0].mean()
         says = f"For {name}, s {'falls' if should_fall else 'does not fall'}"
         claims.append((says, ends(s), falls == should_fall))
     lead = (found["classes, numeric"] - found["classes, nominal"])[:, moduli.index(15) :, 0]

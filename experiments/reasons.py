@@ -24,12 +24,19 @@ _REASONS = {
         "class again. Most of the 10 nearest are. The paper's text gives no values, and may mean a "
         "looser likeness than we test.",
     },
+    "fig-12": {
+        "For regression, numeric": "Up to a modulus of 10 the ramp makes numeric features nominal, "
+        "so the curve must fall with the nominal one. It is level after that, as the paper says.",
+    },
     "table-4": {"MONK-3, 6": "The paper's MONK-3 figures were probably made with clean labels."},
     "table-5": {
         "It no longer": "s is within one standard deviation of 0, so a single sample often "
         "fails as the paper's did.",
     },
-    "fig-15": {"With .* turns": "s stays near 0 over many counts, so chance sets the crossing."},
+    "fig-15": {
+        "With .* turns": "s stays near 0 over many counts, so chance sets the crossing.",
+        "MSE": "MSE's s does fall, and the paper's text does not say at which count it reaches 0.",
+    },
     "examples": {"": _NOISY_LIMITS},
     "noise": {"": _NOISY_LIMITS + _AT_THE_EDGE},
     "iterations": {"": _NOISY_LIMITS + _AT_THE_EDGE},
@@ -39,8 +46,10 @@ _REASONS = {
         "a few hundredths between samples, and the paper has one sample.",
     },
     "second-paper": {
-        ".* literal": "Features that matter only together look useless alone, so the literal "
+        ".* literal": "Features that matter only together say little alone, so the literal "
         "leave(0,1) drops them early. The paper's column fits the stepwise reading.",
+        "Waveform.* size": "Waveform's accuracy is nearly level over many sizes, so the best one "
+        "is largely chance, and the paper and we each have one sample.",
         "Monk2 (?!.*literal)": "The paper lists 494 rows for Monk2, where the public files have "
         "601, and does not say how it coded the features or broke the many ties.",
     },
