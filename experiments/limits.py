@@ -141,7 +141,7 @@ def examples(study: Study) -> None:
         doubles or halves it (noise moves by 10 points) until the outcome changes. Starting there
         favours agreement where s changes slowly, so "s there" also gives s at the paper's limit.
 
-        A limit agrees within a factor of {FACTOR}, and noise within {NOISE_POINTS} points. "Passes
+        A limit agrees within a factor of {FACTOR}, and noise within {NOISE_POINTS} points†. "Passes
         at" and "fails at" mean that the search ended there with no change. A dash in the paper says
         that the score never succeeds; we test that with {_ROWS_FOR_A_DASH:,} rows, or with no
         noise.

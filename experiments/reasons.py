@@ -10,10 +10,14 @@ _NOISY_LIMITS = (
 _AT_THE_EDGE = " With the paper's fewest rows, s barely passes even before it is made harder."
 # By item: a pattern for the names of checks, and the reason.
 _REASONS = {
+    "contextual-merit": {
+        ".*ReliefF's": "ReliefF's random scores are below 0 here, so it separates the features by "
+        "sign, and the factor means little. It is large only where they happen to be near 0.",
+    },
     "table-3": {
         "Auto-mpg|Average": "The paper does not say which version of a table it used, or what "
-        "1 / distance is at distance 0. Auto-mpg, its outlier, is none here, and that lifts the "
-        "averages.",
+        "1 / distance is at distance 0. Its low Auto-mpg values don't "
+        "appear here, which also lifts our averages.",
         "Autoprice|Housing|Servo|Wisconsin": "With few features, or many of nearly equal score, a "
         "small change swaps ranks. The treatment of ties and of distance 0, which the ramp makes "
         "common, is enough for that.",

@@ -95,9 +95,7 @@ def contextual_merit(study: Study) -> None:
     study.say("""
         The class is the parity of 3 of 13 features: bits, or uniform numbers cut at 0.5. The paper
         gives no settings, so these are 1,000 rows, 10 equal neighbours, no ramp, and 10 runs. The
-        factor is the important features' mean score over the random ones'. ReliefF's random scores
-        are negative, which leaves it no such factor; in size, the ratio is far below 100. We read
-        the claim as "the random score is below a hundredth of the important one".
+        factor is the important features' mean score over the random ones'.
     """)
 
     def measure(rng: np.random.Generator, kind: str) -> list[list[float]]:
@@ -119,8 +117,9 @@ def contextual_merit(study: Study) -> None:
             ),
             (
                 f"On {kind}, ReliefF's is over 100",
-                f"{spread(relief[0])} against {spread(relief[1], 4)}",
-                relief[0].mean() > 100 * max(relief[1].mean(), 0),
+                f"{spread(relief[0] / relief[1], 1)} ({relief[0].mean():.3f} "
+                f"against {relief[1].mean():.3f})",
+                abs(relief[0].mean()) > 100 * abs(relief[1].mean()),
             ),
         ]
     study.claims(*claims)
