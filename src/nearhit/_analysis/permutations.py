@@ -33,7 +33,8 @@ def permuted_scores(
 
     # Threads take whole permutations, unless one is too long to wait for after Ctrl-C.
     are_short = table.n_rows**2 * (table.n_features + 32) < _DIFFS_OF_A_SHORT_FIT
-    outer, inner = (workers.quiet(), Workers()) if are_short else (Workers(), workers.quiet())
+    threaded, serial = workers.quiet(), workers.serial()
+    outer, inner = (threaded, serial) if are_short else (serial, threaded)
 
     def score(seed: int) -> np.ndarray:
         shuffle = np.random.default_rng(seed).permutation(table.n_rows)

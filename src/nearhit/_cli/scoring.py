@@ -28,11 +28,13 @@ _ARGUMENTS = {
     "max_time": "max_time",
     "seed": "random_state",
     "jobs": "n_jobs",
+    "device": "device",
 }
 _FLAGS = {argument: "--" + field.replace("_", "-") for field, argument in _ARGUMENTS.items()}
 _REWORDINGS = {
     **{argument: flag for argument, flag in _FLAGS.items() if "_" in argument},
     **{f"{argument} is": f"{_FLAGS[argument]} is" for argument in ("sigma", "p")},
+    **{f"device='{name}'": f"--device {name}" for name in ("cpu", "cuda")},
     "n_features_to_select": "--keep",
     "categorical_features": "--categorical",
     "n_permutations": "--permutations",
@@ -86,6 +88,8 @@ class Scoring:
         Seeds random draws. The default is 0.
     jobs
         Threads. The default is one for each core; the scores are the same for any number.
+    device
+        cuda scores on an NVIDIA GPU, and needs the cuda extra. The default is cpu.
     """
 
     method: Annotated[str, Parameter(metavar="NAME")] = "auto"
@@ -100,6 +104,7 @@ class Scoring:
     max_time: Annotated[float | None, Parameter(metavar="SECONDS")] = None
     seed: int | None = None
     jobs: int | None = None
+    device: Literal["cpu", "cuda"] | None = None
 
 
 def required_task(scoring: Scoring, options: Input) -> str | None:
@@ -164,6 +169,8 @@ def worded_in_flags() -> Iterator[None]:
             yield
         except ValueError as error:
             raise ValueError(reword(error)) from error
+        except ImportError as error:
+            raise ImportError(reword(error)) from error
 
 
 def _choose(scoring: Scoring) -> tuple[Method | None, Method | None]:

@@ -3,5 +3,6 @@
     table ─▶ metric ─▶ screen ─▶ settle ─▶ a rule's weights ─▶ sums
 
 `Engine` finds neighbours or distances for a block of query rows, and adds up the diffs of weighted
-pairs. It does so by one of two routes with the same results: NumPy alone, or compiled kernels.
+pairs. It does so by one of three routes with the same results: NumPy alone, compiled kernels, or
+those of `_cuda` on a GPU.
 """

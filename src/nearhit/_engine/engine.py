@@ -13,6 +13,7 @@ from nearhit._engine.routing import choose_route
 from nearhit._engine.workers import Workers
 
 if TYPE_CHECKING:
+    from nearhit._cuda.route import CudaRoute
     from nearhit._engine.compiled_route import CompiledRoute
 
 T = TypeVar("T")
@@ -39,8 +40,13 @@ class Engine:
     ) -> None:
         self.metric, self.layout, self.workers = metric, Layout(groups), workers
         n_rows = len(self.layout.candidates)
-        self.route: NumpyRoute | CompiledRoute
-        if choose_route(metric, float(n_rows) * (n_queries or n_rows), seconds) == "numpy":
+        self.route: NumpyRoute | CompiledRoute | CudaRoute
+        self._card: CudaRoute | None = None
+        if workers.device == "cuda":
+            from nearhit._cuda import route
+
+            self.route = self._card = route.CudaRoute(metric, self.layout)
+        elif choose_route(metric, float(n_rows) * (n_queries or n_rows), seconds) == "numpy":
             self.route = NumpyRoute(metric, self.layout)
         else:
             from nearhit._engine import compiled_route  # importing Numba takes a while
@@ -53,6 +59,11 @@ class Engine:
     ) -> Iterator[T]:
         """Reduce each group's k nearest to `rows`, in their order; or to all, in any order."""
         k = min(k, int(self.layout.sizes.max()))
+        if self._card is not None:
+            from nearhit._cuda.search import CudaSearch
+
+            yield from map(reduce, CudaSearch(self._card, k, need).scan(rows, self.workers))
+            return
         if not isinstance(self.route, NumpyRoute):
             from nearhit._engine.screen import can_screen
             from nearhit._engine.search import ScreenedSearch
@@ -89,7 +100,12 @@ class Engine:
     def _map(
         self, function: Callable[[np.ndarray], T], rows: np.ndarray | None, title: str
     ) -> Iterator[T]:
+        size = self._card.block_size(rows is not None) if self._card else self._block_size()
         rows = self.layout.candidates if rows is None else rows
+        blocks = [rows[start : start + size] for start in range(0, len(rows), size)]
+        return self.workers.map(function, blocks, title)
+
+    def _block_size(self) -> int:
         n_rows = len(self.layout.candidates)
         diffs_per_row = n_rows * self.metric.table.n_features
         size = int(min(_PAIRS_PER_BLOCK / n_rows, self.route.diffs_per_block / diffs_per_row))
@@ -97,6 +113,4 @@ class Engine:
             size -= size % _WHOLE_PANELS
         elif self.route.name != "NumPy":
             size = _WHOLE_PANELS // 2  # fewer rows would take a tile no less time
-        size = max(size, 1)
-        blocks = [rows[start : start + size] for start in range(0, len(rows), size)]
-        return self.workers.map(function, blocks, title)
+        return max(size, 1)

@@ -127,5 +127,9 @@ class Metric:
         return total if self.p == 1 else np.power(total, 1 / self.p, out=total)
 
 
+def is_steep_ramp(function: DiffFunction) -> bool:
+    return isinstance(function, partial) and function.func is _steep_ramp
+
+
 def _steep_ramp(slope: float, dead: float, x: np.ndarray, y: np.ndarray) -> np.ndarray:
     return ramp_diff(np.abs(x.astype(np.float64) - y), slope, dead)

@@ -1,7 +1,7 @@
 """The k nearest rows of each group, through the screen: shortlist, then settle what is in doubt."""
 
 from collections.abc import Callable, Iterator
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
 
@@ -12,6 +12,9 @@ from nearhit._engine.terms import round_up
 from nearhit._engine.workers import Workers, split
 from nearhit._kernels import shortlists
 from nearhit._kernels.shortlists import NO_LIMIT, WIDTH
+
+if TYPE_CHECKING:
+    from nearhit._cuda.route import CudaRoute
 
 T = TypeVar("T")
 
@@ -26,7 +29,7 @@ _MOST_ENTRIES_PER_ROW = 512
 
 
 class ScreenedSearch:
-    def __init__(self, route: CompiledRoute, k: int, need: Need) -> None:
+    def __init__(self, route: "CompiledRoute | CudaRoute", k: int, need: Need) -> None:
         self.route, self.layout, self.k, self.need = route, route.layout, k, need
         self.screen = Screen(route.metric, route.layout, k)
         self.capacity = round_up(2 * k + 12, WIDTH)
@@ -43,7 +46,7 @@ class ScreenedSearch:
         estimates = self.screen.estimates(rows)
         estimates[self.layout.own_cells(rows)] = NO_LIMIT
         block, slack = Distances(rows, self.layout, estimates), self.screen.slack
-        return self._settle(shortlist(block, self.k, lambda kth: kth + slack, self.route.sort))
+        return self.settle(shortlist(block, self.k, lambda kth: kth + slack, self.route.sort))
 
     def map_all(
         self, reduce: Callable[[Neighbours], T], workers: Workers, left_over: list[np.ndarray]
@@ -64,7 +67,7 @@ class ScreenedSearch:
 
         def finish(positions: range) -> tuple[list[T], np.ndarray]:
             found, rest = self._collect(lists, positions)
-            return [reduce(self._settle(found))] if len(found.rows) else [], rest
+            return [reduce(self.settle(found))] if len(found.rows) else [], rest
 
         n_features = self.route.metric.table.n_features
         size = min(
@@ -116,7 +119,7 @@ class ScreenedSearch:
         found = Neighbours(rows[complete], self.n_groups, starts, members, distances)
         return found.sort(self.route.sort), rows[~complete]
 
-    def _settle(self, found: Neighbours) -> Neighbours:
+    def settle(self, found: Neighbours) -> Neighbours:
         """Turn sorted estimates into distances, exact wherever the rule could tell."""
         doubts = np.flatnonzero(not self.screen.is_exact and self._in_doubt(found))
         np.divide(found.distances, self.screen.unit, out=found.distances)

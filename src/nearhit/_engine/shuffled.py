@@ -76,6 +76,7 @@ class ShuffledEngine(Engine):
     ) -> None:
         self.metric, self.route = parts.engine.metric, parts.engine.route
         self.layout, self.workers = Layout(groups), workers
+        self._card = parts.engine._card
         self.parts, self.patterns = parts, parts.patterns[shuffle]
 
     def distances(self, rows: np.ndarray) -> Distances:

@@ -21,8 +21,12 @@ def split(items: Any, most: float) -> list[Any]:
 class Workers:
     """A context for one job. Its threads end with it, which keeps a later fork safe."""
 
-    def __init__(self, n_threads: int = 1, verbose: bool = False) -> None:
-        self.n_threads, self.verbose = n_threads, verbose
+    def __init__(self, n_threads: int = 1, verbose: bool = False, device: str = "cpu") -> None:
+        if device == "cuda":
+            from nearhit._cuda.card import require_gpu
+
+            require_gpu()
+        self.n_threads, self.verbose, self.device = n_threads, verbose, device
         self._pool = ThreadPoolExecutor(n_threads) if n_threads > 1 else None
 
     def __enter__(self) -> Self:
@@ -32,9 +36,13 @@ class Workers:
         if self._pool is not None:
             self._pool.shutdown(wait=kind is None, cancel_futures=True)
 
+    def serial(self) -> "Workers":
+        """The same device with no threads, for a task that itself runs in one."""
+        return Workers(device=self.device)
+
     def quiet(self) -> "Workers":
         """The same threads, for the inner steps of a job that shows its own progress."""
-        inner = Workers()
+        inner = self.serial()
         inner.n_threads, inner._pool = self.n_threads, self._pool
         return inner
 

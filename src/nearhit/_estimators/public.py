@@ -37,6 +37,9 @@ random_state : int, generator or None, default=0
     Seeds that draw.
 n_jobs : int or None, default=None
     Threads; -1 is one for each core. The scores are the same for any number.
+device : {"cpu", "cuda"}, default="cpu"
+    "cuda" finds neighbours and adds up diffs on an NVIDIA GPU, with the same scores. It needs
+    the `cuda` extra, and takes no `diff`.
 verbose : bool, default=False
     Show the route and progress on standard error."""
 

@@ -54,6 +54,7 @@ class Relief(Scorer):
         max_time: float | None = None,
         random_state: Any = 0,
         n_jobs: int | None = None,
+        device: str = "cpu",
         verbose: bool = False,
     ) -> None:
         self._store(locals())
@@ -158,6 +159,7 @@ class ReliefF(_KNearest):
         max_time: float | None = None,
         random_state: Any = 0,
         n_jobs: int | None = None,
+        device: str = "cpu",
         verbose: bool = False,
     ) -> None:
         self._store(locals())
@@ -236,6 +238,7 @@ class RReliefF(_KNearest):
         max_time: float | None = None,
         random_state: Any = 0,
         n_jobs: int | None = None,
+        device: str = "cpu",
         verbose: bool = False,
     ) -> None:
         self._store(locals())
@@ -285,6 +288,7 @@ class ContextualMerit(Scorer):
         max_time: float | None = None,
         random_state: Any = 0,
         n_jobs: int | None = None,
+        device: str = "cpu",
         verbose: bool = False,
     ) -> None:
         self._store(locals())

@@ -90,6 +90,7 @@ class Scorer(ScoringSelector):
     max_time: Any
     random_state: Any
     n_jobs: Any
+    device: Any
     verbose: Any
 
     def _task(self) -> str:
@@ -153,4 +154,5 @@ class Scorer(ScoringSelector):
         return min(n_rows, options.count("n_iterations", self.n_iterations))
 
     def _workers(self) -> Workers:
-        return Workers(options.n_threads(self.n_jobs), bool(self.verbose))
+        device = options.choice("device", self.device, ("cpu", "cuda"))
+        return Workers(options.n_threads(self.n_jobs), bool(self.verbose), device)

@@ -42,6 +42,7 @@ class _ByRadius(_AnyTask):
         max_time: float | None = None,
         random_state: Any = 0,
         n_jobs: int | None = None,
+        device: str = "cpu",
         verbose: bool = False,
     ) -> None:
         self._store(locals())
@@ -141,6 +142,7 @@ class SWRF(_ByRadius):
         max_time: float | None = None,
         random_state: Any = 0,
         n_jobs: int | None = None,
+        device: str = "cpu",
         verbose: bool = False,
     ) -> None:
         self._store(locals())
@@ -188,6 +190,7 @@ class MuRelief(_AnyTask):
         max_time: float | None = None,
         random_state: Any = 0,
         n_jobs: int | None = None,
+        device: str = "cpu",
         verbose: bool = False,
     ) -> None:
         self._store(locals())
