@@ -246,15 +246,18 @@ def test_rows_that_ask_but_are_no_candidates(no_cpu):
     np.testing.assert_allclose(found, expected, rtol=0, atol=1e-9)
 
 
-def test_steep_ramp_is_served_without_gaps_and_own_diff_never():
+@pytest.mark.parametrize(("gaps", "p"), [([], 1), ([2, 3, 5], 1), ([2, 3, 5], 2)])
+def test_ramp_far_narrower_than_its_column(gaps, p):
     X, y = np.random.default_rng(10).normal(size=(N, 2)), np.arange(N) % 2
-    X[0, 1], ramp = 1e7, {1: (0.3, 1.7)}
-    agrees(nh.ReliefF, reference.relieff, X, y, [False, False], n_neighbors=2, ramp=ramp)
+    X[0, 1], X[gaps, 1] = -1e9, np.nan
+    options = {"ramp": {1: (0.3, 1.7)}, "p": p, "feature_weights": [1, 3], "n_neighbors": 2}
+    agrees(nh.ReliefF, reference.relieff, X, y, [False, False], **options)
+
+
+def test_own_diff_is_refused_by_name():
+    X, y = np.eye(4), [0, 0, 1, 1]
     with pytest.raises(ValueError, match=r"your own diff, which column 1 has.*device='cpu'"):
         nh.ReliefF(device="cuda", diff={1: lambda a, b: a > b}).fit(X, y)
-    X[3, 1] = np.nan
-    with pytest.raises(ValueError, match="gaps in column 1, whose ramp"):
-        nh.ReliefF(device="cuda", ramp=ramp).fit(X, y)
 
 
 @pytest.mark.skipif(SIMULATED, reason="too large for the simulator")

@@ -8,10 +8,10 @@ import numpy as np
 
 from nearhit._cuda import card, tiles
 from nearhit._cuda import pairs as pair_kernels
-from nearhit._cuda.slabs import Cells, GapSlab, Packed, cell_slabs, gap_slabs, packed_slabs
+from nearhit._cuda.slabs import Cells, GapSlab, Packed, cell_slabs, gap_slabs, packed_slabs, steep_gaps
 from nearhit._engine.blocks import Layout, Pairs
 from nearhit._engine.compiled_route import CompiledRoute
-from nearhit._engine.metric import STEEPEST, Metric, is_steep_ramp
+from nearhit._engine.metric import Metric, is_steep_ramp
 from nearhit._engine.terms import plane_columns, plane_term
 
 _CELLS_TO_HOST = 2**22
@@ -62,17 +62,13 @@ def _plan(pairs: Pairs, n_features: int) -> tuple[Plan, np.ndarray, np.ndarray] 
 
 
 def _refuse_functions(metric: Metric) -> None:
+    """Steep ramps are the engine's own functions, and exact here since cells stay unscaled."""
     table = metric.table
     for feature, function in metric.functions.items():
         if not is_steep_ramp(function):
             raise ValueError(
                 f"device='cuda' can't run your own diff, which {table.label(feature)} has. "
                 "Leave out diff, or give device='cpu'."
-            )
-        if table.missing[feature]:
-            raise ValueError(
-                f"device='cuda' can't take gaps in {table.label(feature)}, whose ramp is under "
-                f"1/{STEEPEST} of its range. Widen the ramp, or give device='cpu'."
             )
 
 
@@ -94,7 +90,8 @@ class CudaRoute:
         outside_planes[metric.table.nominal[self._plane_columns]] = 0
         self.gaps = gap_slabs(metric.gaps)
         self._cells = cell_slabs(metric, outside_planes)
-        self._slabs: list[Cells | GapSlab] = [*self._cells, *self.gaps]
+        self._steep = [slab for own in metric.own_diffs for slab in gap_slabs(steep_gaps(own))]
+        self._slabs: list[Cells | GapSlab] = [*self._cells, *self.gaps, *self._steep]
         self._others = card.upload(layout.candidates, np.int32)
         self._positions = card.upload(np.arange(len(layout.candidates)), np.int32)
 
@@ -159,7 +156,9 @@ class CudaRoute:
 
     @cached_property
     def _gap_terms(self) -> list[GapSlab]:
-        return [gaps.with_table(self.metric.gap_terms) for gaps in self.gaps]
+        metric = self.metric
+        steep = [s.with_table(s.gaps.weighted(metric.weights, metric.p)) for s in self._steep]
+        return [slab.with_table(metric.gap_terms) for slab in self.gaps] + steep
 
     @cached_property
     def _planes(self) -> list[Packed]:

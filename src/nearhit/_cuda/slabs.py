@@ -9,10 +9,12 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from nearhit._cuda import card, pairs, tiles
 from nearhit._engine.gaps import Gaps
 from nearhit._engine.metric import Metric
+from nearhit._engine.own_diffs import OwnDiff
 from nearhit._engine.terms import Term
 from nearhit._kernels import tiles as host_tiles
 
@@ -135,6 +137,16 @@ def _gap_index(gaps: Gaps, columns: slice) -> tuple[np.ndarray, ...]:
     is_gap = _slots_of(gaps, columns, gaps.is_gap[None])[0]
     starts, indices = cells.indptr.astype(np.int64), cells.indices.astype(np.int32)
     return starts, indices, gaps.donors.astype(np.int32), offsets.astype(np.int64), codes, is_gap
+
+
+def steep_gaps(ramp: OwnDiff) -> Gaps | None:
+    """The expected diffs of a steep ramp's column, which `Metric.gaps` leaves out."""
+    if ramp.known.all() or len(ramp.values) < 2:
+        return None
+    halves = ramp.between_gaps[:, ramp.donors] / 2
+    diffs, absent = np.where(ramp.known, ramp.from_gap[:, ramp.slots], halves), ~ramp.known
+    cells, none = sparse.csr_array(absent[:, None]), np.zeros(0, np.intp)
+    return Gaps(np.array([ramp.feature]), cells, ramp.donors, none, none, diffs, absent, none)
 
 
 def gap_slabs(gaps: Gaps | None) -> list[GapSlab]:
