@@ -1,6 +1,7 @@
 """Whole `fit` calls beside the peers', as ratios within one run. Needs the `benchmark` extra.
 
     python benchmarks/speed.py [peers] [cases] [significance] [start] [memory] [--data FOLDER]
+    python benchmarks/speed.py --device cuda
 
 One thread each unless a row says otherwise, k = 10, two classes, compiled beforehand, and the best
 of three runs (one for skrebate). Run it on a quiet machine.
@@ -174,15 +175,36 @@ def memory(_):
         row(type(estimator).__name__, f"20 columns, {kind}", f"{n:,}", *peaks)
 
 
+def gpu(tables=((100_000, 100, "Gaussian"), (10_000, 100_000, "genotypes"))):
+    """ReliefF, copies included. fast-select keeps n × n distances on the card: 40 GB here."""
+    titles = ("nearhit, GPU", "fast-select, GPU", "Ratio", "nearhit, all cores", "Ratio")
+    heading("Table", *titles, "Largest difference of nearhit's scores")
+    for n, a, kind in tables:
+        X, y = table(n, a, kind)
+        options = GENOTYPES if kind == "genotypes" else {}
+        on_card, on_cpu = (nh.ReliefF(device=d, n_jobs=-1, **options) for d in ("cuda", "cpu"))
+        ours, cells = seconds(on_card, X, y), []
+        for other in (fast_select.ReliefF(backend="gpu", n_neighbors=10), on_cpu):
+            theirs = seconds(other, X, y)
+            cells += [f"{theirs:.2f} s", f"{theirs / ours:.1f}×"]
+        apart = abs(on_card.feature_importances_ - on_cpu.feature_importances_).max()
+        row(f"{n:,} × {a:,} {kind}", f"{ours:.2f} s", *cells, f"{apart:.0e}")
+
+
 def main():
     parts = {part.__name__: part for part in (peers, cases, significance, start, memory)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", help="any of " + ", ".join(parts))
     parser.add_argument("--data", type=Path, default=Path("../shared/data"))
+    parser.add_argument("--device", choices=("cpu", "cuda"), default="cpu")
     arguments = parser.parse_args()
+    if arguments.device == "cuda" and arguments.parts:
+        parser.error("--device cuda is a comparison of its own. Name no parts with it.")
     warnings.simplefilter("ignore")
     numba.set_num_threads(1)
     with forced_route("compiled"):
+        if arguments.device == "cuda":
+            return gpu()
         for name in arguments.parts or parts:
             parts[name](arguments.data)
 

@@ -87,10 +87,7 @@ def geometry(card, request, monkeypatch):
 @pytest.fixture
 def no_cpu(monkeypatch):
     """Call it, and the CPU's routes are gone."""
-    return lambda: [monkeypatch.setattr(route, "__init__", None) for route in ROUTES]
-
-
-ROUTES = (NumpyRoute, CompiledRoute)
+    return lambda: [monkeypatch.setattr(r, "__init__", None) for r in (NumpyRoute, CompiledRoute)]
 
 
 def agrees(estimator, plain, *data, **options):
@@ -203,7 +200,7 @@ def test_more_rows_than_lanes_and_more_ties_than_a_batch(style, monkeypatch):
 def test_table_beyond_the_card_passes_through_in_slabs(card, p, monkeypatch):
     _, X, nominal = mixed(6)
     monkeypatch.setattr(card, "SLAB_BYTES", 3 * N * SCALE**2)
-    monkeypatch.setattr(card, "has_room", lambda: False)
+    monkeypatch.setattr(card, "has_room", lambda _: False)
     y = np.arange(N) % 2
     agrees(nh.ReliefF, reference.relieff, X, y, nominal, n_neighbors=2, ramp=True, p=p)
 
@@ -252,6 +249,13 @@ def test_ramp_far_narrower_than_its_column(gaps, p):
     X[0, 1], X[gaps, 1] = -1e9, np.nan
     options = {"ramp": {1: (0.3, 1.7)}, "p": p, "feature_weights": [1, 3], "n_neighbors": 2}
     agrees(nh.ReliefF, reference.relieff, X, y, [False, False], **options)
+
+
+def test_backward_selection_says_what_stays_on_the_cpu():
+    X, y = np.random.default_rng(12).normal(size=(8, 2)), np.arange(8) % 2
+    selection = nh.BackwardSelection(nh.ReliefF(n_neighbors=2, device="cuda"), cv="leave_one_out")
+    with pytest.warns(nh.NearhitWarning, match="runs on the CPU"):
+        selection.fit(X, y)
 
 
 def test_own_diff_is_refused_by_name():

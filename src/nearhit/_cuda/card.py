@@ -66,10 +66,10 @@ def upload(array: np.ndarray, dtype: Any = None) -> Any:
         return cuda.to_device(np.ascontiguousarray(array, dtype))
 
 
-def has_room() -> bool:
-    """Whether enough is free for scratch, and for a slab that only passes through."""
-    free, total = cuda.current_context().get_memory_info()
-    return bool(free >= min(_SLABS_KEPT_FREE * SLAB_BYTES, total * 0.75))
+def has_room(n_bytes: int) -> bool:
+    """Whether what was just copied leaves enough for scratch and a passing slab, or is slight."""
+    free = cuda.current_context().get_memory_info().free
+    return bool(free >= min(_SLABS_KEPT_FREE * SLAB_BYTES, 16 * n_bytes))
 
 
 class Held:
@@ -84,7 +84,7 @@ class Held:
             if self._kept is not None:
                 return self._kept
             arrays = tuple(map(upload, self._make(*self._arguments)))
-            if has_room():
+            if has_room(sum(array.nbytes for array in arrays)):
                 self._kept = arrays
             return arrays
 

@@ -8,7 +8,15 @@ import numpy as np
 
 from nearhit._cuda import card, tiles
 from nearhit._cuda import pairs as pair_kernels
-from nearhit._cuda.slabs import Cells, GapSlab, Packed, cell_slabs, gap_slabs, packed_slabs, steep_gaps
+from nearhit._cuda.slabs import (
+    Cells,
+    GapSlab,
+    Packed,
+    cell_slabs,
+    gap_slabs,
+    packed_slabs,
+    steep_gaps,
+)
 from nearhit._engine.blocks import Layout, Pairs
 from nearhit._engine.compiled_route import CompiledRoute
 from nearhit._engine.metric import Metric, is_steep_ramp

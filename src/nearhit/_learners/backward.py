@@ -16,6 +16,7 @@ from nearhit._learners import removal
 from nearhit._learners.base import Learner, deal_folds, for_classes, outcomes_of, take_rows
 from nearhit._learners.removal import Path, goodness
 from nearhit._learners.search import Search, for_prediction
+from nearhit._warnings import warn
 
 CRITERIA = ("relief", "leave_one_out", "single_feature")
 
@@ -90,6 +91,11 @@ class BackwardSelection(Learner, Selector):
         metric = for_prediction(problem.metric, np.ones(n_features), float(self.p))
         search = Search.within(metric, outcomes, n_classes)
         with scorer._workers() as workers:
+            if workers.device == "cuda":
+                warn(
+                    "device='cuda' serves the Relief scores, but the validation of each subset "
+                    "runs on the CPU. Give the scorer n_jobs=-1 to speed that up."
+                )
             path = self._find_path(scorer, problem, search, workers.quiet())
             if self.cv == "leave_one_out" or len(outcomes) < 4:
                 predictions = path.predictions(search, workers.quiet())
