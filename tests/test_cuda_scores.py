@@ -21,7 +21,7 @@ from nearhit._engine.compiled_route import CompiledRoute
 from nearhit._engine.numpy_route import NumpyRoute
 
 SIMULATED = os.environ.get("NUMBA_ENABLE_CUDASIM") == "1"
-N, SCALE = (13, 1) if SIMULATED else (701, 9)
+N, SCALE = (13, 1) if SIMULATED else (301, 4)  # on a GPU, the plain reference sets the limit
 
 
 def all_kernels():
