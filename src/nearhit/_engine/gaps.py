@@ -1,6 +1,6 @@
 """A missing cell is a random draw from its column's known values, and its diff is the expected one.
 
-These are tabulated once, so that both routes only look them up.
+These are tabulated once, so that the routes only look them up.
 """
 
 from dataclasses import dataclass
