@@ -130,6 +130,7 @@ class _Emitter:
         self.queries, self.panels, self.constants, self.out = arguments[:4]
         self.run, self.factor, self.query_start, self.row_start, self.upper = arguments[4:]
         self.exact = isinstance(term.element, ir.DoubleType)
+        self.scales_early = term.step is _float_minimum
         self.lanes = FLOAT_LANES if self.exact else LANES
         self.wide = ir.VectorType(term.element if self.exact else _I32, self.lanes)
         parts = 1 if self.exact else 32 // term.element.width
@@ -175,7 +176,10 @@ class _Emitter:
         constants = [self._repeat(self.constants.data, at_constants, which) for which in (0, 1)]
         for query, run in enumerate(self.runs):
             ours = [self._repeat(x, at, plane + query) for plane in planes]
-            b.store(self._add(b.load(run), self.term.step(b, ours, theirs, *constants)), run)
+            term = self.term.step(b, ours, theirs, *constants)
+            # Scaled here, a minimum joins its sum in a fused multiply-add. That frees the adders,
+            # on which some processors also take float minima.
+            b.store(self._add(b.load(run), self._scale(term) if self.scales_early else term), run)
 
     def _store_tile(self, query: Any, row: Any, is_first: Any) -> None:
         b = self.b
@@ -185,7 +189,7 @@ class _Emitter:
         for offset, total in enumerate(self.totals):
             at = b.add(b.mul(b.add(query, _I64(offset)), width), row)
             targets.append(self._vector(self.out.data, at, 0, self.wide))
-            sums.append(self._scale(b.load(total)))
+            sums.append(b.load(total) if self.scales_early else self._scale(b.load(total)))
         with b.if_else(b.and_(is_first, has_start)) as (fresh, begun):
             with fresh:
                 theirs = b.load(self._vector(self.row_start.data, row, 0, self.wide), align=1)
@@ -203,7 +207,8 @@ class _Emitter:
     def _scale(self, total: Any) -> Any:
         b = self.b
         if self.exact:
-            return b.fmul(total, _splat(b, b.sitofp(self.factor, self.term.element), self.lanes))
+            factor = _splat(b, b.sitofp(self.factor, self.term.element), self.lanes)
+            return b.fmul(total, factor, flags=["contract"])
         return b.mul(total, _splat(b, b.trunc(self.factor, _I32), self.lanes))
 
     def _widen(self, run: Any) -> Any:

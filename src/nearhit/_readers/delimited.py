@@ -140,8 +140,10 @@ class _Body:
         """pandas fills a short row with gaps, which would hide a truncated file."""
         if not table.iloc[:, -1].isna().any():
             return
-        if self.sep != " " and b'"' not in self.data:
-            n_separators = self.data.count(self.sep.encode(), self.start)
+        if self.sep != " " and self.sep.isascii() and b'"' not in self.data:
+            # Several times quicker than bytes.count, for a byte this common.
+            blocks = np.array_split(np.frombuffer(self.data, np.uint8, offset=self.start), 256)
+            n_separators = sum(np.count_nonzero(block == ord(self.sep)) for block in blocks)
             if n_separators == len(table) * (self.width - 1):
                 return
         self._find_ragged_row()

@@ -1,6 +1,7 @@
 """Bytes as UTF-8 with plain line ends, which is what the parsers read."""
 
 import codecs
+from collections import deque
 
 import chardet
 
@@ -21,9 +22,11 @@ def as_utf8(data: bytes, encoding: str | None) -> tuple[bytes, str]:
     codec = encoding or _detect(data)
     try:
         is_utf8 = codec is not None and codecs.lookup(codec).name == "utf-8"
-        if codec and not (is_utf8 and data.isascii()):
-            text = data.decode(codec)
-            data = data if is_utf8 else text.encode()
+        if is_utf8:  # only checked, and in blocks, which spares a copy of the whole
+            blocks = (data[start : start + _BLOCK] for start in range(0, len(data), _BLOCK))
+            deque(codecs.iterdecode(blocks, "utf-8"), maxlen=0)
+        elif codec:
+            data = data.decode(codec).encode()
     except LookupError:
         raise ValueError(f"--encoding {codec} is unknown. Try utf-8 or cp1252.") from None
     except UnicodeError:
