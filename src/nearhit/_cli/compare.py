@@ -1,7 +1,5 @@
 """`nearhit compare`."""
 
-import csv
-import io
 import json
 import sys
 from pathlib import Path
@@ -12,7 +10,7 @@ from cyclopts import Parameter
 from nearhit._cli.figures import check_plot, save_plot
 from nearhit._cli.inputs import Data, File, Input, load
 from nearhit._cli.messages import tell
-from nearhit._cli.outputs import check_outputs, format_of, print_lines, whole_file
+from nearhit._cli.outputs import as_csv, check_outputs, format_of, write_result
 from nearhit._cli.scoring import Scoring, build, required_task, worded_in_flags
 
 _MANY_DIFFS = 1e12  # some minutes of leave(0,1)
@@ -60,11 +58,7 @@ def compare(
     with worded_in_flags():
         result, curves = _run(data, scoring, folds, quick)
     text = _render(result, style)
-    if output is None:
-        print_lines(text, escape=True)
-    else:
-        with whole_file(output) as stream:
-            stream.write(text.encode())
+    write_result(text, output)
     if plot:
         save_plot(lambda: _draw(curves, result["measure"]), plot)
 
@@ -114,11 +108,7 @@ def _render(result: dict[str, Any], style: str) -> str:
     if style == "json":
         return json.dumps(result, indent=2) + "\n"
     if style == "csv":
-        text = io.StringIO()
-        writer = csv.DictWriter(text, list(procedures[0]), lineterminator="\n")
-        writer.writeheader()
-        writer.writerows(procedures)
-        return text.getvalue()
+        return as_csv(procedures)
     measure, shape = ("accuracy", ".1%") if result["measure"] == "accuracy" else ("R²", ".3f")
     width = max(len(each["name"]) for each in procedures)
     lines = [f"{'procedure':{width}}  {measure:>8}  {'std. error':>10}  {'features':>8}"]

@@ -1,5 +1,7 @@
 """Output files appear whole or not at all, and never replace the input."""
 
+import csv
+import io
 import os
 import re
 import secrets
@@ -9,7 +11,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 from nearhit._text import printable
 
@@ -73,6 +75,22 @@ def print_lines(text: str, *, escape: bool) -> None:
     """Line by line, so that a closed pipe is noticed. `escape` disarms control characters."""
     for line in text.removesuffix("\n").split("\n"):
         print("\t".join(map(printable, line.split("\t"))) if escape else line)
+
+
+def write_result(text: str, output: Path | None) -> None:
+    if output is None:
+        print_lines(text, escape=True)
+    else:
+        with whole_file(output) as stream:
+            stream.write(text.encode())
+
+
+def as_csv(records: list[dict[str, Any]]) -> str:
+    text = io.StringIO()
+    writer = csv.DictWriter(text, list(records[0]), lineterminator="\n")
+    writer.writeheader()
+    writer.writerows(records)
+    return text.getvalue()
 
 
 def is_formula(text: str) -> bool:

@@ -10,7 +10,7 @@ from nearhit._cli import results
 from nearhit._cli.figures import check_plot, save_plot
 from nearhit._cli.inputs import File, Input, load
 from nearhit._cli.messages import tell
-from nearhit._cli.outputs import check_outputs, format_of, print_lines, whole_file
+from nearhit._cli.outputs import check_outputs, format_of, write_result
 from nearhit._cli.scoring import Scoring, fit, required_task
 from nearhit._cli.significance import Testing
 
@@ -82,8 +82,4 @@ def rank(
         return
     result = {"method": method, "task": data.task, "target": data.target, "rows": len(data.X)}
     text = results.render(result | {"features": results.ranking(fitted, data.X, top)}, style)
-    if output is None:
-        print_lines(text, escape=True)
-    else:
-        with whole_file(output) as stream:
-            stream.write(text.encode())
+    write_result(text, output)

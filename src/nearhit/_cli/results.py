@@ -1,11 +1,9 @@
 """A ranking as a table, CSV or JSON."""
 
-import csv
-import io
 import json
 from typing import Any
 
-from nearhit._cli.outputs import as_text_cell
+from nearhit._cli.outputs import as_csv, as_text_cell
 from nearhit._text import printable, shorten
 
 Feature = dict[str, Any]
@@ -41,11 +39,7 @@ def render(result: dict[str, Any], format: str) -> str:
     if format == "json":
         return json.dumps(result, indent=2) + "\n"
     if format == "csv":
-        text = io.StringIO()
-        writer = csv.DictWriter(text, list(features[0]), lineterminator="\n")
-        writer.writeheader()
-        writer.writerows(f | {"name": as_text_cell(f["name"])} for f in features)
-        return text.getvalue()
+        return as_csv([f | {"name": as_text_cell(f["name"])} for f in features])
     lines = [f"{'rank':>4}  {'score':>7}  {'kind':7}  {'missing':>7}  {_test_title(features)}name"]
     lines += [
         f"{f['rank']:>4}  {f['score']:>7.4f}  {f['kind']:7}  {f['missing']:>7}  "
