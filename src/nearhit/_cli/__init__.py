@@ -20,6 +20,7 @@ from nearhit._cli.messages import TRANSCRIPT, show_warning, tell
 from nearhit._cli.rank import rank
 from nearhit._cli.report import report
 from nearhit._cli.select import select
+from nearhit._memory import TooLargeError
 
 app = App(
     name="nearhit",
@@ -57,6 +58,8 @@ def main(arguments: list[str] | None = None) -> None:
             _fail(" ".join(str(error).split()), status=2)
         except OSError as error:
             _fail(f"{error.filename}: {error.strerror}." if error.filename else str(error))
+        except TooLargeError as error:
+            _fail(str(error))
         except MemoryError:
             _fail("Out of memory. Give fewer rows or columns, or use a larger machine.")
         except (ValueError, ImportError) as error:

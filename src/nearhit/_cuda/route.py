@@ -20,6 +20,7 @@ from nearhit._cuda.slabs import (
 from nearhit._engine.blocks import Layout, Pairs
 from nearhit._engine.compiled_route import CompiledRoute
 from nearhit._engine.metric import Metric, is_steep_ramp
+from nearhit._engine.screen import Screen, can_screen
 from nearhit._engine.terms import plane_columns, plane_term
 
 _CELLS_TO_HOST = 2**22
@@ -87,7 +88,7 @@ def zeros(shape: tuple[int, int], dtype: Any = np.float64) -> Any:
 
 
 class CudaRoute:
-    diffs_per_block = 2**40
+    diffs_per_block: float = 2**40
     sort = staticmethod(CompiledRoute.sort)
 
     def __init__(self, metric: Metric, layout: Layout) -> None:
@@ -132,6 +133,9 @@ class CudaRoute:
         if self.metric.p != 1:
             card.for_each(tiles.raise_to, out.size, out, 1 / self.metric.p)
         return out
+
+    def screen(self, k: int) -> Screen | None:
+        return Screen(self.metric, self.layout, k) if can_screen(self.metric) else None
 
     def pair_distances(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
         """Manhattan distances of chosen pairs."""

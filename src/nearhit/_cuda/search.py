@@ -9,7 +9,6 @@ from nearhit._cuda import card, lanes
 from nearhit._cuda.route import CudaRoute, zeros
 from nearhit._cuda.slabs import packed_slabs
 from nearhit._engine.blocks import Need, Neighbours, tie_reach
-from nearhit._engine.screen import can_screen
 from nearhit._engine.search import ScreenedSearch
 from nearhit._engine.workers import Workers
 
@@ -28,9 +27,8 @@ class CudaSearch:
         self.edges = card.upload(np.append(0, self.layout.ends), np.int64)
         self.screened = None
         self.slack, self.chain = 0.0, float(tie_reach(1.0, len(self.layout.candidates)))
-        if can_screen(route.metric) and not route.metric.functions:
-            self.screened = ScreenedSearch(route, k, need)
-            screen = self.screened.screen
+        if (screen := route.screen(k)) is not None:
+            self.screened = ScreenedSearch(route, screen, k, need)
             self.slack, self.chain = float(screen.slack), 0.0
             self.packed = [slab for term in screen.terms for slab in packed_slabs(term)]
             self.gaps = [gaps.with_table(screen.gap_levels) for gaps in route.gaps]

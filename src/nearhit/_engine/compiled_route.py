@@ -8,6 +8,7 @@ import numpy as np
 from nearhit._data.table import read_only
 from nearhit._engine.blocks import Layout, Pairs
 from nearhit._engine.metric import Metric
+from nearhit._engine.screen import Screen, can_screen
 from nearhit._engine.terms import (
     Term,
     add_gaps,
@@ -108,6 +109,9 @@ class CompiledRoute:
             if self._room > 0:
                 self._packed[slab, start], self._room = found, self._room - found[0].nbytes
         return found
+
+    def screen(self, k: int) -> Screen | None:
+        return Screen(self.metric, self.layout, k) if can_screen(self.metric) else None
 
     def pair_distances(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
         """Manhattan distances of chosen pairs."""

@@ -2,19 +2,18 @@
 
 import math
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, TypeVar, cast
 
 import numpy as np
 
 from nearhit._engine.blocks import Distances, Layout, Need, Neighbours, Pairs, shortlist, tie_reach
 from nearhit._engine.metric import Metric
-from nearhit._engine.numpy_route import NumpyRoute
-from nearhit._engine.routing import choose_route
+from nearhit._engine.route import Route, ScreeningRoute
+from nearhit._engine.routing import build_route
 from nearhit._engine.workers import Workers
 
 if TYPE_CHECKING:
     from nearhit._cuda.route import CudaRoute
-    from nearhit._engine.compiled_route import CompiledRoute
 
 T = TypeVar("T")
 
@@ -40,18 +39,15 @@ class Engine:
     ) -> None:
         self.metric, self.layout, self.workers = metric, Layout(groups), workers
         n_rows = len(self.layout.candidates)
-        self.route: NumpyRoute | CompiledRoute | CudaRoute
+        self.route: Route
         self._card: CudaRoute | None = None
         if workers.device == "cuda":
             from nearhit._cuda import route
 
             self.route = self._card = route.CudaRoute(metric, self.layout)
-        elif choose_route(metric, float(n_rows) * (n_queries or n_rows), seconds) == "numpy":
-            self.route = NumpyRoute(metric, self.layout)
         else:
-            from nearhit._engine import compiled_route  # importing Numba takes a while
-
-            self.route = compiled_route.CompiledRoute(metric, self.layout)
+            n_pairs = float(n_rows) * (n_queries or n_rows)
+            self.route = build_route(metric, self.layout, n_pairs, seconds)
         workers.say(f"{self.route.name} route, {workers.n_threads} thread(s)")
 
     def map_nearest(
@@ -64,12 +60,12 @@ class Engine:
 
             yield from map(reduce, CudaSearch(self._card, k, need).scan(rows, self.workers))
             return
-        if not isinstance(self.route, NumpyRoute):
-            from nearhit._engine.screen import can_screen
+        if hasattr(self.route, "screen"):
             from nearhit._engine.search import ScreenedSearch
 
-            if can_screen(self.metric):
-                search = ScreenedSearch(self.route, k, need)
+            route = cast(ScreeningRoute, self.route)
+            if (screen := route.screen(k)) is not None:
+                search = ScreenedSearch(route, screen, k, need)
                 if rows is None and search.fits_all_rows:
                     left_over: list[np.ndarray] = []
                     yield from search.map_all(reduce, self.workers, left_over)

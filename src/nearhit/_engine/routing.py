@@ -11,7 +11,10 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Literal
 
+from nearhit._engine.blocks import Layout
 from nearhit._engine.metric import Metric
+from nearhit._engine.numpy_route import NumpyRoute
+from nearhit._engine.route import Route
 
 RouteName = Literal["numpy", "compiled"]
 
@@ -37,6 +40,14 @@ def forced_route(name: RouteName) -> Iterator[None]:
         yield
     finally:
         _State.forced = before
+
+
+def build_route(metric: Metric, layout: Layout, n_pairs: float, most_seconds: float) -> Route:
+    if choose_route(metric, n_pairs, most_seconds) == "numpy":
+        return NumpyRoute(metric, layout)
+    from nearhit._engine.compiled_route import CompiledRoute  # importing Numba takes a while
+
+    return CompiledRoute(metric, layout)
 
 
 def choose_route(metric: Metric, n_pairs: float, most_seconds: float) -> RouteName:

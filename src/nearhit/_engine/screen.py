@@ -42,7 +42,11 @@ _LONGEST_RUN = 32
 
 
 def can_screen(metric: Metric) -> bool:
-    return metric.p == 1 and metric.table.n_codes.max(initial=0) < _LARGEST_SUM
+    return (
+        metric.p == 1
+        and not metric.functions
+        and metric.table.n_codes.max(initial=0) < _LARGEST_SUM
+    )
 
 
 class Screen:

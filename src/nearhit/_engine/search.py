@@ -1,20 +1,16 @@
 """The k nearest rows of each group, through the screen: shortlist, then settle what is in doubt."""
 
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, TypeVar
+from typing import TypeVar
 
 import numpy as np
 
 from nearhit._engine.blocks import Distances, Need, Neighbours, shortlist
-from nearhit._engine.compiled_route import CompiledRoute
-from nearhit._engine.screen import Screen
+from nearhit._engine.route import Estimates, ScreeningRoute
 from nearhit._engine.terms import round_up
 from nearhit._engine.workers import Workers, split
 from nearhit._kernels import shortlists
 from nearhit._kernels.shortlists import NO_LIMIT, WIDTH
-
-if TYPE_CHECKING:
-    from nearhit._cuda.route import CudaRoute
 
 T = TypeVar("T")
 
@@ -29,9 +25,9 @@ _MOST_ENTRIES_PER_ROW = 512
 
 
 class ScreenedSearch:
-    def __init__(self, route: "CompiledRoute | CudaRoute", k: int, need: Need) -> None:
+    def __init__(self, route: ScreeningRoute, screen: Estimates, k: int, need: Need) -> None:
         self.route, self.layout, self.k, self.need = route, route.layout, k, need
-        self.screen = Screen(route.metric, route.layout, k)
+        self.screen = screen
         self.capacity = round_up(2 * k + 12, WIDTH)
         self.n_groups, self.n_rows = len(self.layout.sizes), len(self.layout.candidates)
 

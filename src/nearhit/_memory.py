@@ -1,0 +1,21 @@
+"""Refuse a job that can't fit, before it starts."""
+
+_ALWAYS_FITS = 2**28  # spares small jobs the look
+
+
+class TooLargeError(MemoryError):
+    """Its message gives the job's size and the ways out."""
+
+
+def free_bytes() -> int:
+    import psutil
+
+    return int(psutil.virtual_memory().available)
+
+
+def require_memory(n_bytes: float, job: str, ways_out: str) -> None:
+    if n_bytes > _ALWAYS_FITS and n_bytes > (free := free_bytes()):
+        raise TooLargeError(
+            f"{job} needs about {n_bytes / 1e9:,.1f} GB of memory, but {free / 1e9:,.1f} GB is "
+            f"free. {ways_out}"
+        )
