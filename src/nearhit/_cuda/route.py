@@ -107,7 +107,7 @@ class CudaRoute:
     def block_size(self, by_row: bool, most_rows: int | None = None) -> int:
         """Query rows to a block. Chosen rows may be summed `by_row`, which takes host memory."""
         n_rows, n_features = len(self.layout.candidates), self.metric.table.n_features
-        size = min(self.diffs_per_block // (n_rows * n_features), _MOST_QUERIES)
+        size = min(int(self.diffs_per_block) // (n_rows * n_features), _MOST_QUERIES)
         size = max(min(size, _SUMS_PER_BLOCK // n_features) if by_row else size, tiles.TILE)
         size = min(size, _CELLS_TO_HOST // n_rows if most_rows is None else most_rows)
         return size - size % tiles.TILE or max(size, 1)

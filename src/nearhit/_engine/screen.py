@@ -15,6 +15,7 @@ of ties, are therefore in their true order and not tied.
 """
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 
@@ -175,10 +176,20 @@ class Screen:
 
     def estimates(self, rows: np.ndarray) -> np.ndarray:
         """Estimates from any rows to all candidates."""
-        positions, count = self.layout.position[rows], len(self.layout.candidates)
+        count = len(self.layout.candidates)
+        return self.from_rows(rows)((0, count))[: len(rows), :count]
+
+    def from_rows(self, rows: np.ndarray) -> Callable[[tuple[int, int]], np.ndarray]:
+        """A function that gives the tile from these rows to any stripe."""
+        positions = self.layout.position[rows]
         queries = [term.gather(positions) for term in self.terms]
         totals = np.resize(self.totals[positions], round_up(len(rows), LANES))
-        return self._estimate(rows, queries, totals, (0, count), False)[: len(rows), :count]
+        return lambda stripe: self._estimate(rows, queries, totals, stripe, False)
+
+    @property
+    def diffs_per_pair(self) -> float:
+        """The work on one pair of rows, in plain numeric diffs."""
+        return sum(2 * term.panels.shape[1] for term in self.terms)
 
     def _estimate(
         self,

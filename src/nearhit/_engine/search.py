@@ -1,12 +1,15 @@
 """The k nearest rows of each group, through the screen: shortlist, then settle what is in doubt."""
 
 from collections.abc import Callable, Iterator
-from typing import TypeVar
+from threading import Event
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
 from nearhit._engine.blocks import Distances, Need, Neighbours, shortlist
+from nearhit._engine.guesses import guess_limits
 from nearhit._engine.route import Estimates, ScreeningRoute
+from nearhit._engine.screen import Screen
 from nearhit._engine.terms import round_up
 from nearhit._engine.workers import Workers, split
 from nearhit._kernels import shortlists
@@ -14,7 +17,7 @@ from nearhit._kernels.shortlists import NO_LIMIT, WIDTH
 
 T = TypeVar("T")
 
-_WIDEST_STRIPE = 512
+_WIDEST_STRIPE = 1024
 _DIFFS_PER_CALL = 2**23
 _DIFFS_PER_TILE = 2**31
 _DIFFS_PER_TASK = 2**28
@@ -59,6 +62,8 @@ class ScreenedSearch:
             np.zeros(shape[:2], np.int32),
             limits[:-WIDTH].reshape(shape[:2]),
         )
+        if isinstance(self.screen, Screen):
+            guess_limits(self.screen, self.k, lists[3], workers)
         self._fill(lists, workers)
 
         def finish(positions: range) -> tuple[list[T], np.ndarray]:
@@ -78,27 +83,29 @@ class ScreenedSearch:
         n_features = self.route.metric.table.n_features
         # A table is cut for threads only where its tiles stay worth a call.
         width = max(self.n_rows // 4, int((_DIFFS_PER_CALL / (n_features + 32)) ** 0.5))
-        width = min(width, _WIDEST_STRIPE, int((_DIFFS_PER_TILE / n_features) ** 0.5))
+        width = min(width, max(self.n_rows // 16, _WIDEST_STRIPE // 2), _WIDEST_STRIPE)
+        width = min(width, int((_DIFFS_PER_TILE / n_features) ** 0.5))
         width = round_up(max(width, 1), 2 * WIDTH)
         stripes = [(s, min(s + width, self.n_rows)) for s in range(0, self.n_rows, width)]
         groups, ends = self.layout.groups[self.layout.candidates], self.layout.ends
 
-        def offer(meetings: list[tuple[int, int]]) -> None:
-            for first, second in meetings:
-                ours, theirs = stripes[first], stripes[second]
-                tile = self.screen.tile(ours, theirs)
-                shortlists.offer(tile, ours, theirs, groups, ends, lists, self.k, self.screen.slack)
+        def offer(task: _Task) -> int:
+            try:
+                for earlier in task.after:
+                    earlier.wait()
+                for first, second in task.meetings:
+                    ours, theirs = stripes[first], stripes[second]
+                    tile, slack = self.screen.tile(ours, theirs), self.screen.slack
+                    shortlists.offer(tile, ours, theirs, groups, ends, lists, self.k, slack)
+            finally:
+                task.done.set()
+            return len(task.meetings)
 
-        # In round r, stripe i meets stripe r - i. No two tiles of a round share a row, so threads
-        # need no locks, and every list sees its offers in one order for any number of them.
         count = len(stripes)
-        most = _DIFFS_PER_TASK // (width * width * (n_features + 32))
+        most = min(_DIFFS_PER_TASK // (width * width * (n_features + 32)), count / 4)
         with workers.stage("searching", count * (count + 1) // 2) as advance:
-            for turn in range(count):
-                meetings = [(i, j) for i in range(count) if i <= (j := (turn - i) % count)]
-                tasks = split(meetings, min(most, -(-len(meetings) // workers.n_threads)))
-                for task, _ in zip(tasks, workers.map(offer, tasks), strict=True):
-                    advance(len(task))
+            for n_tiles in workers.stream(offer, _schedule(count, most)):
+                advance(n_tiles)
 
     def _collect(
         self, lists: tuple[np.ndarray, ...], positions: range
@@ -113,7 +120,7 @@ class ScreenedSearch:
         starts = starts[: complete.sum() * self.n_groups + 1]
         members, distances = self.layout.order[members[: starts[-1]]], distances[: starts[-1]]
         found = Neighbours(rows[complete], self.n_groups, starts, members, distances)
-        return found.sort(self.route.sort), rows[~complete]
+        return found, rows[~complete]
 
     def settle(self, found: Neighbours) -> Neighbours:
         """Turn sorted estimates into distances, exact wherever the rule could tell."""
@@ -133,3 +140,24 @@ class ScreenedSearch:
             close = (np.diff(estimates, prepend=0) <= slack) & (found.places > 0)
             return close | np.roll(close, -1)
         return np.ones(len(estimates), bool)
+
+
+class _Task(NamedTuple):
+    meetings: list[tuple[int, int]]
+    after: set[Event]
+    done: Event
+
+
+def _schedule(n_stripes: int, most: float) -> Iterator[_Task]:
+    """In round r, stripe i meets stripe r - i, so no two tiles of a round share a row.
+
+    A task waits for the last ones on its stripes. Every list then sees its offers in one order,
+    for any number of threads.
+    """
+    last: dict[int, Event] = {}
+    for turn in range(n_stripes):
+        meetings = [(i, j) for i in range(n_stripes) if i <= (j := (turn - i) % n_stripes)]
+        for some in split(meetings, most):
+            stripes, done = {stripe for meeting in some for stripe in meeting}, Event()
+            yield _Task(some, {last[stripe] for stripe in stripes if stripe in last}, done)
+            last.update(dict.fromkeys(stripes, done))

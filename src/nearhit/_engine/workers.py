@@ -2,7 +2,7 @@
 
 import sys
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import Any, Self, TypeVar
@@ -69,7 +69,11 @@ class Workers:
                 advance(1)
                 yield result
 
-    def _in_threads(self, function: Callable[[Any], T], tasks: Sequence[Any]) -> Iterator[T]:
+    def stream(self, function: Callable[[Any], T], tasks: Iterable[Any]) -> Iterator[T]:
+        """`map` for tasks too many to list. They start in order."""
+        return map(function, tasks) if self._pool is None else self._in_threads(function, tasks)
+
+    def _in_threads(self, function: Callable[[Any], T], tasks: Iterable[Any]) -> Iterator[T]:
         assert self._pool is not None
         pending: deque[Future[T]] = deque()
         try:

@@ -22,33 +22,39 @@ from nearhit._kernels.jit import kernel
 WIDTH = 32
 NO_LIMIT = 2**31 - 2
 _EMPTY = NO_LIMIT + 1
+_MOST_WORDS = 32  # of WIDTH columns, looked at in one go
 
 
 @intrinsic
-def _at_most(_: Any, values: Any, at: Any, bounds: Any, bounds_at: Any) -> Any:
-    """A bit for each of WIDTH values, from flat index `at`, that is at most its bound.
+def _at_most(_: Any, values: Any, at: Any, bound: Any, others: Any, others_at: Any) -> Any:
+    """A bit for each of WIDTH values, from flat index `at`, that is at most `bound`.
 
-    `bounds` is one number, or an array that is read from flat index `bounds_at`.
+    Or at most its own entry of `others`, from `others_at`, unless that is None.
     """
 
     def generate(context: Any, b: Any, signature: Any, arguments: Any) -> Any:
-        vector = ir.VectorType(ir.IntType(32), WIDTH)
+        # The signs of eight differences take one instruction to gather; wider masks take many.
+        vector, word = ir.VectorType(ir.IntType(32), 8), ir.IntType(64)
 
-        def load(which: int) -> Any:
+        def load(which: int, offset: int) -> Any:
             array = context.make_array(signature.args[which])(context, b, arguments[which])
-            pointer = b.gep(array.data, [arguments[which + 1]])
+            pointer = b.gep(array.data, [b.add(arguments[which + 1], word(offset))])
             return b.load(b.bitcast(pointer, vector.as_pointer()), align=1)
 
-        if isinstance(bounds, types.Array):
-            right = load(2)
-        else:
-            bound = context.cast(b, arguments[2], bounds, types.int32)
-            first = b.insert_element(vector(ir.Undefined), bound, ir.IntType(32)(0))
-            right = b.shuffle_vector(first, first, vector(None))
-        bits = b.bitcast(b.icmp_signed("<=", load(0), right), ir.IntType(WIDTH))
-        return b.zext(bits, ir.IntType(64))
+        common = context.cast(b, arguments[2], bound, types.int32)
+        common = b.insert_element(vector(ir.Undefined), common, ir.IntType(32)(0))
+        common, beyond = b.shuffle_vector(common, common, vector(None)), word(0)
+        for offset in range(0, WIDTH, vector.count):
+            limit = common
+            if isinstance(others, types.Array):
+                own = load(3, offset)
+                limit = b.select(b.icmp_signed(">", own, common), own, common)
+            signs = b.icmp_signed("<", b.sub(limit, load(0, offset)), vector(None))
+            bits = b.zext(b.bitcast(signs, ir.IntType(vector.count)), word)
+            beyond = b.or_(beyond, b.shl(bits, word(offset)))
+        return b.xor(beyond, word(2**WIDTH - 1))
 
-    return types.int64(values, types.int64, bounds, types.int64), generate
+    return types.int64(values, types.int64, bound, others, types.int64), generate
 
 
 @intrinsic
@@ -68,7 +74,7 @@ def _lowest_bit(_: Any, bits: Any) -> Any:
 def _count_within(distances: np.ndarray, head: int, capacity: int, bound: int) -> int:
     count = 0
     for at in range(head, head + capacity, WIDTH):
-        count += _count_bits(_at_most(distances, at, bound, 0))
+        count += _count_bits(_at_most(distances, at, bound, None, 0))
     return count
 
 
@@ -122,42 +128,86 @@ def offer(
     n_rows, capacity = lists[0].shape[1:]
     distances, members = lists[0].reshape(-1), lists[1].reshape(-1)
     sizes, limits, flat = lists[2].reshape(-1), lists[3].reshape(-1), tile.reshape(-1)
-    found = np.empty((columns[1] - columns[0]) * 2 + 1, np.uint32)
+    words, found = np.empty(_MOST_WORDS, np.int64), np.empty(_MOST_WORDS * WIDTH, np.int64)
     for row in range(rows[0], rows[1]):
         origin = (row - rows[0]) * tile.shape[1] - columns[0]
         theirs = groups[row] * n_rows
         column = max(columns[0], row + 1)
         while column < columns[1]:
             group = groups[column]
-            stop = min(columns[1], group_ends[group])
+            stop = min(columns[1], group_ends[group], column + _MOST_WORDS * WIDTH)
             ours = np.uint64(group * n_rows + row)
             limit = limits[ours]
-            # Finding first and storing afterwards keeps the branches of the two apart.
+            # The long loop has no branch, and no store whose address must wait for its data.
+            filled = 0
+            for word in range((stop - column + WIDTH - 1) // WIDTH):
+                at = column + word * WIDTH
+                words[word] = bits = _at_most(flat, origin + at, limit, limits, theirs + at)
+                filled |= np.int64(bits != 0) << word
             count = np.uint64(0)
-            for at in range(column, stop, WIDTH):
-                valid = (1 << min(WIDTH, stop - at)) - 1
-                bits = _at_most(flat, origin + at, limit, 0) & valid
-                bits |= (_at_most(flat, origin + at, limits, theirs + at) & valid) << WIDTH
+            while filled:
+                first = _lowest_bit(filled)
+                bits, at = words[first], column + np.int64(first) * WIDTH
+                filled &= filled - 1
                 while bits:
-                    bit = _lowest_bit(bits)
-                    found[count] = (at + (bit & 31)) * 2 + (bit >> 5)
+                    found[count] = at + np.int64(_lowest_bit(bits))
                     count += np.uint64(1)
                     bits &= bits - 1
             for entry in range(count):
-                other, is_theirs = np.int64(found[entry] >> 1), found[entry] & 1
+                other = found[entry]
+                if other >= stop:
+                    break
                 distance = flat[np.uint64(origin + other)]
-                target = np.uint64(theirs + other) if is_theirs else ours
-                if distance > limits[target]:
-                    continue
-                head, size = np.int64(target) * capacity, np.int64(sizes[target])
-                distances[np.uint64(head + size)] = distance
-                members[np.uint64(head + size)] = row if is_theirs else other
-                size += 1
-                if size == capacity:
-                    size, lowered = _tighten(distances, members, head, capacity, k, slack)
-                    limits[target] = min(limits[target], lowered)
-                sizes[target] = size
+                for which, member in ((ours, other), (np.uint64(theirs + other), row)):
+                    if distance > limits[which]:
+                        continue
+                    head, size = np.int64(which) * capacity, np.int64(sizes[which])
+                    distances[np.uint64(head + size)] = distance
+                    members[np.uint64(head + size)] = member
+                    size += 1
+                    if size == capacity:
+                        size, lowered = _tighten(distances, members, head, capacity, k, slack)
+                        limits[which] = min(limits[which], lowered)
+                    sizes[which] = size
             column = stop
+
+
+@kernel
+def guess(
+    tile: np.ndarray,
+    sample: np.ndarray,
+    ends: np.ndarray,
+    ranks: np.ndarray,
+    columns: tuple[int, int],
+    slack: int,
+    limits: np.ndarray,
+) -> None:
+    """Set each column's limit for each group to its distance at a rank among the sample's rows."""
+    width = columns[1] - columns[0]
+    for at in range(len(sample)):
+        if columns[0] <= sample[at] < columns[1]:
+            tile[at, sample[at] - columns[0]] = NO_LIMIT
+    smallest = np.empty((ranks.max() + 1, width), np.int32)
+    for group in range(len(ends)):
+        first, rank = ends[group - 1] if group else 0, ranks[group]
+        if first == ends[group]:
+            continue
+        # Only the least of each few rows is ranked, which can only raise a limit.
+        step = max((ends[group] - first) // (6 * rank), 1)
+        for place in range(rank + 1):
+            for column in range(width):
+                smallest[place, column] = NO_LIMIT
+        for begin in range(first, ends[group], step):
+            for at in range(begin, min(begin + step, ends[group])):
+                for column in range(width):
+                    smallest[rank, column] = min(smallest[rank, column], tile[at, column])
+            for place in range(rank, 0, -1):
+                for column in range(width):
+                    upper, lower = smallest[place - 1, column], smallest[place, column]
+                    smallest[place - 1, column] = min(upper, lower)
+                    smallest[place, column] = max(upper, lower)
+        for column in range(width):
+            limits[group, columns[0] + column] = min(smallest[rank - 1, column] + slack, NO_LIMIT)
 
 
 @kernel
@@ -168,34 +218,37 @@ def collect(
     slack: int,
     out: tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray],
 ) -> None:
-    """Copy out, row by row, the entries that may matter.
+    """Copy out, row by row and sorted, the entries that may matter.
 
     `out` is (complete, starts, members, distances). Rows with a short list are left out.
     """
     n_groups, n_rows, capacity = lists[0].shape
     distances, members = lists[0].reshape(-1), lists[1].reshape(-1)
     complete, starts, out_members, out_distances = out
+    ranks, tied = np.empty(capacity, np.uint64), np.empty(capacity, np.uint64)
     done = 0
     starts[0] = 0
     for row in range(rows[0], rows[1]):
-        count, whole = np.uint64(starts[done]), True
+        whole = True
         for group in range(n_groups):
-            head, size = (group * n_rows + row) * capacity, lists[2][group, row]
-            limit, largest = np.int64(lists[3][group, row]), np.int32(0)
-            for at in range(np.uint64(head), np.uint64(head + size)):
-                largest = max(largest, distances[at])
-            for at in range(np.uint64(head + size), np.uint64(head + capacity)):
+            head, size = (group * n_rows + row) * capacity, np.int64(lists[2][group, row])
+            padded, first = (size + WIDTH - 1) // WIDTH * WIDTH, starts[done + group]
+            for at in range(np.uint64(head + size), np.uint64(head + padded)):
                 distances[at] = _EMPTY
-            bound = _bound_rank(distances, head, capacity, np.int64(largest), k)
-            kth = np.int32(0)
-            for at in range(np.uint64(head), np.uint64(head + capacity)):
-                kth = max(kth, distances[at] if distances[at] <= bound else np.int32(0))
-            if limit != NO_LIMIT and (size < k or kth + slack > limit):
-                whole = False
-            for at in range(np.uint64(head), np.uint64(head + size)):
-                out_members[count], out_distances[count] = members[at], distances[at]
-                count += np.uint64(distances[at] <= kth + slack)
-            starts[done + group + 1] = count
+            # Counting the nearer entries sorts a short list with no branch to mispredict.
+            for entry in range(size):
+                nearer = distances[np.uint64(head + entry)] - 1
+                ranks[entry], tied[entry] = _count_within(distances, head, padded, nearer), 0
+            for entry in range(size):
+                source = np.uint64(head + entry)
+                target = np.uint64(first) + ranks[entry] + tied[ranks[entry]]
+                tied[ranks[entry]] += np.uint64(1)
+                out_members[target], out_distances[target] = members[source], distances[source]
+            limit, reach = lists[3][group, row], NO_LIMIT
+            if size >= k:
+                reach = min(np.int64(out_distances[first + k - 1]) + slack, NO_LIMIT)
+            whole &= reach <= limit
+            starts[done + group + 1] = first + _count_within(distances, head, padded, reach)
         complete[row - rows[0]] = whole
         done += n_groups if whole else 0
 

@@ -209,6 +209,8 @@ class _Emitter:
         if self.exact:
             factor = _splat(b, b.sitofp(self.factor, self.term.element), self.lanes)
             return b.fmul(total, factor, flags=["contract"])
+        if self.term.step is _minimum:  # whose factor is always -2, and then costs no product
+            return b.mul(total, self.wide([-2] * self.lanes))
         return b.mul(total, _splat(b, b.trunc(self.factor, _I32), self.lanes))
 
     def _widen(self, run: Any) -> Any:

@@ -58,6 +58,11 @@ class Places:
 
     def _runs(self, found: Neighbours) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Entries of one weight: their list, their number, and that weight."""
+        if self.kind == "uniform" and not self._ties_at_edge(found):
+            counted = np.minimum(found.sizes, min(self.k, len(found.members)))
+            sizes = np.column_stack([counted, found.sizes - counted]).ravel()
+            weights = np.outer(1 / np.maximum(counted, 1), [1, 0]).ravel()
+            return np.arange(len(sizes)) // 2, sizes, weights
         firsts, sizes, lists, places = find_ties(found)
         shares = np.clip(min(self.k, len(found.members)) - places, 0, sizes).astype(np.float64)
         if self.kind == "rank" and len(firsts):
@@ -73,6 +78,12 @@ class Places:
             shares = np.repeat(shares / sizes, sizes) * closeness
             lists, sizes = found.lists, np.ones_like(found.lists)
         return lists, sizes, shares / sizes / np.bincount(lists, shares)[lists]
+
+    def _ties_at_edge(self, found: Neighbours) -> bool:
+        """Whether any list's k-th row ties with the next."""
+        after = found.starts[:-1][found.sizes > self.k] + min(self.k, len(found.members))
+        here, before = found.distances[after], found.distances[after - 1]
+        return bool((here - before <= TIE * np.maximum(here, 1)).any())
 
 
 def _closeness(found: Neighbours, power: int) -> np.ndarray:
