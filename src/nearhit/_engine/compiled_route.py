@@ -21,11 +21,13 @@ from nearhit._engine.terms import (
 from nearhit._kernels import gaps as gap_kernels
 from nearhit._kernels import pairs as pair_kernels
 from nearhit._kernels import shortlists, tiles
+from nearhit._kernels import sums as sum_kernels
 from nearhit._kernels.panels import pack_floats
 from nearhit._kernels.tiles import FLOAT_LANES, LANES
 
 _SLAB_COLUMNS = 192
 _STRIPE_ROWS = 1024
+_BAND_BYTES = 2**18
 _NO_FLOAT_START = np.zeros(0)
 
 
@@ -136,13 +138,16 @@ class CompiledRoute:
         if len(table.nominal):
             part = np.zeros((n_slots, self._wide_codes.shape[1]))
             sizes = np.ones_like(pairs.first) if pairs.sizes is None else pairs.sizes
-            pair_kernels.add_nominal_sums(self._wide_codes, pairs[:4], sizes, part)
+            sum_kernels.add_nominal_sums(self._wide_codes, pairs[:4], sizes, part)
             sums[:, table.nominal] = part[:, : len(table.nominal)]
         if len(table.numeric) or metric.gaps is not None:
             pairs = pairs.one_by_one()
         if len(table.numeric):
             part = np.zeros((n_slots, len(table.numeric)))
-            pair_kernels.add_numeric_sums(table.numbers, self.ramps, self.gaps, pairs[:4], part)
+            lanes = (0,) * next(count for count in (16, 4, 1) if count <= len(table.numeric))
+            sum_kernels.add_numeric_sums(
+                table.numbers, self.ramps, self.gaps, pairs[:4], self._runs(pairs), lanes, part
+            )
             sums[:, table.numeric] = part * self.scale
         if (gaps := metric.gaps) is not None:
             part = np.zeros((n_slots, len(gaps.features)))
@@ -151,10 +156,30 @@ class CompiledRoute:
             sums[:, gaps.features] += part
         return sums
 
+    def _runs(self, pairs: Pairs) -> tuple[np.ndarray, np.ndarray]:
+        """Where a large share of all rows is weighed, all queries visit a band of them in turn."""
+        count, (bands, no_bands) = len(pairs.first), self._bands
+        n_queries = np.count_nonzero(pairs.first[1:] != pairs.first[:-1]) + 1
+        is_dense = count > 4 * n_queries * (int(bands[self.layout.order[-1]]) + 1)
+        starts, keys = np.empty(count + 1, np.int64), np.empty(count, np.uint16)
+        n_runs = sum_kernels.find_runs(pairs[:4], bands if is_dense else no_bands, starts, keys)
+        if not is_dense:
+            return starts[:n_runs], starts[1 : n_runs + 1]
+        order = np.argsort(keys[:n_runs], kind="stable")
+        return starts[order], starts[order + 1]
+
+    @cached_property
+    def _bands(self) -> tuple[np.ndarray, np.ndarray]:
+        """For each row, its stretch of the layout that stays in cache; and one band for all."""
+        numbers = self.table.numbers
+        row_bytes = min(numbers.shape[1], sum_kernels.SLAB_COLUMNS) * numbers.itemsize
+        size = max(_BAND_BYTES // row_bytes, len(numbers) // 2**16 + 1)
+        return (self.layout.position // size).astype(np.uint16), np.zeros(len(numbers), np.uint16)
+
     @cached_property
     def _wide_codes(self) -> np.ndarray:
         codes = self.table.codes
-        spare = pair_kernels.CODES - codes.shape[1]
+        spare = sum_kernels.CODES - codes.shape[1]
         return read_only(np.pad(codes, ((0, 0), (0, spare)))) if spare > 0 else codes
 
     @cached_property

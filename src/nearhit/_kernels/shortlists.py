@@ -139,7 +139,7 @@ def offer(
             ours = np.uint64(group * n_rows + row)
             limit = limits[ours]
             # The long loop has no branch, and no store whose address must wait for its data.
-            filled = 0
+            filled = np.int64(0)
             for word in range((stop - column + WIDTH - 1) // WIDTH):
                 at = column + word * WIDTH
                 words[word] = bits = _at_most(flat, origin + at, limit, limits, theirs + at)
@@ -147,10 +147,10 @@ def offer(
             count = np.uint64(0)
             while filled:
                 first = _lowest_bit(filled)
-                bits, at = words[first], column + np.int64(first) * WIDTH
+                bits, base = words[first], column + np.int64(first) * WIDTH
                 filled &= filled - 1
                 while bits:
-                    found[count] = at + np.int64(_lowest_bit(bits))
+                    found[count] = base + np.int64(_lowest_bit(bits))
                     count += np.uint64(1)
                     bits &= bits - 1
             for entry in range(count):
@@ -246,7 +246,7 @@ def collect(
                 out_members[target], out_distances[target] = members[source], distances[source]
             limit, reach = lists[3][group, row], NO_LIMIT
             if size >= k:
-                reach = min(np.int64(out_distances[first + k - 1]) + slack, NO_LIMIT)
+                reach = min(int(out_distances[first + k - 1]) + slack, NO_LIMIT)
             whole &= reach <= limit
             starts[done + group + 1] = first + _count_within(distances, head, padded, reach)
         complete[row - rows[0]] = whole
