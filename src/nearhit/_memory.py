@@ -13,8 +13,13 @@ def free_bytes() -> int:
     return int(psutil.virtual_memory().available)
 
 
+def fits_in_memory(n_bytes: float) -> bool:
+    return n_bytes <= _ALWAYS_FITS or n_bytes <= free_bytes()
+
+
 def require_memory(n_bytes: float, job: str, ways_out: str) -> None:
-    if n_bytes > _ALWAYS_FITS and n_bytes > (free := free_bytes()):
+    if not fits_in_memory(n_bytes):
+        free = free_bytes()
         raise TooLargeError(
             f"{job} needs about {n_bytes / 1e9:,.1f} GB of memory, but {free / 1e9:,.1f} GB is "
             f"free. {ways_out}"

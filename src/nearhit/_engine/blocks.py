@@ -88,7 +88,8 @@ class Neighbours:
     """A list for each query row and group, in that order, laid end to end.
 
     The lists that a rule gets are sorted, and hold the k nearest, all rows that tie with them,
-    and perhaps a few more. Beyond the rule's `Need`, a distance may be an estimate.
+    and perhaps a few more. Beyond the rule's `Need`, a distance may be an estimate. With `counts`,
+    an entry stands for that many identical rows.
     """
 
     rows: np.ndarray
@@ -96,6 +97,7 @@ class Neighbours:
     starts: np.ndarray
     members: np.ndarray
     distances: np.ndarray
+    counts: np.ndarray | None = None
 
     @cached_property
     def sizes(self) -> np.ndarray:
@@ -131,16 +133,19 @@ class Neighbours:
         """The entries up to a distance for each list."""
         kept = np.flatnonzero(self.distances <= self.by_entry(bounds))
         starts = np.searchsorted(kept, self.starts)
-        return Neighbours(
-            self.rows, self.n_groups, starts, self.members[kept], self.distances[kept]
-        )
+        return self._take(kept, self.n_groups, starts)
 
     def regroup(self, groups: np.ndarray, n_groups: int) -> "Neighbours":
         """Merge each row's lists, given the new group of each. Distances must be exact."""
         lists = self.by_entry(groups + n_groups * np.arange(len(self.rows))[:, None])
         order = np.lexsort((self.distances, lists))
         starts = np.searchsorted(lists[order], np.arange(len(self.rows) * n_groups + 1))
-        return Neighbours(self.rows, n_groups, starts, self.members[order], self.distances[order])
+        return self._take(order, n_groups, starts)
+
+    def _take(self, entries: np.ndarray, n_groups: int, starts: np.ndarray) -> "Neighbours":
+        members, distances = self.members[entries], self.distances[entries]
+        counts = None if self.counts is None else self.counts[entries]
+        return Neighbours(self.rows, n_groups, starts, members, distances, counts)
 
 
 def sort_with_numpy(starts: np.ndarray, members: np.ndarray, distances: np.ndarray) -> None:

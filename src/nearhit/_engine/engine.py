@@ -60,6 +60,14 @@ class Engine:
 
             yield from map(reduce, CudaSearch(self._card, k, need).scan(rows, self.workers))
             return
+        if self.route.name == "compiled":
+            from nearhit._engine.tree import plant_tree
+
+            n_queries = None if rows is None else len(rows)
+            if (tree := plant_tree(self.metric, self.layout, k, n_queries)) is not None:
+                self.workers.say("k-d tree in place of the flat search")
+                yield from tree.map(reduce, rows, self.workers)
+                return
         if hasattr(self.route, "screen"):
             from nearhit._engine.search import ScreenedSearch
 

@@ -17,6 +17,7 @@ from nearhit._engine.numpy_route import NumpyRoute
 from nearhit._engine.route import Route
 
 RouteName = Literal["numpy", "compiled"]
+Shortcut = Literal["tree", "counts", "means"]
 
 # Rough costs in seconds. They only decide which route runs.
 _NUMPY_DIFF = 1.5e-9
@@ -30,6 +31,7 @@ class _State:
     forced: RouteName | None = None
     spent_in_numpy = 0.0
     loaded = False
+    shortcuts: tuple[str, ...] | None = None
 
 
 @contextmanager
@@ -40,6 +42,20 @@ def forced_route(name: RouteName) -> Iterator[None]:
         yield
     finally:
         _State.forced = before
+
+
+@contextmanager
+def forced_shortcuts(*names: Shortcut) -> Iterator[None]:
+    """For tests and benchmarks: take these shortcuts wherever they can serve, and no others."""
+    before, _State.shortcuts = _State.shortcuts, names
+    try:
+        yield
+    finally:
+        _State.shortcuts = before
+
+
+def takes_shortcut(name: Shortcut, pays: bool) -> bool:
+    return pays if _State.shortcuts is None else name in _State.shortcuts
 
 
 def build_route(metric: Metric, layout: Layout, n_pairs: float, most_seconds: float) -> Route:

@@ -9,9 +9,9 @@ import numpy as np
 
 from nearhit._data.table import Table, find_features
 from nearhit._data.target import Target
-from nearhit._engine.metric import DiffFunction, Metric, ramp_diff
+from nearhit._engine.metric import DiffFunction, Metric
 from nearhit._estimators import options
-from nearhit._rules.rule import TargetDiff
+from nearhit._rules.rule import NumberDiff
 
 DEFAULT_RAMP = (0.05, 0.10)
 _RAMP_REMEDY = (
@@ -47,13 +47,11 @@ def build_metric(
     )
 
 
-def target_diff(target: Target, ramp: Any) -> TargetDiff:
+def target_diff(target: Target, ramp: Any) -> NumberDiff:
     """The diff of a numeric target between pairs of rows."""
     equal, different = _shares(ramp) or (0, 1)
-    values, slope = target.values, 1 / (different - equal)
-    return lambda first, second: ramp_diff(
-        abs(values[first] - values[second]), slope, equal * slope
-    )
+    slope = 1 / (different - equal)
+    return NumberDiff(target.values, slope, equal * slope)
 
 
 def by_feature(table: Table, name: str, mapping: Any) -> dict[int, Any]:

@@ -16,6 +16,7 @@ from nearhit._engine.workers import Workers
 from nearhit._estimators import advice, options
 from nearhit._estimators.metric_options import build_metric
 from nearhit._estimators.selector import Selector
+from nearhit._rules.copies import run_on_counts
 from nearhit._rules.rule import Rule
 from nearhit._rules.running import Estimate, run, run_sample
 
@@ -132,6 +133,8 @@ class Scorer(ScoringSelector):
         seconds = math.inf if self.max_time is None else self.max_time
         deadline = time.monotonic() + seconds
         rule, rows = self._rule(problem.target), self._query_rows(problem.target)
+        if rows is None and (estimate := run_on_counts(problem.metric, rule, workers)):
+            return estimate
         n_queries = None if rows is None else len(rows)
         engine = Engine(problem.metric, rule.groups, workers, n_queries, seconds)
         if rows is None or (self.max_time is None and not with_errors):

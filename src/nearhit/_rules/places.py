@@ -58,26 +58,41 @@ class Places:
 
     def _runs(self, found: Neighbours) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Entries of one weight: their list, their number, and that weight."""
-        if self.kind == "uniform" and not self._ties_at_edge(found):
+        counts = found.counts
+        if self.kind == "uniform" and counts is None and not self._ties_at_edge(found):
             counted = np.minimum(found.sizes, min(self.k, len(found.members)))
             sizes = np.column_stack([counted, found.sizes - counted]).ravel()
             weights = np.outer(1 / np.maximum(counted, 1), [1, 0]).ravel()
             return np.arange(len(sizes)) // 2, sizes, weights
         firsts, sizes, lists, places = find_ties(found)
-        shares = np.clip(min(self.k, len(found.members)) - places, 0, sizes).astype(np.float64)
-        if self.kind == "rank" and len(firsts):
-            with np.errstate(over="ignore"):
-                by_place = np.exp(-np.square(np.arange(found.sizes.max()) / self.sigma))
-            by_place[self.k :] = 0
-            if self.tied_ranks == "min":
-                shares *= by_place[places]
-            else:
-                shares = np.add.reduceat(by_place[found.places], firsts)
-        elif self.kind in ("distance", "squared_distance"):
+        n_rows = sizes
+        if counts is not None:
+            before = np.append(0, np.cumsum(counts))
+            n_rows = before[firsts + sizes] - before[firsts]
+            places = before[firsts] - before[found.starts[lists]]
+        shares, factors = self._shares(places, n_rows), counts
+        if self.kind in ("distance", "squared_distance"):
             closeness = _closeness(found, 1 if self.kind == "distance" else 2)
-            shares = np.repeat(shares / sizes, sizes) * closeness
+            factors = closeness if counts is None else closeness * counts
+        if factors is not None:
+            shares = np.repeat(shares / n_rows, sizes) * factors
             lists, sizes = found.lists, np.ones_like(found.lists)
         return lists, sizes, shares / sizes / np.bincount(lists, shares)[lists]
+
+    def _shares(self, places: np.ndarray, n_rows: np.ndarray) -> np.ndarray:
+        """What the rows of each tie weigh together, given its first place."""
+        k = min(self.k, int((places + n_rows).max(initial=0)))
+        begins, ends = np.minimum(places, k), np.minimum(places + n_rows, k)
+        if self.kind != "rank":
+            return (ends - begins).astype(np.float64)
+        with np.errstate(over="ignore"):
+            by_place = np.append(np.exp(-np.square(np.arange(k) / self.sigma)), 0)
+        if self.tied_ranks == "min":
+            return (ends - begins) * by_place[begins]
+        from_place = np.cumsum(by_place[::-1])[
+            ::-1
+        ]  # the small weights first, to keep their digits
+        return from_place[begins] - from_place[ends]
 
     def _ties_at_edge(self, found: Neighbours) -> bool:
         """Whether any list's k-th row ties with the next."""

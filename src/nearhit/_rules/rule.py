@@ -2,18 +2,32 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from nearhit._engine.blocks import Need, Pairs
 from nearhit._engine.engine import Engine
+from nearhit._engine.metric import ramp_diff
 
 T = TypeVar("T")
 
 SAME, DIFFERENT = 0, 1  # the slots of pairs that agree in the target, and of those that don't
 
 TargetDiff = Callable[[np.ndarray, np.ndarray], np.ndarray]
+
+
+@dataclass(frozen=True)
+class NumberDiff:
+    """The diff of a numeric target between pairs of rows."""
+
+    values: np.ndarray
+    slope: float
+    dead: float
+
+    def __call__(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
+        return ramp_diff(abs(self.values[first] - self.values[second]), self.slope, self.dead)
 
 
 class Sums(NamedTuple):

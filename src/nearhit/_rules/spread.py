@@ -8,10 +8,13 @@ import numpy as np
 
 from nearhit._engine.blocks import TIE, Distances, Neighbours, Pairs
 from nearhit._engine.engine import Engine
+from nearhit._engine.mean_diffs import mean_distance
+from nearhit._engine.routing import takes_shortcut
 from nearhit._rules.nearest import miss_slots
 from nearhit._rules.rule import NearestRule, Rule, TargetDiff
 
 _CELLS_IN_CACHE = 2**15
+_FEWEST_ROWS_FOR_MEANS = 5000
 
 
 def _moments(block: Distances) -> tuple[np.ndarray, np.ndarray]:
@@ -54,6 +57,12 @@ class Radius(Rule):
 
     def calibrate(self, engine: Engine, deadline: float) -> None:
         if self.per_row:
+            return
+        table = engine.metric.table
+        is_tall = table.n_rows >= max(_FEWEST_ROWS_FOR_MEANS, 10 * table.n_features)
+        by_columns = not (self.dead_band or self.soft) and takes_shortcut("means", is_tall)
+        if by_columns and (mean := mean_distance(engine.metric)) is not None:
+            self.overall = mean, 0.0  # SURF never looks at the deviation
             return
         # Under a time limit the rows that there is time for must be a fair sample.
         timed = deadline < math.inf

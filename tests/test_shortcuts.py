@@ -1,0 +1,118 @@
+"""The k-d tree, counts for identical rows, and means by columns change no score."""
+
+import cases
+import numpy as np
+import pytest
+import reference
+from numpy.testing import assert_allclose, assert_array_equal
+from test_against_reference import assert_agrees
+
+from nearhit import SURF, ContextualMerit, Relief, ReliefF, RReliefF
+from nearhit._engine.routing import forced_route, forced_shortcuts
+
+
+def scores(estimator, X, y, *shortcuts):
+    with forced_route("compiled"), forced_shortcuts(*shortcuts):
+        return estimator.fit(X, y).feature_importances_
+
+
+def assert_all_agree(rng, X, nominal, options):
+    y, places = cases.labels(rng, len(X)), cases.neighbour_options(rng)
+    assert_agrees(ReliefF, reference.relieff, X, y, nominal, **options, **places)
+    assert_agrees(ReliefF, reference.relieff, X, y, nominal, merit=True, **options)
+    assert_agrees(Relief, reference.relief, X, y, nominal, **options)
+    assert_agrees(ContextualMerit, reference.contextual_merit, X, y, nominal, **options)
+    costs = rng.uniform(1, 9, (len(set(y)),) * 2) * (1 - np.eye(len(set(y))))
+    by_costs = {"cost_matrix": costs, "cost_rule": "diff"}
+    assert_agrees(ReliefF, reference.relieff, X, y, nominal, **options, **by_costs)
+    y = cases.numbers(rng, len(X))
+    assert_agrees(RReliefF, reference.rrelieff, X, y, nominal, **options, **places)
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_tree_gives_the_reference(seed, capsys):
+    rng = np.random.default_rng(seed)
+    X, nominal = cases.table(rng, a=rng.choice([1, 2, 5, 9]), gaps=0)
+    options = cases.metric_options(rng, nominal) | {"p": 1 + (seed % 3 == 0)}
+    if seed % 4 == 0:
+        options["n_iterations"] = int(rng.integers(1, len(X)))
+    with forced_route("compiled"), forced_shortcuts("tree"):
+        assert_all_agree(rng, X, nominal, options)
+        ReliefF(verbose=True).fit(X, np.arange(len(X)) % 2)
+    assert "k-d tree" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("seed", range(100, 124))
+def test_counts_give_the_reference(route, seed):
+    rng = np.random.default_rng(seed)
+    X, nominal = cases.table(rng, n=rng.choice([3, 9, 40]), a=rng.choice([1, 3, 9]))
+    X = X[rng.choice(len(X), 90, p=rng.dirichlet(np.ones(len(X)) / 2))]
+    with forced_shortcuts("counts", *["tree"] * (seed % 2)):
+        assert_all_agree(rng, X, nominal, cases.metric_options(rng, nominal))
+
+
+@pytest.mark.parametrize("seed", range(200, 216))
+def test_means_by_columns_give_the_reference(seed):
+    rng = np.random.default_rng(seed)
+    X, nominal = cases.table(rng, gaps=0.05 * (seed % 8 == 0))
+    options = cases.metric_options(rng, nominal) | {"p": 1, "star": bool(seed % 2)}
+    y = cases.labels(rng, len(X))
+    with forced_shortcuts("means"):
+        assert_agrees(SURF, reference.surf, X, y, nominal, task="classification", **options)
+
+
+@pytest.mark.parametrize("style", cases.STYLES)
+def test_a_deep_tree_gives_the_flat_search(style):
+    rng = np.random.default_rng(0)
+    n_rows = 1200 if style == "copies" else 10_000
+    X, nominal = cases.table(rng, style, n_rows, 5, gaps=0)
+    y = (rng.random(n_rows) < 0.1) + (rng.random(n_rows) < 0.001) * 1
+    estimator = ReliefF(categorical_features=nominal)
+    assert_allclose(scores(estimator, X, y, "tree"), scores(estimator, X, y), rtol=0, atol=1e-9)
+
+
+def test_tree_follows_a_chain_of_near_ties():
+    X = np.column_stack([np.r_[0, 0.5 + np.arange(200) * 8e-12, 1], np.arange(202) % 3])
+    y, options = np.r_[0, np.ones(200, int), 0], {"n_neighbors": 3, "feature_weights": [1, 0]}
+    with forced_route("compiled"), forced_shortcuts("tree"):
+        assert_agrees(ReliefF, reference.relieff, X, y, [False, False], **options)
+
+
+def test_constant_features_score_nothing():
+    assert_array_equal(scores(ReliefF(), np.ones((99, 2)), np.arange(99) % 2, "tree"), [0, 0])
+
+
+@pytest.mark.parametrize("shortcut", ["tree", "counts"])
+def test_threads_change_no_bit(shortcut):
+    X = np.random.default_rng(0).integers(20, size=(12_000, 3))
+    found = [scores(RReliefF(n_jobs=n), X, X[:, 0] * X[:, 1], shortcut) for n in (1, 3)]
+    assert_array_equal(*found)
+
+
+@pytest.mark.parametrize(
+    ("n_values", "n_features", "said", "unsaid"),
+    [(10**6, 3, "k-d tree", "counts"), (3, 6, "counts", "tree"), (10**6, 20, "route", "tree")],
+)
+def test_the_data_chooses(n_values, n_features, said, unsaid, capsys):
+    rng = np.random.default_rng(0)
+    X, y = rng.integers(n_values, size=(40_000, n_features)), rng.integers(2, size=40_000)
+    with forced_route("compiled"):
+        fitted = ReliefF(verbose=True).fit(X, y)
+    message = capsys.readouterr().err
+    assert said in message
+    assert unsaid not in message
+    assert fitted.n_rows_used_ == 40_000
+
+
+@pytest.mark.parametrize("order", ["random", "sorted"])
+@pytest.mark.parametrize("n_classes", [1, 2, 7])
+def test_guessed_limits_change_no_score(order, n_classes):
+    """Some of so many guesses are too low."""
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(3000, 4)) if order == "random" else rng.normal(size=(3000, 4)).cumsum(0)
+    estimator, y = ReliefF(), rng.integers(n_classes, size=3000)
+    if n_classes == 1:
+        estimator, y = RReliefF(), X[:, 0] * X[:, 1]
+    with forced_route("numpy"):
+        plain = estimator.fit(X, y).feature_importances_
+    assert_allclose(scores(estimator, X, y), plain, rtol=0, atol=1e-9)
