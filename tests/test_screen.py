@@ -34,3 +34,17 @@ def test_bound_is_reached_by_opposite_roundings():
     X = np.outer([0, 0.25 + 0.499 / unit, 0.75 - 0.499 / unit, 1], np.ones(40))
     found, screen = errors(X, y, nominal)
     assert found.max() == pytest.approx(screen.error) == pytest.approx(40 * 0.998)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_bound_holds_with_extreme_values_kept_apart(seed):
+    rng = np.random.default_rng(seed)
+    X = rng.standard_cauchy((300, 6)) ** [3, 3, 2, 2, 3, 3]
+    X[:, 4] *= rng.random(300) < 0.1
+    X[rng.random(X.shape) < 0.003 * (seed % 2)] = np.nan
+    X = X.astype(np.float32 if seed % 3 == 0 else np.float64)
+    options = {"feature_weights": rng.choice([0.3, 1, 2], size=6)} if seed % 4 == 0 else {}
+    found, screen = errors(X, rng.integers(2, size=300), [False] * 6, **options)
+    assert screen.tails is not None or seed % 2
+    assert found.max() <= screen.error + 1e-11 * screen.unit
+    assert screen.error <= 24

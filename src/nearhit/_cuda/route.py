@@ -135,7 +135,11 @@ class CudaRoute:
         return out
 
     def screen(self, k: int) -> Screen | None:
-        return Screen(self.metric, self.layout, k) if can_screen(self.metric) else None
+        return (
+            Screen(self.metric, self.layout, k, with_tails=False)
+            if can_screen(self.metric)
+            else None
+        )
 
     def pair_distances(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
         """Manhattan distances of chosen pairs."""

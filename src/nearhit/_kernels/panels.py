@@ -19,10 +19,11 @@ def pack_levels(
     columns: Any,
     low: np.ndarray,
     factor: np.ndarray,
+    top: float,
     panels: np.ndarray,
     totals: np.ndarray,
 ) -> float:
-    """Round (value - low) * factor to uint16, two to a word, with NaN as 0.
+    """Round clip((value - low) * factor, 0, top) to uint16, two to a word, with NaN as 0.
 
     Adds each row's levels to `totals`, and returns the largest sum of a row's rounding errors.
     """
@@ -44,6 +45,7 @@ def pack_levels(
                     value = part[f] if columns is None else row[columns[first + f]]
                     exact = (np.float64(value) - lows[f]) * factors[f]
                     exact = exact if exact > 0 else 0.0
+                    exact = exact if exact < top else top
                     level = np.int32(exact + 0.5)
                     levels[f] = level
                     total += level
