@@ -7,6 +7,7 @@ import reference
 
 from nearhit import ReliefF
 from nearhit._engine.blocks import Layout
+from nearhit._engine.euclidean_screen import EuclideanScreen
 from nearhit._engine.screen import Screen
 
 
@@ -14,7 +15,8 @@ def errors(X, y, nominal, **options):
     """Each pair's error in levels, and the screen."""
     problem = ReliefF(categorical_features=nominal, **options)._prepare(X, y)
     layout = Layout(problem.target.values)
-    screen = Screen(problem.metric, layout, k=10)
+    metric = problem.metric
+    screen = Screen(metric, layout, k=10) if metric.p == 1 else EuclideanScreen(metric, layout)
     exact = reference.measure(X, y, nominal, True, **options)[1][np.ix_(layout.order, layout.order)]
     return np.abs(screen.estimates(layout.order) - screen.unit * exact), screen
 
@@ -48,3 +50,13 @@ def test_bound_holds_with_extreme_values_kept_apart(seed):
     assert screen.tails is not None or seed % 2
     assert found.max() <= screen.error + 1e-11 * screen.unit
     assert screen.error <= 24
+
+
+@pytest.mark.parametrize("seed", range(200, 240))
+def test_euclidean_bound_holds(seed):
+    rng = np.random.default_rng(seed)
+    X, nominal = cases.table(rng, gaps=0)
+    X, nominal = np.column_stack([rng.normal(size=len(X)), X]), np.append(False, nominal)
+    options = cases.metric_options(rng, nominal) | {"p": 2}
+    found, screen = errors(X, cases.labels(rng, len(X)), nominal, **options)
+    assert found.max() <= screen.error

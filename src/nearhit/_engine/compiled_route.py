@@ -7,7 +7,9 @@ import numpy as np
 
 from nearhit._data.table import read_only
 from nearhit._engine.blocks import Layout, Pairs
+from nearhit._engine.euclidean_screen import EuclideanScreen, can_screen_squares
 from nearhit._engine.metric import Metric
+from nearhit._engine.panel_screen import PanelScreen
 from nearhit._engine.screen import Screen, can_screen
 from nearhit._engine.terms import (
     Term,
@@ -112,17 +114,17 @@ class CompiledRoute:
                 self._packed[slab, start], self._room = found, self._room - found[0].nbytes
         return found
 
-    def screen(self, k: int) -> Screen | None:
+    def screen(self, k: int) -> PanelScreen | None:
+        if can_screen_squares(self.metric):
+            return EuclideanScreen(self.metric, self.layout)
         return Screen(self.metric, self.layout, k) if can_screen(self.metric) else None
 
     def pair_distances(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
-        """Manhattan distances of chosen pairs."""
         metric, table, total = self.metric, self.table, np.zeros(len(first))
         if len(table.numeric):
-            weights = self.numeric_weights * self.scale
-            pair_kernels.add_numeric_distances(
-                table.numbers, self.ramps, self.gaps, weights, first, second, total
-            )
+            weights = self.numeric_weights * self.scale**metric.p
+            form = self.ramps, self.gaps, True if metric.p == 2 else None
+            pair_kernels.add_numeric_distances(table.numbers, *form, weights, first, second, total)
         if len(table.nominal):
             pair_kernels.add_nominal_distances(
                 table.codes, self.nominal_weights, first, second, total
@@ -130,7 +132,7 @@ class CompiledRoute:
         if (gaps := metric.gaps) is not None:
             gap_kernels.add_gap_distances(gaps.index, metric.gap_terms, first, second, total)
             gap_kernels.add_gap_distances(gaps.index, metric.gap_terms, second, first, total)
-        return total
+        return metric.root(total)
 
     def sums(self, pairs: Pairs, n_slots: int) -> np.ndarray:
         metric, table = self.metric, self.table

@@ -7,7 +7,7 @@ leaves the list short, which is noticed, and the row is then scanned in full.
 import numpy as np
 from scipy.special import bdtrc
 
-from nearhit._engine.screen import Screen
+from nearhit._engine.panel_screen import PanelScreen
 from nearhit._engine.workers import Workers
 from nearhit._kernels import shortlists
 
@@ -17,7 +17,7 @@ _LARGEST_SAMPLE = 4096
 _CELLS_PER_TILE = 2**17
 
 
-def guess_limits(screen: Screen, k: int, limits: np.ndarray, workers: Workers) -> None:
+def guess_limits(screen: PanelScreen, k: int, limits: np.ndarray, workers: Workers) -> None:
     """Lower `limits`, which is groups × positions, where that pays."""
     layout, rng = screen.layout, np.random.default_rng(0)
     counts, ranks = np.array([_plan(screen, size, k) for size in layout.sizes.tolist()]).T
@@ -40,7 +40,7 @@ def guess_limits(screen: Screen, k: int, limits: np.ndarray, workers: Workers) -
         pass
 
 
-def _plan(screen: Screen, size: int, k: int) -> tuple[int, int]:
+def _plan(screen: PanelScreen, size: int, k: int) -> tuple[int, int]:
     """How many of a group's rows to sample, and at which rank among them to put the limit."""
     if size < 16 * k:
         return 0, 0

@@ -5,7 +5,6 @@ have paid for the kernels. So one small table never waits for the compiler, and 
 soon runs compiled.
 """
 
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -78,11 +77,8 @@ def choose_route(metric: Metric, n_pairs: float, most_seconds: float) -> RouteNa
         _State.spent_in_numpy += min(seconds, most_seconds)
         if _State.spent_in_numpy < _LOADING:
             return "numpy"
-        if not _are_on_disk():
-            if _State.spent_in_numpy < _COMPILING:
-                return "numpy"
-            if sys.stderr is not None and sys.stderr.isatty():
-                print("nearhit: compiling for this processor, once", file=sys.stderr)
+        if _State.spent_in_numpy < _COMPILING and not _are_on_disk():
+            return "numpy"
         _State.loaded = True
     return "compiled"
 
@@ -91,4 +87,4 @@ def _are_on_disk() -> bool:
     from nearhit._kernels.shortlists import sort_lists
 
     folder = sort_lists.stats.cache_path
-    return folder is not None and any(Path(folder).glob("pairs.*.nbi"))
+    return folder is not None and any(Path(folder).glob("sums.*.nbi"))

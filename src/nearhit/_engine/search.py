@@ -8,8 +8,8 @@ import numpy as np
 
 from nearhit._engine.blocks import Distances, Need, Neighbours, shortlist
 from nearhit._engine.guesses import guess_limits
+from nearhit._engine.panel_screen import PanelScreen
 from nearhit._engine.route import Estimates, ScreeningRoute
-from nearhit._engine.screen import Screen
 from nearhit._engine.terms import round_up
 from nearhit._engine.workers import Workers, split
 from nearhit._kernels import shortlists
@@ -62,7 +62,7 @@ class ScreenedSearch:
             np.zeros(shape[:2], np.int32),
             limits[:-WIDTH].reshape(shape[:2]),
         )
-        if isinstance(self.screen, Screen):
+        if isinstance(self.screen, PanelScreen):
             guess_limits(self.screen, self.k, lists[3], workers)
         self._fill(lists, workers)
 

@@ -3,7 +3,8 @@
 Numbers are float64, float32 or int8, with NaN for a gap. Codes are int8 or int32, negative for a
 gap. A pair with a gap adds nothing here. With `ramps`, which holds slopes and dead zones, a
 numeric diff is clip(|x - y| * slope - dead, 0, 1). Without, it is |x - y|, and the slope is left to
-the caller. `ramps` and `gaps` are None where no column has any, which compiles a shorter loop.
+the caller. `ramps` and `gaps` are None where no column has any, which compiles a shorter loop;
+so is `squared` unless p is 2.
 
 Columns are taken a slab at a time, so that rows which many pairs share stay in cache. Unsigned
 indices spare the check for negative ones, and slices are avoided since each counts a reference.
@@ -35,6 +36,7 @@ def add_numeric_distances(
     numbers: np.ndarray,
     ramps: Any,
     gaps: Any,
+    squared: Any,
     weights: np.ndarray,
     first: np.ndarray,
     second: np.ndarray,
@@ -46,7 +48,8 @@ def add_numeric_distances(
         for pair in range(len(first)):
             i, j, total = first[pair], second[pair], 0.0
             for f in range(np.uint64(start), np.uint64(stop)):
-                total += weights[f] * _diff(numbers[i, f], numbers[j, f], f, ramps, gaps)
+                diff = _diff(numbers[i, f], numbers[j, f], f, ramps, gaps)
+                total += weights[f] * (diff if squared is None else diff * diff)
             out[pair] += total
 
 

@@ -20,7 +20,7 @@ from numba.extending import intrinsic
 from nearhit._kernels.jit import kernel
 
 WIDTH = 32
-NO_LIMIT = 2**31 - 2
+NO_LIMIT = 2**31 - 2**28  # less an estimate, which may be a little below 0, it still fits
 _EMPTY = NO_LIMIT + 1
 _MOST_WORDS = 32  # of WIDTH columns, looked at in one go
 

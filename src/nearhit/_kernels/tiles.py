@@ -74,6 +74,26 @@ def _mismatch(b: Any, x: list[Any], y: list[Any], _: Any, weight: Any) -> Any:
     return b.select(b.icmp_unsigned("==", x[0], y[0]), weight.type(None), weight)
 
 
+def _difference(b: Any, x: list[Any], y: list[Any], *_: Any) -> Any:
+    return b.sub(x[0], y[0])
+
+
+def _squared(step: Callable[..., Any]) -> Callable[..., Any]:
+    """For each word, the sum of the squares of another term's two halves: one x86 instruction."""
+
+    def squared(b: Any, x: list[Any], y: list[Any], *constants: Any) -> Any:
+        count = 2 * x[0].type.count
+        ours, theirs, dead, cap = (
+            b.bitcast(words, ir.VectorType(_I16, count)) for words in (x[0], y[0], *constants)
+        )
+        term = b.sext(step(b, [ours], [theirs], dead, cap), ir.VectorType(_I32, count))
+        squares, places = b.mul(term, term), x[0].type
+        even, odd = (places(list(range(first, count, 2))) for first in (0, 1))
+        return b.add(*(b.shuffle_vector(squares, squares, half) for half in (even, odd)))
+
+    return squared
+
+
 def _differing_bits(b: Any, x: list[Any], y: list[Any]) -> Any:
     bits = b.xor(x[0], y[0])
     for left, right in zip(x[1:], y[1:], strict=True):
@@ -114,6 +134,9 @@ _TERMS = {
     "minimum": _Term(_minimum, _I16),
     "ramp": _Term(_ramp, _I16),
     "mismatch": _Term(_mismatch, _I16),
+    "square": _Term(_squared(_difference), _I32),
+    "ramp_square": _Term(_squared(_ramp), _I32),
+    "mismatch_square": _Term(_squared(_mismatch), _I32),
     "planes": _Term(_planes, _I8),
     "known_planes": _Term(_known_planes, _I8),
     "float_minimum": _Term(_float_minimum, ir.DoubleType()),
@@ -285,6 +308,22 @@ def add_ramps(planes: tuple[int, ...], arguments: Arguments) -> None:
 def add_mismatches(planes: tuple[int, ...], arguments: Arguments) -> None:
     """The second constant where x and y differ."""
     _add_tiles("mismatch", planes, arguments)
+
+
+@kernel
+def add_squares(planes: tuple[int, ...], arguments: Arguments) -> None:
+    """(x - y)², for levels below 2**15."""
+    _add_tiles("square", planes, arguments)
+
+
+@kernel
+def add_ramp_squares(planes: tuple[int, ...], arguments: Arguments) -> None:
+    _add_tiles("ramp_square", planes, arguments)
+
+
+@kernel
+def add_mismatch_squares(planes: tuple[int, ...], arguments: Arguments) -> None:
+    _add_tiles("mismatch_square", planes, arguments)
 
 
 @kernel

@@ -1,0 +1,116 @@
+"""What the screens of a dense table share: panels of 16-bit levels, and tiles of estimates."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+
+import numpy as np
+
+from nearhit._engine.blocks import Layout
+from nearhit._engine.metric import Metric
+from nearhit._engine.terms import NO_START, Term, aligned_empty, round_up, zero_panels
+from nearhit._kernels.panels import pack_levels
+from nearhit._kernels.shortlists import WIDTH
+from nearhit._kernels.tiles import LANES
+
+LARGEST_WORD = 2**16 - 1
+LARGEST_LEVEL = 2**15 - 1  # of those that are subtracted
+SQUEEZED = 0.015  # a mean spread, which for Gaussian columns is about 0.07
+
+
+def mean_spread(metric: Metric, columns: np.ndarray) -> float:
+    """Half the mean weighted diff of some numeric columns, from a small sample."""
+    table, columns = metric.table, columns[:: -(-len(columns) // 128)]
+    rows = np.arange(0, table.n_rows, -(-table.n_rows // 65))
+    sample = np.nan_to_num(np.abs(np.diff(table.numbers[np.ix_(rows, columns)] * 1.0, axis=0)))
+    weights = metric.weights[table.numeric[columns]]
+    return float((sample * weights / table.span[columns]).mean()) / 2
+
+
+class PanelScreen(ABC):
+    """An estimate is the sum of the terms and of the two rows' `totals`, then finished."""
+
+    unit: float
+    error: float
+    slack: int
+    is_exact = False
+
+    def __init__(self, metric: Metric, layout: Layout) -> None:
+        self.metric, self.layout = metric, layout
+        self.terms: list[Term] = []
+        self.totals = np.zeros(round_up(metric.table.n_rows, LANES), np.int32)
+
+    @abstractmethod
+    def _finish(self, rows: np.ndarray, stripe: tuple[int, int], out: np.ndarray) -> None: ...
+
+    def _pack(
+        self,
+        values: np.ndarray,
+        columns: np.ndarray,
+        low: np.ndarray,
+        factor: np.ndarray,
+        top: float = float(LARGEST_WORD),
+    ) -> tuple[np.ndarray, np.ndarray, float]:
+        """Panels, the rows' totals, and the largest sum of a row's rounding errors."""
+        panels = zero_panels(len(values), (len(columns) + 1) // 2)
+        totals, order = np.zeros_like(self.totals), self.layout.order
+        chosen = None if len(columns) == values.shape[1] else columns
+        return panels, totals, pack_levels(values, order, chosen, low, factor, top, panels, totals)
+
+    def _pack_codes(self, columns: np.ndarray) -> np.ndarray:
+        ones = np.ones(len(columns))
+        return self._pack(self.metric.table.codes, columns, -ones, ones)[0]
+
+    @staticmethod
+    def _round_constants(dead: np.ndarray, caps: np.ndarray) -> tuple[np.ndarray, float]:
+        """A term's constants, and the sum of each column's larger rounding error."""
+        exact = np.pad([np.minimum(dead, LARGEST_WORD), caps], ((0, 0), (0, len(caps) % 2)))
+        levels = np.rint(exact)
+        words = np.ascontiguousarray(levels.astype(np.uint16).view(np.uint32).T)
+        return words, float(np.abs(levels - exact).max(axis=0).sum())
+
+    def tile(self, ours: tuple[int, int], theirs: tuple[int, int]) -> np.ndarray:
+        """Estimates between two stripes of positions that start on a panel's edge.
+
+        Within one stripe, only those above the diagonal.
+        """
+        order = self.layout.order
+        queries = [term.stripe(*ours) for term in self.terms]
+        totals = self.totals[ours[0] :]
+        return self._estimate(order[slice(*ours)], queries, totals, theirs, ours == theirs)
+
+    def estimates(self, rows: np.ndarray) -> np.ndarray:
+        """Estimates from any rows to all candidates."""
+        count = len(self.layout.candidates)
+        return self.from_rows(rows)((0, count))[: len(rows), :count]
+
+    def from_rows(self, rows: np.ndarray) -> Callable[[tuple[int, int]], np.ndarray]:
+        """A function that gives the tile from these rows to any stripe."""
+        positions = self.layout.position[rows]
+        queries = [term.gather(positions) for term in self.terms]
+        totals = np.resize(self.totals[positions], round_up(len(rows), LANES))
+        return lambda stripe: self._estimate(rows, queries, totals, stripe, False)
+
+    @property
+    def diffs_per_pair(self) -> float:
+        """The work on one pair of rows, in plain numeric diffs."""
+        return sum(2 * term.panels.shape[1] for term in self.terms)
+
+    def _estimate(
+        self,
+        rows: np.ndarray,
+        queries: list[np.ndarray],
+        totals: np.ndarray,
+        stripe: tuple[int, int],
+        upper: bool,
+    ) -> np.ndarray:
+        # Spare columns let whole vectors be read, and keep rows off the same cache sets.
+        width = round_up(stripe[1] - stripe[0], WIDTH) + WIDTH + 16
+        out = aligned_empty((round_up(len(rows), LANES), width), np.int32)
+        if not self.terms:
+            out.fill(0)
+        starts = (totals, self.totals[stripe[0] :])
+        for term, panels in zip(self.terms, queries, strict=True):
+            term.add(panels, term.stripe(*stripe), out, starts, upper)
+            starts = (NO_START, NO_START)
+        self._finish(rows, stripe, out)
+        return out
