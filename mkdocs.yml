@@ -1,0 +1,47 @@
+site_name: nearhit
+site_description: Exact, fast Relief feature scoring
+theme:
+  font: false
+  features: [content.code.copy, navigation.sections]
+nav:
+  - index.md
+  - Tutorials:
+      - For an analyst: analyst.md
+  - Guide:
+      - scores.md
+      - methods.md
+      - Significance: significance.md
+      - Pairs, subgroups and streams: context.md
+      - files.md
+      - command-line.md
+      - gpu.md
+      - learners.md
+      - migrating.md
+  - Reference:
+      - definitions.md
+      - performance.md
+      - datasets.md
+      - reproduction.md
+      - api.md
+      - architecture.md
+markdown_extensions:
+  - tables
+  - pymdownx.highlight
+  - pymdownx.superfences
+  - toc: {permalink: true, toc_depth: 3}
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          options:
+            docstring_style: numpy
+            extensions: [.ci/docstrings.py]
+            heading_level: 3
+            merge_init_into_class: true
+            show_bases: false
+            show_root_heading: true
+            show_root_full_path: false
+            show_source: false
+            separate_signature: true
+            docstring_section_style: list
