@@ -1,4 +1,4 @@
-"""For the API page: take classes' docstrings as `help` shows them, with the shared text filled in."""
+"""For the API page: docstrings as `help` shows them, with the shared text filled in."""
 
 import griffe
 
