@@ -5,10 +5,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from nearhit._data.sparse_table import is_sparse, refusal
 from nearhit._engine.engine import Engine
 from nearhit._estimators import options
 from nearhit._estimators.meta import prepare_for
 from nearhit._estimators.scorer import Problem, Scorer
+from nearhit._memory import require_memory
 from nearhit._rules.running import run_by_row
 
 
@@ -78,10 +80,17 @@ def row_scores(estimator: Any, X: Any, y: Any) -> Any:
     ndarray or pandas.DataFrame of shape (n_rows, n_features)
         A data frame if X has column names. With `n_iterations`, the rows not drawn hold NaN.
     """
+    if is_sparse(X):
+        raise refusal("row_scores, whose result is dense,")
     scorer, problem = _prepare(estimator, X, y)
     rule, table = scorer._rule(problem.target), problem.metric.table
     if not rule.is_additive:
         raise ValueError("With n_neighbors='best', rows have no terms of their own. Give a number.")
+    require_memory(
+        8 * (rule.n_slots + 2) * table.n_rows * table.n_features,
+        f"row_scores for {table.n_rows:,} rows × {table.n_features:,} features",
+        "Keep the best features first, with a scorer's transform.",
+    )
     with scorer._workers() as workers:
         engine = Engine(problem.metric, rule.groups, workers)
         terms = run_by_row(engine, rule, scorer._query_rows(problem.target))

@@ -7,9 +7,16 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from scipy.stats import t as student
+from sklearn.utils import Tags
 from sklearn.utils.validation import validate_data
 
-from nearhit._data.containers import Source, read_features, read_target
+from nearhit._data.containers import (
+    Source,
+    for_scikit_learn,
+    read_features,
+    read_target,
+    require_plain,
+)
 from nearhit._data.target import Target, check_target
 from nearhit._data.window import as_cells, as_table
 from nearhit._engine.workers import Workers
@@ -77,6 +84,11 @@ class StreamingRelief(Selector):
     ) -> None:
         self._store(locals())
 
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = False
+        return tags
+
     @property
     def history_(self) -> pd.DataFrame:
         looks = self._stream.history
@@ -89,11 +101,13 @@ class StreamingRelief(Selector):
 
     def fit(self, X: Any, y: Any) -> Self:
         """Start a new stream with these rows, in order."""
+        require_plain(X, "StreamingRelief")
         prepare_for(self.estimator, X, y)  # a whole stream that can't be scored is an error
         return self._feed(X, y, None)
 
     def partial_fit(self, X: Any, y: Any) -> Self:
         """Add rows to the stream. How it is cut into batches changes no result."""
+        require_plain(X, "StreamingRelief")
         return self._feed(X, y, getattr(self, "_stream", None))
 
     def _feed(self, X: Any, y: Any, stream: "_Stream | None") -> Self:
@@ -106,7 +120,7 @@ class StreamingRelief(Selector):
             stream = _Stream(source, history, options.generator(self.random_state))
             is_new = True
         else:
-            validate_data(self, X, reset=False, skip_check_array=True)
+            validate_data(self, for_scikit_learn(X), reset=False, skip_check_array=True)
             stream, is_new = stream.copy(), False  # a batch that fails must leave no trace
         cells, is_nominal = as_cells(source)
         labels, has_labels = as_cells(Source(source.n_rows, 1, None, [target]))
@@ -125,7 +139,7 @@ class StreamingRelief(Selector):
                 start = stop
 
         if is_new:
-            validate_data(self, X, skip_check_array=True)
+            validate_data(self, for_scikit_learn(X), skip_check_array=True)
         self._stream, self.n_features_in_ = stream, source.n_features
         self.changes_, self.n_rows_seen_ = list(stream.changes), stream.seen
         self._rank(stream.scores, stream.is_categorical)

@@ -12,6 +12,10 @@ import narwhals.stable.v2 as nw
 import numpy as np
 from scipy import sparse
 
+from nearhit._data.compact import CompactColumns
+from nearhit._data.genotypes import Genotypes, require_few_calls
+from nearhit._data.sparse_table import is_sparse, refusal
+
 
 class Piece(NamedTuple):
     """Some columns of the input. NaN and NaT are gaps, and so is every cell under `gaps`."""
@@ -41,6 +45,13 @@ def as_frame(data: Any) -> Any:
     return frame if isinstance(frame, nw.DataFrame) else None
 
 
+def for_scikit_learn(X: Any) -> Any:
+    """What `validate_data` can take the columns' number and names from."""
+    if isinstance(X, CompactColumns):
+        return sys.modules["pandas"].DataFrame(np.empty((0, X.shape[1])), columns=X.columns)
+    return X
+
+
 def as_array(data: Any, name: str) -> np.ndarray:
     """An array of anything that is no data frame, with numbers beside text still numbers."""
     if sparse.issparse(data):
@@ -59,9 +70,20 @@ def as_array(data: Any, name: str) -> np.ndarray:
     return np.array(data, dtype=object) if array.dtype.kind in "US" else array
 
 
+def require_plain(X: Any, purpose: str) -> None:
+    """Refuse, by name, what would have to make sparse data dense or unpack a genome."""
+    if is_sparse(X):
+        raise refusal(purpose)
+    if isinstance(X, Genotypes):
+        require_few_calls(*X.shape, purpose)
+
+
 def read_features(X: Any) -> Source:
+    if isinstance(X, Genotypes):
+        piece = Piece(np.arange(X.shape[1]), np.asarray(X), None, not X.additive)
+        return Source(*X.shape, X.columns.tolist(), [piece])
     if nw.dependencies.is_pandas_dataframe(X):
-        return Source(X.shape[0], X.shape[1], _pandas_names(X), list(_pandas_pieces(X)))
+        return Source(X.shape[0], X.shape[1], pandas_names(X), list(_pandas_pieces(X)))
     if (frame := as_frame(X)) is not None:
         return Source(len(frame), len(frame.columns), frame.columns, list(_frame_pieces(frame)))
     array = as_array(X, "X")
@@ -176,7 +198,7 @@ def _in_utc(moment: Any) -> Any:
     return moment.astimezone(datetime.UTC).replace(tzinfo=None)
 
 
-def _pandas_names(frame: Any) -> list[str] | None:
+def pandas_names(frame: Any) -> list[str] | None:
     """scikit-learn would refuse repeated or mixed names too, but only after all the work."""
     names = list(frame.columns)
     if frame.columns.has_duplicates:

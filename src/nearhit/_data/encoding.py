@@ -1,11 +1,15 @@
 """Turn pieces of the input into the narrowest numbers and codes that hold them exactly."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from nearhit._data import scratch
 from nearhit._data.containers import Piece, Source, gaps_of, read_features
+from nearhit._data.genotypes import Genotypes
+from nearhit._data.sparse_table import is_sparse
 from nearhit._data.table import Table, find_features, label, read_only
 
 _CELLS_IN_CACHE = 2**16
@@ -23,12 +27,19 @@ class _Numbers(NamedTuple):
 
 def prepare(X: Any, categorical_features: Any = "auto") -> Table:
     """The user's features as a `Table`."""
-    return encode(read_features(X), categorical_features)
+    if isinstance(X, Genotypes) or is_sparse(X):
+        from nearhit._data.compacting import compact_table  # which encodes dense columns here
+
+        return compact_table(X, categorical_features)
+    source = read_features(X)
+    is_mapped = any(scratch.is_mapped(piece.values) for piece in source.pieces)
+    with scratch.on_disk(is_mapped):
+        return replace(encode(source, categorical_features), is_mapped=is_mapped)
 
 
 def encode(source: Source, categorical_features: Any = "auto") -> Table:
-    _check_size(source)
-    is_nominal = _declared_nominal(categorical_features, source)
+    check_size(source)
+    is_nominal = declared_nominal(categorical_features, source)
     for piece in source.pieces:
         if piece.values.dtype.kind == "c":
             raise ValueError(
@@ -48,7 +59,7 @@ def encode(source: Source, categorical_features: Any = "auto") -> Table:
             codes = _encode_nominal(piece, originals)
             least, greatest = _extremes(codes)
             n_codes[features] = greatest.astype(np.int64) + 1
-            missing[features] = (codes < 0).sum(axis=0) if least.min() < 0 else 0
+            missing[features] = _count(codes, lambda block: block < 0) if least.min() < 0 else 0
             code_parts.append((features, codes))
         else:
             part = _encode_numeric(piece, originals, source.names)
@@ -89,7 +100,7 @@ def factorize(cells: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return np.fromiter(distinct, object), places[codes]
 
 
-def _check_size(source: Source) -> None:
+def check_size(source: Source) -> None:
     shape = (source.n_rows, source.n_features)
     if source.n_features == 0:
         raise ValueError(f"X has 0 feature(s) (shape={shape}) while a minimum of 1 is required.")
@@ -100,7 +111,7 @@ def _check_size(source: Source) -> None:
         )
 
 
-def _declared_nominal(option: Any, source: Source) -> np.ndarray:
+def declared_nominal(option: Any, source: Source) -> np.ndarray:
     count = source.n_features
     if option is None or (isinstance(option, str) and option in ("auto", "all")):
         return np.full(count, option == "all")
@@ -125,14 +136,15 @@ def _split_by_kind(pieces: list[Piece], is_nominal: np.ndarray) -> Iterator[Piec
                 yield piece._replace(is_nominal=kind)
             elif chosen.any():
                 gaps = None if piece.gaps is None else piece.gaps[:, chosen]
-                yield Piece(piece.features[chosen], piece.values[:, chosen], gaps, kind)
+                values = scratch.take(piece.values, np.flatnonzero(chosen), axis=1)
+                yield Piece(piece.features[chosen], values, gaps, kind)
 
 
 def _join(parts: list[tuple[np.ndarray, np.ndarray]], held: np.ndarray, n_rows: int) -> np.ndarray:
     if len(parts) == 1:
-        return read_only(parts[0][1])
+        return read_only(scratch.row_major(parts[0][1], parts[0][1].dtype))
     dtype = np.result_type(np.int8, *{values.dtype for _, values in parts})
-    block, place = np.empty((n_rows, held.sum()), dtype), np.cumsum(held) - 1
+    block, place = scratch.empty((n_rows, held.sum()), dtype), np.cumsum(held) - 1
     for features, values in parts:
         block[:, place[features]] = values
     return read_only(block)
@@ -141,6 +153,14 @@ def _join(parts: list[tuple[np.ndarray, np.ndarray]], held: np.ndarray, n_rows: 
 def _row_blocks(values: np.ndarray) -> Iterator[slice]:
     step = max(8, _CELLS_IN_CACHE // values.shape[1])
     return (slice(start, start + step) for start in range(0, len(values), step))
+
+
+def _count(values: np.ndarray, test: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
+    """How many cells of each column pass a test."""
+    counts = np.zeros(values.shape[1], np.int64)
+    for rows, columns in scratch.blocks(values):
+        counts[columns] += test(values[rows, columns]).sum(axis=0)
+    return counts
 
 
 def _extremes(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -159,12 +179,14 @@ def _encode_nominal(piece: Piece, originals: dict[int, Any]) -> np.ndarray:
         if piece.values.dtype.kind == "b":
             originals.update(dict.fromkeys(piece.features.tolist(), np.array([False, True])))
         return codes
-    codes, gaps = np.full(piece.values.shape, -1, np.int8), gaps_of(piece)
+    codes = scratch.empty(piece.values.shape, np.int8)
+    codes.fill(-1)
     for column, feature in enumerate(piece.features.tolist()):
-        known = ~gaps[:, column]
+        marked = None if piece.gaps is None else piece.gaps[:, column]
+        known = ~gaps_of(piece._replace(values=piece.values[:, column], gaps=marked))
         originals[feature], found = factorize(piece.values[known, column])
         if len(originals[feature]) > 128:
-            codes = codes.astype(np.int32, copy=False)
+            codes = scratch.row_major(codes, np.int32)
         codes[known, column] = found
     return codes
 
@@ -177,15 +199,15 @@ def _own_codes(piece: Piece) -> np.ndarray | None:
     if values.itemsize == 1 and piece.gaps is None:
         codes = values.view(np.int8)
         return codes if codes.min() >= 0 else None
-    codes = np.empty(values.shape, np.int8)
-    for rows in _row_blocks(values):
-        block = values[rows]
-        gaps = block != block if piece.gaps is None else (block != block) | piece.gaps[rows]
+    codes = scratch.empty(values.shape, np.int8)
+    for here in scratch.blocks(values):
+        block = values[here]
+        gaps = block != block if piece.gaps is None else (block != block) | piece.gaps[here]
         with np.errstate(invalid="ignore"):
             narrow = block.astype(np.int8)
         if not (gaps | ((narrow == block) & (narrow >= 0))).all():
             return None
-        codes[rows] = np.where(gaps, -1, narrow)
+        codes[here] = np.where(gaps, -1, narrow)
     return codes
 
 
@@ -218,9 +240,9 @@ def _encode_integers(values: np.ndarray, gaps: np.ndarray | None) -> _Numbers:
     span = high.astype(np.uint64) - start
     fits_int8 = gaps is None and span.max() < 128
     dtype = np.int8 if fits_int8 else np.float32 if span.max() <= 2**24 else np.float64
-    numbers = np.empty(values.shape, dtype)
-    for rows in _row_blocks(values):
-        numbers[rows] = values[rows].astype(np.uint64) - start
+    numbers = scratch.empty(values.shape, dtype)
+    for rows, columns in scratch.blocks(values):
+        numbers[rows, columns] = values[rows, columns].astype(np.uint64) - start[columns]
     if gaps is not None:
         numbers[gaps] = np.nan
     return _Numbers(numbers, np.zeros(len(low)), span, missing, origin=low)
@@ -238,7 +260,7 @@ def _encode_times(piece: Piece, originals: dict[int, Any]) -> _Numbers:
 
 
 def _encode_floats(piece: Piece, names: Sequence[str] | None) -> _Numbers:
-    values = piece.values.astype(np.float32 if piece.values.itemsize <= 4 else float, copy=False)
+    values = scratch.row_major(piece.values, np.float32 if piece.values.itemsize <= 4 else float)
     if piece.gaps is not None:
         values = np.where(piece.gaps, np.nan, values)
     low, high = _extremes(values)
@@ -246,7 +268,7 @@ def _encode_floats(piece: Piece, names: Sequence[str] | None) -> _Numbers:
     if np.isnan(low).any():
         low, high = np.fmin.reduce(values, axis=0), np.fmax.reduce(values, axis=0)
         low[np.isnan(low)], high[np.isnan(high)] = 0, 0
-        missing = sum((np.isnan(values[rows]).sum(axis=0) for rows in _row_blocks(values)), missing)
+        missing = _count(values, np.isnan)
     size = np.maximum(np.abs(low), np.abs(high)).astype(np.float64)
     if np.isinf(size).any():
         name = label(names, piece.features[np.isinf(size).argmax()])
@@ -258,5 +280,6 @@ def _encode_floats(piece: Piece, names: Sequence[str] | None) -> _Numbers:
     if not extreme.any():
         return _Numbers(values, low, high, missing)
     power = np.where(extreme, np.frexp(size)[1] - 1, 0)  # a power of two changes no digit
-    values, low, high = (np.ldexp(array, -power) for array in (values, low, high))
+    values = np.ldexp(values, -power, out=scratch.empty(values.shape, values.dtype))
+    low, high = np.ldexp(low, -power), np.ldexp(high, -power)
     return _Numbers(values, low, high, missing, unit=np.ldexp(1.0, power))

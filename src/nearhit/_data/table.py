@@ -2,12 +2,14 @@
 
 import difflib
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from numbers import Integral
 from typing import Any
 
 import numpy as np
+
+from nearhit._data import scratch
 
 
 @dataclass(frozen=True)
@@ -23,6 +25,7 @@ class Table:
     originals   by feature: the categories that codes index, unless each code is its own
                 category; the earliest time of a column of dates or durations; and the origin
                 of whole numbers that float64 can't hold
+    is_mapped   whether the cells came from a memory-mapped file, so that copies go to files too
     """
 
     names: Sequence[str] | None
@@ -36,6 +39,7 @@ class Table:
     codes: np.ndarray
     n_codes: np.ndarray
     originals: Mapping[int, Any]
+    is_mapped: bool = field(default=False, kw_only=True)
 
     @property
     def n_rows(self) -> int:
@@ -93,33 +97,66 @@ class Table:
             return numbers
         return original + np.rint(numbers * 1e6).astype("timedelta64[us]")
 
+    def plain(self, purpose: str) -> "Table":
+        """This table with `numbers` and `codes`, or else an error that names the purpose."""
+        return self
+
+    def row_keys(self) -> np.ndarray:
+        """Rows with equal keys are equal."""
+        return np.column_stack([np.nan_to_num(self.numbers * 1.0, nan=np.inf), self.codes])
+
     def select(self, features: np.ndarray) -> "Table":
         """The table of some features, in the given order."""
         is_nominal = self.is_nominal[features]
+        with scratch.on_disk(self.is_mapped):
+            numbers = scratch.take(self.numbers, self.place[features[~is_nominal]], axis=1)
+            codes = scratch.take(self.codes, self.place[features[is_nominal]], axis=1)
+        described = self._described(features)
+        return replace(self, **described, numbers=read_only(numbers), codes=read_only(codes))
+
+    def _described(self, features: np.ndarray) -> dict[str, Any]:
+        """All the fields of some features but their cells."""
+        is_nominal = self.is_nominal[features]
         numeric, nominal = self.place[features[~is_nominal]], self.place[features[is_nominal]]
-        kept = features.tolist()
-        return Table(
-            names=[self.name(f) for f in kept],
-            is_nominal=is_nominal,
-            missing=self.missing[features],
-            numbers=read_only(self.numbers.take(numeric, axis=1)),
-            low=self.low[numeric],
-            span=self.span[numeric],
-            origin=self.origin[numeric],
-            unit=self.unit[numeric],
-            codes=read_only(self.codes.take(nominal, axis=1)),
-            n_codes=self.n_codes[nominal],
-            originals={i: self.originals[f] for i, f in enumerate(kept) if f in self.originals},
-        )
+        kept, originals = features.tolist(), self.originals
+        return {
+            "names": [self.name(f) for f in kept],
+            "is_nominal": is_nominal,
+            "missing": self.missing[features],
+            "low": self.low[numeric],
+            "span": self.span[numeric],
+            "origin": self.origin[numeric],
+            "unit": self.unit[numeric],
+            "n_codes": self.n_codes[nominal],
+            "originals": {i: originals[f] for i, f in enumerate(kept) if f in originals},
+        }
 
     def take(self, rows: np.ndarray) -> "Table":
         """The table of some rows. It keeps this table's ranges and categories."""
-        numbers, codes = read_only(self.numbers[rows]), read_only(self.codes[rows])
+        rows = np.arange(self.n_rows)[rows]
+        with scratch.on_disk(self.is_mapped):
+            numbers = read_only(scratch.take(self.numbers, rows, axis=0))
+            codes = read_only(scratch.take(self.codes, rows, axis=0))
         missing = np.zeros_like(self.missing)
         if self.missing.any():
             missing[self.numeric] = (numbers != numbers).sum(axis=0)
             missing[self.nominal] = (codes < 0).sum(axis=0)
         return replace(self, numbers=numbers, codes=codes, missing=missing)
+
+    def shuffled(self, moving: np.ndarray, shuffle: np.ndarray) -> "Table":
+        """The table in which row i has the `moving` features of row `shuffle[i]`."""
+
+        def moved(block: np.ndarray, features: np.ndarray) -> np.ndarray:
+            if not len(columns := np.flatnonzero(moving[features])):
+                return block
+            with scratch.on_disk(self.is_mapped):
+                copy = scratch.empty(block.shape, block.dtype)
+            copy[:] = block
+            copy[:, columns] = block[np.ix_(shuffle, columns)]
+            return read_only(copy)
+
+        numbers, codes = moved(self.numbers, self.numeric), moved(self.codes, self.nominal)
+        return replace(self, numbers=numbers, codes=codes)
 
 
 def read_only(array: np.ndarray) -> np.ndarray:

@@ -8,7 +8,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
+from nearhit._data import scratch
 from nearhit._data.table import Table
+from nearhit._memory import require_memory
 
 _CELLS_AT_ONCE = 2**15
 
@@ -60,16 +62,35 @@ class Gaps:
         if (values == values[0]).all():
             return values[:1]
         sizes = np.diff(self.offsets, append=len(self.is_gap))
-        return np.concatenate(
-            [np.tile(values[:count], len(self.donors)), values[count:].repeat(sizes)]
-        )
+        by_slot, n_cells = scratch.empty(self.is_gap.shape, values.dtype), len(self.donors) * count
+        by_slot[:n_cells].reshape(len(self.donors), count)[:] = values[:count]
+        by_slot[n_cells:] = values[count:].repeat(sizes)
+        return by_slot
 
     def weighted(self, weights: np.ndarray, p: float) -> np.ndarray:
         """The table as terms of the distance."""
+        if p == 1 and (weights == 1).all():
+            return self.diffs
+        terms = scratch.empty(self.diffs.shape, np.float64)
+        terms[:] = self.diffs
         if p != 1:
-            halves = np.where(self.is_gap, 2, 1)
-            return (self.diffs * halves) ** p * (self.by_slot(weights) / halves)
-        return self.diffs if (weights == 1).all() else self.diffs * self.by_slot(weights)
+            np.multiply(terms, 2, out=terms, where=self.is_gap)
+            terms **= p
+            np.multiply(terms, 0.5, out=terms, where=self.is_gap)
+        terms *= self.by_slot(weights)
+        return terms
+
+    def levels(self, has_stand_in: np.ndarray, units: np.ndarray) -> np.ndarray:
+        """The table less the stand-ins' diffs, in whole units. Both arguments are by feature."""
+        levels = scratch.empty(self.diffs.shape, np.int32)
+        stand_in, units = (
+            np.broadcast_to(self.by_slot(each), self.is_gap.shape) for each in (has_stand_in, units)
+        )
+        for start in range(0, len(units), _CELLS_AT_ONCE):
+            here = slice(start, start + _CELLS_AT_ONCE)
+            exact = self.diffs[:, here] - self.from_lowest[here] * stand_in[here]
+            levels[:, here] = np.rint(exact * units[here])
+        return levels
 
 
 def find_donors(labels: np.ndarray, has_gap: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -100,19 +121,31 @@ def tabulate_gaps(
     ramped: np.ndarray,
 ) -> Gaps:
     numeric, nominal = np.flatnonzero(gappy[table.numeric]), np.flatnonzero(gappy[table.nominal])
-    codes = table.codes.take(nominal, axis=1)
-    absent = np.hstack([np.isnan(table.numbers).take(numeric, axis=1), codes < 0])
+    codes = scratch.take(table.codes, nominal, axis=1)
+    absent = scratch.empty((table.n_rows, len(numeric) + len(nominal)), bool)
+    height = max(1, 32 * _CELLS_AT_ONCE // table.n_features)
+    for top in range(0, table.n_rows, height):
+        here = slice(top, top + height)
+        absent[here, : len(numeric)] = np.isnan(table.numbers[here]).take(numeric, axis=1)
+    np.less(codes, 0, out=absent[:, len(numeric) :])
     cells = sparse.csr_array(absent)
     donors, members = find_donors(labels, np.diff(cells.indptr) > 0)
     n_donors, n_cells = len(members) - 1, table.n_rows * len(numeric)
     sizes = table.n_codes[nominal] + n_donors
     offsets = n_cells + np.cumsum(sizes) - sizes
-    diffs = np.empty((n_donors, n_cells + sizes.sum()))
-    is_gap, from_lowest = np.zeros(diffs.shape[1], bool), np.zeros(diffs.shape[1])
+    n_slots = int(n_cells + sizes.sum())
+    require_memory(
+        0 if table.is_mapped else (12 * n_donors + 9) * n_slots,
+        f"Expecting the gaps of {n_donors} class(es) in {int(gappy.sum()):,} columns",
+        "Give missing='pooled', fewer rows or columns, or a memory-mapped array.",
+    )
+    diffs = scratch.empty((n_donors, n_slots), np.float64)
+    is_gap, from_lowest = scratch.empty((n_slots,), bool), scratch.empty((n_slots,), np.float64)
+    is_gap[n_cells:], from_lowest[n_cells:] = False, 0
     step = max(1, _CELLS_AT_ONCE // table.n_rows)
 
     shape = (table.n_rows, len(numeric))
-    is_gap[:n_cells] = absent[:, : len(numeric)].ravel()
+    is_gap[:n_cells].reshape(shape)[:] = absent[:, : len(numeric)]
     for start in range(0, len(numeric), max(step, 8)):
         here = slice(start, start + max(step, 8))
         columns = numeric[here]
@@ -133,8 +166,8 @@ def tabulate_gaps(
             slots = offsets[columns, None] + np.arange(n_values + n_donors)
             diffs[:, slots] = _nominal(codes[:, columns].T, n_values, members)
             from_lowest[slots[:, :n_values]], is_gap[slots[:, n_values:]] = 1, True
-    codes = codes.astype(np.int8 if sizes.max(initial=0) <= 127 else np.int32, copy=False)
-    rows, columns = np.nonzero(codes < 0)
+    codes = scratch.row_major(codes, np.int8 if sizes.max(initial=0) <= 127 else np.int32)
+    rows, columns = np.nonzero(absent[:, len(numeric) :])
     codes[rows, columns] = table.n_codes[nominal[columns]] + donors[rows]
 
     features = np.concatenate([table.numeric[numeric], table.nominal[nominal]])

@@ -6,6 +6,8 @@ from functools import cached_property, partial
 
 import numpy as np
 
+from nearhit._data import scratch
+from nearhit._data.compact import CompactTable
 from nearhit._data.table import Table
 from nearhit._engine.gaps import Gaps, tabulate_gaps
 from nearhit._engine.own_diffs import OwnDiff
@@ -83,13 +85,15 @@ class Metric:
         gappy[list(self.functions)] = False
         if not gappy.any():
             return None
-        return tabulate_gaps(table, gappy, self.labels, self.slope, self.dead, self.ramped)
+        with scratch.on_disk(table.is_mapped):
+            return tabulate_gaps(table, gappy, self.labels, self.slope, self.dead, self.ramped)
 
     @cached_property
     def gap_terms(self) -> np.ndarray:
         """The table of `gaps`, as terms of the distance."""
         assert self.gaps is not None
-        return self.gaps.weighted(self.weights, self.p)
+        with scratch.on_disk(self.table.is_mapped):
+            return self.gaps.weighted(self.weights, self.p)
 
     @cached_property
     def own_diffs(self) -> list[OwnDiff]:
@@ -101,8 +105,13 @@ class Metric:
     def reweighted(self, weights: np.ndarray) -> "Metric":
         """The same diffs under other weights. The expected diffs are not computed again."""
         metric = replace(self, weights=weights)
-        vars(metric).update(gaps=self.gaps, own_diffs=self.own_diffs)
+        if not isinstance(self.table, CompactTable):
+            vars(metric).update(gaps=self.gaps, own_diffs=self.own_diffs)
         return metric
+
+    def on(self, table: Table) -> "Metric":
+        """The same metric, on another form of its table."""
+        return self if table is self.table else replace(self, table=table)
 
     def select(self, features: np.ndarray) -> "Metric":
         """The metric of some features, whose options follow them."""

@@ -7,11 +7,14 @@ soon runs compiled.
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
+from nearhit._data.genotypes import MOST_UNPACKED, GenomeTable
+from nearhit._data.sparse_table import SparseTable
 from nearhit._engine.blocks import Layout
-from nearhit._engine.metric import Metric
+from nearhit._engine.metric import Metric, is_steep_ramp
 from nearhit._engine.numpy_route import NumpyRoute
 from nearhit._engine.route import Route
 
@@ -58,11 +61,34 @@ def takes_shortcut(name: Shortcut, pays: bool) -> bool:
 
 
 def build_route(metric: Metric, layout: Layout, n_pairs: float, most_seconds: float) -> Route:
+    if isinstance(metric.table, SparseTable | GenomeTable):
+        return _compact_route(metric, layout, n_pairs, most_seconds)
     if choose_route(metric, n_pairs, most_seconds) == "numpy":
         return NumpyRoute(metric, layout)
+    if metric.table.is_mapped:
+        from nearhit._engine.mapped_route import MappedRoute
+
+        return MappedRoute(metric, layout)
     from nearhit._engine.compiled_route import CompiledRoute  # importing Numba takes a while
 
     return CompiledRoute(metric, layout)
+
+
+def _compact_route(metric: Metric, layout: Layout, n_pairs: float, most_seconds: float) -> Route:
+    table = metric.table
+    if isinstance(table, SparseTable):
+        from nearhit._engine.sparse_route import SparseRoute
+
+        return SparseRoute(metric, table, layout)
+    assert isinstance(table, GenomeTable)
+    has_own_diffs = not all(map(is_steep_ramp, metric.functions.values()))
+    usual = replace(metric, functions={}, p=1)  # the planes serve every ramp and every power
+    is_small = table.n_rows * table.n_features <= MOST_UNPACKED
+    if has_own_diffs or (is_small and choose_route(usual, n_pairs, most_seconds) == "numpy"):
+        return NumpyRoute(metric.on(table.plain("diff")), layout)
+    from nearhit._engine.genome_route import GenomeRoute
+
+    return GenomeRoute(metric, table, layout)
 
 
 def choose_route(metric: Metric, n_pairs: float, most_seconds: float) -> RouteName:

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from nearhit._data.compact import CompactTable
 from nearhit._data.table import Table
 from nearhit._data.target import Target
 from nearhit._warnings import listing, warn
@@ -33,20 +34,23 @@ def warn_of_classes(target: Target, k: int) -> None:
 def warn_of_identifiers(table: Table) -> None:
     if table.n_rows < _FEWEST_ROWS_FOR_IDS:
         return
-    # Cheap tests over all columns first, since there may be a million of them.
-    head = table.numbers[:12].astype(np.float64)
-    steps = np.diff(head, axis=0)
-    counts_up = (steps >= 1).all(axis=0) | (table.span == table.n_rows - 1)
-    suspects = [
-        *table.numeric[counts_up & (head == np.floor(head)).all(axis=0)],
-        *table.nominal[table.n_codes >= 0.95 * table.n_rows],
-    ]
-    if found := [table.label(f) for f in sorted(suspects) if _is_identifier(table, f)]:
+    if found := [table.label(f) for f in _suspects(table) if _is_identifier(table, f)]:
         warn(
             f"Each row has its own value in {listing(found)}, like an ID. If the rows are sorted "
             "by the target, an ID scores high for no real reason. Drop it (--ignore on the "
             "command line)."
         )
+
+
+def _suspects(table: Table) -> list[int]:
+    """Cheap tests over all columns, since there may be a million of them."""
+    if isinstance(table, CompactTable):
+        return table.may_identify.tolist()
+    head = table.numbers[:12].astype(np.float64)
+    steps = np.diff(head, axis=0)
+    counts_up = (steps >= 1).all(axis=0) | (table.span == table.n_rows - 1)
+    numeric = table.numeric[counts_up & (head == np.floor(head)).all(axis=0)]
+    return sorted([*numeric, *table.nominal[table.n_codes >= 0.95 * table.n_rows]])
 
 
 def _is_identifier(table: Table, feature: int) -> bool:
@@ -63,8 +67,12 @@ def _is_identifier(table: Table, feature: int) -> bool:
 
 def warn_of_unseen(table: Table, diffs: np.ndarray) -> None:
     """`diffs` holds each slot's sums."""
-    silent = np.flatnonzero(~diffs.any(axis=0) & table.is_nominal).tolist()
-    if found := [table.label(f) for f in silent if _varies(table, f)]:
+    silent = np.flatnonzero(~diffs.any(axis=0) & table.is_nominal)
+    if isinstance(table, CompactTable):
+        varying = silent[table.varies[silent]].tolist()
+    else:
+        varying = [feature for feature in silent.tolist() if _varies(table, feature)]
+    if found := [table.label(feature) for feature in varying]:
         warn(
             f"No neighbours ever differ on {listing(found)}, which therefore scores 0 even if it "
             "matters. Try ramp=True (--ramp), which lets numeric features count as much as "

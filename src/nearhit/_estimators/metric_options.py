@@ -76,6 +76,7 @@ def _weights(table: Table, option: Any) -> np.ndarray:
 def _functions(table: Table, option: Any) -> dict[int, DiffFunction]:
     if option is None:
         return {}
+    table = table.plain("The option diff")
     if callable(option):
         option = dict.fromkeys(range(table.n_features), option)
     if not hasattr(option, "items"):

@@ -3,13 +3,16 @@
 from typing import Any, Self
 
 import numpy as np
+from scipy import sparse
 from sklearn import get_config
 from sklearn.base import BaseEstimator
 from sklearn.feature_selection import SelectorMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from nearhit._data.containers import as_array, as_frame, is_pandas
+from nearhit._data.compact import CompactColumns
+from nearhit._data.containers import as_array, as_frame, for_scikit_learn, is_pandas
+from nearhit._data.genotypes import Genotypes
 from nearhit._data.table import Table
 from nearhit._estimators import options
 from nearhit._warnings import warn
@@ -35,6 +38,7 @@ class Selector(SelectorMixin, BaseEstimator):
         tags.target_tags.required = True
         tags.input_tags.allow_nan = True
         tags.input_tags.string = True
+        tags.input_tags.sparse = True
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
 
@@ -43,7 +47,7 @@ class Selector(SelectorMixin, BaseEstimator):
 
     def _record(self, X: Any, table: Table, scores: np.ndarray) -> None:
         """Only a fit that succeeds changes the estimator."""
-        validate_data(self, X, skip_check_array=True)
+        validate_data(self, for_scikit_learn(X), skip_check_array=True)
         self.n_features_in_ = table.n_features
         self._rank(scores, table.is_nominal)
 
@@ -86,10 +90,11 @@ class Selector(SelectorMixin, BaseEstimator):
         return clone.set_output(transform=self._container) if self._container else clone
 
     def transform(self, X: Any) -> Any:
-        """Keep the selected columns. A data frame stays one, with its names and dtypes."""
+        """Keep the selected columns. Data frames, sparse matrices and genotypes stay such."""
         columns = self.get_support(indices=True)
-        frame = None if is_pandas(X) else as_frame(X)
-        if frame is None and not is_pandas(X):
+        stays = is_pandas(X) or sparse.issparse(X) or isinstance(X, CompactColumns)
+        frame = None if stays else as_frame(X)
+        if frame is None and not stays:
             X = as_array(X, "X")
         is_records = isinstance(X, np.ndarray) and X.dtype.names is not None
         if len(X.shape) + is_records != 2:
@@ -99,7 +104,7 @@ class Selector(SelectorMixin, BaseEstimator):
             )
         width = len(X.dtype.names) if is_records else X.shape[1]
         if not is_records:
-            validate_data(self, X, reset=False, skip_check_array=True)
+            validate_data(self, for_scikit_learn(X), reset=False, skip_check_array=True)
         if width != self.n_features_in_:
             raise ValueError(f"X has {width} features, but {self.n_features_in_} were fitted.")
         if len(columns) == 0:
@@ -110,11 +115,19 @@ class Selector(SelectorMixin, BaseEstimator):
             return X[[X.dtype.names[column] for column in columns]]
         if isinstance(X, np.ndarray):
             return X[:, columns]
+        if sparse.issparse(X):
+            return X[:, columns] if X.format in ("csr", "csc") else X.tocsr()[:, columns]
+        if isinstance(X, CompactColumns):
+            return self._convert(X[:, columns])
         return self._convert(X.iloc[:, columns] if frame is None else frame[:, columns].to_native())
 
     def _convert(self, selected: Any) -> Any:
         """scikit-learn would take a frame to another library through an array of objects."""
         container = self._container or get_config()["transform_output"]
+        if isinstance(selected, Genotypes) and container != "default":
+            selected = selected.to_pandas()
+            if container == "polars":  # whose categories must be text
+                selected = selected.astype(np.float32)
         if container == "pandas" and not is_pandas(selected):
             return as_frame(selected).to_pandas()
         if container == "polars":

@@ -10,7 +10,7 @@ from sklearn.exceptions import DataConversionWarning
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from nearhit._data.containers import read_features, read_target
+from nearhit._data.containers import for_scikit_learn, read_features, read_target, require_plain
 from nearhit._data.new_rows import encode_like
 from nearhit._data.table import Table
 from nearhit._data.target import Target, infer_task
@@ -42,7 +42,7 @@ class Learner(BaseEstimator):
         return hasattr(self, "_table")
 
     def _pose(self, X: Any, y: Any, task: str = "auto") -> tuple[ScoringSelector, Problem]:
-        scorer, problem = pose(self.estimator, X, y, task)
+        scorer, problem = pose(self.estimator, X, y, task, type(self).__name__)
         if task != "auto" and len(getattr(y, "shape", ())) == 2:
             message = "A column-vector y was passed when a 1d array was expected. It was flattened."
             warnings.warn(message, DataConversionWarning, stacklevel=3)
@@ -50,7 +50,7 @@ class Learner(BaseEstimator):
         return scorer, problem
 
     def _remember(self, X: Any, table: Table, target: Target) -> None:
-        validate_data(self, X, skip_check_array=True)
+        validate_data(self, for_scikit_learn(X), skip_check_array=True)
         self.n_features_in_, self._table = table.n_features, table
         if target.classes is not None:
             self.classes_ = target.classes
@@ -59,28 +59,37 @@ class Learner(BaseEstimator):
 
     def _new_rows(self, X: Any, *, clip: bool = True) -> Table:
         check_is_fitted(self)
+        require_plain(X, type(self).__name__)
         source = read_features(X)
         if isinstance(X, np.ndarray) and X.dtype.names:
             if source.names != self._table.names:
                 raise ValueError(f"X has the fields {source.names}, not those it had in training.")
         elif source.n_rows or hasattr(X, "shape"):
-            validate_data(self, X, reset=False, skip_check_array=True)
+            validate_data(self, for_scikit_learn(X), reset=False, skip_check_array=True)
         return encode_like(self._table, source, clip=clip)
 
 
-def pose(estimator: Any, X: Any, y: Any, task: str) -> tuple[ScoringSelector, Problem]:
+def pose(
+    estimator: Any, X: Any, y: Any, task: str, learner: str
+) -> tuple[ScoringSelector, Problem]:
     """A learner's own copy of its scorer, set to its task, and the data as that prepares them."""
+    require_plain(X, learner)
     scorer = clone(resolve(estimator, infer_task(y) if task == "auto" else task))
     for name, value in scorer.get_params().items() if task != "auto" else ():
         if _last(name) == "task" and value == "auto":
             scorer.set_params(**{name: task})
         elif _last(name) == "estimator" and value is None:
             scorer.set_params(**{name: resolve(None, task)})
-    problem = scorer._prepare(X, y)
+    problem = plain_problem(scorer._prepare(X, y), learner)
     if task not in ("auto", problem.target.task):
         remedy = f"a scorer for {task}, such as {resolve(None, task)!r}, or None"
         raise options.refuse("estimator", estimator, remedy)
     return scorer, problem
+
+
+def plain_problem(problem: Problem, purpose: str) -> Problem:
+    """The problem on a table that has all its cells at hand."""
+    return replace(problem, metric=problem.metric.on(problem.metric.table.plain(purpose)))
 
 
 def pairing_scorer(scorer: Any, target: Target) -> Scorer:

@@ -61,7 +61,9 @@ def literal_scores(
     array([ 1.  ,  0.  , -0.25])
     """
     covers = _read_coverage(coverage)
-    scorer, problem = pose(estimator, covers if X is None else X, y, "classification")
+    scorer, problem = pose(
+        estimator, covers if X is None else X, y, "classification", "literal_scores"
+    )
     if problem.metric.table.n_rows != len(covers):
         raise ValueError(f"coverage has {len(covers)} rows. Give one for each row of X.")
     assert problem.target.classes is not None

@@ -1,0 +1,153 @@
+"""Genotypes as users hold them, and as the engine does."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from nearhit._data import planes as bits
+from nearhit._data.compact import CompactColumns, CompactTable, describe, split_key
+from nearhit._data.table import Table, find_features
+from nearhit._memory import require_memory
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+MOST_UNPACKED = 2**24  # calls, for whatever needs a byte or more for each
+
+
+class Genotypes(CompactColumns):
+    """People × variants at two bits a call, as `read_plink` returns them.
+
+    `X[rows]` and `X[rows, variants]` take slices, positions or masks, and variants also by name.
+    `numpy.asarray(X)` counts the first allele, in float32 with NaN for a missing call.
+
+    Attributes
+    ----------
+    variants : pandas.DataFrame
+        `chromosome`, `position`, `allele1` and `allele2`, indexed by name.
+    people : pandas.DataFrame
+        `FID`, `IID`, `PAT`, `MAT` and `SEX`, as text.
+    additive : bool
+        Whether a call counts as a number, and not as a category.
+    """
+
+    def __init__(
+        self, planes: np.ndarray, variants: "pd.DataFrame", people: "pd.DataFrame", additive: bool
+    ) -> None:
+        self._planes, self.variants, self.people, self.additive = planes, variants, people, additive
+        self.columns = variants.index
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.people), len(self.variants)
+
+    def __repr__(self) -> str:
+        kind = "additive" if self.additive else "nominal"
+        return "<Genotypes of {:,} people × {:,} variants, {}>".format(*self.shape, kind)
+
+    def __getitem__(self, key: Any) -> Any:
+        rows, columns = split_key(key)
+        if np.asarray(columns).dtype.kind in "UO" and not isinstance(columns, slice):
+            names = np.atleast_1d(columns).tolist()
+            found = find_features(names, self.columns.tolist(), self.shape[1], "The index")
+            columns = found.reshape(np.shape(columns))
+        rows, columns = np.arange(self.shape[0])[rows], np.arange(self.shape[1])[columns]
+        shape, rows, columns = rows.shape + columns.shape, rows.ravel(), columns.ravel()
+        planes = self._planes
+        if not np.array_equal(rows, np.arange(self.shape[0])):
+            planes = bits.empty_planes(len(rows), self.shape[1])
+            self._planes.take(rows, axis=0, out=planes, mode="clip")
+        if not np.array_equal(columns, np.arange(self.shape[1])):
+            planes = bits.take_variants(planes, columns)
+        people = self.people.iloc[rows].reset_index(drop=True)
+        part = Genotypes(planes, self.variants.iloc[columns], people, self.additive)
+        return part if len(shape) == 2 else np.asarray(part).reshape(shape)[()]
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+        if copy is False:
+            raise ValueError("Genotypes are packed, so an array of them is always a copy.")
+        require_memory(
+            self.shape[0] * self.shape[1] * max(4, np.dtype(dtype or "f4").itemsize + 4),
+            "An array of {:,} people × {:,} variants".format(*self.shape),
+            "Keep the best variants first, with a scorer's transform.",
+        )
+        calls = bits.calls_of(self._planes, np.arange(self.shape[1]))
+        if np.dtype(dtype).kind in "iub" and np.isnan(calls).any():
+            raise ValueError(f"Some calls are missing, which {np.dtype(dtype)} can't hold.")
+        return calls if dtype is None else calls.astype(dtype, copy=False)
+
+    def to_pandas(self) -> "pd.DataFrame":
+        """A data frame, indexed by the people, with categories or, if additive, numbers."""
+        import pandas as pd
+
+        table = pd.DataFrame(np.asarray(self), pd.MultiIndex.from_frame(self.people), self.columns)
+        return table if self.additive else table.astype(pd.CategoricalDtype([0, 1, 2]))
+
+    def _count_missing(self) -> np.ndarray:
+        return len(self) - bits.count_calls(self._planes, self.shape[1]).sum(axis=1)
+
+
+def require_few_calls(n_people: int, n_variants: int, purpose: str) -> None:
+    if n_people * n_variants > MOST_UNPACKED:
+        raise ValueError(
+            f"{purpose} can't work on packed genotypes, and {n_people:,} people × {n_variants:,} "
+            f"variants are over the {MOST_UNPACKED:,} calls that are unpacked for it. Keep the "
+            "best variants first, with a scorer's transform or nearhit select."
+        )
+
+
+@dataclass(frozen=True)
+class GenomeTable(CompactTable):
+    """`planes` holds the calls, and `counts` how often each variant has 0, 1 and 2."""
+
+    planes: np.ndarray
+    counts: np.ndarray
+
+    @classmethod
+    def build(
+        cls, planes: np.ndarray, names: Sequence[str], is_nominal: np.ndarray
+    ) -> "GenomeTable":
+        counts = bits.count_calls(planes, len(names))
+        low = (counts > 0).argmax(axis=1)
+        high = (np.arange(3) * (counts > 0)).max(axis=1)
+        missing = len(planes) - counts.sum(axis=1)
+        return cls(**describe(names, is_nominal, missing, low, high), planes=planes, counts=counts)
+
+    @property
+    def n_rows(self) -> int:
+        return len(self.planes)
+
+    @property
+    def varies(self) -> np.ndarray:
+        return np.count_nonzero(self.counts, axis=1) > 1
+
+    @property
+    def may_identify(self) -> np.ndarray:
+        return np.zeros(0, np.intp)
+
+    def cells(self, features: np.ndarray) -> np.ndarray:
+        return bits.calls_of(self.planes, features)
+
+    def plain(self, purpose: str) -> Table:
+        require_few_calls(self.n_rows, self.n_features, purpose)
+        return self.unpacked()
+
+    def select(self, features: np.ndarray) -> "GenomeTable":
+        planes, counts = bits.take_variants(self.planes, features), self.counts[features]
+        return replace(self, **self._described(features), planes=planes, counts=counts)
+
+    def take(self, rows: np.ndarray) -> "GenomeTable":
+        counts = bits.count_calls(self.planes, self.n_features, rows)
+        missing = len(rows) - counts.sum(axis=1)
+        return replace(self, planes=self.planes[rows], counts=counts, missing=missing)
+
+    def shuffled(self, moving: np.ndarray, shuffle: np.ndarray) -> "GenomeTable":
+        if not moving.any():
+            return self
+        mask = bits.as_mask(moving, self.planes.shape[2])
+        planes, words = self.planes.copy(), np.flatnonzero(mask)
+        part = planes[:, :, words]
+        planes[:, :, words] = (part & ~mask[words]) | (part[shuffle] & mask[words])
+        return replace(self, planes=planes)

@@ -1,0 +1,111 @@
+"""Distances and sums on a sparse table, through its stored entries alone."""
+
+import math
+
+import numpy as np
+from scipy import sparse
+
+from nearhit._data.sparse_table import SparseTable
+from nearhit._engine.blocks import Layout, Pairs
+from nearhit._engine.gaps import find_donors
+from nearhit._engine.metric import Metric, is_steep_ramp, ramp_diff
+from nearhit._kernels import shortlists, sparse_rows
+from nearhit._memory import require_memory
+
+_CELLS_AT_ONCE = 2**19
+
+
+class SparseRoute:
+    name = "sparse"
+    diffs_per_block = math.inf  # a pair costs its entries, however many features there are
+
+    def __init__(self, metric: Metric, table: SparseTable, layout: Layout) -> None:
+        self.metric, self.table, self.layout = metric, table, layout
+        matrix, sizes = table.matrix, np.diff(table.matrix.indptr)
+        features, owners = matrix.indices.astype(np.uint32), np.arange(table.n_rows).repeat(sizes)
+        # Codes are whole numbers, so with a slope of 1 any two differ by 1.
+        slopes, dead = np.ones(table.n_features), np.zeros(table.n_features)
+        slopes[table.numeric], dead[table.numeric] = metric.slope, metric.dead
+        alone = ramp_diff(np.abs(np.nan_to_num(matrix.data)), slopes[features], dead[features])
+
+        numbered = (np.arange(matrix.nnz), matrix.indices, matrix.indptr)
+        entries = sparse.csr_array(numbered, matrix.shape).tocsc()
+        expected, donors = _expect(metric, table, entries, owners, alone)
+        alone[(np.diff(entries.indptr) == table.n_rows)[features]] = 0  # it meets no zero
+        terms = metric.weights[features] * alone**metric.p
+
+        self._rows = (matrix.indptr.astype(np.int64), features, matrix.data, alone)
+        self._diffs = (slopes, dead, expected, donors)
+        self._columns = (
+            entries.indptr.astype(np.int64),
+            layout.position[entries.indices].astype(np.uint32),
+            entries.data,
+            matrix.data[entries.data],
+            terms[entries.data],
+        )
+        self._lengths = np.bincount(owners, terms, table.n_rows).astype(np.float64)
+        self._most = 2 * int(sizes.max())
+
+    @staticmethod
+    def sort(starts: np.ndarray, members: np.ndarray, distances: np.ndarray) -> None:
+        shortlists.sort_lists(starts, members, distances)
+
+    def distances(self, rows: np.ndarray) -> np.ndarray:
+        order, total = self.layout.order, np.empty((len(rows), self.table.n_rows))
+        metric = (self.metric.weights, float(self.metric.p), self._most)
+        sparse_rows.fill_totals(
+            self._rows, self._diffs, self._columns, metric, self._lengths, rows, order, total
+        )
+        return self.metric.root(total[:, : len(self.layout.candidates)])
+
+    def sums(self, pairs: Pairs, n_slots: int) -> np.ndarray:
+        sums = np.zeros((n_slots, self.table.n_features))
+        sparse_rows.add_sums(self._rows, self._diffs, self._most, pairs.one_by_one()[:4], sums)
+        return sums
+
+
+def _expect(
+    metric: Metric,
+    table: SparseTable,
+    entries: sparse.csc_array,
+    owners: np.ndarray,
+    alone: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray]:
+    """The diff of each donor's gap to each entry, and each row's donor. Fills `alone` for gaps.
+
+    A few gappy columns at a time are tabulated as on every other route.
+    """
+    is_gap = np.isnan(table.matrix.data)
+    if not is_gap.any():
+        return np.zeros((0, 0)), np.zeros(table.n_rows, np.intp)
+    for feature, function in metric.functions.items():
+        if is_steep_ramp(function) and table.missing[feature]:
+            raise ValueError(
+                f"The ramp for {table.label(feature)} is too narrow for sparse data with gaps. "
+                "Make it at least a thousandth of the column's range."
+            )
+    donors, members = find_donors(metric.labels, np.bincount(owners, is_gap, table.n_rows) > 0)
+    require_memory(
+        8 * len(members) * len(owners),
+        f"Expecting the gaps of {len(members) - 1} classes among {len(owners):,} values",
+        "Give missing='pooled'.",
+    )
+    expected = np.zeros((len(members) - 1, len(owners)))
+    one_of_each = np.array([np.flatnonzero(rows)[0] for rows in members[:-1]])
+    gappy, step = np.flatnonzero(table.missing), max(1, _CELLS_AT_ONCE // table.n_rows)
+    for start in range(0, len(gappy), step):
+        part = metric.select(gappy[start : start + step])
+        assert isinstance(part.table, SparseTable)
+        if (gaps := part.on(part.table.unpacked()).gaps) is None:
+            continue
+        stored = entries[:, gappy[start + gaps.features]]
+        columns = np.arange(len(gaps.features)).repeat(np.diff(stored.indptr))
+        rows, here = stored.indices, stored.data
+        # A class with no gap in these columns has no donor among them, and needs none.
+        diffs = gaps.diffs[gaps.donors[one_of_each]]
+        expected[:, here] = diffs[:, gaps.slots(columns, rows)] * np.where(is_gap[here], 2, 1)
+        is_stored = np.zeros(stored.shape, bool)
+        is_stored[rows, columns] = True
+        zeros = gaps.slots(columns, is_stored.argmin(axis=0)[columns])
+        alone[here] = np.where(is_gap[here], diffs[donors[rows], zeros], alone[here])
+    return expected, donors
