@@ -8,7 +8,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from nearhit._data.table import read_only
 from nearhit._engine.shuffled import ShuffledEngine, SplitDistances, can_reuse
 from nearhit._engine.workers import Workers
 from nearhit._estimators.scorer import Problem, Scorer, ScoringSelector
@@ -55,16 +54,7 @@ def permuted_scores(
 
 def _shuffled(problem: Problem, held: np.ndarray, shuffle: np.ndarray) -> Problem:
     """A new metric, so that the diffs of gaps follow the shuffled classes."""
-    metric, table = problem.metric, problem.metric.table
-
-    def moved(block: np.ndarray, features: np.ndarray) -> np.ndarray:
-        if not held[features].any():
-            return block
-        return read_only(np.where(held[features], block[shuffle], block))
-
-    table = replace(
-        table, numbers=moved(table.numbers, table.numeric), codes=moved(table.codes, table.nominal)
-    )
+    metric, table = problem.metric, problem.metric.table.shuffled(held, shuffle)
     return Problem(
         replace(metric, table=table, labels=metric.labels[shuffle]),
         replace(problem.target, values=problem.target.values[shuffle]),

@@ -93,6 +93,7 @@ class CudaRoute:
 
     def __init__(self, metric: Metric, layout: Layout) -> None:
         _refuse_functions(metric)
+        metric = metric.on(metric.table.plain("device='cuda'"))
         self.name, self.metric, self.layout = card.name(), metric, layout
         self._plane_columns, self._plane_weight = plane_columns(metric.table, metric.weights)
         outside_planes = metric.weights.copy()

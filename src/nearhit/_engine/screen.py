@@ -152,9 +152,7 @@ class Screen(PanelScreen):
         assert gaps is not None
         has_stand_in = np.ones(self.metric.table.n_features)
         has_stand_in[masked_features] = 0
-        exact = gaps.diffs - gaps.from_lowest * gaps.by_slot(has_stand_in)
-        exact *= gaps.by_slot(self.unit * self.metric.weights)
-        self.gap_levels = np.rint(exact, out=exact).astype(np.int32)
+        self.gap_levels = gaps.levels(has_stand_in, self.unit * self.metric.weights)
         self.error += np.diff(gaps.cells.indptr).max()  # ½ for each gap of two rows
 
     def _finish(self, rows: np.ndarray, stripe: tuple[int, int], out: np.ndarray) -> None:

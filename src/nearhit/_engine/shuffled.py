@@ -54,9 +54,7 @@ class SplitDistances:
         """Rows that agree on the held features share a pattern, which keeps the matrix in cache."""
         table = metric.table
         distances = _all_distances(Engine(metric, self.patterns, workers))
-        keys = np.column_stack(
-            [np.nan_to_num(table.numbers * 1.0, nan=np.inf), table.codes, metric.labels]
-        )
+        keys = np.column_stack([table.row_keys(), metric.labels])
         _, firsts, self.patterns = np.unique(keys, axis=0, return_index=True, return_inverse=True)
         lasts = np.zeros_like(firsts)
         np.maximum.at(lasts, self.patterns, np.arange(table.n_rows))

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from nearhit._data import scratch
 from nearhit._data.table import Table
 from nearhit._engine.gaps import Gaps
 from nearhit._kernels import gaps as gap_kernels
@@ -25,7 +26,7 @@ def round_up(count: int, multiple: int) -> int:
 def aligned_empty(shape: tuple[int, ...], dtype: Any) -> np.ndarray:
     """An array that starts on a cache line, so that no vector straddles two."""
     size = math.prod(shape) * np.dtype(dtype).itemsize
-    memory = np.empty(size + 64, np.uint8)
+    memory = scratch.empty((size + 64,), np.uint8)
     start = -memory.ctypes.data % 64
     return memory[start : start + size].view(dtype).reshape(shape)
 
