@@ -32,6 +32,7 @@ if TYPE_CHECKING:
     from nearhit._learners.rule_list import ReliefRuleClassifier as ReliefRuleClassifier
     from nearhit._learners.trees import ReliefTreeClassifier as ReliefTreeClassifier
     from nearhit._learners.trees import ReliefTreeRegressor as ReliefTreeRegressor
+    from nearhit._readers.plink import read_plink as read_plink
     from nearhit._readers.table import read_table as read_table
     from nearhit._warnings import NearhitWarning as NearhitWarning
 
@@ -61,6 +62,7 @@ _HOMES = {
     "WeightedKNNRegressor": "_learners.neighbors",
     "interactions": "_analysis.context",
     "literal_scores": "_learners.literals",
+    "read_plink": "_readers.plink",
     "read_table": "_readers.table",
     "row_scores": "_analysis.context",
 }

@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal
 from cyclopts import Parameter
 
 from nearhit._cli.figures import check_plot, save_plot
-from nearhit._cli.inputs import Data, File, Input, load
+from nearhit._cli.inputs import Data, File, Input, load, sources
 from nearhit._cli.messages import tell
 from nearhit._cli.outputs import as_csv, check_outputs, format_of, write_result
 from nearhit._cli.scoring import Scoring, build, required_task, worded_in_flags
@@ -35,7 +35,7 @@ def compare(
     Parameters
     ----------
     file
-        Delimited text, Excel, Parquet, ARFF, GAMETES or PLINK .raw; - is standard input.
+        Delimited text, Excel, Parquet, ARFF, GAMETES, or PLINK .bed or .raw; - is standard input.
     folds
         How many folds, both for testing and, within each, for choosing the number of features.
     quick
@@ -50,7 +50,7 @@ def compare(
     if folds < 2:
         raise ValueError(f"--folds is {folds}. Give a whole number of at least 2.")
     output = None if str(output) == "-" else output
-    check_outputs(file, output=output, plot=plot)
+    check_outputs(sources(file, options), output=output, plot=plot)
     style = format or format_of(output)
     if plot:
         check_plot(plot)
@@ -64,8 +64,10 @@ def compare(
 
 
 def _run(data: Data, scoring: Scoring, n_folds: int, quick: bool) -> tuple[dict[str, Any], Any]:
+    from nearhit._data.containers import require_plain
     from nearhit._learners.comparison import compare_procedures
 
+    require_plain(data.X, "nearhit compare")
     n_rows, n_features = data.X.shape
     if n_rows < 2 * n_folds:
         raise ValueError(
@@ -78,7 +80,7 @@ def _run(data: Data, scoring: Scoring, n_folds: int, quick: bool) -> tuple[dict[
     scorer.set_params(**{name: False for name in scorer.get_params() if name.endswith("verbose")})
     outcomes = compare_procedures(
         scorer,
-        data.X,
+        data.X.to_pandas() if hasattr(data.X, "variants") else data.X,
         data.y,
         name=method,
         n_folds=n_folds,

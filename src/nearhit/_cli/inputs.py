@@ -4,7 +4,7 @@ import difflib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from cyclopts import Group, Parameter
 
@@ -13,7 +13,7 @@ from nearhit._cli.messages import tell
 if TYPE_CHECKING:
     import pandas as pd
 
-    from nearhit._readers.reading import Reading
+    from nearhit._readers.reading import CompactReading, Reading, Remarks
 
 File = Annotated[Path, Parameter(allow_leading_hyphen=True)]
 _Names = Annotated[tuple[str, ...], Parameter(metavar="NAMES", show_default=False)]
@@ -27,7 +27,7 @@ class Input:
     Parameters
     ----------
     target
-        The column to explain. The default is the last.
+        The column to explain. The default is the last, or the first of a phenotype file.
     task
         auto takes text, or at most 10 distinct whole numbers, as classes.
     categorical
@@ -35,6 +35,10 @@ class Input:
         none, genotypes count as numbers.
     ignore
         Columns to leave out, with commas between.
+    phenotype
+        For a .bed: a file of FID, IID and phenotypes, in place of the one in the .fam.
+    additive
+        Count genotypes as the numbers 0, 1 and 2, and not as categories.
     sep
         One character, or comma, semicolon, tab, pipe or space.
     encoding
@@ -57,6 +61,8 @@ class Input:
     )
     categorical: Annotated[_Names, Parameter(group=_COLUMNS)] = ()
     ignore: Annotated[_Names, Parameter(group=_COLUMNS)] = ()
+    phenotype: Annotated[Path | None, Parameter(group=_COLUMNS, metavar="FILE")] = None
+    additive: Annotated[bool, Parameter(group=_COLUMNS)] = False
     sep: Annotated[str | None, Parameter(group=_FILE)] = None
     encoding: Annotated[str | None, Parameter(group=_FILE)] = None
     decimal: Annotated[str | None, Parameter(group=_FILE)] = None
@@ -68,24 +74,45 @@ class Input:
 
 @dataclass(frozen=True)
 class Data:
-    """`nominal` is the estimators' `categorical_features`. Rows without a target are gone."""
+    """`nominal` is the estimators' `categorical_features`. Rows without a target are gone.
 
-    X: "pd.DataFrame"
+    X is a data frame, or the compact columns of a `CompactReading`.
+    """
+
+    X: Any
     y: "pd.Series"
     target: str
     task: str
     nominal: str | list[str]
-    reading: "Reading"
+    reading: "Reading | CompactReading"
+
+    def columns(self, features: Any) -> Any:
+        """X, with the features at some positions only."""
+        return getattr(self.X, "iloc", self.X)[:, features]
+
+    def count_missing(self) -> list[int]:
+        is_frame = hasattr(self.X, "isna")
+        return (self.X.isna().sum() if is_frame else self.X._count_missing()).tolist()
+
+    def in_full(self, names: list[str]) -> "Reading":
+        """A reading that has these columns in its table, for all of the file's rows."""
+        return self.reading.narrow(names) if hasattr(self.reading, "narrow") else self.reading
 
 
-def load(file: Path, options: Input, task: str | None = None) -> Data:
-    """Read the file and tell what was assumed. `task` is the one that a method insists on."""
-    from nearhit._data.target import infer_task
-    from nearhit._readers.reading import Settings, counted
+def sources(file: Path, options: Input) -> list[Path]:
+    """The files that a command reads, and so must not replace."""
+    from nearhit._readers.bed import fileset, is_plink
+
+    return [*(fileset(file) if is_plink(file) else [file]), *filter(None, [options.phenotype])]
+
+
+def _read(file: Path, options: Input) -> "tuple[Reading | CompactReading, Remarks]":
+    from nearhit._readers.bed import is_plink
+    from nearhit._readers.plink import read_fileset
+    from nearhit._readers.reading import Settings
     from nearhit._readers.source import parse_size
     from nearhit._readers.table import check_settings, read
 
-    task = task or (None if options.task == "auto" else options.task)
     as_text = [*options.categorical, *options.ignore]
     settings = Settings(
         parse_size(options.max_size),
@@ -97,10 +124,31 @@ def load(file: Path, options: Input, task: str | None = None) -> Data:
         options.date_order,
         as_text={*as_text, *_split(as_text)},
     )
-    reading, remarks = read(file, check_settings(settings))
-    table = reading.table
-    names = table.columns.tolist()
-    hint = "" if reading.has_header else " The file has no header, so give a column's number."
+    settings = check_settings(settings)
+    if is_plink(file):
+        additive = options.additive or options.categorical == ("none",)
+        return read_fileset(file, options.phenotype, options.target, additive, settings)
+    if options.phenotype is not None:
+        raise ValueError("--phenotype goes with a PLINK .bed. Name a table's own with --target.")
+    return read(file, settings)
+
+
+def load(file: Path, options: Input, task: str | None = None) -> Data:
+    """Read the file and tell what was assumed. `task` is the one that a method insists on."""
+    from nearhit._data.target import infer_task
+    from nearhit._readers.reading import CompactReading, counted
+
+    task = task or (None if options.task == "auto" else options.task)
+    if options.additive and options.categorical == ("all",):
+        raise ValueError("--additive and --categorical all contradict each other. Give one.")
+    reading, remarks = _read(file, options)
+    if isinstance(reading, CompactReading):
+        names, genotypes, hint = reading.names, [], ""
+    else:
+        names, genotypes = reading.table.columns.tolist(), reading.genotypes
+        hint = "" if reading.has_header else " The file has no header, so give a column's number."
+    if options.additive and not genotypes and reading.people is None:
+        raise ValueError("--additive is for PLINK's and GAMETES' genotypes, but the file has none.")
     target = names[-1] if options.target is None else _find(options.target, names, "--target", hint)
     people = [] if reading.people is None else list(reading.people.columns)
     ignored = set(_find_all(options.ignore, names + people, "--ignore", hint))
@@ -108,7 +156,8 @@ def load(file: Path, options: Input, task: str | None = None) -> Data:
         target = next((name for name in reversed(names) if name not in ignored), target)
     if target in ignored:
         raise ValueError(f"--ignore names the target, {target!r}. Choose another --target.")
-    features = [name for name in names if name != target and name not in ignored]
+    offered = reading.X.columns.tolist() if isinstance(reading, CompactReading) else names
+    features = [name for name in offered if name != target and name not in ignored]
     if not features:
         raise ValueError("No column is left beside the target. Relief needs at least one feature.")
 
@@ -117,8 +166,9 @@ def load(file: Path, options: Input, task: str | None = None) -> Data:
         declared = set(features if keyword == "all" else ())
     else:
         declared = {*_find_all(options.categorical, names, "--categorical", hint)}
-        declared.update(reading.genotypes)
+        declared.update(() if options.additive else genotypes)
 
+    table = (reading.narrow([target]) if isinstance(reading, CompactReading) else reading).table
     has_target = table[target].notna()
     if has_target.sum() < 2:
         raise ValueError(
@@ -146,9 +196,11 @@ def load(file: Path, options: Input, task: str | None = None) -> Data:
     task = task or infer_task(y)
     tell(f"target: {target} ({task}); {counted(len(table), 'row')}")
     nominal = [name for name in features if name in declared]
-    return Data(
-        table[features], y, target, task, "all" if nominal == features else nominal, reading
-    )
+    if isinstance(reading, CompactReading):
+        X = reading.X[has_target.to_numpy(), reading.X.columns.get_indexer(features)]
+    else:
+        X = table[features]
+    return Data(X, y, target, task, "all" if nominal == features else nominal, reading)
 
 
 def _split(values: Sequence[str]) -> list[str]:

@@ -19,7 +19,7 @@ _FORMULA = re.compile(r"\s*[=+\-@].|[\t\r]", re.DOTALL)
 _NUMBER = re.compile(r"\s*[-+][\d.,' ]*([eE][-+]?\d+)?%?\s*|\s*-+\s*")
 
 
-def check_outputs(source: Path, **outputs: Path | None) -> None:
+def check_outputs(sources: list[Path], **outputs: Path | None) -> None:
     """Refuse before any work. The keywords are the flags' names."""
     seen: dict[Path, str] = {}
     for name, path in outputs.items():
@@ -29,7 +29,7 @@ def check_outputs(source: Path, **outputs: Path | None) -> None:
             raise ValueError(f"--{name} {path} is a folder. Give a file's name.")
         if not path.resolve().parent.is_dir():
             raise ValueError(f"--{name} {path} is in a folder that does not exist. Make it first.")
-        if _is_source(path, source):
+        if any(_is_source(path, source) for source in sources):
             raise ValueError(f"--{name} {path} is the input file. Choose another name.")
         if (other := seen.setdefault(path.resolve(), name)) != name:
             raise ValueError(f"--{name} and --{other} are the same file. Choose another name.")

@@ -44,6 +44,7 @@ class Page(NamedTuple):
     verdict: str
     control: str
     features: list[Feature]
+    overview: list[Picture]
     pairs: list[Any]
     pair_scope: str | None
     pictures: list[Picture]
@@ -83,6 +84,7 @@ scored by {_text(page.method)}</p>
 
 def _ranking(page: Page) -> str:
     key, name = ("qvalue", "q-value") if page.control == "fdr" else ("fwer_pvalue", "Adjusted p")
+    located = "chromosome" in page.features[0]
     highest = max(page.features[0]["score"], 1e-12)
     rows = (
         f'<tr class="{"real" if f["significant"] else "chance"}"><td class="number">{f["rank"]}'
@@ -90,16 +92,18 @@ def _ranking(page: Page) -> str:
         f'<div class="bar" style="width: {max(f["score"], 0) / highest:.1%}"></div>'
         f'<td class="number">{f[key]:.3g}<td>{"yes" if f["significant"] else "no"}'
         f'<td>{f["kind"]}<td class="number">{f["missing"]:,}'
+        + (f'<td>{_text(f["chromosome"])}<td class="number">{f["position"]:,}' if located else "")
         for f in page.features
     )
     head = ["#Rank", "Feature", "#Score", "", f"#{name}", "Significant", "Kind", "#Gaps"]
+    head += ["Chr", "#Position"] * located
     rest = page.n_features - len(page.features)
     return f"""<h2>Ranking</h2>
 <p>A feature scores high if it tells apart similar rows with different outcomes, alone or together
 with others. A small score above 0 is no evidence: the test shuffles the rows to see what chance
 gives, and allows for the number of features. It assumes that the rows are independent: no
 relatives, repeated measurements or time series. A score shows association, not cause.</p>
-{_table("ranking", head, rows)}
+{_figures(page.overview)}{_table("ranking", head, rows)}
 {f'<p class="quiet">{rest:,} more rank lower, and none is significant.</p>' * (rest > 0)}"""
 
 
@@ -113,18 +117,21 @@ def _pairs(page: Page) -> str:
         f'<td class="number">{strength:.4f}<td>{"yes" if {first, second} <= real else "no"}'
         for first, second, strength in page.pairs
     )
-    figures = (
-        f'<figure><img alt="{_text(caption)}" src="data:image/svg+xml;base64,'
-        f'{base64.b64encode(svg).decode()}"><figcaption>{_text(caption)}</figcaption></figure>'
-        for svg, caption in page.pictures
-    )
     scope = f" Pairs were sought {page.pair_scope}." if page.pair_scope else ""
     return f"""<h2>Features that work together</h2>
 <p>The interaction is how much of their scores two features lose without each other. It is as large
 as the scores for features that matter only together, and near 0 for independent effects. It is not
 itself tested, so trust it only where both features are significant.{scope}</p>
 {_table("pairs", ["Feature", "With", "#Interaction", "Both significant"], rows)}
-{"".join(figures)}"""
+{_figures(page.pictures)}"""
+
+
+def _figures(pictures: list[Picture]) -> str:
+    return "".join(
+        f'<figure><img alt="{_text(caption)}" src="data:image/svg+xml;base64,'
+        f'{base64.b64encode(svg).decode()}"><figcaption>{_text(caption)}</figcaption></figure>'
+        for svg, caption in pictures
+    )
 
 
 def _table(name: str, titles: list[str], rows: Iterable[str]) -> str:

@@ -8,7 +8,7 @@ from cyclopts import Parameter
 
 from nearhit._cli import results
 from nearhit._cli.figures import check_plot, save_plot
-from nearhit._cli.inputs import File, Input, load
+from nearhit._cli.inputs import File, Input, load, sources
 from nearhit._cli.messages import tell
 from nearhit._cli.outputs import check_outputs, format_of, write_result
 from nearhit._cli.scoring import Scoring, fit, required_task
@@ -26,7 +26,7 @@ def rank(
     format: Literal["table", "csv", "json"] | None = None,
     output: Annotated[Path | None, Parameter(alias="-o", metavar="FILE")] = None,
     plot: Annotated[Path | None, Parameter(metavar="FILE")] = None,
-    plot_kind: Literal["bars", "position"] | None = None,
+    plot_kind: Literal["bars", "position", "manhattan"] | None = None,
     significance: bool = False,
     options: Input = Input(),
     scoring: Scoring = Scoring(),
@@ -37,7 +37,7 @@ def rank(
     Parameters
     ----------
     file
-        Delimited text, Excel, Parquet, ARFF, GAMETES or PLINK .raw; - is standard input.
+        Delimited text, Excel, Parquet, ARFF, GAMETES, or PLINK .bed or .raw; - is standard input.
     top
         Give only the best N. The default is all, but 50 in the table on a terminal.
     format
@@ -47,14 +47,15 @@ def rank(
     plot
         Draw the scores in this .png, .svg, .pdf or .jpg file.
     plot_kind
-        The default is bars, but from 1,000 features on every score by its position.
+        The default is bars, but from 1,000 features on every score by its position, and for a .bed
+        a Manhattan plot.
     significance
         Test which scores are higher than chance would give, by permuting the rows.
     """
     if top is not None and top < 1:
         raise ValueError(f"--top is {top}. Give a whole number of at least 1.")
     output = None if str(output) == "-" else output
-    check_outputs(file, output=output, plot=plot)
+    check_outputs(sources(file, options), output=output, plot=plot)
     style = format or format_of(output)
     if plot:
         check_plot(plot)
@@ -63,23 +64,29 @@ def rank(
 
     test = testing.arguments(significance)
     data = load(file, options, required_task(scoring, options))
+    is_genome = hasattr(data.X, "variants")
+    if plot_kind == "manhattan" and not is_genome:
+        raise ValueError("--plot-kind manhattan needs the positions that come with a .bed file.")
     fitted, method = fit(scoring, data, test)
     n_features = data.X.shape[1]
     if plot:
-        from nearhit.plot import by_position, ranking
+        from nearhit.plot import by_position, manhattan, ranking
 
-        kind = plot_kind or ("position" if n_features >= _FEWEST_FOR_POSITIONS else "bars")
-        if kind == "bars":
+        usual = "position" if n_features >= _FEWEST_FOR_POSITIONS else "bars"
+        kind = plot_kind or ("manhattan" if is_genome else usual)
+        if kind == "manhattan":
+            save_plot(lambda: manhattan(fitted, data.X, top=min(top or 5, 20)), plot)
+        elif kind == "bars":
             save_plot(lambda: ranking(fitted, top=top or 20), plot)
         else:
             save_plot(lambda: by_position(fitted, top=min(top or 5, 20)), plot)
 
     if output is None and style == "table" and sys.stdout.isatty():
-        features = results.ranking(fitted, data.X, top or _MOST_ROWS_ON_A_TERMINAL)
+        features = results.ranking(fitted, data, top or _MOST_ROWS_ON_A_TERMINAL)
         results.show(features)
         if top is None and len(features) < n_features:
             tell(f"the best {len(features)} of {n_features:,}; --top or --output gives more")
         return
     result = {"method": method, "task": data.task, "target": data.target, "rows": len(data.X)}
-    text = results.render(result | {"features": results.ranking(fitted, data.X, top)}, style)
+    text = results.render(result | {"features": results.ranking(fitted, data, top)}, style)
     write_result(text, output)

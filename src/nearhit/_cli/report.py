@@ -7,7 +7,7 @@ from cyclopts import Parameter
 
 from nearhit._cli import results
 from nearhit._cli.figures import plot_bytes, start_plotting
-from nearhit._cli.inputs import Data, File, Input, load
+from nearhit._cli.inputs import Data, File, Input, load, sources
 from nearhit._cli.messages import TRANSCRIPT, tell
 from nearhit._cli.outputs import check_outputs, whole_file
 from nearhit._cli.page import Page, Picture, render
@@ -32,18 +32,24 @@ def report(
     Parameters
     ----------
     file
-        Delimited text, Excel, Parquet, ARFF, GAMETES or PLINK .raw; - is standard input.
+        Delimited text, Excel, Parquet, ARFF, GAMETES, or PLINK .bed or .raw; - is standard input.
     output
         The page's name.
     """
     if output.suffix.lower() not in (".html", ".htm"):
         raise ValueError(f"--output {output} names no web page. End it in .html.")
-    check_outputs(file, output=output)
+    check_outputs(sources(file, options), output=output)
     start_plotting()
     data = load(file, options, required_task(scoring, options))
     fitted, method = fit(scoring, data, testing.arguments(True))
-    features = results.ranking(fitted, data.X)
+    features = results.ranking(fitted, data)
     pairs, scope, pictures = _interactions(fitted, data)
+    overview = []
+    if hasattr(data.X, "variants"):
+        from nearhit.plot import manhattan
+
+        image = plot_bytes(lambda: manhattan(fitted, data.X), "svg")
+        overview = [Picture(image, "Every variant's score along the genome.")]
     page = Page(
         source="standard input" if str(file) == "-" else file.name,
         target=data.target,
@@ -53,6 +59,7 @@ def report(
         verdict=verdict(fitted),
         control=fitted.control,
         features=[f for f in features if f["rank"] <= _MOST_FEATURES or f["significant"]],
+        overview=overview,
         pairs=pairs,
         pair_scope=scope,
         pictures=pictures,
@@ -73,7 +80,7 @@ def _interactions(fitted: Any, data: Data) -> tuple[list[Any], str | None, list[
     scorer, X = fitted.estimator, data.X
     scope = None
     if hasattr(scorer, "estimator"):  # a wrapper has narrowed the field for its method
-        X = X.iloc[:, fitted.top_features_[:20]]
+        X = data.columns(fitted.top_features_[:20])
         kinds = fitted.is_categorical_[fitted.top_features_[:20]]
         scorer = scorer.estimator.set_params(categorical_features=kinds)
         scope = f"among the best {X.shape[1]} of {data.X.shape[1]} features"
@@ -90,7 +97,8 @@ def _interactions(fitted: Any, data: Data) -> tuple[list[Any], str | None, list[
     pictures = [
         Picture(heat_map, "Every pair. Red pairs work together; blue ones repeat each other.")
     ]
-    if data.X[[first, second]].notna().all(axis=1).any():
+    both = data.in_full([first, second, data.target]).table[[first, second, data.target]]
+    if both.notna().all(axis=1).any():
         caption = f"{data.target} by {first} and {second}, the strongest pair."
         pictures.insert(0, Picture(plot_bytes(grid, "svg"), caption))
     return (

@@ -8,7 +8,7 @@ from typing import Annotated
 from cyclopts import Parameter
 
 import nearhit
-from nearhit._cli.inputs import File, Input, load
+from nearhit._cli.inputs import File, Input, load, sources
 from nearhit._cli.messages import tell
 from nearhit._cli.outputs import check_outputs
 from nearhit._cli.scoring import Scoring, fit, required_task, worded_in_flags
@@ -32,7 +32,7 @@ def select(
     Parameters
     ----------
     file
-        Delimited text, Excel, Parquet, ARFF, GAMETES or PLINK .raw; - is standard input.
+        Delimited text, Excel, Parquet, ARFF, GAMETES, or PLINK .bed or .raw; - is standard input.
     keep
         How many features to keep.
     threshold
@@ -62,7 +62,7 @@ def select(
     if keep is not None and keep < 1:
         raise ValueError(f"--keep is {keep}. Give a whole number of at least 1.")
     output = None if str(output) == "-" else output
-    check_outputs(file, output=output)
+    check_outputs(sources(file, options), output=output)
     check_format(output)
     data = load(file, options, required_task(scoring, options))
     lowest = None if threshold in (None, "bound") else float(threshold or 0)
@@ -77,7 +77,8 @@ def select(
     kept = data.X.columns[fitted.get_support()].tolist()
     if not kept:
         raise ValueError("No feature passed, so nothing was written. Use --keep N for the best N.")
-    write_columns(data.reading, [*kept, data.target], output)
-    n_rows = len(data.reading.table)
+    reading = data.in_full([*kept, data.target])
+    write_columns(reading, [*kept, data.target], output)
+    n_rows = len(reading.table)
     also = ", those without a target too" if n_rows > len(data.X) else ""
     tell(f"wrote {listing(kept, 10)}, and the target; {counted(n_rows, 'row')}{also}")

@@ -44,9 +44,12 @@ def _suffix(path: Path | None) -> str:
 def write_columns(reading: Reading, names: list[str], path: Path | None) -> None:
     """The target is the last of the `names`."""
     suffix = _suffix(path)
-    if suffix == ".raw" and reading.people is not None and names[-1] == "PHENOTYPE":
-        names = [*reading.people.columns, names[-1], *names[:-1]]  # the format's own order
-    cells = reading.verbatim(names).loc[reading.table.index]
+    if suffix == ".raw" and reading.people is not None and names[-1] == reading.table.columns[-1]:
+        order = [*reading.people.columns, names[-1], *names[:-1]]  # the format's own
+        cells = reading.verbatim(order).rename(columns={names[-1]: "PHENOTYPE"})
+    else:
+        cells = reading.verbatim(names)
+    cells = cells.loc[reading.table.index]
     if path is None:
         print_lines(_as_text(cells, reading, suffix), escape=sys.stdout.isatty())
         return
@@ -112,13 +115,13 @@ def _as_arff(table: pd.DataFrame, reading: Reading) -> str:
         escaped = str(text).translate(_ARFF_ESCAPES)
         return f"'{escaped}'"
 
-    lines, columns = ["@relation selected"], []
+    lines, columns, omitted = ["@relation selected"], [], []
     for name, column in table.items():
-        typed = reading.table[name]
+        typed, zero = reading.table[name], None
         if name in reading.genotypes:
             kind, cells = "{0,1,2}", typed.map("{:.0f}".format).mask(typed.isna())
         elif column.dtype.kind in "iuf":
-            kind, cells = "numeric", column.map(str, na_action="ignore")
+            kind, cells, zero = "numeric", column.map(str, na_action="ignore"), "0.0"
         elif typed.dtype.kind == "M" and typed.isna().equals(column.isna()):
             kind = "date \"yyyy-MM-dd'T'HH:mm:ss.SSS\""
             cells = typed.dt.strftime("%Y-%m-%dT%H:%M:%S.%f").str[:-3]
@@ -126,9 +129,17 @@ def _as_arff(table: pd.DataFrame, reading: Reading) -> str:
             labels = typed.cat.categories if typed.dtype == "category" else column.dropna().unique()
             kind = "{" + ",".join(map(quote, labels)) + "}"
             cells = column.astype(object).map(quote, na_action="ignore")
+            zero = next(map(quote, labels), None)
         lines.append(f"@attribute {quote(name)} {kind}")
         columns.append(cells.astype(object).fillna("?"))
-    return "\n".join([*lines, "@data", *map(",".join, zip(*columns, strict=True))]) + "\n"
+        omitted.append(zero)
+
+    def as_row(cells: tuple[str, ...]) -> str:
+        if not reading.is_sparse:
+            return ",".join(cells)
+        return "{" + ",".join(f"{i} {c}" for i, c in enumerate(cells) if c != omitted[i]) + "}"
+
+    return "\n".join([*lines, "@data", *map(as_row, zip(*columns, strict=True))]) + "\n"
 
 
 def _of_one_type(column: pd.Series) -> pd.Series:

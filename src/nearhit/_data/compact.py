@@ -60,7 +60,8 @@ class CompactTable(Table, ABC):
         """Every cell, in an ordinary table. The caller sees to it that they are few."""
         described = {field.name: getattr(self, field.name) for field in fields(Table)}
         numbers, codes = self.cells(self.numeric), self._as_codes(self.cells(self.nominal))
-        return Table(**described | {"numbers": read_only(numbers), "codes": read_only(codes)})
+        described.update(numbers=read_only(numbers), codes=read_only(codes))
+        return Table(**described)
 
     def _as_codes(self, cells: np.ndarray) -> np.ndarray:
         is_narrow = not (cells > 127).any()

@@ -60,8 +60,8 @@ def _from_frame(frame: Any, option: Any) -> SparseTable:
             if pd.isna(fill) and len(cells) < len(series):
                 raise ValueError(
                     f"The cells that sparse {label(names, feature)} leaves out stand for {fill}, "
-                    "which makes them gaps. If they are zeros, use X.fillna(0) or X.sparse.to_coo(); "
-                    "if they are gaps, X.sparse.to_dense()."
+                    "which makes them gaps. If they are zeros, give X.fillna(0); if they are "
+                    "gaps, X.sparse.to_dense()."
                 )
             fill = 0 if pd.isna(fill) else fill
             rows.append(series.array.sp_index.indices)

@@ -47,7 +47,7 @@ class GenomeRoute:
             self.corrections = self.panels.corrections(self._gap_terms)
 
     def _by_kind(self, by_one: np.ndarray, by_two: np.ndarray) -> list[tuple[bool, np.ndarray]]:
-        """The weights for differing in either plane, and for differing in both, if there are any."""
+        """The weights for differing in either plane, and in both, unless they are all 0."""
         spare = self.table.planes.shape[2] * WORD - len(by_one)
         kinds = ((True, by_one), (False, by_two - by_one))
         return [(either, np.pad(each, (0, spare))) for either, each in kinds if each.any()]
@@ -94,7 +94,7 @@ class GenomeRoute:
         self, rows: np.ndarray, others: np.ndarray, panels: np.ndarray, table: np.ndarray
     ) -> np.ndarray:
         assert self.missing is not None
-        index, out = self.missing.index, np.zeros((len(rows), len(panels) * LANES), table.dtype)
+        index, out = self.missing.places, np.zeros((len(rows), len(panels) * LANES), table.dtype)
         donors = np.full(out.shape[1], -1, np.int32)
         donors[: len(others)] = index[2][others]
         genomes.add_gap_tile((0,) * LANES, index, table, rows, panels, donors, out)
@@ -124,7 +124,7 @@ class GenomeRoute:
         if self.missing is not None:
             for sides in ((first, second), (second, first)):
                 genomes.add_gap_distances(
-                    planes, self.missing.index, self._gap_terms, *sides, total
+                    planes, self.missing.places, self._gap_terms, *sides, total
                 )
         return total
 
@@ -152,7 +152,7 @@ class GenomeScreen:
         self.unit = 2.0 ** math.floor(math.log2(_LARGEST_ESTIMATE * heaviest / longest)) / heaviest
         self.levels, self.step, error = None, 1.0, 0.5
         if route.missing is not None and route.corrections is not None:
-            starts = route.missing.index[0]
+            starts = route.missing.places[0]
             most = int((starts[:, -1] - starts[:, 0]).max())
             self.step = (np.abs(route.corrections).max() or 1.0) * most / _LARGEST_ESTIMATE
             self.levels = np.rint(route.corrections / self.step).astype(np.int32)

@@ -27,7 +27,7 @@ def step_diffs(metric: Metric) -> np.ndarray:
 class MissingCalls(NamedTuple):
     """As `_kernels.genomes` takes them. Two gaps meet from both sides, so each has half."""
 
-    index: genomes.Index
+    places: genomes.Index
     diffs: np.ndarray
 
     def terms(self, metric: Metric) -> np.ndarray:

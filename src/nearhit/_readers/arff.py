@@ -1,7 +1,9 @@
 """Weka's ARFF. scipy reads no sparse rows or strings, and liac-arff no dates."""
 
+import io
+import itertools
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -24,37 +26,68 @@ _ISO = "yyyy-MM-dd'T'HH:mm:ss"
 Lines = Iterator[tuple[int, list[str]]]
 
 
-class _Attribute(NamedTuple):
+class Attribute(NamedTuple):
     name: str
     kind: str
-    details: list[str]  # the categories, or the date's pattern
+    details: Sequence[str]  # the categories, or the date's pattern
 
 
 def is_arff(data: bytes) -> bool:
     return bool(re.match(rb"(?:\s|%[^\n]*+)*+@(?:relation|attribute)\s", data, re.I))
 
 
-def read_arff(data: bytes, encoding: str, settings: Settings, remarks: Remarks) -> Reading:
-    lines = _tokenize(data.decode())
-    attributes = list(_attributes(lines))
-    numbers, rows, is_weighted = [], [], False
-    for number, tokens in lines:
-        if len(tokens) > 3 and (tokens[-3], tokens[-1]) == ("{", "}"):
-            tokens, is_weighted = tokens[:-3], True
-        numbers.append(number)
-        rows.append(_row(number, tokens, len(attributes)))
-        check_size(8 * len(rows) * len(attributes), settings.max_bytes, "Unpacked, the file")
-    if not rows:
-        raise ValueError("The ARFF file has no rows below @data. It may be truncated.")
-    remarks.assumed.append(f"read as ARFF, {encoding}, with its declared types")
-    if is_weighted:
-        remarks.doubts.append("The rows have weights, which were ignored: each row counts once.")
+class ArffFile:
+    """The declarations, and then the rows, which can be gone through once."""
 
-    names = unique_names([attribute.name for attribute in attributes], remarks)
+    def __init__(self, data: bytes, encoding: str, remarks: Remarks) -> None:
+        self._lines, self._remarks = _tokenize(data), remarks
+        self.attributes = list(_attributes(self._lines))
+        # Weka writes every row in one form, so the first few tell.
+        self._head = list(itertools.islice(self._lines, 100))
+        if not self._head:
+            raise ValueError("The ARFF file has no rows below @data. It may be truncated.")
+        self.is_sparse = all(tokens[0] == "{" for _, tokens in self._head)
+        kind = "sparse ARFF" if self.is_sparse else "ARFF"
+        remarks.assumed.append(f"read as {kind}, {encoding}, with its declared types")
+
+    def names(self) -> list[str]:
+        return unique_names([attribute.name for attribute in self.attributes], self._remarks)
+
+    def rows(self) -> Lines:
+        is_weighted = False
+        for number, tokens in itertools.chain(self._head, self._lines):
+            if len(tokens) > 3 and (tokens[-3], tokens[-1]) == ("{", "}"):
+                tokens, is_weighted = tokens[:-3], True
+            yield number, tokens
+        if is_weighted:
+            self._remarks.doubts.append(
+                "The rows have weights, which were ignored: each row counts once."
+            )
+
+
+def read_arff(file: ArffFile, settings: Settings) -> Reading:
+    numbers, rows, width = [], [], len(file.attributes)
+    for number, tokens in file.rows():
+        entries = entries_of(number, tokens, width)
+        numbers.append(number)
+        rows.append(
+            [entries.get(place, "") for place in range(width)] if tokens[0] == "{" else tokens
+        )
+        check_size(8 * len(rows) * width, settings.max_bytes, "Unpacked, the file")
+    return as_reading(file.names(), file.attributes, zip(*rows, strict=True), numbers)
+
+
+def as_reading(
+    names: Sequence[str],
+    attributes: list[Attribute],
+    columns: Iterable[Sequence[str]],
+    numbers: list[int],
+) -> Reading:
+    """`columns` hold tokens, with "" where a sparse row leaves one out."""
     written, typed = {}, {}
-    for name, attribute, column in zip(names, attributes, zip(*rows, strict=True), strict=True):
-        written[name] = _cells(attribute, column)
-        typed[name] = _column(attribute, written[name], numbers)
+    for name, attribute, column in zip(names, attributes, columns, strict=True):
+        written[name] = cells_of(attribute, column)
+        typed[name] = column_of(attribute, written[name], numbers)
 
     def verbatim(chosen: Sequence[str]) -> pd.DataFrame:
         return pd.DataFrame({name: written[name] for name in chosen}, numbers, dtype=object)
@@ -62,9 +95,9 @@ def read_arff(data: bytes, encoding: str, settings: Settings, remarks: Remarks) 
     return Reading(pd.DataFrame(typed, index=numbers), verbatim, "line")
 
 
-def _tokenize(text: str) -> Lines:
-    for number, line in enumerate(text.split("\n"), start=1):
-        tokens = _TOKEN.findall(line)
+def _tokenize(data: bytes) -> Lines:
+    for number, line in enumerate(io.BytesIO(data), start=1):
+        tokens = _TOKEN.findall(line.decode())
         if tokens and tokens[-1].startswith("%"):
             tokens.pop()
         if tokens:
@@ -77,7 +110,8 @@ def _unquote(token: str) -> str:
     return re.sub(r"\\(.)", lambda match: _ESCAPES.get(match[1], match[1]), token[1:-1])
 
 
-def _attributes(lines: Lines) -> Iterator[_Attribute]:
+def _attributes(lines: Lines) -> Iterator[Attribute]:
+    shared: dict[tuple[str, ...], tuple[str, ...]] = {}  # a million may have the same categories
     for number, (keyword, *rest) in lines:
         if keyword.lower() == "@data":
             return
@@ -85,11 +119,12 @@ def _attributes(lines: Lines) -> Iterator[_Attribute]:
             continue
         name, kind, *details = [_unquote(token) for token in rest] + [""] * (2 - len(rest))
         if kind == "{":
-            yield _Attribute(name, "nominal", list(dict.fromkeys(details[:-1])))
+            categories = tuple(dict.fromkeys(details[:-1]))
+            yield Attribute(name, "nominal", shared.setdefault(categories, categories))
         elif kind.lower().startswith(("numeric", "real", "integer")):
-            yield _Attribute(name, "numeric", [])
+            yield Attribute(name, "numeric", ())
         elif kind.lower() in ("string", "date"):
-            yield _Attribute(name, kind.lower(), details)
+            yield Attribute(name, kind.lower(), details)
         else:
             raise ValueError(
                 f"Line {number} gives {name!r} the type {kind!r}. "
@@ -98,28 +133,26 @@ def _attributes(lines: Lines) -> Iterator[_Attribute]:
     raise ValueError("The ARFF file has no @data line. It may be truncated.")
 
 
-def _row(number: int, tokens: list[str], width: int) -> list[str]:
-    """One token for each attribute, with "" where a sparse row leaves one out."""
+def entries_of(number: int, tokens: list[str], width: int) -> dict[int, str]:
+    """A row's tokens, by the place of their attribute."""
     if tokens[0] != "{":
         if len(tokens) != width:
             raise ValueError(
                 f"Line {number} has {counted(len(tokens), 'value')}, but {width} attributes are "
                 "declared. Quote values that hold spaces, and write ? for a gap."
             )
-        return tokens
-    row, places = [""] * width, tokens[1:-1:2]
+        return dict(enumerate(tokens))
+    places = tokens[1:-1:2]
     is_whole = tokens[-1] == "}" and len(tokens) % 2 == 0
     if not is_whole or not all(place.isdecimal() and int(place) < width for place in places):
         raise ValueError(
             f"Line {number} is a broken sparse row. Write {{index value, ...}} with indices "
             f"below {width}."
         )
-    for place, token in zip(places, tokens[2:-1:2], strict=True):
-        row[int(place)] = token
-    return row
+    return dict(zip(map(int, places), tokens[2:-1:2], strict=True))
 
 
-def _cells(attribute: _Attribute, tokens: Sequence[str]) -> list[str | None]:
+def cells_of(attribute: Attribute, tokens: Sequence[str]) -> list[str | None]:
     meanings = {token: None if token == "?" else _unquote(token) for token in dict.fromkeys(tokens)}
     # An omitted value is Weka's internal 0: the first category or string, or the epoch.
     if attribute.kind == "numeric":
@@ -131,14 +164,14 @@ def _cells(attribute: _Attribute, tokens: Sequence[str]) -> list[str | None]:
     return [meanings[token] for token in tokens]
 
 
-def _column(attribute: _Attribute, cells: list[str | None], numbers: list[int]) -> Any:
+def column_of(attribute: Attribute, cells: list[str | None], numbers: list[int]) -> Any:
     written = np.array(cells, object)
     if attribute.kind == "string":
         return written
     if attribute.kind == "nominal":
         codes = {category: code for code, category in enumerate(attribute.details)}
         found = [-1 if cell is None else codes.get(cell, -1) for cell in cells]
-        values = pd.Categorical.from_codes(found, attribute.details)
+        values = pd.Categorical.from_codes(found, list(attribute.details))
     elif attribute.kind == "numeric":
         values = pd.to_numeric(written, errors="coerce").astype(np.float64)
     else:
@@ -153,7 +186,7 @@ def _column(attribute: _Attribute, cells: list[str | None], numbers: list[int]) 
     return values
 
 
-def _date_format(attribute: _Attribute) -> str:
+def _date_format(attribute: Attribute) -> str:
     def translate(match: re.Match[str]) -> str:
         if match[2] and match[0] not in _JAVA_FIELDS:
             raise ValueError(

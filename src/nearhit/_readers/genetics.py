@@ -7,18 +7,19 @@ import pandas as pd
 
 from nearhit._readers.reading import Reading, Remarks, counted
 
-_PLINK_PEOPLE = ["FID", "IID", "PAT", "MAT", "SEX"]
+BED_START = b"\x6c\x1b"
+PLINK_PEOPLE = ["FID", "IID", "PAT", "MAT", "SEX"]
 _GAMETES_NAME = re.compile(r"N\d+|(M\d+)?P\d+")
 
 
 def recognize_genotypes(reading: Reading, remarks: Remarks) -> None:
     table = reading.table
     names = table.columns.tolist()
-    if [name.lstrip("#") for name in names[:6]] == [*_PLINK_PEOPLE, "PHENOTYPE"]:
+    if [name.lstrip("#") for name in names[:6]] == [*PLINK_PEOPLE, "PHENOTYPE"]:
         reading.people, variants = table[names[:5]], names[6:]
-        phenotype = _known_phenotypes(table["PHENOTYPE"])
+        phenotype = known_phenotypes(table["PHENOTYPE"])
         reading.table = pd.concat([table[variants], phenotype], axis=1)
-        kind = f"PLINK .raw: {', '.join(_PLINK_PEOPLE)} are no features;"
+        kind = f"PLINK .raw: {', '.join(PLINK_PEOPLE)} are no features;"
     elif _is_gametes(names):
         kind, variants = "GAMETES:", names[:-1]
     else:
@@ -36,7 +37,7 @@ def _is_gametes(names: list[str]) -> bool:
     )
 
 
-def _known_phenotypes(phenotype: pd.Series) -> pd.Series:
+def known_phenotypes(phenotype: pd.Series) -> pd.Series:
     """PLINK writes -9 for a gap, and also 0 where 1 and 2 are control and case."""
     known = phenotype.mask(phenotype == -9)
-    return known.mask(known == 0) if set(known.dropna()) == {0, 1, 2} else known
+    return known.mask(known == 0) if {0, 2} <= set(known.dropna()) <= {0, 1, 2} else known

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 
 import pandas as pd
 
+from nearhit._data.compact import CompactColumns
+
 
 @dataclass(frozen=True)
 class Settings:
@@ -41,6 +43,7 @@ class Reading:
     settled     columns of text that need no second look
     genotypes   columns of numbers that the format makes nominal
     people      PLINK's leading columns, which are no features
+    is_sparse   whether the file left out its zeros
     """
 
     table: pd.DataFrame
@@ -53,6 +56,24 @@ class Reading:
     settled: Collection[str] = ()
     genotypes: list[str] = field(default_factory=list)
     people: pd.DataFrame | None = None
+    is_sparse: bool = False
+
+
+@dataclass
+class CompactReading:
+    """A file whose columns are too many for a data frame.
+
+    X        the columns that can be features
+    names    all columns
+    narrow   gives a few of them in full
+    dates    the columns of X that hold seconds since 1970
+    """
+
+    X: CompactColumns
+    names: list[str]
+    narrow: Callable[[Sequence[str]], Reading]
+    people: pd.DataFrame | None = None
+    dates: Sequence[str] = ()
 
 
 def counted(count: int, noun: str) -> str:

@@ -10,15 +10,16 @@ from typing import IO, Any, Literal
 import numpy as np
 import pandas as pd
 
-from nearhit._readers.arff import is_arff, read_arff
+from nearhit._readers.arff import ArffFile, is_arff, read_arff
 from nearhit._readers.cells import replace_columns, type_columns
 from nearhit._readers.delimited import SEPARATORS, read_delimited
 from nearhit._readers.excel import read_excel
-from nearhit._readers.genetics import recognize_genotypes
+from nearhit._readers.genetics import BED_START, recognize_genotypes
 from nearhit._readers.layout import drop_empty_rows
 from nearhit._readers.parquet import read_parquet
-from nearhit._readers.reading import Reading, Remarks, Settings
+from nearhit._readers.reading import CompactReading, Reading, Remarks, Settings
 from nearhit._readers.source import parse_size, read_bytes
+from nearhit._readers.sparse_arff import as_sparse_frame, read_sparse_arff
 from nearhit._readers.text import as_utf8
 from nearhit._readers.totals import find_totals
 from nearhit._warnings import warn
@@ -31,7 +32,10 @@ _FLAGS_IN_PYTHON = {
     "--date-order dmy or mdy": "date_order='dmy' or 'mdy'",
     "--decimal point or comma": "decimal='.' or ','",
     "--max-size": "`max_size`",
-    **{f"--{name}": f"`{name}`" for name in ("sep", "encoding", "sheet", "categorical")},
+    **{
+        f"--{name}": f"`{name}`"
+        for name in ("sep", "encoding", "sheet", "categorical", "target", "phenotype")
+    },
 }
 
 
@@ -79,7 +83,7 @@ def read_table(
     -------
     pandas.DataFrame
         Numbers, dates, text and categories, ready for any scorer. PLINK's five leading columns
-        are the index, and its phenotype comes last.
+        are the index, and its phenotype comes last. Sparse ARFF gives sparse columns.
     """
     categorical = [categorical] if isinstance(categorical, str) else list(categorical)
     try:
@@ -88,14 +92,17 @@ def read_table(
         )
         reading, remarks = read(file, replace(settings, as_text=categorical))
     except ValueError as error:
-        raise ValueError(_in_python(str(error))) from None
+        raise ValueError(in_python(str(error))) from None
     for assumption in remarks.assumed if verbose else ():
-        print(f"nearhit: {_in_python(assumption)}", file=sys.stderr)
+        print(f"nearhit: {in_python(assumption)}", file=sys.stderr)
     for doubt in remarks.doubts:
-        warn(_in_python(doubt))
-    table = reading.table
+        warn(in_python(doubt))
+    table = as_sparse_frame(reading) if isinstance(reading, CompactReading) else reading.table
     if absent := [name for name in categorical if name not in table.columns]:
         raise ValueError(f"categorical names {absent[0]!r}, which is no column of the file.")
+    if isinstance(reading, CompactReading):
+        full = reading.narrow(categorical).table
+        return table.assign(**{n: pd.Categorical(full[n]) for n in categorical})
     calls = pd.CategoricalDtype([0, 1, 2])
     codes = table[reading.genotypes].to_numpy(np.float32, na_value=np.nan).T
     nominal = {
@@ -110,7 +117,7 @@ def read_table(
     return table.set_axis(pd.MultiIndex.from_frame(reading.people))
 
 
-def _in_python(message: str) -> str:
+def in_python(message: str) -> str:
     """Readers word their remedies for the command line."""
     return re.sub("|".join(_FLAGS_IN_PYTHON), lambda flag: _FLAGS_IN_PYTHON[flag[0]], message)
 
@@ -132,8 +139,13 @@ def check_settings(settings: Settings) -> Settings:
     return replace(settings, sep=sep, decimal=decimal)
 
 
-def read(file: File, settings: Settings) -> tuple[Reading, Remarks]:
+def read(file: File, settings: Settings) -> tuple[Reading | CompactReading, Remarks]:
     data, remarks = read_bytes(file, settings.max_bytes), Remarks()
+    if data.startswith(BED_START):
+        raise ValueError(
+            "This is a PLINK .bed, which needs its .bim and .fam beside it. Give the unpacked "
+            "file's name to a command, or to nearhit.read_plink."
+        )
     is_workbook = data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0"))
     if settings.sheet is not None and not is_workbook:
         raise ValueError("The file is no workbook, so it has no sheets. Leave out --sheet.")
@@ -146,7 +158,10 @@ def read(file: File, settings: Settings) -> tuple[Reading, Remarks]:
     else:
         data, encoding = as_utf8(data, settings.encoding)
         if is_arff(data):
-            reading = read_arff(data, encoding, settings, remarks)
+            arff = ArffFile(data, encoding, remarks)
+            if arff.is_sparse:
+                return read_sparse_arff(arff, settings), remarks
+            reading = read_arff(arff, settings)
         else:
             reading = _finish(read_delimited(data, encoding, settings, remarks), settings, remarks)
     if reading.table.empty:

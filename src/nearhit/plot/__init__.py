@@ -1,6 +1,7 @@
 """Plots of scores. Each returns Matplotlib axes, and needs `pip install "nearhit[plot]"`."""
 
 from nearhit.plot._by_position import by_position
+from nearhit.plot._manhattan import manhattan
 from nearhit.plot._pairs import interactions, pair
 from nearhit.plot._ranking import ranking
 from nearhit.plot._rows import history, row_scores
@@ -11,6 +12,7 @@ __all__ = [
     "by_position",
     "history",
     "interactions",
+    "manhattan",
     "pair",
     "ranking",
     "row_scores",
