@@ -29,10 +29,15 @@ def empty_planes(n_people: int, n_variants: int) -> np.ndarray:
 
 
 def store(planes: np.ndarray, start: int, calls: np.ndarray) -> None:
-    """Put int8 calls, negative for a gap, from a variant on that is a multiple of 8."""
-    for plane, bits in enumerate((calls > 0, calls.view(np.uint8) > 1)):
-        packed = np.packbits(bits, axis=1, bitorder="little")
-        planes.view(np.uint8)[:, plane, start // 8 : start // 8 + packed.shape[1]] = packed
+    """Put int8 calls, negative for a gap, from a variant on that is a multiple of 8.
+
+    It is quickest for calls that lie variant by variant, as a .bed has them.
+    """
+    for plane, bits in enumerate((calls.T > 0, calls.T.view(np.uint8) > 1)):
+        packed = np.zeros((-(-len(bits) // 8), len(planes)), np.uint8)
+        for bit in range(8):
+            packed[: len(bits[bit::8])] |= bits[bit::8].view(np.uint8) * np.uint8(1 << bit)
+        planes.view(np.uint8)[:, plane, start // 8 : start // 8 + len(packed)] = packed.T
 
 
 def as_mask(chosen: np.ndarray, n_words: int) -> np.ndarray:

@@ -13,6 +13,7 @@ from nearhit._kernels import shortlists, sparse_rows
 from nearhit._memory import require_memory
 
 _CELLS_AT_ONCE = 2**19
+_MERGE_COST = 4  # of an entry of a row in a pair, against that of an entry in a column
 
 
 class SparseRoute:
@@ -44,6 +45,7 @@ class SparseRoute:
             terms[entries.data],
         )
         self._lengths = np.bincount(owners, terms, table.n_rows).astype(np.float64)
+        self._shared_per_row = np.square(np.diff(entries.indptr) * 1.0).sum() / table.n_rows
         self._most = 2 * int(sizes.max())
 
     @staticmethod
@@ -60,7 +62,16 @@ class SparseRoute:
 
     def sums(self, pairs: Pairs, n_slots: int) -> np.ndarray:
         sums = np.zeros((n_slots, self.table.n_features))
-        sparse_rows.add_sums(self._rows, self._diffs, self._most, pairs.one_by_one()[:4], sums)
+        each, matrix = pairs.one_by_one()[:4], self.table.matrix
+        n_runs = np.count_nonzero(np.diff(each[0]) | np.diff(each[2])) + 1
+        by_column = n_runs * self._shared_per_row + n_slots * (matrix.nnz + len(self._lengths))
+        if by_column < _MERGE_COST * len(each[0]) * matrix.nnz / len(self._lengths):
+            order = self.layout.order
+            sparse_rows.add_sums_by_column(
+                self._rows, self._diffs, self._columns, order, each, sums
+            )
+        else:
+            sparse_rows.add_sums(self._rows, self._diffs, self._most, each, sums)
         return sums
 
 

@@ -1,14 +1,24 @@
-"""Warnings for the data on which Relief is known to mislead."""
+"""Warnings for the data on which Relief is known to mislead, and for jobs that can't fit."""
 
 import numpy as np
 
 from nearhit._data.compact import CompactTable
 from nearhit._data.table import Table
 from nearhit._data.target import Target
+from nearhit._memory import require_memory
 from nearhit._warnings import listing, warn
 
 _FEWEST_ROWS_FOR_IDS = 20
 _STRONG_IMBALANCE = 10
+
+
+def require_room(table: Table, n_slots: int) -> None:
+    """Only the best k has more than a few slots."""
+    require_memory(
+        4 * 8 * n_slots * table.n_features,
+        f"Keeping {n_slots:,} sums for each of {table.n_features:,} features",
+        "Give n_neighbors a number in place of 'best', or give fewer features.",
+    )
 
 
 def warn_of_classes(target: Target, k: int) -> None:

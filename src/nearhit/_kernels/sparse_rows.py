@@ -106,3 +106,50 @@ def add_sums(rows: Four, diffs: Four, most: int, pairs: Four, out: np.ndarray) -
         slot, weight = slots[pair], weights[pair]
         for at in range(_merge(rows, diffs, first[pair], second[pair], found, apart)):
             out[slot, found[at]] += weight * apart[at]
+
+
+@kernel
+def add_sums_by_column(
+    rows: Four,
+    diffs: Four,
+    columns: tuple[np.ndarray, ...],
+    order: np.ndarray,
+    pairs: Four,
+    out: np.ndarray,
+) -> None:
+    """The same, for long runs of one query row and slot.
+
+    Every entry first counts as if it met only zeros, and then the shared features are put right.
+    """
+    starts, features, values, alone = rows
+    slopes, dead, expected, donors = diffs
+    column_starts, positions, entries, column_values, _ = columns
+    first, second, slots, weights = pairs
+    in_all, in_run = np.zeros((len(out), len(order))), np.zeros(len(order))
+    begin = 0
+    for pair in range(len(first)):
+        i, slot, after = first[pair], slots[pair], min(pair + 1, len(first) - 1)
+        in_all[slot, i] += weights[pair]
+        in_all[slot, second[pair]] += weights[pair]
+        in_run[second[pair]] += weights[pair]
+        if after > pair and first[after] == i and slots[after] == slot:
+            continue
+        for entry in range(starts[i], starts[i + 1]):
+            f, x, total = features[entry], values[entry], 0.0
+            for at in range(np.uint64(column_starts[f]), np.uint64(column_starts[f + 1])):
+                j = order[positions[at]]
+                if x != x:
+                    diff = expected[donors[i], entries[at]]
+                elif column_values[at] != column_values[at]:
+                    diff = expected[donors[j], entry]
+                else:
+                    diff = _ramp(x - column_values[at], slopes[f], dead[f])
+                total += in_run[j] * (diff - alone[entry] - alone[entries[at]])
+            out[slot, f] += total
+        for done in range(begin, pair + 1):
+            in_run[second[done]] = 0
+        begin = pair + 1
+    for slot in range(len(out)):
+        for row in range(len(order)):
+            for entry in range(starts[row], starts[row + 1] if in_all[slot, row] else 0):
+                out[slot, features[entry]] += in_all[slot, row] * alone[entry]

@@ -100,7 +100,9 @@ def _read_variants(path: Path, remarks: Remarks) -> pd.DataFrame:
     if (is_unnamed := names == ".").any():
         names = names.mask(is_unnamed, table["chromosome"] + ":" + table["position"])
     variants = table[["chromosome", "position", "allele1", "allele2"]]
-    index = pd.Index(unique_names(names.tolist(), remarks), object, name="name")
+    index = pd.Index(
+        names if names.is_unique else unique_names([*names], remarks), object, name="name"
+    )
     return variants.assign(position=positions.astype(np.int64)).set_axis(index)
 
 
@@ -118,7 +120,7 @@ def read_calls(
     step, last_calls = max(1, _CALLS_AT_ONCE // n_places // 64) * 64, []
     with reader.open_bed(bed, iid_count=n_places, sid_count=n_variants, num_threads=1) as stream:
         for start in range(0, n_variants, step):
-            calls = stream.read(np.s_[:, start : start + step], dtype="int8", order="C")
+            calls = stream.read(np.s_[:, start : start + step], dtype="int8", order="F")
             bits.store(planes, start, calls[:n_people])
             last_calls.append(calls[-4:].copy())
     _check_filling(paths, np.hstack(last_calls), n_people)
