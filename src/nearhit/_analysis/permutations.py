@@ -11,6 +11,7 @@ import numpy as np
 from nearhit._engine.shuffled import ShuffledEngine, SplitDistances, can_reuse
 from nearhit._engine.workers import Workers
 from nearhit._estimators.scorer import Problem, Scorer, ScoringSelector
+from nearhit._memory import require_memory
 from nearhit._rules.running import run
 
 _DIFFS_OF_A_SHORT_FIT = 2e9
@@ -26,6 +27,11 @@ def permuted_scores(
 ) -> np.ndarray:
     """Permutations × features that are not held. Each seed gives one permutation."""
     table, target = problem.metric.table, problem.target
+    require_memory(
+        3 * 8 * len(seeds) * np.count_nonzero(~held),  # the p-values take two copies
+        f"Testing {table.n_features:,} features with {len(seeds):,} permutations",
+        "Give fewer permutations, or fewer features.",
+    )
     split = None
     if isinstance(scorer, Scorer) and can_reuse(problem.metric, held):
         split = SplitDistances(problem.metric, held, workers.quiet(), len(seeds))

@@ -118,6 +118,7 @@ class Scorer(ScoringSelector):
     def _check(self, problem: Problem) -> None:
         rule = self._rule(problem.target)
         self._query_rows(problem.target)
+        advice.require_room(problem.metric.table, rule.n_slots)
         advice.warn_of_identifiers(problem.metric.table)
         advice.warn_of_classes(problem.target, getattr(rule, "k", 1))
 

@@ -11,6 +11,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from nearhit._data.compact import CompactTable
 from nearhit._data.table import Table
 from nearhit._engine.blocks import Neighbours, Pairs
 from nearhit._engine.engine import Engine
@@ -62,7 +63,8 @@ class _Counted(NearestRule):
 
 def run_on_counts(metric: Metric, rule: Rule, workers: Workers) -> Estimate | None:
     """The scores of all rows, or None if too few of them are identical."""
-    table = metric.table
+    if isinstance(table := metric.table, CompactTable):
+        return None
     if not isinstance(rule, NearestRule) or table.n_features > _MOST_FEATURES:
         return None
     if not takes_shortcut(
