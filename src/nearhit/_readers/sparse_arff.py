@@ -94,12 +94,7 @@ def as_sparse_frame(reading: CompactReading) -> pd.DataFrame:
         here, cells = slice(*matrix.indptr[column : column + 2]), np.zeros(len(X))
         cells[matrix.indices[here]] = matrix.data[here]
         stored = pd.arrays.SparseArray(cells, fill_value=0.0)
-        if labels is not None:
-            codes = np.nan_to_num(stored.sp_values, nan=-1).astype(np.intp)
-            values = np.array([*labels, np.nan], object)[codes]
-            dtype = pd.SparseDtype(object, labels[0] if len(labels) else "")
-            stored = pd.arrays.SparseArray(values, stored.sp_index, dtype=dtype)
-        columns[name] = stored
+        columns[name] = stored.map(dict(enumerate(labels))) if labels is not None else stored
     if reading.dates:
         dates = reading.narrow(reading.dates).table
         columns |= {name: dates[name].to_numpy() for name in reading.dates}
