@@ -109,7 +109,8 @@ def test_results_carry_the_position(bed, capsys, route, flags):
         (["#FID\tIID\theight"], "{}\t{}\t{}"),
         (["#IID height"], "{1} {2}"),
         (["Heights of 2024", "", '"fid","iid","height"'], '"{}","{}",{}'),
-        (["IID;FID;height;age"], "{1};{0};{2};40"),
+        (["By IID", "height;age;IID;FID"], "{2};40;{1};{0}"),
+        (["#IID\tSEX\theight"], "{1}\t1\t{2}"),
     ],
 )
 def test_phenotypes_are_matched_by_id(bed, tmp_path, header, form):

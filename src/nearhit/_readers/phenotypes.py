@@ -15,7 +15,9 @@ from nearhit._readers.table import read
 from nearhit._readers.text import as_utf8
 from nearhit._warnings import listing
 
-_HEADER = re.compile(rb"(?im)^[ \t,;\"']*(#?)[ \"']*[FI]ID\b")
+_HEADER = re.compile(rb"(?im)^(#?)(?:[^\n]*[ \t,;|])?[\"']?IID(?![^\s,;|\"'])")
+_NO_PHENOTYPES = ("SID", "PAT", "MAT", "SEX")  # unless they are asked for
+_HEAD_BYTES = 2**16
 _MISSING_LABELS = ("-9", "NONE")  # beside the gaps that any table may have
 
 
@@ -56,7 +58,8 @@ def _read(
     data = read_bytes(file, settings.max_bytes)
     if not data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"PAR1")):
         data = as_utf8(data, settings.encoding)[0]
-        header = _HEADER.search(data) if settings.header is not False else None
+        # The last line that names the IDs, since a title above it may speak of them too.
+        header = [None, *_HEADER.finditer(data[:_HEAD_BYTES])][-1]
         if header:  # PLINK 2 starts it with #, which would make it a comment
             data = data[header.start() : header.start(1)] + data[header.end(1) :]
         # PLINK splits at any run of tabs and spaces.
@@ -83,6 +86,7 @@ def _read(
         )
     if not reading.has_header:
         table.columns = [f"PHENO{number + 1}" for number in range(table.shape[1])]
+    table = table[sorted(table.columns, key=lambda name: name.upper() in _NO_PHENOTYPES)]
     written = reading.verbatim(list(keys.values())).loc[table.index].map(_as_id)
     return written.set_axis(list(keys), axis=1), table
 

@@ -93,8 +93,11 @@ def as_sparse_frame(reading: CompactReading) -> pd.DataFrame:
     for column, (name, labels) in enumerate(zip(reading.names, X.categories, strict=True)):
         here, cells = slice(*matrix.indptr[column : column + 2]), np.zeros(len(X))
         cells[matrix.indices[here]] = matrix.data[here]
-        stored = pd.arrays.SparseArray(cells, fill_value=0.0)
-        columns[name] = stored.map(dict(enumerate(labels))) if labels is not None else stored
+        dtype = pd.SparseDtype(np.float64, 0.0)
+        if labels is not None:
+            cells = np.array([*labels, np.nan], object)[np.nan_to_num(cells, nan=-1).astype(int)]
+            dtype = pd.SparseDtype(object, next(iter(labels), ""))
+        columns[name] = pd.arrays.SparseArray(cells, dtype=dtype)
     if reading.dates:
         dates = reading.narrow(reading.dates).table
         columns |= {name: dates[name].to_numpy() for name in reading.dates}
