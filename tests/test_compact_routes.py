@@ -17,6 +17,8 @@ from scipy import sparse
 import nearhit
 from nearhit._data import scratch
 from nearhit._engine import shuffled
+from nearhit._engine.blocks import Layout
+from nearhit._engine.genome_route import GenomeRoute
 from nearhit._engine.routing import forced_route
 
 
@@ -46,6 +48,19 @@ def test_genotypes_beyond_one_block(shape, estimator, additive):
     rng = np.random.default_rng(0)
     calls, y = random_calls(rng, *shape), rng.integers(2, size=shape[0])
     assert_same_fit(estimator, pack(calls, additive), calls, y, "auto" if additive else "all")
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_genome_estimates_keep_within_their_slack(seed):
+    rng = np.random.default_rng(seed)
+    calls, y = random_calls(rng, 50, 5000, gaps=[0, 0.3][seed % 2]), rng.integers(2, size=50)
+    weights = [None, np.full(5000, 0.3), rng.random(5000)][seed % 3]
+    scorer = nearhit.ReliefF(feature_weights=weights, ramp=(0.1, 0.8) if seed > 8 else False)
+    metric, rows = scorer._prepare(pack(calls, additive=seed > 5), y).metric, np.arange(50)
+    route = GenomeRoute(metric, metric.table, Layout(y))
+    screen = route.screen(10)
+    errors = screen.estimates(rows) - screen.unit * route.distances(rows)
+    assert 2 * np.abs(errors).max() <= (1e-6 if screen.is_exact else screen.slack) < screen.unit
 
 
 @pytest.mark.parametrize("seed", range(5 * len(cases.SCORERS)))

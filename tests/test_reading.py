@@ -410,7 +410,7 @@ def test_the_size_limit_counts_unpacked_bytes():
         parquet,
         workbook(Data=[["a", "y"], *[[0, 1]] * 3000]),
         workbook(Data=[["a", "y"], [0, 1], *[[]] * 300, {"AZ": 1}]),
-        sparse + "@data\n" + "{}\n" * 500,
+        sparse + "@data\n" + "0," * 99 + "0\n" + "{}\n" * 500,
     ):
         with pytest.raises(ValueError, match=r"limit of 50 KB.*max_size"):
             read(content, max_size="50KB")

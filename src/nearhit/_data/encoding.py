@@ -260,7 +260,9 @@ def _encode_times(piece: Piece, originals: dict[int, Any]) -> _Numbers:
 
 
 def _encode_floats(piece: Piece, names: Sequence[str] | None) -> _Numbers:
-    values = scratch.row_major(piece.values, np.float32 if piece.values.itemsize <= 4 else float)
+    values, dtype = piece.values, np.float32 if piece.values.itemsize <= 4 else np.float64
+    if values.dtype != dtype:
+        values = scratch.row_major(values, dtype)
     if piece.gaps is not None:
         values = np.where(piece.gaps, np.nan, values)
     low, high = _extremes(values)

@@ -36,6 +36,7 @@ class Learner(BaseEstimator):
         tags.target_tags.required = True
         tags.input_tags.allow_nan = True
         tags.input_tags.string = True
+        tags.input_tags.sparse = False
         return tags
 
     def __sklearn_is_fitted__(self) -> bool:

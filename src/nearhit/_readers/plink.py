@@ -118,7 +118,9 @@ def _read(
             + " Give others in a --phenotype file." * (phenotype is None)
         )
     if target is None and len(names) > 1:
-        remarks.assumed.append(f"took the first of {len(names)} phenotypes; --target names another")
+        remarks.doubts.append(
+            f"Of {len(names)} phenotypes, {wanted!r} was taken. Name one with --target."
+        )
     y = as_phenotype(table[found[0]], remarks)
     if y.isna().all():
         raise ValueError(f"No one has a phenotype in {source}. Give them in a --phenotype file.")
