@@ -14,6 +14,7 @@ nav:
       - Pairs, subgroups and streams: context.md
       - files.md
       - command-line.md
+      - scale.md
       - gpu.md
       - learners.md
       - migrating.md

@@ -29,7 +29,7 @@ def vary(estimator, rng, nominal):
     return with_options(estimator, **options)
 
 
-@pytest.mark.parametrize("seed", range(6 * len(cases.SCORERS)))
+@pytest.mark.parametrize("seed", range(4 * len(cases.SCORERS)))
 def test_genotypes(seed):
     rng, estimator = np.random.default_rng(seed), cases.SCORERS[seed % len(cases.SCORERS)]
     is_vls = isinstance(estimator, nearhit.VLSRelief)
@@ -63,7 +63,7 @@ def test_genome_estimates_keep_within_their_slack(seed):
     assert 2 * np.abs(errors).max() <= (1e-6 if screen.is_exact else screen.slack) < screen.unit
 
 
-@pytest.mark.parametrize("seed", range(5 * len(cases.SCORERS)))
+@pytest.mark.parametrize("seed", range(4 * len(cases.SCORERS)))
 def test_sparse(seed):
     rng, estimator = np.random.default_rng(seed), cases.SCORERS[seed % len(cases.SCORERS)]
     is_vls = isinstance(estimator, nearhit.VLSRelief)

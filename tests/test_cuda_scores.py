@@ -13,6 +13,8 @@ import cases
 import numpy as np
 import pytest
 import reference
+from compact_cases import pack, random_calls
+from scipy import sparse
 from sklearn.base import clone
 from test_against_reference import assert_agrees
 
@@ -256,6 +258,14 @@ def test_backward_selection_says_what_stays_on_the_cpu():
     selection = nh.BackwardSelection(nh.ReliefF(n_neighbors=2, device="cuda"), cv="leave_one_out")
     with pytest.warns(nh.NearhitWarning, match="runs on the CPU"):
         selection.fit(X, y)
+
+
+def test_few_genotypes_are_unpacked_and_sparse_data_is_refused_by_name():
+    calls, y = random_calls(np.random.default_rng(0), 9, 5), np.arange(9) % 2
+    found = nh.ReliefF(device="cuda").fit(pack(calls, additive=True), y).feature_importances_
+    assert found == pytest.approx(nh.ReliefF().fit(calls, y).feature_importances_, abs=1e-9)
+    with pytest.raises(ValueError, match="device='cuda' can't work on sparse data"):
+        nh.ReliefF(device="cuda").fit(sparse.csr_array(calls), y)
 
 
 def test_own_diff_is_refused_by_name():

@@ -8,7 +8,7 @@ import secrets
 import shutil
 import stat
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any
@@ -85,11 +85,13 @@ def write_result(text: str, output: Path | None) -> None:
             stream.write(text.encode())
 
 
-def as_csv(records: list[dict[str, Any]]) -> str:
-    text = io.StringIO()
-    writer = csv.DictWriter(text, list(records[0]), lineterminator="\n")
+def as_csv(records: Iterable[dict[str, Any]]) -> str:
+    text, rest = io.StringIO(), iter(records)
+    first = next(rest)
+    writer = csv.DictWriter(text, list(first), lineterminator="\n")
     writer.writeheader()
-    writer.writerows(records)
+    writer.writerow(first)
+    writer.writerows(rest)
     return text.getvalue()
 
 

@@ -82,11 +82,11 @@ def rank(
             save_plot(lambda: by_position(fitted, top=min(top or 5, 20)), plot)
 
     if output is None and style == "table" and sys.stdout.isatty():
-        features = results.ranking(fitted, data, top or _MOST_ROWS_ON_A_TERMINAL)
+        features = results.Ranking(fitted, data, top or _MOST_ROWS_ON_A_TERMINAL)
         results.show(features)
         if top is None and len(features) < n_features:
             tell(f"the best {len(features)} of {n_features:,}; --top or --output gives more")
         return
     result = {"method": method, "task": data.task, "target": data.target, "rows": len(data.X)}
-    text = results.render(result | {"features": results.ranking(fitted, data, top)}, style)
+    text = results.render(result | {"features": results.Ranking(fitted, data, top)}, style)
     write_result(text, output)

@@ -42,7 +42,7 @@ def report(
     start_plotting()
     data = load(file, options, required_task(scoring, options))
     fitted, method = fit(scoring, data, testing.arguments(True))
-    features = results.ranking(fitted, data)
+    features = results.Ranking(fitted, data)
     pairs, scope, pictures = _interactions(fitted, data)
     overview = []
     if hasattr(data.X, "variants"):

@@ -1,6 +1,7 @@
 """A ranking as a table, CSV or JSON."""
 
 import json
+from collections.abc import Sequence
 from typing import Any
 
 from nearhit._cli.inputs import Data
@@ -12,39 +13,48 @@ Feature = dict[str, Any]
 _LONGEST_BAR = 40
 
 
-def ranking(fitted: Any, data: Data, top: int | None = None) -> list[Feature]:
-    names, missing = data.X.columns.tolist(), data.count_missing()
-    tested, located = {}, {}
-    if hasattr(data.X, "variants"):
-        located = {key: data.X.variants[key].tolist() for key in ("chromosome", "position")}
-    if hasattr(fitted, "pvalues_"):
-        tested = {
-            "pvalue": fitted.pvalues_,
-            "fwer_pvalue": fitted.fwer_pvalues_,
-            "qvalue": fitted.qvalues_,
-            "significant": fitted.get_support(),
+class Ranking(Sequence[Feature]):
+    """The features, best first. There may be a million, so each is described on demand."""
+
+    def __init__(self, fitted: Any, data: Data, top: int | None = None) -> None:
+        self._order = fitted.top_features_[:top]
+        self._before = {
+            "name": data.X.columns.tolist(),
+            "kind": ["nominal" if each else "numeric" for each in fitted.is_categorical_],
+            "missing": data.count_missing(),
+            "score": fitted.feature_importances_.tolist(),
         }
-    return [
-        {
-            "name": names[feature],
-            "kind": "nominal" if fitted.is_categorical_[feature] else "numeric",
-            "missing": missing[feature],
-            "score": float(fitted.feature_importances_[feature]),
-            "rank": rank,
-        }
-        | {key: values[feature] for key, values in located.items()}
-        | {key: values[feature].item() for key, values in tested.items()}
-        for rank, feature in enumerate(fitted.top_features_[:top], start=1)
-    ]
+        after = {}
+        if hasattr(data.X, "variants"):
+            after = {key: data.X.variants[key] for key in ("chromosome", "position")}
+        if hasattr(fitted, "pvalues_"):
+            after |= {
+                "pvalue": fitted.pvalues_,
+                "fwer_pvalue": fitted.fwer_pvalues_,
+                "qvalue": fitted.qvalues_,
+                "significant": fitted.get_support(),
+            }
+        self._after = {key: values.tolist() for key, values in after.items()}
+
+    def __len__(self) -> int:
+        return len(self._order)
+
+    def __getitem__(self, place: Any) -> Any:
+        feature = int(self._order[place])
+        before, after = (
+            {key: values[feature] for key, values in part.items()}
+            for part in (self._before, self._after)
+        )
+        return before | {"rank": place + 1} | after
 
 
 def render(result: dict[str, Any], format: str) -> str:
     features = result["features"]
     if format == "json":
-        return json.dumps(result, indent=2) + "\n"
+        return json.dumps(result | {"features": list(features)}, indent=2) + "\n"
     if format == "csv":
         texts = {"name", "chromosome"} & features[0].keys()
-        return as_csv([f | {key: as_text_cell(f[key]) for key in texts} for f in features])
+        return as_csv(f | {key: as_text_cell(f[key]) for key in texts} for f in features)
     place_title, *places = _places(features)
     titles = f"{_test_title(features)}{place_title}name"
     lines = [f"{'rank':>4}  {'score':>7}  {'kind':7}  {'missing':>7}  {titles}"]
@@ -58,7 +68,7 @@ def render(result: dict[str, Any], format: str) -> str:
     return "\n".join(lines) + "\n"
 
 
-def _places(features: list[Feature]) -> list[str]:
+def _places(features: Sequence[Feature]) -> list[str]:
     """The title, and each feature's chromosome and position, all of one width."""
     if "chromosome" not in features[0]:
         return [""] * (len(features) + 1)
@@ -67,7 +77,7 @@ def _places(features: list[Feature]) -> list[str]:
     return [f"{chromosome:>{left}}  {position:>{right}}  " for chromosome, position in cells]
 
 
-def _test_title(features: list[Feature]) -> str:
+def _test_title(features: Sequence[Feature]) -> str:
     return f"{'p':>6} {'fwer p':>6} {'q':>6}    " if "pvalue" in features[0] else ""
 
 
@@ -79,7 +89,7 @@ def _test_cell(feature: Feature) -> str:
     return " ".join(values) + (" *  " if feature["significant"] else "    ")
 
 
-def show(features: list[Feature]) -> None:
+def show(features: Sequence[Feature]) -> None:
     """The table for a terminal, with bars that start at 0."""
     from rich import box
     from rich.bar import Bar

@@ -100,9 +100,7 @@ def _read_variants(path: Path, remarks: Remarks) -> pd.DataFrame:
     if (is_unnamed := names == ".").any():
         names = names.mask(is_unnamed, table["chromosome"] + ":" + table["position"])
     variants = table[["chromosome", "position", "allele1", "allele2"]]
-    index = pd.Index(
-        names if names.is_unique else unique_names([*names], remarks), object, name="name"
-    )
+    index = pd.Index(unique_names(names.tolist(), remarks), object, name="name")
     return variants.assign(position=positions.astype(np.int64)).set_axis(index)
 
 

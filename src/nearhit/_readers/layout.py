@@ -201,6 +201,8 @@ def _labels_rows(column: pd.Series) -> bool:
 
 
 def unique_names(names: list[str], remarks: Remarks) -> list[str]:
+    if pd.Index(names, object).is_unique:
+        return names
     taken, seen, unique, renamed = set(names), Counter[str](), [], []
     for name in names:
         new = name
