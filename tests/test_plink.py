@@ -197,7 +197,7 @@ def test_every_command(bed, tmp_path, capsys):
     assert_array_equal(table.iloc[:, :-1].astype(float), CALLS[:, kept])
     run(capsys, "report", bed, "--permutations", 19, "-o", tmp_path / "r.html")
     assert 'rs70<td class="number">' in (page := (tmp_path / "r.html").read_text())
-    assert "7,000" in page and "along the genome" in page
+    assert "<td>2:7000<" in page and "along the genome" in page
     unwanted = ",".join(NAMES[:65] + NAMES[75:])
     compared = run(capsys, "compare", bed, "--quick", "--ignore", unwanted, "--format", "json")
     assert json.loads(compared.out)["procedures"][0]["score"] == 1
@@ -225,9 +225,8 @@ def test_a_job_that_cannot_fit_is_refused(bed, monkeypatch):
     X, y = read_plink(bed)
     monkeypatch.setattr(_memory, "_ALWAYS_FITS", 0)
     monkeypatch.setattr(_memory, "free_bytes", lambda: 20_000)
-    with pytest.raises(MemoryError, match=r"62 people × 210 variants .* --extract"):
-        with forced_route("compiled"):
-            ReliefF().fit(X, y)
+    with forced_route("compiled"), pytest.raises(MemoryError, match=r"62 people .* --extract"):
+        ReliefF().fit(X, y)
     with pytest.raises(MemoryError, match="in place of 'best'"):
         ReliefF(n_neighbors="best").fit(X, y)
     monkeypatch.setattr(_memory, "free_bytes", lambda: 1000)

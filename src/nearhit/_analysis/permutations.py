@@ -28,7 +28,7 @@ def permuted_scores(
     """Permutations × features that are not held. Each seed gives one permutation."""
     table, target = problem.metric.table, problem.target
     require_memory(
-        3 * 8 * len(seeds) * np.count_nonzero(~held),  # the p-values take two copies
+        3 * 8 * len(seeds) * int((~held).sum()),  # the p-values take two copies
         f"Testing {table.n_features:,} features with {len(seeds):,} permutations",
         "Give fewer permutations, or fewer features.",
     )

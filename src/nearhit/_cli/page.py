@@ -84,19 +84,18 @@ scored by {_text(page.method)}</p>
 
 def _ranking(page: Page) -> str:
     key, name = ("qvalue", "q-value") if page.control == "fdr" else ("fwer_pvalue", "Adjusted p")
-    located = "chromosome" in page.features[0]
+    is_genome = "chromosome" in page.features[0]  # whose variants are all of one kind
+    title, place = ("Position", "{chromosome}:{position}") if is_genome else ("Kind", "{kind}")
     highest = max(page.features[0]["score"], 1e-12)
     rows = (
         f'<tr class="{"real" if f["significant"] else "chance"}"><td class="number">{f["rank"]}'
         f'<td class="name">{_text(f["name"])}<td class="number">{f["score"]:.4f}<td class="bars">'
         f'<div class="bar" style="width: {max(f["score"], 0) / highest:.1%}"></div>'
         f'<td class="number">{f[key]:.3g}<td>{"yes" if f["significant"] else "no"}'
-        f'<td>{f["kind"]}<td class="number">{f["missing"]:,}'
-        + (f'<td>{_text(f["chromosome"])}<td class="number">{f["position"]:,}' if located else "")
+        f'<td>{_text(place.format_map(f))}<td class="number">{f["missing"]:,}'
         for f in page.features
     )
-    head = ["#Rank", "Feature", "#Score", "", f"#{name}", "Significant", "Kind", "#Gaps"]
-    head += ["Chr", "#Position"] * located
+    head = ["#Rank", "Feature", "#Score", "", f"#{name}", "Significant", title, "#Gaps"]
     rest = page.n_features - len(page.features)
     return f"""<h2>Ranking</h2>
 <p>A feature scores high if it tells apart similar rows with different outcomes, alone or together

@@ -1,10 +1,11 @@
 """The compiled route for a memory-mapped table, which keeps no copy of the table in memory."""
 
+from typing import Any
+
 from nearhit._data import scratch
 from nearhit._engine.blocks import Layout
 from nearhit._engine.compiled_route import CompiledRoute
 from nearhit._engine.metric import Metric
-from nearhit._engine.screen import Screen
 
 
 class MappedRoute(CompiledRoute):
@@ -14,6 +15,6 @@ class MappedRoute(CompiledRoute):
         super().__init__(metric, layout)
         self._room = scratch.SMALLEST_ON_DISK  # for float panels; the rest are packed again
 
-    def screen(self, k: int) -> Screen | None:
+    def screen(self, k: int) -> Any:
         with scratch.on_disk(True):
             return super().screen(k)
