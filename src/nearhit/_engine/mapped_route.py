@@ -1,6 +1,6 @@
 """The compiled route for a memory-mapped table, which keeps no copy of the table in memory."""
 
-from typing import Any
+from nearhit._engine.panel_screen import PanelScreen
 
 from nearhit._data import scratch
 from nearhit._engine.blocks import Layout
@@ -15,6 +15,6 @@ class MappedRoute(CompiledRoute):
         super().__init__(metric, layout)
         self._room = scratch.SMALLEST_ON_DISK  # for float panels; the rest are packed again
 
-    def screen(self, k: int) -> Any:
+    def screen(self, k: int) -> PanelScreen | None:
         with scratch.on_disk(True):
             return super().screen(k)
