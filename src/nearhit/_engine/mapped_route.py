@@ -1,11 +1,10 @@
 """The compiled route for a memory-mapped table, which keeps no copy of the table in memory."""
 
-from nearhit._engine.panel_screen import PanelScreen
-
 from nearhit._data import scratch
 from nearhit._engine.blocks import Layout
 from nearhit._engine.compiled_route import CompiledRoute
 from nearhit._engine.metric import Metric
+from nearhit._engine.panel_screen import PanelScreen
 
 
 class MappedRoute(CompiledRoute):
