@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -25,7 +25,7 @@ def run(engine: Engine, rule: Rule, rows: np.ndarray | None = None) -> Estimate:
     """Scores from some query rows, or from all, taken as exact."""
     rule.calibrate(engine, math.inf)
     total = _NOTHING
-    for part in rule.search(engine, lambda block: _sums(engine, rule, block), rows):
+    for part in rule.search(engine, lambda block: block_sums(engine, rule, block), rows):
         total = total.plus(part)
     scores = _scores(rule, total)
     return Estimate(scores, np.zeros_like(scores), total)
@@ -35,20 +35,33 @@ def run_sample(
     engine: Engine, rule: Rule, rows: np.ndarray, population: int, deadline: float
 ) -> Estimate:
     """Scores from as many of the rows, which are in random order, as there is time for."""
-    rule.calibrate(
-        engine, deadline - (deadline - time.monotonic()) / 2 if deadline < math.inf else deadline
-    )
+    rule.calibrate(engine, halfway_to(deadline))
+    parts = rule.search(engine, lambda block: sample_sums(engine, rule, block), rows)
+    return estimate_from(rule, parts, population, deadline)
 
-    def reduce(block: Any) -> tuple[Sums, Any]:
-        if not rule.is_additive:
-            return _sums(engine, rule, block), np.nan
-        diffs, weights = _sums_by_row(engine, rule, block)
-        both = np.concatenate([diffs, np.broadcast_to(weights[:, :, None], diffs.shape)], axis=1)
-        sums = Sums(diffs.sum(axis=0), weights.sum(axis=0), len(diffs))
-        return sums, np.einsum("isf,itf->stf", both, both)
 
+def halfway_to(deadline: float) -> float:
+    return deadline - (deadline - time.monotonic()) / 2 if deadline < math.inf else deadline
+
+
+def sample_sums(engine: Engine, rule: Rule, block: Any) -> tuple[Sums, Any]:
+    """A block's sums, and the products from which their errors follow."""
+    if not rule.is_additive:
+        return block_sums(engine, rule, block), np.nan
+    return with_products(*block_sums_by_row(engine, rule, block))
+
+
+def with_products(diffs: np.ndarray, weights: np.ndarray) -> tuple[Sums, Any]:
+    both = np.concatenate([diffs, np.broadcast_to(weights[:, :, None], diffs.shape)], axis=1)
+    sums = Sums(diffs.sum(axis=0), weights.sum(axis=0), len(diffs))
+    return sums, np.einsum("isf,itf->stf", both, both)
+
+
+def estimate_from(
+    rule: Rule, parts: Iterable[tuple[Sums, Any]], population: int, deadline: float
+) -> Estimate:
     total, products = _NOTHING, 0
-    for part, part_products in rule.search(engine, reduce, rows):
+    for part, part_products in parts:
         total, products = total.plus(part), products + part_products
         if time.monotonic() >= deadline and total.n_rows > 1:
             break
@@ -68,7 +81,7 @@ def run_by_row(engine: Engine, rule: Rule, rows: np.ndarray | None = None) -> np
     )
     parts: Iterator[tuple[np.ndarray, ...]]
     parts = rule.search(
-        engine, lambda block: (block.rows, *_sums_by_row(engine, rule, block)), rows
+        engine, lambda block: (block.rows, *block_sums_by_row(engine, rule, block)), rows
     )
     for block_rows, block_diffs, weights in parts:
         np.add.at(diffs, block_rows, block_diffs)
@@ -83,7 +96,7 @@ def _scores(rule: Rule, sums: Sums) -> np.ndarray:
     return np.round(rule.scores(sums), _DECIMALS) + 0.0  # adding 0 drops the sign of a zero
 
 
-def _sums(engine: Engine, rule: Rule, block: Any) -> Sums:
+def block_sums(engine: Engine, rule: Rule, block: Any) -> Sums:
     total = Sums(
         np.zeros((rule.n_slots, engine.metric.table.n_features)),
         np.zeros(rule.n_slots),
@@ -96,7 +109,7 @@ def _sums(engine: Engine, rule: Rule, block: Any) -> Sums:
     return total
 
 
-def _sums_by_row(engine: Engine, rule: Rule, block: Any) -> tuple[np.ndarray, np.ndarray]:
+def block_sums_by_row(engine: Engine, rule: Rule, block: Any) -> tuple[np.ndarray, np.ndarray]:
     """Rows × slots × features, and rows × slots."""
     distinct, places, repeats = np.unique(block.rows, return_inverse=True, return_counts=True)
     count = len(distinct) * rule.n_slots
