@@ -12,6 +12,8 @@ import narwhals.stable.v2 as nw
 import numpy as np
 from scipy import sparse
 
+from nearhit._lazy import refuse_dask
+
 
 class Piece(NamedTuple):
     """Some columns of the input. NaN and NaT are gaps, and so is every cell under `gaps`."""
@@ -35,6 +37,7 @@ def is_pandas(data: Any) -> bool:
 
 def as_frame(data: Any) -> Any:
     """A polars or Arrow table under one interface, or None for anything else."""
+    refuse_dask(data)
     frame = nw.from_native(data, pass_through=True)
     if isinstance(frame, nw.LazyFrame):
         raise ValueError("X is a lazy frame. Collect it first, for example with X.collect().")
@@ -43,6 +46,7 @@ def as_frame(data: Any) -> Any:
 
 def as_array(data: Any, name: str) -> np.ndarray:
     """An array of anything that is no data frame, with numbers beside text still numbers."""
+    refuse_dask(data)
     if sparse.issparse(data):
         raise ValueError(f"{name} is sparse, which is not supported. Pass {name}.toarray().")
     if isinstance(data, dict):
@@ -81,6 +85,7 @@ def read_features(X: Any) -> Source:
 def read_target(y: Any) -> Piece:
     if y is None:
         raise ValueError("Relief requires y to be passed, but the target y is None.")
+    refuse_dask(y)
     if nw.dependencies.is_pandas_series(y):
         y = y.to_frame()
     elif isinstance(series := nw.from_native(y, allow_series=True, pass_through=True), nw.Series):

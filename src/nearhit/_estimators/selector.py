@@ -12,6 +12,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from nearhit._data.containers import as_array, as_frame, is_pandas
 from nearhit._data.table import Table
 from nearhit._estimators import options
+from nearhit._lazy import is_dask, stand_in
 from nearhit._warnings import warn
 
 _KEPT_BY_DEFAULT = 10
@@ -88,6 +89,11 @@ class Selector(SelectorMixin, BaseEstimator):
     def transform(self, X: Any) -> Any:
         """Keep the selected columns. A data frame stays one, with its names and dtypes."""
         columns = self.get_support(indices=True)
+        if is_dask(X):
+            if (self._container or get_config()["transform_output"]) != "default":
+                raise ValueError("set_output would gather a Dask collection. Set it to 'default'.")
+            self.transform(stand_in(X))  # checks the columns
+            return X.iloc[:, columns.tolist()] if hasattr(X, "columns") else X[:, columns]
         frame = None if is_pandas(X) else as_frame(X)
         if frame is None and not is_pandas(X):
             X = as_array(X, "X")
