@@ -4,15 +4,22 @@ The shuffle is applied the other way round, to the target and the held features.
 test, and leaves the tested features' diffs where they are.
 """
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
+from sklearn.base import clone
 
 from nearhit._data.table import read_only
 from nearhit._engine.shuffled import ShuffledEngine, SplitDistances, can_reuse
 from nearhit._engine.workers import Workers
 from nearhit._estimators.scorer import Problem, Scorer, ScoringSelector
 from nearhit._rules.running import run
+
+if TYPE_CHECKING:
+    from nearhit._cluster.whole import Whole
 
 _DIFFS_OF_A_SHORT_FIT = 2e9
 
@@ -26,15 +33,38 @@ def permuted_scores(
     title: str,
 ) -> np.ndarray:
     """Permutations × features that are not held. Each seed gives one permutation."""
+    if problem.place is not None:
+        build = partial(_permuter, clone(scorer), held, len(seeds), None)
+        results = cast("Whole", problem.place).map(build, seeds)
+    else:
+        # Threads take whole permutations, unless one is too long to wait for after Ctrl-C.
+        table, threaded, serial = problem.metric.table, workers.quiet(), workers.serial()
+        are_short = table.n_rows**2 * (table.n_features + 32) < _DIFFS_OF_A_SHORT_FIT
+        outer, inner = (threaded, serial) if are_short else (serial, threaded)
+        score = _permuter(scorer, held, len(seeds), (threaded, inner), problem)
+        results = outer.map(score, seeds.tolist())
+
+    scores = np.empty((len(seeds), np.count_nonzero(~held)))
+    with workers.stage(title, len(seeds)) as advance:
+        for number, found in enumerate(results):
+            scores[number] = found
+            advance(1)
+    return scores
+
+
+def _permuter(
+    scorer: ScoringSelector,
+    held: np.ndarray,
+    n_shuffles: int,
+    workers: tuple[Workers, Workers] | None,
+    problem: Problem,
+) -> Callable[[int], np.ndarray]:
+    """A function from a seed to scores. `workers` are those that prepare it, and those in it."""
     table, target = problem.metric.table, problem.target
+    preparing, inner = workers or (Workers(), Workers())
     split = None
     if isinstance(scorer, Scorer) and can_reuse(problem.metric, held):
-        split = SplitDistances(problem.metric, held, workers.quiet(), len(seeds))
-
-    # Threads take whole permutations, unless one is too long to wait for after Ctrl-C.
-    are_short = table.n_rows**2 * (table.n_features + 32) < _DIFFS_OF_A_SHORT_FIT
-    threaded, serial = workers.quiet(), workers.serial()
-    outer, inner = (threaded, serial) if are_short else (serial, threaded)
+        split = SplitDistances(problem.metric, held, preparing, n_shuffles)
 
     def score(seed: int) -> np.ndarray:
         shuffle = np.random.default_rng(seed).permutation(table.n_rows)
@@ -45,12 +75,7 @@ def permuted_scores(
         engine = ShuffledEngine(split, shuffle, rule.groups, inner)
         return run(engine, rule, scorer._query_rows(moved)).scores
 
-    scores = np.empty((len(seeds), np.count_nonzero(~held)))
-    with workers.stage(title, len(seeds)) as advance:
-        for number, found in enumerate(outer.map(score, seeds.tolist())):
-            scores[number] = found
-            advance(1)
-    return scores
+    return score
 
 
 def _shuffled(problem: Problem, held: np.ndarray, shuffle: np.ndarray) -> Problem:

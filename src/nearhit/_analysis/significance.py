@@ -59,6 +59,7 @@ class SelectSignificant(Wrapper):
     random_state: Any
     fwer_pvalues_: np.ndarray
     qvalues_: np.ndarray
+    _needs_whole_table = True
 
     def __init__(
         self,

@@ -4,8 +4,8 @@ import re
 import sys
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from dataclasses import dataclass, replace
 from typing import Annotated, Any, Literal
 
 from cyclopts import Group, Parameter
@@ -35,6 +35,7 @@ _REWORDINGS = {
     **{argument: flag for argument, flag in _FLAGS.items() if "_" in argument},
     **{f"{argument} is": f"{_FLAGS[argument]} is" for argument in ("sigma", "p")},
     **{f"device='{name}'": f"--device {name}" for name in ("cpu", "cuda")},
+    "device='dask'": "--scheduler",
     "n_features_to_select": "--keep",
     "categorical_features": "--categorical",
     "n_permutations": "--permutations",
@@ -90,6 +91,8 @@ class Scoring:
         Threads. The default is one for each core; the scores are the same for any number.
     device
         cuda scores on an NVIDIA GPU, and needs the cuda extra. The default is cpu.
+    scheduler
+        Score on the Dask cluster at this address, such as tcp://HOST:8786. It needs the dask extra.
     """
 
     method: Annotated[str, Parameter(metavar="NAME")] = "auto"
@@ -105,11 +108,14 @@ class Scoring:
     seed: int | None = None
     jobs: int | None = None
     device: Literal["cpu", "cuda"] | None = None
+    scheduler: Annotated[str | None, Parameter(metavar="ADDRESS")] = None
 
 
 def required_task(scoring: Scoring, options: Input) -> str | None:
     """The task that the chosen method insists on. Checks the choice before the file is read."""
     _, scorer = _choose(scoring)
+    with _client(scoring):
+        pass  # a wrong address should not wait for a large file
     if scorer is None:
         return None
     if scorer.task and options.task not in ("auto", scorer.task):
@@ -120,6 +126,8 @@ def required_task(scoring: Scoring, options: Input) -> str | None:
 
 def build(scoring: Scoring, data: Data, **selection: Any) -> tuple[Any, str]:
     """The unfitted estimator, and its name for people."""
+    if scoring.scheduler is not None:
+        raise ValueError("--scheduler serves rank, select and report only. Leave it out.")
     wrapper, scorer = _choose(scoring)
     scorer = scorer or DEFAULTS[data.task]
     common = {"task": data.task, "star": scorer.star, "n_jobs": -1, "verbose": sys.stderr.isatty()}
@@ -136,11 +144,17 @@ def fit(
     scoring: Scoring, data: Data, test: dict[str, Any] | None = None, **selection: Any
 ) -> tuple[Any, str]:
     """The fitted estimator, and its name for people. `test` wraps it in `SelectSignificant`."""
-    estimator, title = build(scoring, data, **selection)
+    estimator, title = build(replace(scoring, scheduler=None), data, **selection)
     if test is not None:
         estimator = nearhit.SelectSignificant(estimator, random_state=scoring.seed or 0, **test)
-    with worded_in_flags():
-        estimator.fit(data.X, data.y)
+    with worded_in_flags(), _client(scoring) as client:
+        if client is None:
+            estimator.fit(data.X, data.y)
+        else:
+            inner = estimator._chain(data.task)[-1].set_params(device="dask")
+            estimator.fit(data.X, data.y)
+            inner.set_params(device="cpu")  # the client closes here
+            tell(f"scored on the {len(client.nthreads())} worker(s) of {scoring.scheduler}")
     n_nominal = int(estimator.is_categorical_.sum())
     wrapper, scorer = _choose(scoring)
     around = f" around {(scorer or DEFAULTS[data.task]).title}" if wrapper else ""
@@ -153,6 +167,16 @@ def fit(
     if test is not None:
         tell(verdict(estimator))
     return estimator, title
+
+
+def _client(scoring: Scoring) -> AbstractContextManager[Any]:
+    if scoring.scheduler is None:
+        return nullcontext()
+    if scoring.device == "cuda":
+        raise ValueError("A cluster's workers use their CPUs. Give --scheduler or --device cuda.")
+    from nearhit._cluster.cluster import connect
+
+    return connect(scoring.scheduler)
 
 
 @contextmanager

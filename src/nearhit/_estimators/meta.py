@@ -40,5 +40,5 @@ class Wrapper(ScoringSelector):
     def _score(self, problem: Problem, workers: Workers) -> Any:
         return self._fit(problem, workers)[0]
 
-    def _workers(self) -> Workers:
-        return resolve(self.estimator, "classification")._workers()
+    def _chain(self, task: str) -> list[Any]:
+        return [self, *resolve(self.estimator, task)._chain(task)]

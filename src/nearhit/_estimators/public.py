@@ -37,9 +37,10 @@ random_state : int, generator or None, default=0
     Seeds that draw.
 n_jobs : int or None, default=None
     Threads; -1 is one for each core. The scores are the same for any number.
-device : {"cpu", "cuda"}, default="cpu"
+device : {"cpu", "cuda", "dask"}, default="cpu"
     "cuda" finds neighbours and adds up diffs on an NVIDIA GPU, with the same scores. It needs
-    the `cuda` extra, and takes no `diff`.
+    the `cuda` extra, and takes no `diff`. "dask" sends a table in memory to the cluster of the open
+    Dask client, where a Dask array or data frame is scored in any case.
 verbose : bool, default=False
     Show the route and progress on standard error."""
 

@@ -3,12 +3,16 @@
 import math
 import time
 from abc import abstractmethod
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
+from nearhit._cluster.queries import Query
 from nearhit._data.encoding import prepare
+from nearhit._data.table import Table
 from nearhit._data.target import Target, prepare_target
 from nearhit._engine.engine import Engine
 from nearhit._engine.metric import Metric
@@ -16,27 +20,41 @@ from nearhit._engine.workers import Workers
 from nearhit._estimators import advice, options
 from nearhit._estimators.metric_options import build_metric
 from nearhit._estimators.selector import Selector
+from nearhit._extras import require
+from nearhit._lazy import SERVED_BY_CLUSTERS, entry_point, is_dask, stand_in
 from nearhit._rules.copies import run_on_counts
 from nearhit._rules.rule import Rule
 from nearhit._rules.running import Estimate, run, run_sample
 
+if TYPE_CHECKING:
+    from nearhit._cluster.partitioned import Partitioned
+    from nearhit._cluster.whole import Whole
+
 
 @dataclass(frozen=True)
 class Problem:
-    """Data prepared once, which wrappers and analyses then vary."""
+    """Data prepared once, which wrappers and analyses then vary.
+
+    `place` is how it lies on a cluster. If in parts, the metric's table here has no rows.
+    """
 
     metric: Metric
     target: Target
+    place: "Whole | Partitioned | None" = None
 
     def select(self, features: np.ndarray) -> "Problem":
-        return Problem(self.metric.select(features), self.target)
+        place = self.place and self.place.select(features)
+        return Problem(self.metric.select(features), self.target, place)
 
     def reweighted(self, weights: np.ndarray) -> "Problem":
-        return Problem(self.metric.reweighted(weights), self.target)
+        place = self.place and self.place.reweighted(weights)
+        return Problem(self.metric.reweighted(weights), self.target, place)
 
 
 class ScoringSelector(Selector):
     """A method or a wrapper: whatever can prepare data once, and then score variations of it."""
+
+    _needs_whole_table = False
 
     @abstractmethod
     def _prepare(self, X: Any, y: Any) -> Problem: ...
@@ -54,7 +72,30 @@ class ScoringSelector(Selector):
         """The scores, and the other fitted attributes."""
 
     @abstractmethod
-    def _workers(self) -> Workers: ...
+    def _chain(self, task: str) -> list[Any]:
+        """This estimator and those within it. The last is the `Scorer`."""
+
+    def _workers(self) -> Workers:
+        scorer = self._chain("classification")[-1]
+        if (device := scorer._device()) == "dask":
+            raise ValueError(
+                f"{entry_point()} can't use device='dask': only {SERVED_BY_CLUSTERS} runs on a "
+                "cluster. Leave device out."
+            )
+        return Workers(options.n_threads(scorer.n_jobs), bool(scorer.verbose), device)
+
+    @contextmanager
+    def _job(self, X: Any, y: Any) -> Iterator[tuple[Problem, Workers]]:
+        if is_dask(X) or is_dask(y) or self._chain("classification")[-1]._device() == "dask":
+            require("distributed", extra="dask", purpose="Scoring on a cluster")
+            from nearhit._estimators.on_cluster import pose_on_cluster
+
+            with pose_on_cluster(self, X, y) as job:
+                yield job
+        else:
+            problem = self._prepare(X, y)
+            with self._workers() as workers:
+                yield problem, workers
 
     def fit(self, X: Any, y: Any) -> Self:
         """Score the features.
@@ -62,17 +103,17 @@ class ScoringSelector(Selector):
         Parameters
         ----------
         X : array, list of rows, or pandas, polars or Arrow table, of shape (n_rows, n_features)
-            Numbers, text, categories, dates and gaps, with no encoding needed.
+            Numbers, text, categories, dates and gaps, with no encoding needed. A Dask array or
+            data frame is scored on the cluster of the open client.
         y : array-like of shape (n_rows,)
             The target. Rows are matched by position.
         """
-        problem = self._prepare(X, y)
-        table, classes = problem.metric.table, problem.target.classes
-        self._check_selection(table.n_features)
-        with self._workers() as workers:
+        with self._job(X, y) as (problem, workers):
+            table, classes = problem.metric.table, problem.target.classes
+            self._check_selection(table.n_features)
             self._check(problem)
             scores, fitted = self._fit(problem, workers)
-        self._record(X, table, scores)
+        self._record(stand_in(X), table, scores)
         if hasattr(self, "classes_"):
             del self.classes_
         for name, value in (fitted | ({} if classes is None else {"classes_": classes})).items():
@@ -103,7 +144,9 @@ class Scorer(ScoringSelector):
 
     def _prepare(self, X: Any, y: Any) -> Problem:
         table = prepare(X, self.categorical_features)
-        target = prepare_target(y, table.n_rows, self._task())
+        return self._pose(table, prepare_target(y, table.n_rows, self._task()))
+
+    def _pose(self, table: Table, target: Target) -> Problem:
         metric = build_metric(
             table,
             target,
@@ -133,6 +176,9 @@ class Scorer(ScoringSelector):
         seconds = math.inf if self.max_time is None else self.max_time
         deadline = time.monotonic() + seconds
         rule, rows = self._rule(problem.target), self._query_rows(problem.target)
+        if problem.place is not None:
+            query = Query(rule, rows, deadline, with_errors and rows is not None)
+            return problem.place.estimate(problem.metric, query, workers)
         if rows is None and (estimate := run_on_counts(problem.metric, rule, workers)):
             return estimate
         n_queries = None if rows is None else len(rows)
@@ -156,6 +202,8 @@ class Scorer(ScoringSelector):
             return n_rows
         return min(n_rows, options.count("n_iterations", self.n_iterations))
 
-    def _workers(self) -> Workers:
-        device = options.choice("device", self.device, ("cpu", "cuda"))
-        return Workers(options.n_threads(self.n_jobs), bool(self.verbose), device)
+    def _chain(self, task: str) -> list[Any]:
+        return [self]
+
+    def _device(self) -> str:
+        return options.choice("device", self.device, ("cpu", "cuda", "dask"))
