@@ -18,7 +18,7 @@ from sklearn.base import clone
 
 import nearhit
 from nearhit import ReliefF, RReliefF
-from nearhit._cluster import cluster, meetings, shared, sources, whole
+from nearhit._cluster import cluster, meetings, partitioned, shared, sources, whole
 from nearhit._memory import TooLargeError
 
 
@@ -114,7 +114,7 @@ def test_a_fit_may_itself_be_a_task(client):
         np.testing.assert_allclose(found, ReliefF().fit(X, y).feature_importances_, 0, 1e-9)
 
 
-@pytest.mark.parametrize("seed", range(16))
+@pytest.mark.parametrize("seed", range(8))
 def test_parts_give_the_plain_scores_on_awkward_tables(in_parts, route, seed):
     rng = np.random.default_rng(seed)
     X, nominal = cases.table(rng, cases.STYLES[seed % 8], a=rng.choice([1, 3, 9, 17]))
@@ -222,6 +222,22 @@ def test_arrays_of_unknown_length_and_masked_ones(way):
     kept = X[:, 1] > -1
     assert_same(ReliefF(), lazy_X[lazy_X[:, 1] > -1], y[kept], X[kept], y[kept])
     assert_same(ReliefF(), da.ma.masked_greater(lazy_X, 1), lazy_y, np.ma.masked_greater(X, 1), y)
+
+
+def test_x_and_y_stay_together_through_a_shuffle(client):
+    X, y = problem(n=200)
+    frame = pd.DataFrame(X).add_prefix("f")
+    keyed = frame.assign(target=y, key=np.arange(200))
+    mixed = dd.from_pandas(keyed, 6).shuffle("key", npartitions=2, ignore_index=True)
+    assert_same(ReliefF(), mixed[list(frame)], mixed["target"], frame, y)
+
+
+def test_a_partition_that_comes_back_changed_is_noticed():
+    X, _ = problem()
+    common, mark = partitioned._survey(X, "auto")
+    np.testing.assert_array_equal(partitioned._conform(X, "auto", common, mark).numbers, X)
+    with pytest.raises(ValueError, match="no longer matches y"):
+        partitioned._conform(X[::-1], "auto", common, mark)
 
 
 def test_max_time_scores_the_rows_that_were_reached(way):

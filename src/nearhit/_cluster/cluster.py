@@ -1,14 +1,16 @@
 """The open client: its workers, their memory, and tasks whose results come back in order."""
 
+import asyncio
 from collections import Counter, deque
-from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import CancelledError
 from contextlib import ExitStack, contextmanager
 from types import ModuleType
 from typing import Any
 
 from nearhit import __version__
 from nearhit._extras import require
-from nearhit._memory import free_bytes
+from nearhit._memory import TooLargeError, free_bytes
 
 _SECONDS_TO_CONNECT = 4
 _SECONDS_FOR_A_WORKER = 20
@@ -24,19 +26,25 @@ def _distributed() -> ModuleType:
 def connect(address: str) -> Any:
     """A client, which is the open one until it is closed."""
     distributed = _distributed()
-    if not address.strip():
-        raise ValueError("The scheduler's address is empty. Give one such as tcp://HOST:8786.")
+
+    async def greet() -> None:
+        security = distributed.Security().get_connection_args("client")
+        (await distributed.comm.connect(address, _SECONDS_TO_CONNECT, **security)).abort()
+
     try:
-        return distributed.Client(address, timeout=_SECONDS_TO_CONNECT)
-    except OSError as error:
+        distributed.comm.get_address_host_port(address)
+    except (ValueError, NotImplementedError):
+        raise ValueError(
+            f"{address!r} is no address of a Dask scheduler. Give one such as tcp://HOST:8786."
+        ) from None
+    try:
+        # A client would wait for ever on a server that accepts the call and then says nothing.
+        asyncio.run(asyncio.wait_for(greet(), _SECONDS_TO_CONNECT))
+        return distributed.Client(address, timeout=4 * _SECONDS_TO_CONNECT)
+    except Exception as error:  # another kind of server may answer anything
         raise ConnectionError(
             f"No Dask scheduler answered at {address} within {_SECONDS_TO_CONNECT} seconds. "
             "Check the address, and that `dask scheduler` runs there."
-        ) from error
-    except (ValueError, TypeError, RuntimeError) as error:
-        raise ValueError(
-            f"{address!r} is no address of a Dask scheduler ({error}). "
-            "Give one such as tcp://HOST:8786."
         ) from error
 
 
@@ -55,7 +63,18 @@ def open_cluster(asked_by: str) -> Iterator["Cluster"]:
                     f"{asked_by} needs a cluster, but no Dask client is open. Open one with "
                     "distributed.Client(ADDRESS), or with distributed.Client() for this machine."
                 ) from None
-        yield Cluster(client)
+        try:
+            yield Cluster(client)
+        except distributed.KilledWorker as error:
+            raise TooLargeError(
+                "Workers kept dying on one step of the fit, most likely for lack of memory. Give "
+                "them more memory or fewer threads, or see their logs."
+            ) from error
+        except (CancelledError, distributed.comm.CommClosedError) as error:
+            raise ConnectionError(
+                "The cluster dropped the fit: its scheduler has gone, or data that it can't "
+                "compute again was lost. Check the cluster, and fit again."
+            ) from error
 
 
 class Cluster:
@@ -94,9 +113,7 @@ class Cluster:
     def submit(self, function: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
         return self.client.submit(function, *arguments, pure=False, **options)
 
-    def spread(
-        self, submit: Callable[..., Any], tasks: Iterable[Any]
-    ) -> Generator[Any, None, None]:
+    def spread(self, submit: Callable[..., Any], tasks: Iterable[Any]) -> Iterator[Any]:
         """Each task goes to the least busy worker, and not just to those that hold its data."""
         waiting, pending = iter(tasks), deque[tuple[Any, str | None]]()
         try:

@@ -148,9 +148,8 @@ def _conversion(ours: Columns, common: Columns) -> tuple[np.ndarray, np.ndarray]
             tick = np.timedelta64(round(common.unit[feature] * 1e9), "ns")
             shift[feature] = (origin - common.originals[feature]) / tick
         elif counts[feature]:
-            shift[feature] = int(origin) - int(
-                common.originals.get(feature, common.origin[feature])
-            )
+            start = common.originals.get(feature, common.origin[feature])
+            shift[feature] = int(origin) - int(start)
     scale = np.divide(ours.unit, common.unit, out=np.ones(len(shift)), where=counts)
     return scale, np.where(counts, shift, 0)
 

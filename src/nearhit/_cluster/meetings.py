@@ -137,8 +137,8 @@ class _Share(NamedTuple):
         here = np.flatnonzero((second >= self.part.start) & (second < self.part.stop))
         if not len(here):
             return np.zeros((n_slots, self.metric.table.n_features))
-        ends = (np.searchsorted(self.rows, end[here]) for end in (first, second))
-        return self.engine.sums(Pairs(*ends, slots[here], weights[here]), n_slots)
+        first, second = np.searchsorted(self.rows, [first[here], second[here]])
+        return self.engine.sums(Pairs(first, second, slots[here], weights[here]), n_slots)
 
 
 def add_diffs(plan: Plan, block: Block, merged: Shortlists | None, start: int, part: Rows) -> Any:
@@ -166,4 +166,4 @@ def add_shares(*shares: Any) -> Any:
 def conclude(plan: Plan, n_rows: int, total: Any) -> tuple[Sums, Any] | None:
     if total is None:
         return None
-    return with_products(*total) if plan.with_errors else (Sums(*total, n_rows), 0)
+    return with_products(*total) if plan.with_errors else (Sums(total[0], total[1], n_rows), 0)

@@ -1,10 +1,12 @@
 """A table that fits no worker. Blocks of query rows visit its parts, which stay where they are."""
 
 import math
+import zlib
 from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
+from operator import getitem
 from typing import Any
 
 import numpy as np
@@ -43,16 +45,34 @@ def too_large(what: str, size: str) -> TooLargeError:
 
 def encode(cluster: Cluster, blocks: Blocks, categorical_features: Any) -> tuple[Table, Parts]:
     """The table's columns with no rows, and its rows."""
-    tables = [cluster.submit(columns.encode_block, f, categorical_features) for f in blocks.futures]
-    surveys = [cluster.submit(columns.survey, table) for table in tables]
+    surveys = [cluster.submit(_survey, each, categorical_features) for each in blocks.futures]
+    marks = [cluster.submit(getitem, each, 1) for each in surveys]
+    surveys = [cluster.submit(getitem, each, 0) for each in surveys]
     common = fold(partial(cluster.submit, columns.merge), surveys)
-    lengths = [cluster.submit(getattr, table, "n_rows") for table in tables]
-    futures = [cluster.submit(_conform, common, table) for table in tables]
-    edges = np.cumsum([0, *cluster.client.gather(lengths)])
-    return common.result().as_table(), Parts(cluster, futures, edges)
+    table, marks = common.result().as_table(), cluster.client.gather(marks)
+    futures = [
+        cluster.submit(_conform, each, categorical_features, common, mark)
+        for each, mark in zip(blocks.futures, marks, strict=True)
+    ]
+    return table, Parts(cluster, futures, np.cumsum([0, *(n_rows for n_rows, _ in marks)]))
 
 
-def _conform(common: columns.Columns, table: Table) -> Rows:
+def _mark(table: Table) -> tuple[int, int]:
+    return table.n_rows, zlib.crc32(table.codes.data, zlib.crc32(table.numbers.data))
+
+
+def _survey(block: Any, categorical_features: Any) -> tuple[columns.Columns, tuple[int, int]]:
+    table = columns.encode_block(block, categorical_features)
+    return columns.survey(table), _mark(table)
+
+
+def _conform(block: Any, categorical_features: Any, common: columns.Columns, mark: Any) -> Rows:
+    table = columns.encode_block(block, categorical_features)
+    if _mark(table) != tuple(mark):
+        raise ValueError(
+            "A partition of X was lost with its worker, and came back with other rows or in "
+            "another order, so it no longer matches y. Save X to files first, and read those."
+        )
     return Rows.of(columns.conform(common, table))
 
 

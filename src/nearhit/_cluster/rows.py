@@ -53,7 +53,7 @@ class Parts:
     def take(self, rows: np.ndarray) -> Any:
         """The future of some rows, given in ascending order. Only those leave their workers."""
         pieces, cuts = [], np.searchsorted(rows, self.edges)
-        for part in np.flatnonzero(np.diff(cuts)):
+        for part in np.flatnonzero(np.diff(cuts)).tolist():
             own, future = rows[cuts[part] : cuts[part + 1]] - self.edges[part], self.futures[part]
             is_all = len(own) == self.edges[part + 1] - self.edges[part]
             pieces.append(future if is_all else self.cluster.submit(Rows.take, future, own))

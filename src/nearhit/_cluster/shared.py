@@ -3,7 +3,7 @@
 import pickle
 import threading
 import uuid
-from collections.abc import Callable, Generator, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -84,7 +84,5 @@ class Shared:
         key = f"{function.__name__.strip('_')}-{uuid.uuid4().hex}"
         return self.cluster.submit(_apply, function, self.links, *arguments, key=key, **options)
 
-    def spread(
-        self, function: Callable[[Any, Any], Any], tasks: Iterable[Any]
-    ) -> Generator[Any, None, None]:
+    def spread(self, function: Callable[[Any, Any], Any], tasks: Iterable[Any]) -> Iterator[Any]:
         return self.cluster.spread(lambda task, **at: self.submit(function, task, **at), tasks)

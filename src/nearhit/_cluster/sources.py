@@ -40,25 +40,31 @@ def require_room(cluster: Cluster, n_bytes: float, job: str, ways_out: str) -> N
         )
 
 
-def read_target(cluster: Cluster, y: Any) -> Any:
-    if not is_dask(y):
-        return y
-    _check_kind(y, "y")
-    if hasattr(y, "chunks") and not math.isnan(y.size):
-        job = f"A target of {y.size:,} values"
-        require_memory(y.size * _BYTES_PER_TARGET, job, "Give one column, or fewer rows.")
-    return cluster.client.compute(y).result()
+def read(cluster: Cluster, X: Any, y: Any) -> tuple[Any, Any]:
+    """A Dask X as `Blocks`, which stay in the cluster, and a Dask y in memory."""
+    if is_dask(X):
+        _check_kind(X, "X")
+        if X.ndim != 2:
+            raise ValueError(
+                f"X must be a table of rows and columns, but it has {X.ndim} dimension(s). "
+                "Reshape your data: for a single feature, use X.reshape(-1, 1) or X.to_frame()."
+            )
+        X = _whole_rows(cluster, X) if hasattr(X, "chunks") else X
+    if is_dask(y):
+        _check_kind(y, "y")
+        if hasattr(y, "chunks") and not math.isnan(y.size):
+            job = f"A target of {y.size:,} values"
+            require_memory(y.size * _BYTES_PER_TARGET, job, "Give one column, or fewer rows.")
+    # Computed apart, the two might come out of a merge or a shuffle in different orders.
+    held = cluster.client.persist([each for each in (X, y) if is_dask(each)])
+    return (
+        _blocks(cluster, held[0]) if is_dask(X) else X,
+        cluster.client.compute(held[-1]).result() if is_dask(y) else y,
+    )
 
 
-def read_blocks(cluster: Cluster, X: Any) -> Blocks:
-    """Each block is computed once, and stays in the cluster."""
-    _check_kind(X, "X")
-    if X.ndim != 2:
-        raise ValueError(
-            f"X must be a table of rows and columns, but it has {X.ndim} dimension(s). "
-            "Reshape your data: for a single feature, use X.reshape(-1, 1) or X.to_frame()."
-        )
-    lazy = _whole_rows(cluster, X).to_delayed().ravel() if hasattr(X, "chunks") else X.to_delayed()
+def _blocks(cluster: Cluster, X: Any) -> Blocks:
+    lazy = X.to_delayed().ravel() if hasattr(X, "chunks") else X.to_delayed()
     futures = cluster.client.compute(list(lazy))
     sizes = cluster.client.gather([cluster.submit(_measure, future) for future in futures])
     lengths, n_bytes = np.array(sizes).T

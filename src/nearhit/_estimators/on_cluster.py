@@ -36,7 +36,7 @@ def pose_on_cluster(
         )
     asked_by = "A Dask collection" if is_dask(X) or is_dask(y) else "device='dask'"
     with open_cluster(asked_by) as cluster:
-        problem = _place(cluster, estimator, X, sources.read_target(cluster, y))
+        problem = _place(cluster, estimator, *sources.read(cluster, X, y))
         way = "the table goes whole to each, and blocks of work are spread"
         if isinstance(problem.place, Partitioned):
             way = f"the table lies in {len(problem.place.parts.futures)} parts that meet in pairs"
@@ -46,9 +46,8 @@ def pose_on_cluster(
 
 
 def _place(cluster: Cluster, estimator: "ScoringSelector", X: Any, y: Any) -> "Problem":
-    if not is_dask(X):
+    if not isinstance(blocks := X, sources.Blocks):
         return _send(cluster, estimator, estimator._prepare(X, y))
-    blocks = sources.read_blocks(cluster, X)
     # A table that is held whole is prepared here, so it must fit here too.
     room, holder = min((cluster.room, "worker"), (free_bytes(), "client"))
     if blocks.n_bytes * _COPIES_OF_A_TABLE <= room:
@@ -83,9 +82,10 @@ def _send(cluster: Cluster, estimator: "ScoringSelector", problem: "Problem") ->
 
 
 def _size(n_bytes: float, room: float, holder: str) -> str:
+    table, work = n_bytes / 1e6, n_bytes * _COPIES_OF_A_TABLE / 1e6
     return (
-        f"this one of {n_bytes / 1e6:,.0f} MB takes about {n_bytes * _COPIES_OF_A_TABLE / 1e6:,.0f} "
-        f"MB to work on, and the {holder} has {room / 1e6:,.0f} MB for it"
+        f"this one of {table:,.0f} MB takes about {work:,.0f} MB to work on, and the {holder} "
+        f"has {room / 1e6:,.0f} MB for it"
     )
 
 

@@ -1,0 +1,103 @@
+"""ReliefF on a local Dask cluster: both ways at two sizes, and two worker processes against one.
+
+    python benchmarks/scale_cluster.py [--scale 1]
+
+Prints Markdown tables. It needs two idle cores.
+"""
+
+import argparse
+import io
+import resource
+import sys
+import time
+from contextlib import contextmanager, redirect_stderr
+
+import dask.array as da
+import numpy as np
+from distributed import Client, LocalCluster
+
+from nearhit import ReliefF
+
+ROOMY, TIGHT = 4e9, 7e8  # a worker's memory limit, in bytes
+SECONDS_OF_A_LONG_JOB = 60
+
+
+@contextmanager
+def workers(count, memory_limit):
+    with (
+        LocalCluster(
+            n_workers=count,
+            threads_per_worker=1,
+            memory_limit=int(memory_limit),
+            host="127.0.0.1",
+            dashboard_address=None,
+            scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
+        ) as local,
+        Client(local) as client,
+    ):
+        client.run(warm_up)
+        yield client
+
+
+def warm_up():
+    """Load the kernels, which a long-lived worker does once."""
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(3000, 500)), rng.integers(2, size=3000)
+    ReliefF(n_iterations=2000, neighbor_weights="distance").fit(X, y)
+
+
+def peak_bytes():
+    unit = 1 if sys.platform == "darwin" else 1024
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit
+
+
+def timed_fit(n_rows, n_features, way, **options):
+    """Seconds, with the making of the random table; and the scores."""
+    rows = 2**21 // n_features
+    X = da.random.default_rng(0).standard_normal((n_rows, n_features), chunks=(rows, -1))
+    y = (X[:, 0] > 0) ^ (X[:, 1] > 0)
+    start = time.perf_counter()
+    with redirect_stderr(io.StringIO()) as said:
+        fitted = ReliefF(verbose=True, **options).fit(X, y)
+    seconds = time.perf_counter() - start
+    if way is not None and way not in said.getvalue():
+        raise SystemExit(f"The table did not go {way}: {said.getvalue()}")
+    return seconds, fitted.feature_importances_
+
+
+def cluster(scale=1.0):
+    print("| Way | Table | Rows that ask | Table, MB | Seconds | A worker's peak, MB |")
+    print("|---|---|---|---|---|---|")
+    # The table in parts stays large enough to fit no worker, so only its sample shrinks.
+    sampled = max(2, int(2000 * scale))
+    for way, limit, n_rows, n_features, asking in [
+        ("whole", ROOMY, int(5000 * scale), 100, None),
+        ("whole", ROOMY, int(50_000 * scale), 100, None),
+        ("parts", TIGHT, 10_000, 1000, sampled),
+        ("parts", TIGHT, 100_000, 1000, sampled),
+    ]:
+        with workers(2, limit) as client:
+            seconds, _ = timed_fit(n_rows, n_features, way, n_iterations=asking)
+            peak = max(client.run(peak_bytes).values())
+        print(
+            f"| {way}, {limit / 1e6:,.0f} MB a worker | {n_rows:,} × {n_features:,} "
+            f"| {asking or n_rows:,} | {n_rows * n_features * 8 / 1e6:,.0f} | {seconds:.1f} "
+            f"| {peak / 1e6:,.0f} |",
+            flush=True,
+        )
+
+    with workers(1, ROOMY):
+        trial, _ = timed_fit(25_000, 200, "whole")
+        n_rows = int(round(25_000 * (SECONDS_OF_A_LONG_JOB * scale / trial) ** 0.5, -3)) or 1000
+        one, expected = timed_fit(n_rows, 200, "whole")
+    with workers(2, ROOMY):
+        two, found = timed_fit(n_rows, 200, "whole")
+    np.testing.assert_allclose(found, expected, 0, 1e-9)
+    print("\n| Table | One worker, seconds | Two workers, seconds | Ratio |\n|---|---|---|---|")
+    print(f"| {n_rows:,} × 200 | {one:.1f} | {two:.1f} | {one / two:.2f} |")
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--scale", type=float, default=1, help="shrinks the work")
+    cluster(parser.parse_args().scale)
