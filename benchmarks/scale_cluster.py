@@ -7,6 +7,7 @@ Prints Markdown tables. It needs two idle cores.
 
 import argparse
 import io
+import logging
 import resource
 import sys
 import time
@@ -31,6 +32,7 @@ def workers(count, memory_limit):
             memory_limit=int(memory_limit),
             host="127.0.0.1",
             dashboard_address=None,
+            silence_logs=logging.ERROR,
             scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
         ) as local,
         Client(local) as client,

@@ -227,8 +227,7 @@ def test_arrays_of_unknown_length_and_masked_ones(way):
 def test_x_and_y_stay_together_through_a_shuffle(client):
     X, y = problem(n=200)
     frame = pd.DataFrame(X).add_prefix("f")
-    keyed = frame.assign(target=y, key=np.arange(200))
-    mixed = dd.from_pandas(keyed, 6).shuffle("key", npartitions=2, ignore_index=True)
+    mixed = dd.from_pandas(frame.assign(target=y), 3).map_partitions(lambda p: p.sample(frac=1))
     assert_same(ReliefF(), mixed[list(frame)], mixed["target"], frame, y)
 
 
@@ -366,6 +365,12 @@ def test_the_command_line_scores_on_the_cluster(client, table_file, capsys, monk
     assert "scored on the 2 worker(s)" in said and page.exists()
     assert "serves rank, select and report" in refusal(capsys, "compare", table_file, *address)[-1]
     assert "or --device" in refusal(capsys, "rank", table_file, "--device", "cuda", *address)[-1]
+
+
+@pytest.mark.parametrize("address", ["", "http://127.0.0.1:1", "127.0.0.1:port"])
+def test_a_malformed_address_is_named(table_file, capsys, address):
+    (line,) = refusal(capsys, "rank", table_file, "--scheduler", address)
+    assert "is no address of a Dask scheduler" in line
 
 
 @pytest.mark.parametrize("listens", [False, True])

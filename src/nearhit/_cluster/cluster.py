@@ -32,11 +32,13 @@ def connect(address: str) -> Any:
         (await distributed.comm.connect(address, _SECONDS_TO_CONNECT, **security)).abort()
 
     try:
-        distributed.comm.get_address_host_port(address)
+        host, port = distributed.comm.get_address_host_port(address)
     except (ValueError, NotImplementedError):
+        host = port = None
+    if not host or not port:
         raise ValueError(
             f"{address!r} is no address of a Dask scheduler. Give one such as tcp://HOST:8786."
-        ) from None
+        )
     try:
         # A client would wait for ever on a server that accepts the call and then says nothing.
         asyncio.run(asyncio.wait_for(greet(), _SECONDS_TO_CONNECT))

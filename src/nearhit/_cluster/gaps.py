@@ -23,9 +23,14 @@ _MOST_BYTES_AT_ONCE = 2**28
 def gappy_features(table: Table, n_rows: int) -> tuple[np.ndarray, np.ndarray]:
     """The numeric and the nominal features whose gaps have a diff."""
     gappy = (table.missing > 0) & (table.missing < n_rows)
-    return table.numeric[gappy[table.numeric] & (table.span > 0)], table.nominal[
-        gappy[table.nominal]
-    ]
+    numeric = table.numeric[gappy[table.numeric] & (table.span > 0)]
+    return numeric, table.nominal[gappy[table.nominal]]
+
+
+def bytes_per_row(metric: Metric) -> int:
+    """What the expected diffs take."""
+    numeric, nominal = gappy_features(metric.table, len(metric.labels))
+    return len(nominal) + 8 * len(numeric) * (int(metric.labels.max()) + 2)
 
 
 def with_rows(metric: Metric, rows: Rows, labels: np.ndarray) -> Metric:

@@ -92,9 +92,8 @@ def _edges(cluster: Cluster, metric: Metric) -> np.ndarray:
     table, n_rows = metric.table, len(metric.labels)
     job = f"The target of {n_rows:,} rows, which every worker holds,"
     require_room(cluster, n_rows * _BYTES_PER_TARGET, job, "Give fewer rows")
-    numeric, nominal = gaps.gappy_features(table, n_rows)
     row = _BYTES_PER_ROW + sum(b.shape[1] * b.itemsize for b in (table.numbers, table.codes))
-    row += len(nominal) + 16 * len(numeric) * (int(metric.labels.max()) + 2)
+    row += 2 * gaps.bytes_per_row(metric)
     job = f"Comparing two rows of {table.n_features:,} features"
     require_room(cluster, 2 * row * _COPIES_OF_A_PART, job, "Give fewer features")
     size = max(2, min(cluster.task_room / _COPIES_OF_A_PART, _LARGEST_PART) // row)

@@ -42,6 +42,8 @@ def require_room(cluster: Cluster, n_bytes: float, job: str, ways_out: str) -> N
 
 def read(cluster: Cluster, X: Any, y: Any) -> tuple[Any, Any]:
     """A Dask X as `Blocks`, which stay in the cluster, and a Dask y in memory."""
+    if not is_dask(X) and not is_dask(y):
+        return X, y
     if is_dask(X):
         _check_kind(X, "X")
         if X.ndim != 2:
@@ -55,8 +57,11 @@ def read(cluster: Cluster, X: Any, y: Any) -> tuple[Any, Any]:
         if hasattr(y, "chunks") and not math.isnan(y.size):
             job = f"A target of {y.size:,} values"
             require_memory(y.size * _BYTES_PER_TARGET, job, "Give one column, or fewer rows.")
-    # Computed apart, the two might come out of a merge or a shuffle in different orders.
-    held = cluster.client.persist([each for each in (X, y) if is_dask(each)])
+    # Computed apart, the two might come out of a shuffle in different orders. But Dask warns if
+    # an array and a data frame share a call.
+    lazy, persist = [each for each in (X, y) if is_dask(each)], cluster.client.persist
+    are_alike = hasattr(lazy[0], "chunks") == hasattr(lazy[-1], "chunks")
+    held = persist(lazy) if are_alike else [persist(each) for each in lazy]
     return (
         _blocks(cluster, held[0]) if is_dask(X) else X,
         cluster.client.compute(held[-1]).result() if is_dask(y) else y,

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from nearhit._cluster import partitioned, sources
+from nearhit._cluster import gaps, partitioned, sources
 from nearhit._cluster.cluster import Cluster, open_cluster
 from nearhit._cluster.partitioned import Partitioned
 from nearhit._cluster.shared import Parcel, Shared
@@ -67,10 +67,13 @@ def _place(cluster: Cluster, estimator: "ScoringSelector", X: Any, y: Any) -> "P
 
 def _send(cluster: Cluster, estimator: "ScoringSelector", problem: "Problem") -> "Problem":
     parcel = Parcel(problem)
-    if parcel.__sizeof__() * _COPIES_OF_A_TABLE <= cluster.room:
+    is_plain, n_bytes = type(problem.metric.table) is Table, parcel.__sizeof__()
+    if is_plain:
+        n_bytes += gaps.bytes_per_row(problem.metric) * problem.metric.table.n_rows
+    if n_bytes * _COPIES_OF_A_TABLE <= cluster.room:
         return replace(problem, place=Whole(Shared.send(cluster, parcel)))
-    size = _size(parcel.__sizeof__(), cluster.room, "worker")
-    if type(problem.metric.table) is not Table:
+    size = _size(n_bytes, cluster.room, "worker")
+    if not is_plain:
         raise TooLargeError(
             f"A packed or sparse table goes to each worker whole, but {size}. Give the workers "
             "more memory, or score it without a cluster."
