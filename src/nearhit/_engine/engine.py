@@ -8,12 +8,13 @@ import numpy as np
 
 from nearhit._engine.blocks import Distances, Layout, Need, Neighbours, Pairs, shortlist, tie_reach
 from nearhit._engine.metric import Metric
-from nearhit._engine.route import Route, ScreeningRoute
+from nearhit._engine.route import Estimates, Route, ScreeningRoute
 from nearhit._engine.routing import build_route
 from nearhit._engine.workers import Workers
 
 if TYPE_CHECKING:
     from nearhit._cuda.route import CudaRoute
+    from nearhit._engine.tree import TreeSearch
 
 T = TypeVar("T")
 
@@ -60,19 +61,15 @@ class Engine:
 
             yield from map(reduce, CudaSearch(self._card, k, need).scan(rows, self.workers))
             return
-        if self.route.name == "compiled":
-            from nearhit._engine.tree import plant_tree
-
-            n_queries = None if rows is None else len(rows)
-            if (tree := plant_tree(self.metric, self.layout, k, n_queries)) is not None:
-                self.workers.say("k-d tree in place of the flat search")
-                yield from tree.map(reduce, rows, self.workers)
-                return
+        if (tree := self._tree(k, None if rows is None else len(rows))) is not None:
+            self.workers.say("k-d tree in place of the flat search")
+            yield from tree.map(reduce, rows, self.workers)
+            return
         if hasattr(self.route, "screen"):
             from nearhit._engine.search import ScreenedSearch
 
             route = cast(ScreeningRoute, self.route)
-            if (screen := route.screen(k)) is not None:
+            if (screen := self._screen(k)) is not None:
                 search = ScreenedSearch(route, screen, k, need)
                 if rows is None and search.fits_all_rows:
                     left_over: list[np.ndarray] = []
@@ -81,6 +78,16 @@ class Engine:
                 yield from self._map(lambda block: reduce(search.scan(block)), rows, "scanning")
                 return
         yield from self.map_distances(lambda block: reduce(self.nearest_in(block, k)), rows)
+
+    def _tree(self, k: int, n_queries: int | None) -> "TreeSearch | None":
+        if self.route.name != "compiled":
+            return None
+        from nearhit._engine.tree import plant_tree
+
+        return plant_tree(self.metric, self.layout, k, n_queries)
+
+    def _screen(self, k: int) -> Estimates | None:
+        return cast(ScreeningRoute, self.route).screen(k)
 
     def map_distances(
         self, reduce: Callable[[Distances], T], rows: np.ndarray | None = None
