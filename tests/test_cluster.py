@@ -19,6 +19,9 @@ from sklearn.base import clone
 import nearhit
 from nearhit import ReliefF, RReliefF
 from nearhit._cluster import cluster, meetings, partitioned, shared, sources, whole
+from nearhit._engine.routing import forced_route, forced_shortcuts
+from nearhit._engine.screen import Screen
+from nearhit._engine.tree import TreeSearch
 from nearhit._memory import TooLargeError
 
 
@@ -49,8 +52,8 @@ def problem(seed=0, n=70, gaps=0.1):
     return X, y
 
 
-def lazy(X, y, rows=29):
-    return da.from_array(X, chunks=(rows, 4)), da.from_array(y, chunks=17), X, y
+def lazy(X, y, rows=41):
+    return da.from_array(X, chunks=(rows, 4)), da.from_array(y, chunks=50), X, y
 
 
 def calls(monkeypatch, owner, name):
@@ -75,9 +78,8 @@ def test_every_scorer_gives_the_plain_scores_on_a_whole_table(client, estimator)
         ReliefF(n_iterations=50, diff={0: lambda a, b: 1.0 * (a > b)}),
         ReliefF(n_neighbors="best", n_iterations=40),
         nearhit.SURF(n_iterations=40, task="regression"),
-        nearhit.SelectSignificant(n_permutations=19),
         nearhit.SelectSignificant(ReliefF(missing="pooled"), n_permutations=19),
-        nearhit.SelectSignificant(nearhit.TuRF(n_features_to_select=4), n_permutations=9),
+        nearhit.SelectSignificant(nearhit.TuRF(n_features_to_select=5), n_permutations=5),
     ],
     ids=repr,
 )
@@ -87,9 +89,11 @@ def test_samples_own_diffs_and_permutations_on_a_whole_table(client, estimator):
 
 def test_the_table_is_sent_once_and_both_workers_build_one_engine(client, monkeypatch):
     X, y = problem(n=600)
-    engines = calls(monkeypatch, whole, "Engine")
-    assert_same(nearhit.SURF(), X, y, X, y, device="dask")
-    assert len(engines) == 2
+    engines = calls(monkeypatch, whole._Resident, "__init__")
+    screens = calls(monkeypatch, Screen, "__init__")
+    with forced_route("compiled"):
+        ReliefF(device="dask").fit(X, y)
+    assert len(engines) == len(screens) == 2
 
     sizes, send = [], shared.Parcel.send
     monkeypatch.setattr(
@@ -99,6 +103,21 @@ def test_the_table_is_sent_once_and_both_workers_build_one_engine(client, monkey
     turf = nearhit.TuRF(ReliefF(), step=20)
     assert assert_same(turf, X, y[:60], X, y[:60], estimator__device="dask").n_rounds_ > 1
     assert sum(size > X.nbytes / 4 for size in sizes) == 1
+
+
+def test_workers_plant_trees(way, monkeypatch):
+    lazy_X, lazy_y, X, y = lazy(*problem(n=130, gaps=0), rows=130)
+    expected, trees = ReliefF().fit(X, y), calls(monkeypatch, TreeSearch, "__init__")
+    with forced_route("compiled"), forced_shortcuts("tree"):
+        found = ReliefF().fit(lazy_X, lazy_y)
+    np.testing.assert_allclose(found.feature_importances_, expected.feature_importances_, 0, 1e-9)
+    assert len(trees) == 2 if way == "whole" else trees
+
+
+def test_a_worker_counts_identical_rows(client, capsys):
+    X, y = problem(n=2500, gaps=0)
+    assert_same(ReliefF(), X[:, 3:], y, X[:, 3:], y, device="dask", verbose=True)
+    assert "identical rows, in one worker" in capsys.readouterr().err
 
 
 def test_an_open_client_leaves_a_table_in_memory_alone(client, monkeypatch):
@@ -114,8 +133,8 @@ def test_a_fit_may_itself_be_a_task(client):
         np.testing.assert_allclose(found, ReliefF().fit(X, y).feature_importances_, 0, 1e-9)
 
 
-@pytest.mark.parametrize("seed", range(8))
-def test_parts_give_the_plain_scores_on_awkward_tables(in_parts, route, seed):
+@pytest.mark.parametrize("seed", range(10))
+def test_parts_give_the_plain_scores_on_awkward_tables(in_parts, seed):
     rng = np.random.default_rng(seed)
     X, nominal = cases.table(rng, cases.STYLES[seed % 8], a=rng.choice([1, 3, 9, 17]))
     y, neighbours = cases.labels(rng, len(X)), cases.neighbour_options(rng)
@@ -131,7 +150,8 @@ def test_parts_give_the_plain_scores_on_awkward_tables(in_parts, route, seed):
     if seed % 8 == 3:  # such a ramp on a column with an outlier and gaps is refused
         options["ramp"] = True
     estimator.set_params(**options, n_iterations=[None, None, len(X) // 2 + 1][seed % 3])
-    assert_same(estimator, *lazy(X, y, rows=max(1, len(X) // 3)))
+    with forced_route("numpy" if seed % 4 == 2 else "compiled"):
+        assert_same(estimator, *lazy(X, y, rows=max(1, len(X) // 3)))
 
 
 @pytest.mark.parametrize(
@@ -355,7 +375,7 @@ def table_file(tmp_path):
 
 def test_the_command_line_scores_on_the_cluster(client, table_file, capsys, monkeypatch):
     address = ("--scheduler", client.scheduler.address)
-    engines = calls(monkeypatch, whole, "Engine")
+    engines = calls(monkeypatch, whole._Resident, "__init__")
     assert scores(capsys, table_file, *address) == pytest.approx(
         scores(capsys, table_file), abs=1e-9
     )

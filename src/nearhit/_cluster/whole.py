@@ -1,9 +1,9 @@
 """A table that fits a worker. Each builds the engine once, and takes blocks of query rows."""
 
-import copy
+import threading
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import partial
 from itertools import chain
 from operator import methodcaller
 from typing import Any, cast
@@ -15,6 +15,7 @@ from nearhit._cluster.shared import Shared
 from nearhit._engine.engine import Engine
 from nearhit._engine.metric import Metric
 from nearhit._engine.workers import Workers, split
+from nearhit._rules.copies import run_on_counts
 from nearhit._rules.rule import Rule, Sums
 from nearhit._rules.running import Estimate, block_sums, estimate_from, halfway_to, sample_sums
 
@@ -39,7 +40,12 @@ class Whole:
 
     def estimate(self, metric: Metric, query: Query, workers: Workers) -> Estimate:
         rule, rows = query.rule, query.asking
-        engine = self.problem.then(partial(_build_engine, rule.groups, len(rows)))
+        if query.rows is None:
+            counting = self.problem.then(lambda problem: (problem.metric, rule))
+            if estimate := counting.submit(_count_twins).result():
+                workers.say("counts in place of identical rows, in one worker")
+                return estimate
+        engine = self.problem.then(partial(_Resident, rule.groups, len(rows)))
         spread = _Spread(engine, metric, workers, query.is_timed)
         rule.calibrate(cast(Engine, spread), halfway_to(query.deadline))
         job = engine.then(lambda built: (built, rule, query.with_errors))
@@ -84,13 +90,30 @@ def _n_tasks(shared: Shared) -> int:
     return max(_FEWEST_TASKS, _TASKS_PER_THREAD * shared.cluster.n_threads)
 
 
-def _build_engine(groups: np.ndarray, n_queries: int, problem: Any) -> Engine:
-    engine = Engine(problem.metric, groups, Workers(), n_queries)
-    route: Any = engine.route
-    if hasattr(route, "screen"):
-        # Or every task would pack the table again. The copy avoids a cycle, which would linger.
-        route.screen = cache(copy.copy(route).screen)
-    return engine
+class _Resident(Engine):
+    """Serves many tasks of one scoring, with the tree or the screen that the first one built."""
+
+    def __init__(self, groups: np.ndarray, n_queries: int, problem: Any) -> None:
+        super().__init__(problem.metric, groups, Workers(), n_queries)
+        self._n_queries, self._lock = n_queries, threading.Lock()
+        self._kept: dict[str, Any] = {}
+
+    def _tree(self, k: int, n_queries: int | None) -> Any:
+        return self._once("tree", partial(super()._tree, k, self._n_queries))
+
+    def _screen(self, k: int) -> Any:
+        return self._once("screen", partial(super()._screen, k))
+
+    def _once(self, name: str, build: Callable[[], Any]) -> Any:
+        with self._lock:
+            if name not in self._kept:
+                self._kept[name] = build()
+        return self._kept[name]
+
+
+def _count_twins(job: tuple[Metric, Rule]) -> Estimate | None:
+    """What is left of a table of many identical rows is too little to spread."""
+    return run_on_counts(*job, Workers())
 
 
 def _scan_rows(job: tuple[Engine, Callable[[Any], Any]], rows: np.ndarray) -> list[Any]:
