@@ -15,6 +15,7 @@ nav:
       - files.md
       - command-line.md
       - gpu.md
+      - clusters.md
       - learners.md
       - migrating.md
   - Reference:

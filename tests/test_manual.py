@@ -14,7 +14,7 @@ from nearhit._cli import main
 
 ROOT = Path(__file__).resolve().parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-NEED_A_GPU = {"gpu.md"}
+NEED_MACHINES = {"clusters.md", "gpu.md"}
 
 
 def blocks(page):
@@ -31,7 +31,9 @@ def has_examples(page):
 
 
 @pytest.mark.parametrize(
-    "page", [p for p in PAGES if has_examples(p) and p.name not in NEED_A_GPU], ids=lambda p: p.name
+    "page",
+    [p for p in PAGES if has_examples(p) and p.name not in NEED_MACHINES],
+    ids=lambda p: p.name,
 )
 def test_examples(page, tmp_path, monkeypatch, capsys):
     """A `text` block holds what the block before it prints."""
