@@ -9,7 +9,7 @@ import pytest
 from clusters import assert_same, force_parts, local_client
 
 from nearhit import SURF, ReliefF
-from nearhit._cluster import cluster
+from nearhit._cluster import cluster, shared
 
 
 @pytest.fixture(scope="module")
@@ -69,3 +69,17 @@ def test_a_worker_that_dies_mid_fit_changes_no_score(data, tmp_path, monkeypatch
             assert_same(estimator, *data)
             assert tombstone.exists()
             force_parts(monkeypatch)
+
+
+def test_a_fit_that_the_cluster_drops_ends_with_an_error(data, monkeypatch):
+    with local_client(n_workers=1) as client:
+        send = shared.Shared.send
+
+        def lose(*arguments):
+            sent = send(*arguments)
+            client.cancel(sent.links)
+            return sent
+
+        monkeypatch.setattr(shared.Shared, "send", lose)
+        with pytest.raises(ConnectionError, match="The cluster dropped the fit"):
+            ReliefF().fit(*data[:2])

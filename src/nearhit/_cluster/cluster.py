@@ -1,6 +1,7 @@
 """The open client: its workers, their memory, and tasks whose results come back in order."""
 
 import asyncio
+import logging
 from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError
@@ -24,8 +25,10 @@ def _distributed() -> ModuleType:
 
 
 def connect(address: str) -> Any:
-    """A client, which is the open one until it is closed."""
+    """A client for the command line, which is the open one until it is closed."""
     distributed = _distributed()
+    # It would log the tracebacks of failures that get a message here.
+    logging.getLogger("distributed.client").setLevel(logging.CRITICAL)
 
     async def greet() -> None:
         security = distributed.Security().get_connection_args("client")
