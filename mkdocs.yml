@@ -16,6 +16,7 @@ nav:
       - command-line.md
       - scale.md
       - gpu.md
+      - clusters.md
       - learners.md
       - migrating.md
   - Reference:

@@ -15,6 +15,7 @@ from scipy import sparse
 from nearhit._data.compact import CompactColumns
 from nearhit._data.genotypes import Genotypes, require_few_calls
 from nearhit._data.sparse_table import is_sparse, refusal
+from nearhit._lazy import refuse_dask
 
 
 class Piece(NamedTuple):
@@ -39,6 +40,7 @@ def is_pandas(data: Any) -> bool:
 
 def as_frame(data: Any) -> Any:
     """A polars or Arrow table under one interface, or None for anything else."""
+    refuse_dask(data)
     frame = nw.from_native(data, pass_through=True)
     if isinstance(frame, nw.LazyFrame):
         raise ValueError("X is a lazy frame. Collect it first, for example with X.collect().")
@@ -54,6 +56,7 @@ def for_scikit_learn(X: Any) -> Any:
 
 def as_array(data: Any, name: str) -> np.ndarray:
     """An array of anything that is no data frame, with numbers beside text still numbers."""
+    refuse_dask(data)
     if sparse.issparse(data):
         raise ValueError(f"{name} is sparse, which is not supported. Pass {name}.toarray().")
     if isinstance(data, dict):
@@ -103,6 +106,7 @@ def read_features(X: Any) -> Source:
 def read_target(y: Any) -> Piece:
     if y is None:
         raise ValueError("Relief requires y to be passed, but the target y is None.")
+    refuse_dask(y)
     if nw.dependencies.is_pandas_series(y):
         y = y.to_frame()
     elif isinstance(series := nw.from_native(y, allow_series=True, pass_through=True), nw.Series):

@@ -15,6 +15,7 @@ from nearhit._data.containers import as_array, as_frame, for_scikit_learn, is_pa
 from nearhit._data.genotypes import Genotypes
 from nearhit._data.table import Table
 from nearhit._estimators import options
+from nearhit._lazy import is_dask, stand_in
 from nearhit._warnings import warn
 
 _KEPT_BY_DEFAULT = 10
@@ -92,6 +93,11 @@ class Selector(SelectorMixin, BaseEstimator):
     def transform(self, X: Any) -> Any:
         """Keep the selected columns. Data frames, sparse matrices and genotypes stay such."""
         columns = self.get_support(indices=True)
+        if is_dask(X):
+            if (self._container or get_config()["transform_output"]) != "default":
+                raise ValueError("set_output would gather a Dask collection. Set it to 'default'.")
+            self.transform(stand_in(X))  # checks the columns
+            return X.iloc[:, columns.tolist()] if hasattr(X, "columns") else X[:, columns]
         stays = is_pandas(X) or sparse.issparse(X) or isinstance(X, CompactColumns)
         frame = None if stays else as_frame(X)
         if frame is None and not stays:
