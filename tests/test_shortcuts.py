@@ -7,7 +7,7 @@ import reference
 from numpy.testing import assert_allclose, assert_array_equal
 from test_against_reference import assert_agrees
 
-from nearhit import SURF, ContextualMerit, Relief, ReliefF, RReliefF
+from nearhit import SURF, ContextualMerit, Relief, ReliefF, RReliefF, WeightedKNNRegressor
 from nearhit._engine.routing import forced_route, forced_shortcuts
 
 
@@ -116,3 +116,30 @@ def test_guessed_limits_change_no_score(order, n_classes):
     with forced_route("numpy"):
         plain = estimator.fit(X, y).feature_importances_
     assert_allclose(scores(estimator, X, y), plain, rtol=0, atol=1e-9)
+
+
+@pytest.mark.parametrize("n_copies", [0, 40, 4000])
+def test_chosen_rows_keep_their_order_through_shortlists(n_copies):
+    """Copies have more ties than a shortlist keeps, so their rows are scanned in full."""
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(20_000, 3)), rng.normal(size=20_000)
+    X[:n_copies] = 5
+    new = np.vstack([rng.normal(size=(300, 3)), X[: n_copies // 10]])
+    new = new[rng.permutation(len(new))]
+    model = WeightedKNNRegressor(RReliefF(n_iterations=300))
+    with forced_route("numpy"):
+        plain = model.fit(X, y).feature_importances_, model.predict(new)
+    with forced_route("compiled"), forced_shortcuts():
+        assert_allclose(model.predict(new), plain[1], rtol=0, atol=1e-9)
+        assert_allclose(model.fit(X, y).feature_importances_, plain[0], rtol=0, atol=1e-9)
+
+
+@pytest.mark.parametrize("estimator", [ReliefF, RReliefF, SURF])
+def test_errors_of_a_wide_table_are_summed_a_few_rows_at_a_time(estimator, monkeypatch):
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(90, 5)), rng.integers(2, size=90)
+    at_once = estimator(n_iterations=50).fit(X, y)
+    monkeypatch.setattr("nearhit._rules.running._SUMS_AT_ONCE", 70)
+    in_parts = estimator(n_iterations=50).fit(X, y)
+    assert_allclose(in_parts.feature_importances_, at_once.feature_importances_, rtol=0, atol=1e-12)
+    assert_allclose(in_parts.standard_errors_, at_once.standard_errors_, rtol=0, atol=1e-12)

@@ -166,4 +166,6 @@ def add_shares(*shares: Any) -> Any:
 def conclude(plan: Plan, n_rows: int, total: Any) -> tuple[Sums, Any] | None:
     if total is None:
         return None
-    return with_products(*total) if plan.with_errors else (Sums(total[0], total[1], n_rows), 0)
+    if plan.with_errors:
+        return with_products(plan.rule, *total)
+    return Sums(total[0], total[1], n_rows), 0

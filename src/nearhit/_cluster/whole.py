@@ -14,10 +14,17 @@ from nearhit._cluster.queries import Query
 from nearhit._cluster.shared import Shared
 from nearhit._engine.engine import Engine
 from nearhit._engine.metric import Metric
-from nearhit._engine.workers import Workers, split
+from nearhit._engine.workers import Workers, in_blocks, split
 from nearhit._rules.copies import run_on_counts
 from nearhit._rules.rule import Rule, Sums
-from nearhit._rules.running import Estimate, block_sums, estimate_from, halfway_to, sample_sums
+from nearhit._rules.running import (
+    Estimate,
+    add_up,
+    block_sums,
+    estimate_from,
+    halfway_to,
+    sample_sums,
+)
 
 _FEWEST_TASKS = 64  # the same for all small clusters, whose sums then add in the same order
 _TASKS_PER_THREAD = 8
@@ -79,7 +86,7 @@ class _Spread:
         most = _DIFFS_PER_TIMED_TASK if self.is_timed else _DIFFS_PER_TASK
         size = min(len(rows) / _n_tasks(job), most / (table.n_rows * (table.n_features + 32)))
         size = max(1, round(size / _FEWEST_ROWS)) * _FEWEST_ROWS
-        tasks = [rows[start : start + size] for start in range(0, len(rows), size)]
+        tasks = in_blocks(rows, size)
         with self.workers.stage("scanning", len(tasks)) as advance:
             for result in job.spread(function, tasks):
                 advance(1)
@@ -129,11 +136,7 @@ def _score_rows(job: tuple[Engine, Rule, bool], rows: np.ndarray) -> tuple[Sums,
             return sample_sums(engine, rule, block)
         return block_sums(engine, rule, block), 0
 
-    parts = rule.search(engine, reduce, rows)
-    total, products = next(parts)
-    for sums, more in parts:
-        total, products = total.plus(sums), products + more
-    return total, products
+    return add_up(rule.search(engine, reduce, rows))
 
 
 def _apply_to_each(function: Callable[[Any], Any], items: Any) -> list[Any]:

@@ -11,10 +11,14 @@ from typing import Any
 
 import numpy as np
 
-from nearhit._memory import TooLargeError
+from nearhit._memory import TooLargeError, require_memory
 
 SMALLEST_ON_DISK = 2**23  # bytes
 _CELLS_AT_ONCE = 2**16
+_WAYS_OUT = (
+    "Give fewer rows or columns, a memory-mapped array (numpy.load(..., mmap_mode='r')), or a Dask "
+    "collection on a cluster."
+)
 _ON_DISK = ContextVar("on_disk", default=False)
 
 
@@ -38,6 +42,7 @@ def on_disk(wanted: bool) -> Iterator[None]:
 def empty(shape: tuple[int, ...], dtype: Any) -> np.ndarray:
     size = math.prod(shape) * np.dtype(dtype).itemsize
     if size < SMALLEST_ON_DISK or not _ON_DISK.get():
+        require_memory(size, "A working copy of the table", _WAYS_OUT)
         return np.empty(shape, dtype)
     folder = tempfile.gettempdir()
     if size > (free := shutil.disk_usage(folder).free):

@@ -1,7 +1,7 @@
 """What passes between the engine and a rule, for one block of query rows."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal, NamedTuple
 
@@ -67,6 +67,9 @@ class Distances(NamedTuple):
     rows: np.ndarray
     layout: Layout
     values: np.ndarray
+
+    def of_rows(self, which: np.ndarray) -> "Distances":
+        return Distances(self.rows[which], self.layout, self.values[which])
 
     def select(self, chosen: np.ndarray, with_distances: bool = True) -> "Neighbours":
         """The chosen cells as unsorted lists. No row is its own neighbour."""
@@ -134,6 +137,22 @@ class Neighbours:
         kept = np.flatnonzero(self.distances <= self.by_entry(bounds))
         starts = np.searchsorted(kept, self.starts)
         return self._take(kept, self.n_groups, starts)
+
+    def of_rows(self, which: np.ndarray) -> "Neighbours":
+        """The lists of some of the query rows, by their places in `rows`."""
+        lists = (which[:, None] * self.n_groups + np.arange(self.n_groups)).ravel()
+        starts = np.append(0, np.cumsum(sizes := self.sizes[lists]))
+        entries = np.arange(starts[-1]) + np.repeat(self.starts[lists] - starts[:-1], sizes)
+        return replace(self._take(entries, self.n_groups, starts), rows=self.rows[which])
+
+    def followed_by(self, other: "Neighbours") -> "Neighbours":
+        return Neighbours(
+            np.append(self.rows, other.rows),
+            self.n_groups,
+            np.append(self.starts[:-1], other.starts + self.starts[-1]),
+            np.append(self.members, other.members),
+            np.append(self.distances, other.distances),
+        )
 
     def regroup(self, groups: np.ndarray, n_groups: int) -> "Neighbours":
         """Merge each row's lists, given the new group of each. Distances must be exact."""

@@ -10,7 +10,7 @@ from nearhit._engine.blocks import Distances, Layout, Need, Neighbours, Pairs, s
 from nearhit._engine.metric import Metric
 from nearhit._engine.route import Estimates, Route, ScreeningRoute
 from nearhit._engine.routing import build_route
-from nearhit._engine.workers import Workers
+from nearhit._engine.workers import Workers, in_blocks
 
 if TYPE_CHECKING:
     from nearhit._cuda.route import CudaRoute
@@ -65,19 +65,17 @@ class Engine:
             self.workers.say("k-d tree in place of the flat search")
             yield from tree.map(reduce, rows, self.workers)
             return
-        if hasattr(self.route, "screen"):
-            from nearhit._engine.search import ScreenedSearch
+        if (screen := self._screen(k)) is None:
+            yield from self.map_distances(lambda block: reduce(self.nearest_in(block, k)), rows)
+            return
+        from nearhit._engine.search import ScreenedSearch
 
-            route = cast(ScreeningRoute, self.route)
-            if (screen := self._screen(k)) is not None:
-                search = ScreenedSearch(route, screen, k, need)
-                if rows is None and search.fits_all_rows:
-                    left_over: list[np.ndarray] = []
-                    yield from search.map_all(reduce, self.workers, left_over)
-                    rows = np.concatenate(left_over)
-                yield from self._map(lambda block: reduce(search.scan(block)), rows, "scanning")
-                return
-        yield from self.map_distances(lambda block: reduce(self.nearest_in(block, k)), rows)
+        search = ScreenedSearch(cast(ScreeningRoute, self.route), screen, k, need)
+        if rows is None and search.fits_all_rows:
+            yield from search.map_all(reduce, self.workers, self._block_size())
+        else:
+            rows = self.layout.candidates if rows is None else rows
+            yield from search.map_rows(reduce, rows, self.workers, self._block_size())
 
     def _tree(self, k: int, n_queries: int | None) -> "TreeSearch | None":
         if self.route.name != "compiled":
@@ -87,13 +85,15 @@ class Engine:
         return plant_tree(self.metric, self.layout, k, n_queries)
 
     def _screen(self, k: int) -> Estimates | None:
-        return cast(ScreeningRoute, self.route).screen(k)
+        return self.route.screen(k) if hasattr(self.route, "screen") else None
 
     def map_distances(
         self, reduce: Callable[[Distances], T], rows: np.ndarray | None = None
     ) -> Iterator[T]:
         """Reduce the exact distances from `rows`, or from all candidates, to all candidates."""
-        return self._map(lambda block: reduce(self.distances(block)), rows, "scanning")
+        size = self._card.block_size(rows is not None) if self._card else self._block_size()
+        blocks = in_blocks(self.layout.candidates if rows is None else rows, size)
+        return self.workers.map(lambda block: reduce(self.distances(block)), blocks, "scanning")
 
     def distances(self, rows: np.ndarray) -> Distances:
         values = self.route.distances(rows)
@@ -107,14 +107,6 @@ class Engine:
     def sums(self, pairs: Pairs, n_slots: int) -> np.ndarray:
         """For each slot, the weighted sum of each feature's diffs."""
         return self.route.sums(pairs, n_slots)
-
-    def _map(
-        self, function: Callable[[np.ndarray], T], rows: np.ndarray | None, title: str
-    ) -> Iterator[T]:
-        size = self._card.block_size(rows is not None) if self._card else self._block_size()
-        rows = self.layout.candidates if rows is None else rows
-        blocks = [rows[start : start + size] for start in range(0, len(rows), size)]
-        return self.workers.map(function, blocks, title)
 
     def _block_size(self) -> int:
         n_rows = len(self.layout.candidates)

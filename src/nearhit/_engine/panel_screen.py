@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
@@ -76,19 +77,19 @@ class PanelScreen(ABC):
         order = self.layout.order
         queries = [term.stripe(*ours) for term in self.terms]
         totals = self.totals[ours[0] :]
-        return self._estimate(order[slice(*ours)], queries, totals, theirs, ours == theirs)
+        return self._estimate(order[slice(*ours)], queries, totals, ours == theirs, theirs)
 
     def estimates(self, rows: np.ndarray) -> np.ndarray:
         """Estimates from any rows to all candidates."""
         count = len(self.layout.candidates)
         return self.from_rows(rows)((0, count))[: len(rows), :count]
 
-    def from_rows(self, rows: np.ndarray) -> Callable[[tuple[int, int]], np.ndarray]:
-        """A function that gives the tile from these rows to any stripe."""
+    def from_rows(self, rows: np.ndarray) -> Callable[..., np.ndarray]:
+        """A function from a stripe, and perhaps a tile to reuse, to the tile of these rows."""
         positions = self.layout.position[rows]
         queries = [term.gather(positions) for term in self.terms]
         totals = np.resize(self.totals[positions], round_up(len(rows), LANES))
-        return lambda stripe: self._estimate(rows, queries, totals, stripe, False)
+        return partial(self._estimate, rows, queries, totals, False)
 
     @property
     def diffs_per_pair(self) -> float:
@@ -100,12 +101,14 @@ class PanelScreen(ABC):
         rows: np.ndarray,
         queries: list[np.ndarray],
         totals: np.ndarray,
-        stripe: tuple[int, int],
         upper: bool,
+        stripe: tuple[int, int],
+        out: np.ndarray | None = None,
     ) -> np.ndarray:
         # Spare columns let whole vectors be read, and keep rows off the same cache sets.
         width = round_up(stripe[1] - stripe[0], WIDTH) + WIDTH + 16
-        out = aligned_empty((round_up(len(rows), LANES), width), np.int32)
+        if out is None or out.shape[1] != width:
+            out = aligned_empty((round_up(len(rows), LANES), width), np.int32)
         if not self.terms:
             out.fill(0)
         starts = (totals, self.totals[stripe[0] :])

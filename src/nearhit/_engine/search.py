@@ -1,8 +1,9 @@
 """The k nearest rows of each group, through the screen: shortlist, then settle what is in doubt."""
 
 from collections.abc import Callable, Iterator
+from itertools import chain
 from threading import Event
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -11,13 +12,17 @@ from nearhit._engine.guesses import guess_limits
 from nearhit._engine.panel_screen import PanelScreen
 from nearhit._engine.route import Estimates, ScreeningRoute
 from nearhit._engine.terms import round_up
-from nearhit._engine.workers import Workers, split
+from nearhit._engine.workers import Workers, in_blocks, split
 from nearhit._kernels import shortlists
 from nearhit._kernels.shortlists import NO_LIMIT, WIDTH
+from nearhit._kernels.tiles import LANES
+from nearhit._memory import fits_in_memory
 
 T = TypeVar("T")
+Stripe = tuple[int, int]
 
 _WIDEST_STRIPE = 1024
+_MOST_QUERIES = 256
 _DIFFS_PER_CALL = 2**23
 _DIFFS_PER_TILE = 2**31
 _DIFFS_PER_TASK = 2**28
@@ -33,12 +38,14 @@ class ScreenedSearch:
         self.screen = screen
         self.capacity = round_up(2 * k + 12, WIDTH)
         self.n_groups, self.n_rows = len(self.layout.sizes), len(self.layout.candidates)
+        self.groups = self.layout.groups[self.layout.candidates]
 
     @property
     def fits_all_rows(self) -> bool:
         """Whether every row's shortlists can be kept at once, so that each pair is met once."""
         per_row = self.n_groups * self.capacity
-        return per_row <= _MOST_ENTRIES_PER_ROW or per_row * self.n_rows <= _MOST_ENTRIES
+        are_few = per_row <= _MOST_ENTRIES_PER_ROW or per_row * self.n_rows <= _MOST_ENTRIES
+        return are_few and fits_in_memory(16 * per_row * self.n_rows)  # in half of what is free
 
     def scan(self, rows: np.ndarray) -> Neighbours:
         """The neighbours of any rows, from their estimates to all candidates."""
@@ -48,36 +55,87 @@ class ScreenedSearch:
         return self.settle(shortlist(block, self.k, lambda kth: kth + slack, self.route.sort))
 
     def map_all(
-        self, reduce: Callable[[Neighbours], T], workers: Workers, left_over: list[np.ndarray]
+        self, reduce: Callable[[Neighbours], T], workers: Workers, size: int
     ) -> Iterator[T]:
-        """Reduce the neighbours of all candidates, but for the rows with too many ties to keep.
+        """Reduce the neighbours of all candidates, meeting each pair once.
 
-        Those are appended to `left_over`, to be scanned.
+        Rows whose lists end up short, as under many ties, are then scanned, `size` at a time.
         """
-        shape = (self.n_groups, self.n_rows, self.capacity)
-        limits = np.full(self.n_groups * self.n_rows + WIDTH, NO_LIMIT, np.int32)
-        lists = (
-            np.empty(shape, np.int32),
-            np.empty(shape, np.int32),
-            np.zeros(shape[:2], np.int32),
-            limits[:-WIDTH].reshape(shape[:2]),
-        )
+        lists = self._empty_lists(self.n_rows)
         if isinstance(self.screen, PanelScreen):
             guess_limits(self.screen, self.k, lists[3], workers)
         self._fill(lists, workers)
 
         def finish(positions: range) -> tuple[list[T], np.ndarray]:
-            found, rest = self._collect(lists, positions)
-            return [reduce(self.settle(found))] if len(found.rows) else [], rest
+            rows = self.layout.order[positions.start : positions.stop]
+            found, complete = self._collect(lists, positions, rows)
+            return [reduce(self.settle(found))] if len(found.rows) else [], rows[~complete]
 
         n_features = self.route.metric.table.n_features
-        size = min(
+        most = min(
             _ENTRIES_PER_BLOCK // (self.n_groups * self.capacity),
             _SUMMED_DIFFS_PER_BLOCK // (self.n_groups * self.k * n_features),
         )
-        for results, rest in workers.map(finish, split(range(self.n_rows), size), "scoring"):
+        left_over = []
+        for results, rest in workers.map(finish, split(range(self.n_rows), most), "scoring"):
             left_over.append(rest)
             yield from results
+        yield from self._map_scans(reduce, np.concatenate(left_over), workers, size)
+
+    def map_rows(
+        self, reduce: Callable[[Neighbours], T], rows: np.ndarray, workers: Workers, size: int
+    ) -> Iterator[T]:
+        """Reduce the neighbours of any rows, in their order. A scan takes `size` rows at a time."""
+        n_features = self.route.metric.table.n_features
+        most = min(_DIFFS_PER_TILE / (self.n_rows * (n_features + 32)), _MOST_QUERIES)
+        most = min(most, _ENTRIES_PER_BLOCK / (self.n_groups * self.capacity))
+        if not isinstance(screen := self.screen, PanelScreen) or most < 2 * size:
+            return self._map_scans(reduce, rows, workers, size)
+
+        def search(block: np.ndarray) -> list[T]:
+            if (found := self._search(screen, block, size)) is not None:
+                return [reduce(found)]
+            return list(self._map_scans(reduce, block, workers.serial(), size))
+
+        blocks = in_blocks(rows, int(most) // LANES * LANES or int(most))
+        return chain.from_iterable(workers.map(search, blocks, "scanning"))
+
+    def _map_scans(
+        self, reduce: Callable[[Neighbours], T], rows: np.ndarray, workers: Workers, size: int
+    ) -> Iterator[T]:
+        return workers.map(lambda b: reduce(self.scan(b)), in_blocks(rows, size), "scanning")
+
+    def _search(self, screen: PanelScreen, rows: np.ndarray, most_scans: int) -> Neighbours | None:
+        """Through shortlists; None if too many of the rows have more ties than those can keep."""
+        lists, own = self._empty_lists(len(rows)), self.layout.position[rows]
+        estimate, tile, everyone = screen.from_rows(rows), None, (0, len(rows))
+        for start in range(0, self.n_rows, _WIDEST_STRIPE // 2):
+            stripe = (start, min(start + _WIDEST_STRIPE // 2, self.n_rows))
+            tile = estimate(stripe, tile)
+            self._offer(tile, everyone, stripe, own, lists)
+        found, complete = self._collect(lists, range(len(rows)), rows)
+        if np.count_nonzero(~complete) > most_scans:
+            return None
+        if complete.all():
+            return self.settle(found)
+        found = self.settle(found).followed_by(self.scan(rows[~complete]))
+        return found.of_rows(np.argsort(np.argsort(~complete, kind="stable")))
+
+    def _empty_lists(self, n_rows: int) -> tuple[np.ndarray, ...]:
+        shape = (self.n_groups, n_rows, self.capacity)
+        limits = np.full(self.n_groups * n_rows + WIDTH, NO_LIMIT, np.int32)
+        return (
+            np.empty(shape, np.int32),
+            np.empty(shape, np.int32),
+            np.zeros(shape[:2], np.int32),
+            limits[:-WIDTH].reshape(shape[:2]),
+        )
+
+    def _offer(
+        self, tile: np.ndarray, ours: Stripe, theirs: Stripe, own: Any, lists: tuple[Any, ...]
+    ) -> None:
+        groups, ends = self.groups, self.layout.ends
+        shortlists.offer(tile, ours, theirs, own, groups, ends, lists, self.k, self.screen.slack)
 
     def _fill(self, lists: tuple[np.ndarray, ...], workers: Workers) -> None:
         n_features = self.route.metric.table.n_features
@@ -87,7 +145,6 @@ class ScreenedSearch:
         width = min(width, int((_DIFFS_PER_TILE / n_features) ** 0.5))
         width = round_up(max(width, 1), 2 * WIDTH)
         stripes = [(s, min(s + width, self.n_rows)) for s in range(0, self.n_rows, width)]
-        groups, ends = self.layout.groups[self.layout.candidates], self.layout.ends
 
         def offer(task: _Task) -> int:
             try:
@@ -95,8 +152,7 @@ class ScreenedSearch:
                     earlier.wait()
                 for first, second in task.meetings:
                     ours, theirs = stripes[first], stripes[second]
-                    tile, slack = self.screen.tile(ours, theirs), self.screen.slack
-                    shortlists.offer(tile, ours, theirs, groups, ends, lists, self.k, slack)
+                    self._offer(self.screen.tile(ours, theirs), ours, theirs, None, lists)
             finally:
                 task.done.set()
             return len(task.meetings)
@@ -108,19 +164,18 @@ class ScreenedSearch:
                 advance(n_tiles)
 
     def _collect(
-        self, lists: tuple[np.ndarray, ...], positions: range
+        self, lists: tuple[np.ndarray, ...], positions: range, rows: np.ndarray
     ) -> tuple[Neighbours, np.ndarray]:
+        """The rows whose lists are complete, and which those are."""
         n_lists = len(positions) * self.n_groups
         complete, starts = np.empty(len(positions), bool), np.empty(n_lists + 1, np.int64)
         members = np.empty(n_lists * self.capacity, np.int64)
         distances = np.empty(n_lists * self.capacity)
         out = (complete, starts, members, distances)
         shortlists.collect((positions.start, positions.stop), lists, self.k, self.screen.slack, out)
-        rows = self.layout.order[positions.start : positions.stop]
         starts = starts[: complete.sum() * self.n_groups + 1]
         members, distances = self.layout.order[members[: starts[-1]]], distances[: starts[-1]]
-        found = Neighbours(rows[complete], self.n_groups, starts, members, distances)
-        return found, rows[~complete]
+        return Neighbours(rows[complete], self.n_groups, starts, members, distances), complete
 
     def settle(self, found: Neighbours) -> Neighbours:
         """Turn sorted estimates into distances, exact wherever the rule could tell."""

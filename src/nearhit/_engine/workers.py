@@ -18,6 +18,11 @@ def split(items: Any, most: float) -> list[Any]:
     return [items[len(items) * i // count : len(items) * (i + 1) // count] for i in range(count)]
 
 
+def in_blocks(items: Any, size: int) -> list[Any]:
+    """Consecutive slices of one length, but for the last."""
+    return [items[start : start + size] for start in range(0, len(items), size)]
+
+
 class Workers:
     """A context for one job. Its threads end with it, which keeps a later fork safe."""
 

@@ -118,21 +118,26 @@ def offer(
     tile: np.ndarray,
     rows: tuple[int, int],
     columns: tuple[int, int],
+    own: Any,
     groups: np.ndarray,
     group_ends: np.ndarray,
     lists: tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray],
     k: int,
     slack: int,
 ) -> None:
-    """Offer each pair row < column of a tile to both of its rows, which are sorted by group."""
+    """Offer each pair row < column of a tile to both of its rows, which are sorted by group.
+
+    Unless `own` is None, only the rows have lists, and get every column but their own.
+    """
     n_rows, capacity = lists[0].shape[1:]
     distances, members = lists[0].reshape(-1), lists[1].reshape(-1)
     sizes, limits, flat = lists[2].reshape(-1), lists[3].reshape(-1), tile.reshape(-1)
     words, found = np.empty(_MOST_WORDS, np.int64), np.empty(_MOST_WORDS * WIDTH, np.int64)
     for row in range(rows[0], rows[1]):
         origin = (row - rows[0]) * tile.shape[1] - columns[0]
-        theirs = groups[row] * n_rows
-        column = max(columns[0], row + 1)
+        theirs, column = 0, columns[0]
+        if own is None:
+            theirs, column = groups[row] * n_rows, max(column, row + 1)
         while column < columns[1]:
             group = groups[column]
             stop = min(columns[1], group_ends[group], column + _MOST_WORDS * WIDTH)
@@ -142,7 +147,11 @@ def offer(
             filled = np.int64(0)
             for word in range((stop - column + WIDTH - 1) // WIDTH):
                 at = column + word * WIDTH
-                words[word] = bits = _at_most(flat, origin + at, limit, limits, theirs + at)
+                if own is None:
+                    bits = _at_most(flat, origin + at, limit, limits, theirs + at)
+                else:
+                    bits = _at_most(flat, origin + at, limit, None, 0)
+                words[word] = bits
                 filled |= np.int64(bits != 0) << word
             count = np.uint64(0)
             while filled:
@@ -158,7 +167,10 @@ def offer(
                 if other >= stop:
                     break
                 distance = flat[np.uint64(origin + other)]
-                for which, member in ((ours, other), (np.uint64(theirs + other), row)):
+                if own is not None and other == own[row]:
+                    continue
+                for side in range(2 if own is None else 1):
+                    which, member = (np.uint64(theirs + other), row) if side else (ours, other)
                     if distance > limits[which]:
                         continue
                     head, size = np.int64(which) * capacity, np.int64(sizes[which])

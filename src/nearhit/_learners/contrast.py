@@ -16,6 +16,7 @@ from nearhit._engine.workers import Workers
 from nearhit._estimators.scorer import Problem, Scorer
 from nearhit._learners.base import DECIMALS
 from nearhit._rules.rule import Sums
+from nearhit._rules.running import pair_sums
 
 PAIRS_PER_ROW = 256
 
@@ -82,15 +83,11 @@ def find_contrast(
 
     def reduce(block: Any) -> tuple[Sums, list[Pairs]]:
         batches = [pairs.one_by_one() for pairs in rule.weigh(block, engine)]
-        diffs = np.zeros((rule.n_slots, problem.metric.table.n_features))
-        weights = np.zeros(rule.n_slots)
-        for pairs in batches:
-            diffs += engine.sums(pairs, rule.n_slots)
-            weights += np.bincount(pairs.slots, pairs.weights, rule.n_slots)
+        sums = pair_sums(engine, rule, batches, len(block.rows))
         share = pairs_per_row * len(block.rows) / max(sum(len(p.first) for p in batches), 1)
         if share < 1:
             batches = [_sample(pairs, share, int(block.rows[0])) for pairs in batches]
-        return Sums(diffs, weights, len(block.rows)), batches
+        return sums, batches
 
     rule.calibrate(engine, math.inf)
     total, kept = Sums(np.zeros(1), np.zeros(1), 0), []

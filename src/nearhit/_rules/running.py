@@ -7,11 +7,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from nearhit._engine.blocks import Pairs
 from nearhit._engine.engine import Engine
+from nearhit._engine.workers import split
 from nearhit._rules.rule import Rule, Sums, reciprocal
 
 # Far finer than the scores' accuracy. It makes equal scores equal, whichever route gave them.
 _DECIMALS = 13
+_SUMS_AT_ONCE = 2**21
 _NOTHING = Sums(np.zeros(1), np.zeros(1), 0)
 
 
@@ -48,11 +51,24 @@ def sample_sums(engine: Engine, rule: Rule, block: Any) -> tuple[Sums, Any]:
     """A block's sums, and the products from which their errors follow."""
     if not rule.is_additive:
         return block_sums(engine, rule, block), np.nan
-    return with_products(*block_sums_by_row(engine, rule, block))
+    most = _SUMS_AT_ONCE / (rule.n_slots * engine.metric.table.n_features)
+    parts = split(np.arange(len(block.rows)), most)
+    blocks = map(block.of_rows, parts) if len(parts) > 1 else [block]
+    return add_up(with_products(rule, *block_sums_by_row(engine, rule, part)) for part in blocks)
 
 
-def with_products(diffs: np.ndarray, weights: np.ndarray) -> tuple[Sums, Any]:
-    both = np.concatenate([diffs, np.broadcast_to(weights[:, :, None], diffs.shape)], axis=1)
+def add_up(parts: Iterable[tuple[Sums, Any]]) -> tuple[Sums, Any]:
+    total, products = _NOTHING, 0
+    for sums, more in parts:
+        total, products = total.plus(sums), products + more
+    return total, products
+
+
+def with_products(rule: Rule, diffs: np.ndarray, weights: np.ndarray) -> tuple[Sums, Any]:
+    """Weights matter to the errors only where they divide the diffs."""
+    both = diffs
+    if rule.target_diff is not None:
+        both = np.concatenate([diffs, np.broadcast_to(weights[:, :, None], diffs.shape)], axis=1)
     sums = Sums(diffs.sum(axis=0), weights.sum(axis=0), len(diffs))
     return sums, np.einsum("isf,itf->stf", both, both)
 
@@ -97,12 +113,13 @@ def _scores(rule: Rule, sums: Sums) -> np.ndarray:
 
 
 def block_sums(engine: Engine, rule: Rule, block: Any) -> Sums:
-    total = Sums(
-        np.zeros((rule.n_slots, engine.metric.table.n_features)),
-        np.zeros(rule.n_slots),
-        len(block.rows),
-    )
-    for pairs in rule.weigh(block, engine):
+    return pair_sums(engine, rule, rule.weigh(block, engine), len(block.rows))
+
+
+def pair_sums(engine: Engine, rule: Rule, batches: Iterable[Pairs], n_rows: int) -> Sums:
+    shape = (rule.n_slots, engine.metric.table.n_features)
+    total = Sums(np.zeros(shape), np.zeros(rule.n_slots), n_rows)
+    for pairs in batches:
         total.diffs[:] += engine.sums(pairs, rule.n_slots)
         if rule.target_diff is not None:
             total.weights[:] += np.bincount(pairs.slots, pairs.weights, rule.n_slots)
@@ -128,10 +145,12 @@ def block_sums_by_row(engine: Engine, rule: Rule, block: Any) -> tuple[np.ndarra
 
 def _variances(rule: Rule, total: Sums, products: Any) -> np.ndarray:
     """The delta method, over each row's sums of diffs and of weights."""
-    by_diffs = np.broadcast_to(rule.coefficients(total)[:, None], total.diffs.shape)
-    by_weights = -by_diffs * total.diffs * reciprocal(total.weights, total.n_rows)[:, None]
-    gradient = np.concatenate([by_diffs, by_weights * (rule.target_diff is not None)])
-    sums = np.concatenate([total.diffs, np.broadcast_to(total.weights[:, None], total.diffs.shape)])
+    sums = total.diffs
+    gradient = np.broadcast_to(rule.coefficients(total)[:, None], sums.shape)
+    if rule.target_diff is not None:
+        by_weights = -gradient * sums * reciprocal(total.weights, total.n_rows)[:, None]
+        gradient = np.concatenate([gradient, by_weights])
+        sums = np.concatenate([sums, np.broadcast_to(total.weights[:, None], sums.shape)])
     squares = np.einsum("sf,stf,tf->f", gradient, products, gradient)
     centred = squares - np.einsum("sf,sf->f", gradient, sums) ** 2 / total.n_rows
     return np.maximum(centred, 0) * total.n_rows / (total.n_rows - 1)
