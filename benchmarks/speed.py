@@ -1,6 +1,7 @@
 """Whole `fit` calls beside the peers', as ratios within one run. Needs the `benchmark` extra.
 
-    python benchmarks/speed.py [peers] [cases] [significance] [start] [memory] [--data FOLDER]
+    python benchmarks/speed.py [peers] [cases] [stages] [significance] [start] [memory]
+                               [--data FOLDER]
     python benchmarks/speed.py --device cuda
 
 One thread each unless a row says otherwise, k = 10, two classes, compiled beforehand, and the best
@@ -12,12 +13,15 @@ import os
 os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
 import argparse
+import cProfile
+import pstats
 import signal
 import subprocess
 import sys
 import tempfile
 import threading
 import time
+import timeit
 import tracemalloc
 import warnings
 from pathlib import Path
@@ -30,8 +34,16 @@ import skrebate
 
 import nearhit as nh
 from nearhit._engine.routing import forced_route
+from nearhit._engine.terms import Term, aligned_empty, zero_panels
+from nearhit._kernels import tiles
 
 GENOTYPES = {"categorical_features": "all"}
+HEADLINES = [
+    (20_000, 20, "Gaussian"),
+    (8_000, 250, "Gaussian"),
+    (600, 20_000, "Gaussian"),
+    (2_000, 2_000, "genotypes"),
+]
 
 
 def table(n, a, kind="Gaussian"):
@@ -73,10 +85,7 @@ def fast(name):
 def peers(_):
     heading("Method", "Table", "Peer", "Its time", "nearhit", "Ratio")
     for name, n, a, kind, peer in [
-        ("ReliefF", 20_000, 20, "Gaussian", "fast-select"),
-        ("ReliefF", 8_000, 250, "Gaussian", "fast-select"),
-        ("ReliefF", 600, 20_000, "Gaussian", "fast-select"),
-        ("ReliefF", 2_000, 2_000, "genotypes", "fast-select"),
+        *[("ReliefF", *headline, "fast-select") for headline in HEADLINES],
         ("MultiSURF", 8_000, 250, "Gaussian", "fast-select"),
         ("MultiSURF", 2_000, 2_000, "genotypes", "fast-select"),
         ("ReliefF", 1_000, 50, "Gaussian", "skrebate"),
@@ -116,6 +125,47 @@ def cases(_):
     ]:
         found = seconds(estimator, data, target)
         row(name, f"{found:.2f} s", f"{found / plain:.2f}×")
+
+
+STAGES = {
+    "prepare": {"scorer._prepare"},
+    "pack": {"screen.__init__"},
+    "tiles": {"tiles.add_minima", "tiles.add_planes"},
+    "shortlists": {"shortlists.guess", "shortlists.offer", "search._collect"},
+    "settle": {"search.settle"},
+    "sums": {"compiled_route.sums"},
+}
+
+
+def stages(_):
+    """Shares of a fit by the profiler, and the tile loop beside its own best rate."""
+    heading("Table", *STAGES, "other", "Tiles, 10⁹ diffs a second", "Of the loop's best")
+    for n, a, kind in HEADLINES:
+        options, (X, y) = GENOTYPES if kind == "genotypes" else {}, table(n, a, kind)
+        seconds(estimator := nh.ReliefF(**options), X, y, repeats=1)
+        spent, total = min((profile(estimator, X, y) for _ in range(3)), key=lambda run: run[1])
+        shares = [sum(spent.get(name, 0) for name in names) / total for names in STAGES.values()]
+        rate = n * (n - 1) / 2 * a / (shares[2] * total)
+        cells = [f"{share:.0%}" for share in [*shares, 1 - sum(shares)]]
+        row(f"{n:,} × {a:,} {kind}", *cells, f"{rate / 1e9:.0f}", f"{rate / best_rate(kind):.0%}")
+
+
+def profile(estimator, X, y):
+    profiler = cProfile.Profile()
+    profiler.runcall(estimator.fit, X, y)
+    found = pstats.Stats(profiler)
+    spent = {f"{Path(file).stem}.{name}": v[3] for (file, _, name), v in found.stats.items()}
+    return spent, found.total_tt
+
+
+def best_rate(kind):
+    """Diffs a second in the longest runs, with all operands in cache."""
+    panels, out = zero_panels(256, 192), aligned_empty((256, 272), np.int32)
+    term, columns = Term(tiles.add_minima, panels, 192, -2), 2 * 192
+    if kind == "genotypes":
+        term, columns = Term(tiles.add_planes, panels, tiles.PLANE_RUN, 1, 2), 16 * 192
+    calls = timeit.repeat(lambda: term.add(panels, panels, out), number=10, repeat=30)
+    return 10 * 256 * 256 * columns / min(calls)
 
 
 def significance(folder):
@@ -192,7 +242,7 @@ def gpu(tables=((100_000, 100, "Gaussian"), (10_000, 100_000, "genotypes"))):
 
 
 def main():
-    parts = {part.__name__: part for part in (peers, cases, significance, start, memory)}
+    parts = {part.__name__: part for part in (peers, cases, stages, significance, start, memory)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", help="any of " + ", ".join(parts))
     parser.add_argument("--data", type=Path, default=Path("../shared/data"))

@@ -12,6 +12,7 @@ from nearhit._engine.routing import takes_shortcut
 from nearhit._engine.workers import Workers, split
 from nearhit._kernels import boxes
 from nearhit._kernels.boxes import FAN, LEAF
+from nearhit._kernels.tiles import LANES
 from nearhit._memory import fits_in_memory
 
 T = TypeVar("T")
@@ -26,9 +27,8 @@ _WORTH_COMPILING = 1e8
 _BUILDING = 100, 50  # a row: at all, and for each feature
 _VISIT = 45, 4
 _INSERTIONS = 60, 1  # for each of a list's k rows: at all, and for each other one
-_SCREENED_PAIR = 0.25, 0.02
+_SCREENED_PAIR = 0.25, 0.02  # with 16 lanes
 _OFFERS = 100  # for each of a list's k rows
-_FLOAT_PAIR = 2, 0.25
 
 
 class TreeSearch:
@@ -163,9 +163,8 @@ def plant_tree(metric: Metric, layout: Layout, k: int, n_queries: int | None) ->
         return parts[0] + parts[1] * count
 
     n_entries = len(layout.sizes) * k
-    flat = n_rows * cost(_SCREENED_PAIR if metric.p == 1 else _FLOAT_PAIR)
-    flat *= 1 if metric.p != 1 else 0.5 if n_queries is None else 2
-    flat += n_entries * _OFFERS
+    n_pairs = n_rows / 2 if n_queries is None else n_rows
+    flat = n_pairs * cost(_SCREENED_PAIR) * min(16 / LANES, 1) + n_entries * _OFFERS
     # With many features the tree is likely to lose, so trying it must cost next to nothing.
     margin = 3 if 64 * 2**n_columns < layout.sizes.mean() else 20
     least = max(margin * n_rows * cost(_BUILDING), _WORTH_COMPILING)
