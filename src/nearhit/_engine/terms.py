@@ -110,4 +110,4 @@ def add_gaps(
     gap_kernels.add_gap_tile(gaps.index, terms, rows, others, out)
     theirs = np.zeros((len(others), len(rows) + 1), out.dtype)  # an odd stride spares the cache
     gap_kernels.add_gap_tile(gaps.index, terms, others, rows, theirs)
-    out[: len(rows), : len(others)] += theirs[:, :-1].T
+    gap_kernels.add_transposed(theirs, len(rows), out)

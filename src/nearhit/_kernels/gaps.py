@@ -11,7 +11,8 @@ from nearhit._kernels.jit import kernel
 
 Index = tuple[np.ndarray, np.ndarray, np.ndarray, int, np.ndarray, np.ndarray]
 
-_COLUMNS_IN_CACHE = 64
+_COLUMNS_IN_CACHE = 128
+_ROWS_IN_CACHE = 64
 
 
 @kernel
@@ -28,27 +29,43 @@ def add_gap_tile(
 ) -> None:
     """out[i, j] += the gaps of rows[i] against others[j]. Rows of a donor share look-ups."""
     starts, columns, donors, n_numeric, offsets, codes = index
-    looked_up = np.empty((_COLUMNS_IN_CACHE, len(others)), out.dtype)
+    nothing = np.uint64(_COLUMNS_IN_CACHE)  # a row of zeros, which fills up a set of four
+    looked_up = np.empty((_COLUMNS_IN_CACHE + 1, len(others)), out.dtype)
+    for j in range(len(others)):
+        looked_up[nothing, j] = 0
     looked_up_for = np.empty(_COLUMNS_IN_CACHE, np.int64)
-    cursors = np.empty(len(rows), np.int64)
+    wanted, cursors = np.empty(_COLUMNS_IN_CACHE + 3, np.uint64), np.empty(len(rows), np.int64)
     for i in range(len(rows)):
         cursors[i] = starts[rows[i]]
     for first in range(0, n_numeric + len(offsets), _COLUMNS_IN_CACHE):
         for g in range(_COLUMNS_IN_CACHE):
             looked_up_for[g] = -1
         for i in range(len(rows)):
-            donor, stop = np.uint64(donors[rows[i]]), starts[rows[i] + 1]
+            donor, stop, count = np.uint64(donors[rows[i]]), starts[rows[i] + 1], 0
             while cursors[i] < stop and columns[cursors[i]] < first + _COLUMNS_IN_CACHE:
                 g = columns[cursors[i]]
-                here = np.uint64(g - first)
-                cursors[i] += 1
+                wanted[count] = here = np.uint64(g - first)
+                cursors[i], count = cursors[i] + 1, count + 1
                 if looked_up_for[here] != donor:
                     looked_up_for[here] = donor
                     for j in range(len(others)):
                         slot = _slot(n_numeric, offsets, codes, g, others[j])
                         looked_up[here, j] = table[donor, slot]
+            wanted[count] = wanted[count + 1] = wanted[count + 2] = nothing
+            for at in range(0, count, 4):
+                a, b, c, d = wanted[at], wanted[at + 1], wanted[at + 2], wanted[at + 3]
                 for j in range(len(others)):
-                    out[i, j] += looked_up[here, j]
+                    two = looked_up[a, j] + looked_up[b, j]
+                    out[i, j] += two + looked_up[c, j] + looked_up[d, j]
+
+
+@kernel
+def add_transposed(theirs: np.ndarray, n_rows: int, out: np.ndarray) -> None:
+    """out[i, j] += theirs[j, i], for a few rows of `theirs` at a time, which stay in cache."""
+    for first in range(0, len(theirs), _ROWS_IN_CACHE):
+        for i in range(n_rows):
+            for j in range(np.uint64(first), np.uint64(min(first + _ROWS_IN_CACHE, len(theirs)))):
+                out[i, j] += theirs[j, i]
 
 
 @kernel

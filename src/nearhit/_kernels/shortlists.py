@@ -79,9 +79,10 @@ def _count_within(distances: np.ndarray, head: int, capacity: int, bound: int) -
 
 
 @kernel
-def _bound_rank(distances: np.ndarray, head: int, capacity: int, high: int, rank: int) -> int:
-    """A bound, up to `high`, with `rank` distances within it; more only if they tie at it."""
-    low = 0
+def _bound_rank(
+    distances: np.ndarray, head: int, capacity: int, low: int, high: int, rank: int
+) -> int:
+    """A bound from `low` to `high` with `rank` distances within; more only if they tie at it."""
     while low < high:
         middle = (low + high) >> 1
         count = _count_within(distances, head, capacity, middle)
@@ -96,13 +97,13 @@ def _tighten(
     distances: np.ndarray, members: np.ndarray, head: int, capacity: int, k: int, slack: int
 ) -> tuple[int, int]:
     """Make room in a full list, and return its new size and a limit."""
-    largest = np.int32(0)
+    least, largest = np.int32(NO_LIMIT), np.int32(0)
     for at in range(np.uint64(head), np.uint64(head + capacity)):
-        largest = max(largest, distances[at])
-    limit = _bound_rank(distances, head, capacity, np.int64(largest), k) + slack
+        least, largest = min(least, distances[at]), max(largest, distances[at])
+    limit = _bound_rank(distances, head, capacity, np.int64(least), np.int64(largest), k) + slack
     crowd = capacity - capacity // 8
     if _count_within(distances, head, capacity, limit) > crowd:
-        limit = _bound_rank(distances, head, capacity, limit, crowd)
+        limit = _bound_rank(distances, head, capacity, np.int64(least), limit, crowd)
         if _count_within(distances, head, capacity, limit) > crowd:
             limit -= 1
     kept = np.uint64(head)
