@@ -113,4 +113,4 @@ def _are_on_disk() -> bool:
     from nearhit._kernels.shortlists import sort_lists
 
     folder = sort_lists.stats.cache_path
-    return folder is not None and any(Path(folder).glob("sums.*.nbi"))
+    return folder is not None and any(Path(folder).glob("tiles.*.nbi"))
