@@ -8,10 +8,11 @@ from typing import Annotated, Any, Literal
 from cyclopts import Parameter
 
 from nearhit._cli.figures import check_plot, save_plot
-from nearhit._cli.inputs import Data, File, Input, load, sources
+from nearhit._cli.inputs import Data, File, Input, check_count, load, sources
 from nearhit._cli.messages import tell
 from nearhit._cli.outputs import as_csv, check_outputs, format_of, write_result
-from nearhit._cli.scoring import Scoring, build, required_task, worded_in_flags
+from nearhit._cli.scoring import Scoring, build, required_task
+from nearhit._cli.wording import worded_in_flags
 
 _MANY_DIFFS = 1e12  # some minutes of leave(0,1)
 
@@ -47,8 +48,9 @@ def compare(
     plot
         Draw the accuracy as features leave, in this .png, .svg, .pdf or .jpg file.
     """
-    if folds < 2:
-        raise ValueError(f"--folds is {folds}. Give a whole number of at least 2.")
+    check_count("--folds", folds, least=2)
+    if scoring.scheduler is not None:
+        raise ValueError("--scheduler serves rank, select and report only. Leave it out.")
     output = None if str(output) == "-" else output
     check_outputs(sources(file, options), output=output, plot=plot)
     style = format or format_of(output)
@@ -80,7 +82,7 @@ def _run(data: Data, scoring: Scoring, n_folds: int, quick: bool) -> tuple[dict[
     scorer.set_params(**{name: False for name in scorer.get_params() if name.endswith("verbose")})
     outcomes = compare_procedures(
         scorer,
-        data.X.to_pandas() if hasattr(data.X, "variants") else data.X,
+        data.X.to_pandas() if data.is_genome else data.X,
         data.y,
         name=method,
         n_folds=n_folds,

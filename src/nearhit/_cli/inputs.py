@@ -1,7 +1,5 @@
 """The options that say what to read, and the way from them to features and a target."""
 
-import difflib
-from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
@@ -9,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 from cyclopts import Group, Parameter
 
 from nearhit._cli.messages import tell
+from nearhit._cli.names import find_name, find_names, split_names
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -86,6 +85,10 @@ class Data:
     nominal: str | list[str]
     reading: "Reading | CompactReading"
 
+    @property
+    def is_genome(self) -> bool:
+        return hasattr(self.X, "variants")
+
     def columns(self, features: Any) -> Any:
         """X, with the features at some positions only."""
         return getattr(self.X, "iloc", self.X)[:, features]
@@ -97,6 +100,11 @@ class Data:
     def in_full(self, names: list[str]) -> "Reading":
         """A reading that has these columns in its table, for all of the file's rows."""
         return self.reading.narrow(names) if hasattr(self.reading, "narrow") else self.reading
+
+
+def check_count(flag: str, value: int | None, least: int = 1) -> None:
+    if value is not None and value < least:
+        raise ValueError(f"{flag} is {value}. Give a whole number of at least {least}.")
 
 
 def sources(file: Path, options: Input) -> list[Path]:
@@ -122,7 +130,7 @@ def _read(file: Path, options: Input) -> "tuple[Reading | CompactReading, Remark
         options.header,
         options.sheet,
         options.date_order,
-        as_text={*as_text, *_split(as_text)},
+        as_text={*as_text, *split_names(as_text)},
     )
     settings = check_settings(settings)
     if is_plink(file):
@@ -136,7 +144,7 @@ def _read(file: Path, options: Input) -> "tuple[Reading | CompactReading, Remark
 def load(file: Path, options: Input, task: str | None = None) -> Data:
     """Read the file and tell what was assumed. `task` is the one that a method insists on."""
     from nearhit._data.target import infer_task
-    from nearhit._readers.reading import CompactReading, counted
+    from nearhit._readers.reading import CompactReading, counted, whole_if_possible
 
     task = task or (None if options.task == "auto" else options.task)
     if options.additive and options.categorical == ("all",):
@@ -149,9 +157,11 @@ def load(file: Path, options: Input, task: str | None = None) -> Data:
         hint = "" if reading.has_header else " The file has no header, so give a column's number."
     if options.additive and not genotypes and reading.people is None:
         raise ValueError("--additive is for PLINK's and GAMETES' genotypes, but the file has none.")
-    target = names[-1] if options.target is None else _find(options.target, names, "--target", hint)
+    target = (
+        names[-1] if options.target is None else find_name(options.target, names, "--target", hint)
+    )
     people = [] if reading.people is None else list(reading.people.columns)
-    ignored = set(_find_all(options.ignore, names + people, "--ignore", hint))
+    ignored = set(find_names(options.ignore, names + people, "--ignore", hint))
     if options.target is None and target in ignored:
         target = next((name for name in reversed(names) if name not in ignored), target)
     if target in ignored:
@@ -165,7 +175,7 @@ def load(file: Path, options: Input, task: str | None = None) -> Data:
     if keyword in ("all", "none") and keyword not in names:
         declared = set(features if keyword == "all" else ())
     else:
-        declared = {*_find_all(options.categorical, names, "--categorical", hint)}
+        declared = {*find_names(options.categorical, names, "--categorical", hint)}
         declared.update(() if options.additive else genotypes)
 
     table = (reading.narrow([target]) if isinstance(reading, CompactReading) else reading).table
@@ -188,9 +198,7 @@ def load(file: Path, options: Input, task: str | None = None) -> Data:
         tell(f"dropped {counted(dropped, 'row')} without a target")
         table = table[has_target]
 
-    y = table[target]
-    if y.dtype.kind == "f" and (y % 1 == 0).all() and y.abs().max() < 2**53:
-        y = y.astype("int64")  # gaps or a workbook made floats of them
+    y = whole_if_possible(table[target])
     if (target in declared and task is None) or options.task == "classification":
         y = y.astype("category")
     task = task or infer_task(y)
@@ -201,28 +209,3 @@ def load(file: Path, options: Input, task: str | None = None) -> Data:
     else:
         X = table[features]
     return Data(X, y, target, task, "all" if nominal == features else nominal, reading)
-
-
-def _split(values: Sequence[str]) -> list[str]:
-    return [name.strip() for value in values for name in value.split(",") if name.strip()]
-
-
-def _find_all(values: Sequence[str], names: list[str], flag: str, hint: str) -> list[str]:
-    """A name that holds a comma is given whole, with a flag of its own."""
-    wanted = [name for v in values for name in ([v] if v in names else _split([v]))]
-    return [_find(name, names, flag, hint) for name in wanted]
-
-
-def _find(wanted: str, names: list[str], flag: str, hint: str) -> str:
-    from nearhit._readers.cells import clean
-    from nearhit._warnings import listing
-
-    if (wanted := clean(wanted)) in names:
-        return wanted
-    if len(twins := [name for name in names if name.casefold() == wanted.casefold()]) == 1:
-        return twins[0]
-    folded = {name.casefold(): name for name in names}
-    if close := difflib.get_close_matches(wanted.casefold(), folded, n=1):
-        hint = f" Did you mean {folded[close[0]]!r}?"
-    hint = hint or f" It has {listing([repr(name) for name in names], 8)}."
-    raise ValueError(f"{flag} names {wanted!r}, which is no column of the file.{hint}")

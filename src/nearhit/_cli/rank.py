@@ -8,7 +8,7 @@ from cyclopts import Parameter
 
 from nearhit._cli import results
 from nearhit._cli.figures import check_plot, save_plot
-from nearhit._cli.inputs import File, Input, load, sources
+from nearhit._cli.inputs import File, Input, check_count, load, sources
 from nearhit._cli.messages import tell
 from nearhit._cli.outputs import check_outputs, format_of, write_result
 from nearhit._cli.scoring import Scoring, fit, required_task
@@ -52,8 +52,7 @@ def rank(
     significance
         Test which scores are higher than chance would give, by permuting the rows.
     """
-    if top is not None and top < 1:
-        raise ValueError(f"--top is {top}. Give a whole number of at least 1.")
+    check_count("--top", top)
     output = None if str(output) == "-" else output
     check_outputs(sources(file, options), output=output, plot=plot)
     style = format or format_of(output)
@@ -64,8 +63,7 @@ def rank(
 
     test = testing.arguments(significance)
     data = load(file, options, required_task(scoring, options))
-    is_genome = hasattr(data.X, "variants")
-    if plot_kind == "manhattan" and not is_genome:
+    if plot_kind == "manhattan" and not data.is_genome:
         raise ValueError("--plot-kind manhattan needs the positions that come with a .bed file.")
     fitted, method = fit(scoring, data, test)
     n_features = data.X.shape[1]
@@ -73,7 +71,7 @@ def rank(
         from nearhit.plot import by_position, manhattan, ranking
 
         usual = "position" if n_features >= _FEWEST_FOR_POSITIONS else "bars"
-        kind = plot_kind or ("manhattan" if is_genome else usual)
+        kind = plot_kind or ("manhattan" if data.is_genome else usual)
         if kind == "manhattan":
             save_plot(lambda: manhattan(fitted, data.X, top=min(top or 5, 20)), plot)
         elif kind == "bars":

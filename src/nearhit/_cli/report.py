@@ -11,8 +11,9 @@ from nearhit._cli.inputs import Data, File, Input, load, sources
 from nearhit._cli.messages import TRANSCRIPT, tell
 from nearhit._cli.outputs import check_outputs, whole_file
 from nearhit._cli.page import Page, Picture, render
-from nearhit._cli.scoring import Scoring, fit, required_task, worded_in_flags
+from nearhit._cli.scoring import Scoring, fit, required_task
 from nearhit._cli.significance import Testing, verdict
+from nearhit._cli.wording import worded_in_flags
 
 _MOST_FEATURES = 100
 _MOST_PAIRS = 10
@@ -45,7 +46,7 @@ def report(
     features = results.Ranking(fitted, data)
     pairs, scope, pictures = _interactions(fitted, data)
     overview = []
-    if hasattr(data.X, "variants"):
+    if data.is_genome:
         from nearhit.plot import manhattan
 
         image = plot_bytes(lambda: manhattan(fitted, data.X), "svg")

@@ -25,7 +25,7 @@ class Ranking(Sequence[Feature]):
             "score": fitted.feature_importances_.tolist(),
         }
         after = {}
-        if hasattr(data.X, "variants"):
+        if data.is_genome:
             after = {key: data.X.variants[key] for key in ("chromosome", "position")}
         if hasattr(fitted, "pvalues_"):
             after |= {

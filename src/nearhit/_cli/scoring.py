@@ -2,10 +2,8 @@
 
 import re
 import sys
-import warnings
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
-from dataclasses import dataclass, replace
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass
 from typing import Annotated, Any, Literal
 
 from cyclopts import Group, Parameter
@@ -15,45 +13,7 @@ from nearhit._cli.inputs import Data, Input
 from nearhit._cli.messages import tell
 from nearhit._cli.methods import DEFAULTS, Method, find_method
 from nearhit._cli.significance import verdict
-
-# Each field of `Scoring` that sets one of an estimator's arguments.
-_ARGUMENTS = {
-    "neighbors": "n_neighbors",
-    "neighbor_weights": "neighbor_weights",
-    "sigma": "sigma",
-    "ramp": "ramp",
-    "p": "p",
-    "missing": "missing",
-    "iterations": "n_iterations",
-    "max_time": "max_time",
-    "seed": "random_state",
-    "jobs": "n_jobs",
-    "device": "device",
-}
-_FLAGS = {argument: "--" + field.replace("_", "-") for field, argument in _ARGUMENTS.items()}
-_REWORDINGS = {
-    **{argument: flag for argument, flag in _FLAGS.items() if "_" in argument},
-    **{f"{argument} is": f"{_FLAGS[argument]} is" for argument in ("sigma", "p")},
-    **{f"device='{name}'": f"--device {name}" for name in ("cpu", "cuda")},
-    "device='dask'": "--scheduler",
-    "n_features_to_select": "--keep",
-    "categorical_features": "--categorical",
-    "n_permutations": "--permutations",
-    "alpha is": "--alpha is",
-    "threshold is": "--threshold is",
-    "or test for significance": "or go by the significance test (--significance)",
-    "ramp=True (--ramp)": "--ramp",
-    "Drop it (--ignore on the command line)": "Leave it out with --ignore",
-    "Use RReliefF for regression, or turn the labels into text": (
-        "Use --method rrelieff for regression, or --task classification"
-    ),
-    "Use ReliefF for classes": "Use --task classification, with a --method for classes",
-    "X has": "the table has",
-    "y has": "The target has",
-}
-_PYTHON_WORDS = re.compile(
-    r"""(?<!\w)(?:'[^']*'|"[^"]*"|(""" + "|".join(map(re.escape, _REWORDINGS)) + r")(?!\w))"
-)
+from nearhit._cli.wording import ARGUMENTS, FLAGS, worded_in_flags
 
 
 @Parameter(name="*", group=Group("Scoring", sort_key=2))
@@ -92,7 +52,8 @@ class Scoring:
     device
         cuda scores on an NVIDIA GPU, and needs the cuda extra. The default is cpu.
     scheduler
-        Score on the Dask cluster at this address, such as tcp://HOST:8786. It needs the dask extra.
+        Score on the Dask cluster at this address, such as tcp://HOST:8786. It needs the dask extra,
+        and serves every command but compare.
     """
 
     method: Annotated[str, Parameter(metavar="NAME")] = "auto"
@@ -103,10 +64,10 @@ class Scoring:
     ramp: bool | None = None
     p: float | None = None
     missing: Literal["class", "pooled"] | None = None
-    iterations: int | None = None
+    iterations: Annotated[int | None, Parameter(metavar="N")] = None
     max_time: Annotated[float | None, Parameter(metavar="SECONDS")] = None
-    seed: int | None = None
-    jobs: int | None = None
+    seed: Annotated[int | None, Parameter(metavar="N")] = None
+    jobs: Annotated[int | None, Parameter(metavar="N")] = None
     device: Literal["cpu", "cuda"] | None = None
     scheduler: Annotated[str | None, Parameter(metavar="ADDRESS")] = None
 
@@ -126,8 +87,6 @@ def required_task(scoring: Scoring, options: Input) -> str | None:
 
 def build(scoring: Scoring, data: Data, **selection: Any) -> tuple[Any, str]:
     """The unfitted estimator, and its name for people."""
-    if scoring.scheduler is not None:
-        raise ValueError("--scheduler serves rank, select and report only. Leave it out.")
     wrapper, scorer = _choose(scoring)
     scorer = scorer or DEFAULTS[data.task]
     common = {"task": data.task, "star": scorer.star, "n_jobs": -1, "verbose": sys.stderr.isatty()}
@@ -144,7 +103,7 @@ def fit(
     scoring: Scoring, data: Data, test: dict[str, Any] | None = None, **selection: Any
 ) -> tuple[Any, str]:
     """The fitted estimator, and its name for people. `test` wraps it in `SelectSignificant`."""
-    estimator, title = build(replace(scoring, scheduler=None), data, **selection)
+    estimator, title = build(scoring, data, **selection)
     if test is not None:
         estimator = nearhit.SelectSignificant(estimator, random_state=scoring.seed or 0, **test)
     with worded_in_flags(), _client(scoring) as client:
@@ -179,24 +138,6 @@ def _client(scoring: Scoring) -> AbstractContextManager[Any]:
     return connect(scoring.scheduler)
 
 
-@contextmanager
-def worded_in_flags() -> Iterator[None]:
-    """Estimators' errors and warnings name Python's arguments. Name the flags in their place."""
-
-    def reword(message: object) -> str:
-        return _PYTHON_WORDS.sub(lambda m: _REWORDINGS[m[1]] if m[1] else m[0], str(message))
-
-    with warnings.catch_warnings():
-        warnings.simplefilter("default", nearhit.NearhitWarning)
-        warnings.showwarning = lambda message, *_, **__: tell(reword(message), "warning")
-        try:
-            yield
-        except ValueError as error:
-            raise ValueError(reword(error)) from error
-        except ImportError as error:
-            raise ImportError(reword(error)) from error
-
-
 def _choose(scoring: Scoring) -> tuple[Method | None, Method | None]:
     """The wrapper, if any, and the scorer, unless the task decides it."""
     method, scorer = (
@@ -213,10 +154,10 @@ def _choose(scoring: Scoring) -> tuple[Method | None, Method | None]:
 
 
 def _arguments(scoring: Scoring, method: Method) -> dict[str, Any]:
-    values = {argument: getattr(scoring, field) for field, argument in _ARGUMENTS.items()}
+    values = {argument: getattr(scoring, field) for field, argument in ARGUMENTS.items()}
     given = {argument: value for argument, value in values.items() if value is not None}
     known = getattr(nearhit, method.estimator)().get_params()
-    if lacking := [_FLAGS[argument] for argument in given if argument not in known]:
+    if lacking := [FLAGS[argument] for argument in given if argument not in known]:
         raise ValueError(f"{method.title} has no {lacking[0]}. Leave it out, or change the method.")
     if re.fullmatch(r"-?\d+", given.get("n_neighbors", "")):
         given["n_neighbors"] = int(given["n_neighbors"])

@@ -1,6 +1,6 @@
 """`nearhit select`."""
 
-import re
+import math
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
@@ -8,11 +8,12 @@ from typing import Annotated
 from cyclopts import Parameter
 
 import nearhit
-from nearhit._cli.inputs import File, Input, load, sources
+from nearhit._cli.inputs import File, Input, check_count, load, sources
 from nearhit._cli.messages import tell
 from nearhit._cli.outputs import check_outputs
-from nearhit._cli.scoring import Scoring, fit, required_task, worded_in_flags
+from nearhit._cli.scoring import Scoring, fit, required_task
 from nearhit._cli.significance import Testing
+from nearhit._cli.wording import worded_in_flags
 
 
 def select(
@@ -51,28 +52,16 @@ def select(
         raise ValueError(
             "Say which features to keep: --keep N, --threshold SCORE, or else --significance."
         )
-    if threshold not in (None, "bound") and not re.fullmatch(
-        r"-?\d*\.?\d+(e-?\d+)?", threshold or ""
-    ):
-        raise ValueError(f"--threshold is {threshold}. Give a score such as 0.05, or bound.")
-    alpha = testing.alpha
-    test = (replace(testing, alpha=None) if threshold == "bound" else testing).arguments(
-        significance
-    )
-    if keep is not None and keep < 1:
-        raise ValueError(f"--keep is {keep}. Give a whole number of at least 1.")
+    check_count("--keep", keep)
+    is_bound = threshold == "bound"
+    lowest = None if threshold is None or is_bound else _parse_score(threshold)
+    test = (replace(testing, alpha=None) if is_bound else testing).arguments(significance)
     output = None if str(output) == "-" else output
     check_outputs(sources(file, options), output=output)
     check_format(output)
     data = load(file, options, required_task(scoring, options))
-    lowest = None if threshold in (None, "bound") else float(threshold or 0)
-    if threshold == "bound":
-        with worded_in_flags():
-            n_queries = min(scoring.iterations or len(data.X), len(data.X))
-            lowest = nearhit.metrics.chebyshev_threshold(
-                n_queries, 0.05 if alpha is None else alpha
-            )
-        tell(f"threshold: {lowest:.4f}, a loose bound; --significance finds far weaker signals")
+    if is_bound:
+        lowest = _bound(len(data.X), scoring.iterations, testing.alpha)
     fitted, _ = fit(scoring, data, test, n_features_to_select=keep, threshold=lowest)
     kept = data.X.columns[fitted.get_support()].tolist()
     if not kept:
@@ -82,3 +71,23 @@ def select(
     n_rows = len(reading.table)
     also = ", those without a target too" if n_rows > len(data.X) else ""
     tell(f"wrote {listing(kept, 10)}, and the target; {counted(n_rows, 'row')}{also}")
+
+
+def _parse_score(text: str) -> float:
+    try:
+        score = float(text)
+    except ValueError:
+        score = math.nan
+    if not math.isfinite(score):
+        raise ValueError(f"--threshold is {text}. Give a score such as 0.05, or bound.")
+    return score
+
+
+def _bound(n_rows: int, iterations: int | None, alpha: float | None) -> float:
+    n_queries = n_rows if iterations is None else min(iterations, n_rows)
+    with worded_in_flags():
+        bound = nearhit.metrics.chebyshev_threshold(
+            n_queries, alpha=0.05 if alpha is None else alpha
+        )
+    tell(f"threshold: {bound:.4f}, a loose bound; --significance finds far weaker signals")
+    return float(bound)

@@ -33,7 +33,7 @@ def check_format(path: Path | None) -> None:
         require("pyarrow", extra="parquet", purpose="Writing Parquet")
     elif suffix not in _TEXT:
         raise ValueError(
-            f"--output can't be {path}. End it in .csv, .tsv, .xlsx, .parquet or .arff."
+            f"--output can't be {path}. End it in .csv, .tsv, .xlsx, .parquet, .arff or .raw."
         )
 
 

@@ -94,7 +94,7 @@ def require_few_calls(n_people: int, n_variants: int, purpose: str) -> None:
         raise ValueError(
             f"{purpose} can't work on packed genotypes, and {n_people:,} people × {n_variants:,} "
             f"variants are over the {MOST_UNPACKED:,} calls that are unpacked for it. Keep the "
-            "best variants first, with a scorer's transform or nearhit select."
+            "best variants first, with a scorer's transform."
         )
 
 

@@ -36,7 +36,7 @@ class SparseColumns(CompactColumns):
         return SparseColumns(self.matrix[rows][:, columns], self.columns[columns], categories)
 
     def _count_missing(self) -> np.ndarray:
-        return np.bincount(self.matrix.indices[np.isnan(self.matrix.data)], minlength=self.shape[1])
+        return _count_gaps(self.matrix)
 
 
 def is_sparse_frame(X: Any) -> bool:
@@ -53,7 +53,7 @@ def is_sparse(X: Any) -> bool:
 def refusal(purpose: str) -> ValueError:
     return ValueError(
         f"{purpose} can't work on sparse data, which is never made dense unasked. Keep the best "
-        "columns first, with a scorer's transform or nearhit select, and give those as a dense "
+        "columns first, with a scorer's transform, and give those as a dense "
         "table: X.toarray(), or X.sparse.to_dense() for a data frame."
     )
 

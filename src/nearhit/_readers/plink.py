@@ -10,7 +10,7 @@ import pandas as pd
 from nearhit._data.genotypes import Genotypes, require_few_calls
 from nearhit._readers.bed import File, fileset, read_calls, read_people
 from nearhit._readers.phenotypes import as_phenotype, read_phenotypes
-from nearhit._readers.reading import CompactReading, Reading, Remarks, Settings
+from nearhit._readers.reading import CompactReading, Reading, Remarks, Settings, whole_if_possible
 from nearhit._readers.source import parse_size
 from nearhit._readers.table import in_python
 from nearhit._warnings import listing, warn
@@ -60,8 +60,7 @@ def read_plink(
                 f"Left out {n_unknown:,} of {len(y):,} people, with no phenotype."
             )
             X, y = X[y.notna().to_numpy()], y.dropna().reset_index(drop=True)
-        if y.dtype.kind == "f" and (y % 1 == 0).all() and y.abs().max() < 2**53:
-            y = y.astype("int64")
+        y = whole_if_possible(y)
     for doubt in remarks.doubts:
         warn(in_python(doubt))
     return X, y
