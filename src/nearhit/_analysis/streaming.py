@@ -1,7 +1,6 @@
 """Scores over a sliding window, and the rows at which they changed."""
 
 from collections import deque
-from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -17,7 +16,7 @@ from nearhit._data.containers import (
     read_target,
     require_plain,
 )
-from nearhit._data.target import Target, check_target
+from nearhit._data.target import check_target
 from nearhit._data.window import as_cells, as_table
 from nearhit._engine.workers import Workers
 from nearhit._estimators import options
@@ -25,6 +24,7 @@ from nearhit._estimators.meta import prepare_for, resolve
 from nearhit._estimators.public import public
 from nearhit._estimators.scorer import Problem, ScoringSelector
 from nearhit._estimators.selector import Selector
+from nearhit._learners.parts import score_part, take_rows
 
 _LOOKS_PER_WINDOW = 4
 _FALSE_ALARM = 1e-5  # for one look, over all features
@@ -195,7 +195,7 @@ class _Stream:
 
         def difference(rows: np.ndarray) -> np.ndarray:
             earlier, later = (
-                _score_rows(scorer, problem, part, workers) for part in np.split(rows, 2)
+                score_part(scorer, take_rows(problem, part), workers) for part in np.split(rows, 2)
             )
             return later - earlier
 
@@ -212,16 +212,3 @@ class _Stream:
             limit = student.isf(_FALSE_ALARM / (2 * len(observed)), _FINE_SPLITS)
             if (observed > limit * self.noise).any():
                 self.changes, self.steady_since = (*self.changes, self.seen - half // 2), self.seen
-
-
-def _score_rows(
-    scorer: ScoringSelector, problem: Problem, rows: np.ndarray, workers: Workers
-) -> np.ndarray:
-    """Scores of some rows on the ranges of all. A class that they lack simply has no members."""
-    target: Target = replace(problem.target, values=problem.target.values[rows])
-    if np.ptp(target.values) == 0:
-        return np.zeros(problem.metric.table.n_features)
-    if target.classes is not None:
-        present, values = np.unique(target.values, return_inverse=True)
-        target = Target(values, target.classes[present])
-    return scorer._score(Problem(problem.metric.take(rows), target), workers)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from nearhit._data.containers import Source, pandas_names, read_features
+from nearhit._data.containers import Source, check_dimensions, pandas_names, read_features
 from nearhit._data.encoding import check_size, declared_nominal, encode
 from nearhit._data.genotypes import GenomeTable, Genotypes
 from nearhit._data.sparse_table import SparseColumns, SparseTable, encode_matrix
@@ -28,11 +28,7 @@ def compact_table(X: Any, categorical_features: Any) -> Table:
 
 
 def _declared(shape: Sequence[int], names: list[str] | None, option: Any) -> np.ndarray:
-    if len(shape) != 2:
-        raise ValueError(
-            f"X must be a table of rows and columns, but it has {len(shape)} dimension(s). "
-            "Reshape your data: for a single feature, use X.reshape(-1, 1)."
-        )
+    check_dimensions(len(shape))
     source = Source(shape[0], shape[1], names, [])
     check_size(source)
     return declared_nominal(option, source)

@@ -81,6 +81,14 @@ def require_plain(X: Any, purpose: str) -> None:
         require_few_calls(*X.shape, purpose)
 
 
+def check_dimensions(ndim: int) -> None:
+    if ndim != 2:
+        raise ValueError(
+            f"X must be a table of rows and columns, but it has {ndim} dimension(s). "
+            "Reshape your data: for a single feature, use X.reshape(-1, 1)."
+        )
+
+
 def read_features(X: Any) -> Source:
     if isinstance(X, Genotypes):
         piece = Piece(np.arange(X.shape[1]), np.asarray(X), None, not X.additive)
@@ -94,11 +102,7 @@ def read_features(X: Any) -> Source:
         names = list(array.dtype.names)
         pieces = [_column(feature, array[name]) for feature, name in enumerate(names)]
         return Source(len(array), len(names), names, pieces)
-    if array.ndim != 2:
-        raise ValueError(
-            f"X must be a table of rows and columns, but it has {array.ndim} dimension(s). "
-            "Reshape your data: for a single feature, use X.reshape(-1, 1)."
-        )
+    check_dimensions(array.ndim)
     pieces = list(_array_pieces(np.arange(array.shape[1]), array))
     return Source(array.shape[0], array.shape[1], None, pieces)
 

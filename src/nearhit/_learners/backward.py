@@ -13,7 +13,8 @@ from nearhit._estimators.public import public
 from nearhit._estimators.scorer import Problem, ScoringSelector
 from nearhit._estimators.selector import Selector
 from nearhit._learners import removal
-from nearhit._learners.base import Learner, deal_folds, for_classes, outcomes_of, take_rows
+from nearhit._learners.base import Learner, for_classes, outcomes_of
+from nearhit._learners.parts import deal_folds, take_rows
 from nearhit._learners.removal import Path, goodness
 from nearhit._learners.search import Search, for_prediction
 from nearhit._warnings import warn

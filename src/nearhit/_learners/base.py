@@ -14,7 +14,6 @@ from nearhit._data.containers import for_scikit_learn, read_features, read_targe
 from nearhit._data.new_rows import encode_like
 from nearhit._data.table import Table
 from nearhit._data.target import Target, infer_task
-from nearhit._engine.workers import Workers
 from nearhit._estimators import advice, options
 from nearhit._estimators.class_options import class_prior, cost_matrix
 from nearhit._estimators.meta import resolve
@@ -98,7 +97,7 @@ def pairing_scorer(scorer: Any, target: Target) -> Scorer:
     while not isinstance(scorer, Scorer):
         scorer = resolve(scorer.estimator, target.task)
     if not scorer._rule(target).is_additive:
-        remedy = "one whose score is a sum over pairs of rows: no n_neighbors='best' or merit=True"
+        remedy = "one whose score is a sum over pairs of rows: a number for n_neighbors"
         raise options.refuse("estimator", scorer, remedy)
     return scorer
 
@@ -139,30 +138,3 @@ def outcomes_of(y: Any, target: Target) -> np.ndarray:
     if values.dtype.kind in "mM":
         raise ValueError("y holds dates or durations. Turn it into numbers, such as days, first.")
     return values.astype(np.float64)
-
-
-def take_rows(problem: Problem, rows: np.ndarray) -> Problem:
-    """Some rows as a problem of their own, without the classes that they lack."""
-    values, classes = problem.target.values[rows], problem.target.classes
-    if classes is not None:
-        present, values = np.unique(values, return_inverse=True)
-        classes = classes[present]
-    target = replace(problem.target, values=values, classes=classes)
-    return replace(problem, metric=problem.metric.take(rows), target=target)
-
-
-def score_part(scorer: ScoringSelector, problem: Problem, workers: Workers) -> np.ndarray:
-    """The scores of a problem that may have become too small to have any."""
-    if np.ptp(problem.target.values) == 0:
-        return np.zeros(problem.metric.table.n_features)
-    return scorer._score(problem, workers)
-
-
-def deal_folds(target: Target, n_folds: int, rng: np.random.Generator) -> np.ndarray:
-    """A fold for each row. Classes are spread evenly, however small they are."""
-    order = rng.permutation(len(target.values))
-    if target.classes is not None:
-        order = order[np.argsort(target.values[order], kind="stable")]
-    folds = np.empty_like(order)
-    folds[order] = np.arange(len(order)) % n_folds
-    return folds

@@ -9,7 +9,8 @@ from nearhit._engine.workers import Workers
 from nearhit._estimators import options
 from nearhit._estimators.scorer import ScoringSelector
 from nearhit._learners.backward import BackwardSelection
-from nearhit._learners.base import deal_folds, outcomes_of
+from nearhit._learners.base import outcomes_of
+from nearhit._learners.parts import deal_folds
 from nearhit._learners.removal import goodness
 from nearhit._warnings import NearhitWarning
 

@@ -8,9 +8,10 @@ import numpy as np
 from nearhit._data.table import Table
 from nearhit._engine.workers import Workers
 from nearhit._estimators.scorer import Problem, Scorer, ScoringSelector
-from nearhit._learners.base import for_classes, take_rows
+from nearhit._learners.base import for_classes
 from nearhit._learners.conditions import Condition
 from nearhit._learners.contrast import find_contrast, on_own_ranges
+from nearhit._learners.parts import take_rows
 from nearhit._learners.splits import Split, Splitter
 
 

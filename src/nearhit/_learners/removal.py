@@ -6,7 +6,8 @@ import numpy as np
 
 from nearhit._engine.workers import Workers
 from nearhit._estimators.scorer import Problem, ScoringSelector
-from nearhit._learners.base import DECIMALS, score_part
+from nearhit._learners.base import DECIMALS
+from nearhit._learners.parts import score_part
 from nearhit._learners.search import Search, distance_weights
 from nearhit._learners.subsets import as_each_leaves, as_features_join
 

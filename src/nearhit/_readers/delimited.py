@@ -36,7 +36,7 @@ def read_delimited(data: bytes, encoding: str, settings: Settings, remarks: Rema
             f"The file has only one column, starting {quoted(lines[0].strip())}. Relief needs "
             "features and a target. If they are there, name the separator with --sep."
         )
-    header_row, first = layout.find_layout(rows, settings.header, remarks)
+    header_row, first = layout.find_start(rows, settings.header, remarks)
     decimal = settings.decimal or find_decimal(rows[first:], sep, remarks)
     kind = next((name for name, mark in SEPARATORS.items() if mark == sep), repr(sep))
     mark = "point" if decimal == "." else "comma"

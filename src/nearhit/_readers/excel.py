@@ -39,7 +39,7 @@ def read_excel(data: bytes, settings: Settings, remarks: Remarks) -> Reading:
     remarks.assumed.append(f"read as Excel, sheet {sheet.name!r}{choice}")
 
     rows = [[_as_text(cell) for cell in row] for row in cells[: layout.SAMPLE_ROWS]]
-    header_row, first = layout.find_layout(rows, settings.header, remarks)
+    header_row, first = layout.find_start(rows, settings.header, remarks)
     texts = [[c for c in row if isinstance(c, str)] for row in cells[first : layout.SAMPLE_ROWS]]
     decimal = settings.decimal or find_decimal(texts, None, remarks)
     cells[cells == ""] = None

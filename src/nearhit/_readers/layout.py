@@ -22,7 +22,7 @@ _UNNAMED = re.compile(r"Unnamed: \d+")  # pandas' word for no name
 Row = Sequence[str]
 
 
-class Layout(NamedTuple):
+class Start(NamedTuple):
     header: int | None
     first_data: int
 
@@ -36,7 +36,7 @@ def edges(row: Row) -> Row:
     return row if len(row) <= 2 * _EDGE else [*row[:_EDGE], *row[-_EDGE:]]
 
 
-def find_layout(rows: Sequence[Row], header: bool | None, remarks: Remarks) -> Layout:
+def find_start(rows: Sequence[Row], header: bool | None, remarks: Remarks) -> Start:
     sample = _Sample(rows)
     top = sample.top()
     first = listing([quoted(cell, 15) for cell in sample.cells[top] if cell], 3)
@@ -63,8 +63,8 @@ def find_layout(rows: Sequence[Row], header: bool | None, remarks: Remarks) -> L
             f"The row below the header ({units}) has text where the others have numbers, so it "
             "was skipped as a row of units. Delete it, or correct it if it is data."
         )
-        return Layout(top, top + 2)
-    return Layout(top, top + 1) if header else Layout(None, top)
+        return Start(top, top + 2)
+    return Start(top, top + 1) if header else Start(None, top)
 
 
 class _Sample:

@@ -10,7 +10,7 @@ import pandas as pd
 
 from nearhit._readers.genetics import known_phenotypes
 from nearhit._readers.reading import CompactReading, Remarks, Settings, counted, quoted
-from nearhit._readers.source import read_bytes
+from nearhit._readers.source import PARQUET_START, WORKBOOK_STARTS, read_bytes
 from nearhit._readers.table import read
 from nearhit._readers.text import as_utf8
 from nearhit._warnings import listing
@@ -56,7 +56,7 @@ def _read(
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The columns of IDs, as they are written, and the others."""
     data = read_bytes(file, settings.max_bytes)
-    if not data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"PAR1")):
+    if not data.startswith((*WORKBOOK_STARTS, PARQUET_START)):
         data = as_utf8(data, settings.encoding)[0]
         # The last line that names the IDs, since a title above it may speak of them too.
         header = [None, *_HEADER.finditer(data[:_HEAD_BYTES])][-1]

@@ -11,6 +11,7 @@ import zlib
 from pathlib import Path
 from typing import IO, Any
 
+WORKBOOK_STARTS, PARQUET_START = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"), b"PAR1"
 _UNITS = {"": 1, "k": 10**3, "m": 10**6, "g": 10**9, "t": 10**12}
 _CHUNK = 2**17
 _HELD_UNMEASURED = 2**26

@@ -18,7 +18,7 @@ from nearhit._readers.genetics import BED_START, recognize_genotypes
 from nearhit._readers.layout import drop_empty_rows
 from nearhit._readers.parquet import read_parquet
 from nearhit._readers.reading import CompactReading, Reading, Remarks, Settings
-from nearhit._readers.source import parse_size, read_bytes
+from nearhit._readers.source import PARQUET_START, WORKBOOK_STARTS, parse_size, read_bytes
 from nearhit._readers.sparse_arff import as_sparse_frame, read_sparse_arff
 from nearhit._readers.text import as_utf8
 from nearhit._readers.totals import find_totals
@@ -146,12 +146,12 @@ def read(file: File, settings: Settings) -> tuple[Reading | CompactReading, Rema
             "This is a PLINK .bed, which needs its .bim and .fam beside it. Give the unpacked "
             "file's name to a command, or to nearhit.read_plink."
         )
-    is_workbook = data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0"))
+    is_workbook = data.startswith(WORKBOOK_STARTS)
     if settings.sheet is not None and not is_workbook:
         raise ValueError("The file is no workbook, so it has no sheets. Leave out --sheet.")
     if is_workbook:
         reading = _finish(read_excel(data, settings, remarks), settings, remarks)
-    elif data.startswith(b"PAR1") and b"\0" in data[:4096]:
+    elif data.startswith(PARQUET_START) and b"\0" in data[:4096]:
         reading = read_parquet(data, settings, remarks)
         reading.table, doubts = type_columns(reading, settings, declared=True)
         remarks.doubts += doubts

@@ -159,7 +159,7 @@ def chebyshev_threshold(n_iterations: int, alpha: float = 0.05) -> float:
     )
 
 
-def meta_features(X: Any, y: Any, estimator: Any = None) -> dict[str, float]:
+def meta_features(X: Any, y: Any, *, estimator: Any = None) -> dict[str, float]:
     """Numbers that describe a data set, for choosing a learner (§6.4).
 
     Parameters
