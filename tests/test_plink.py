@@ -66,6 +66,8 @@ def test_indexing(bed):
     assert_array_equal(X.to_pandas().astype(float), CALLS)
     with pytest.raises(ValueError, match="missing"):
         np.asarray(X, int)
+    with pytest.raises(IndexError, match=r"X\[:, names\]"):
+        X["rs70"]
 
 
 def test_selection_in_scikit_learn(bed):
@@ -152,6 +154,34 @@ def test_bad_phenotypes(bed, tmp_path, capsys):
     for kept in (file, bed.with_suffix(".fam")):
         assert "is the input" in refusal(capsys, "rank", bed, "--phenotype", file, "-o", kept)[-1]
     assert read_plink(bed, phenotype=False)[0].shape == CALLS.shape
+
+
+def test_no_variant_takes_the_place_of_the_phenotype(bed, tmp_path, capsys):
+    assert "names the target" in refusal(capsys, "rank", bed, "--ignore", "PHENOTYPE")[-1]
+    lines = [f"{fid} {iid} {case}" for (fid, iid), case in zip(IDS, CASES, strict=True)]
+    file = write(tmp_path / "p", ["FID IID RS3", *lines])
+    assert scores(capsys, bed, "--phenotype", file, "--target", "rs3") == scores(capsys, bed)
+
+
+def test_zeros_that_may_be_counts_are_not_dropped_in_silence(bed, tmp_path, capsys):
+    lines = [f"{fid} {iid} {person % 3}" for person, (fid, iid) in enumerate(IDS)]
+    file = write(tmp_path / "p", ["FID IID children", *lines])
+    assert "21 zeros counted as missing" in run(capsys, "rank", bed, "--phenotype", file).err
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"phenotype": pd.DataFrame({"IID": ["000"]})}, "phenotype is a DataFrame"),
+        ({"phenotype": True}, "phenotype is a bool"),
+        ({"phenotype": False, "target": "height"}, "reads none"),
+        ({"target": 1}, "target is 1"),
+        ({"additive": "no"}, "additive is 'no'"),
+    ],
+)
+def test_bad_arguments(bed, arguments, message):
+    with pytest.raises(ValueError, match=message):
+        read_plink(bed, **arguments)
 
 
 def drop_lines(count):
@@ -250,3 +280,5 @@ def test_manhattan_plot(bed):
     assert_array_equal(points[points[:, 0].argsort(), 1], in_order)
     assert [text.get_text() for text in ax.texts] == ["rs70"]
     pyplot.close(ax.figure)
+    with pytest.raises(ValueError, match="'rs0' has a score, but is no variant"):
+        nearhit.plot.manhattan(ReliefF().fit(X[:, :9], y), X[:, 9:18])

@@ -157,12 +157,14 @@ def load(file: Path, options: Input, task: str | None = None) -> Data:
         hint = "" if reading.has_header else " The file has no header, so give a column's number."
     if options.additive and not genotypes and reading.people is None:
         raise ValueError("--additive is for PLINK's and GAMETES' genotypes, but the file has none.")
-    target = (
-        names[-1] if options.target is None else find_name(options.target, names, "--target", hint)
-    )
+    # A fileset's reader has chosen the phenotype, and no variant may take its place.
+    is_chosen = isinstance(reading, CompactReading) and reading.people is not None
+    target = names[-1]
+    if options.target is not None and not is_chosen:
+        target = find_name(options.target, names, "--target", hint)
     people = [] if reading.people is None else list(reading.people.columns)
     ignored = set(find_names(options.ignore, names + people, "--ignore", hint))
-    if options.target is None and target in ignored:
+    if options.target is None and not is_chosen and target in ignored:
         target = next((name for name in reversed(names) if name not in ignored), target)
     if target in ignored:
         raise ValueError(f"--ignore names the target, {target!r}. Choose another --target.")

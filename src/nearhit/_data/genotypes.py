@@ -49,6 +49,8 @@ class Genotypes(CompactColumns):
 
     def __getitem__(self, key: Any) -> Any:
         rows, columns = split_key(key)
+        if not isinstance(rows, slice) and np.asarray(rows).dtype.kind == "U":
+            raise IndexError("The first index takes people by position. For variants: X[:, names].")
         if np.asarray(columns).dtype.kind in "UO" and not isinstance(columns, slice):
             names = np.atleast_1d(columns).tolist()
             found = find_features(names, self.columns.tolist(), self.shape[1], "The index")

@@ -114,4 +114,9 @@ def as_phenotype(cells: pd.Series, remarks: Remarks) -> pd.Series:
             f"{cells.name!r} holds 0 and 1, which were taken as two classes, as by PLINK's --1. "
             "By PLINK's default, 0 is missing and only controls are left."
         )
+    if cells.name != "PHENOTYPE" and (n_zeros := int((known.isna() & (cells == 0)).sum())):
+        remarks.doubts.append(
+            f"{cells.name!r} holds only 0, 1 and 2, so its {counted(n_zeros, 'zero')} counted as "
+            "missing, as in PLINK's case-control coding. If 0 is a value, add 1 to every value."
+        )
     return known

@@ -1,5 +1,6 @@
 """`read_plink`: genotypes with their phenotype."""
 
+import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal
@@ -46,6 +47,7 @@ def read_plink(
     y : pandas.Series or None
         The phenotype. In case-control data, 1 is a control and 2 a case.
     """
+    _check_arguments(phenotype, target, additive)
     paths, remarks = fileset(file), Remarks()
     if phenotype is False:
         X, y = read_calls(paths, read_people(paths), additive, remarks), None
@@ -64,6 +66,20 @@ def read_plink(
     for doubt in remarks.doubts:
         warn(in_python(doubt))
     return X, y
+
+
+def _check_arguments(phenotype: object, target: object, additive: object) -> None:
+    if phenotype is not False and not isinstance(phenotype, str | os.PathLike | None):
+        raise ValueError(
+            f"phenotype is a {type(phenotype).__name__}. Give a file's path, None or False. For "
+            "phenotypes in memory, give False, and put them in the order of X.people."
+        )
+    if target is not None and phenotype is False:
+        raise ValueError("target names a phenotype, but phenotype=False reads none. Give one.")
+    if not isinstance(target, str | None):
+        raise ValueError(f"target is {target!r}. Give a column's name, such as 'PHENO1'.")
+    if not isinstance(additive, bool | np.bool_):
+        raise ValueError(f"additive is {additive!r}. Give True or False.")
 
 
 def read_fileset(

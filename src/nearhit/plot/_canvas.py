@@ -50,6 +50,10 @@ def label(name: object, most: int = _LONGEST_LABEL) -> str:
     return shorten(printable(str(name)), most)
 
 
+def unnamed(n_features: int) -> list[str]:
+    return [f"x{feature}" for feature in range(n_features)]
+
+
 def scores_of(source: Any) -> Scores:
     """From a fitted selector, a mapping or Series from names to scores, or bare scores."""
     names, order, title = None, None, "Score"
@@ -69,6 +73,6 @@ def scores_of(source: Any) -> Scores:
     if values.ndim != 1 or not len(values) or values.dtype.kind not in "iuf":
         raise ValueError("Give a fitted selector, or one number for each feature.")
     values = values.astype(np.float64)
-    names = [f"x{f}" for f in range(len(values))] if names is None else [*map(str, names)]
+    names = unnamed(len(values)) if names is None else [*map(str, names)]
     order = np.argsort(-values, kind="stable") if order is None else order
     return Scores(names, values, order, title)

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from nearhit.plot._by_position import draw_points
-from nearhit.plot._canvas import PLAIN_TEXT, axes_for, label, scores_of
+from nearhit.plot._canvas import PLAIN_TEXT, axes_for, label, scores_of, unnamed
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -25,7 +25,7 @@ def manhattan(scores: Any, variants: Any, *, top: int = 5, ax: "Axes | None" = N
         What to draw.
     variants : Genotypes or pandas.DataFrame
         The X of `read_plink`, or a table of `chromosome` and `position`. Its rows are found by
-        name where the scores have names and it is indexed by them, and else taken in order.
+        name where the scores have names and it is indexed by text, and else taken in order.
     top : int, default=5
         How many of the best variants to name.
     ax : matplotlib.axes.Axes, optional
@@ -43,6 +43,11 @@ def manhattan(scores: Any, variants: Any, *, top: int = 5, ax: "Axes | None" = N
     elif len(table) != len(found.values):
         raise ValueError(f"There are {len(found.values):,} scores, but {len(table):,} variants.")
     elif table.index.inferred_type == "string":
+        absent = next((name for name in found.names if name not in table.index), None)
+        if absent is not None and found.names != unnamed(len(table)):
+            raise ValueError(
+                f"{absent!r} has a score, but is no variant. Give the X that was fitted."
+            )
         found = found._replace(names=table.index.tolist())
     chromosomes = table["chromosome"].astype(str)
     names = sorted(chromosomes.unique(), key=_genome_order)
