@@ -42,6 +42,13 @@ def test_bars_are_the_scores_with_the_best_on_top():
     assert ax.yaxis_inverted() and ax.get_xlabel() == "ReliefF score"
 
 
+@pytest.mark.parametrize("scores", [[0.9, 0.5, 0.01, -0.4], [-0.1, -0.9], [0.3, -0.3], [0.0]])
+def test_values_stay_inside_narrow_axes(scores):
+    ax = nearhit.plot.ranking(scores, ax=pyplot.subplots(figsize=(2.6, 3))[1])
+    assert [float(text.get_text()) for text in ax.texts] == scores
+    assert all(ax.bbox.x0 <= box.x0 and box.x1 <= ax.bbox.x1 for box in boxes(ax, ax.texts))
+
+
 def test_points_are_the_scores_in_order_on_the_given_axes():
     _, given = pyplot.subplots()
     ax = nearhit.plot.by_position([0.1, 0.5, -0.2], top=1, ax=given)

@@ -45,7 +45,7 @@ _REWORDINGS = {
     ),
     "Use ReliefF for classes": "Use --task classification, with a --method for classes",
     "a scorer's transform": "nearhit select",
-    "a dense table: X.toarray(), or X.sparse.to_dense() for a data frame": "a .csv or .parquet file",
+    "a dense table: X.toarray(), or X.sparse.to_dense() for a data frame": "a .csv file",
     "X has": "the table has",
     "y has": "The target has",
 }
