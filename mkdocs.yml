@@ -7,6 +7,7 @@ nav:
   - index.md
   - Tutorials:
       - For an analyst: analyst.md
+      - For a geneticist: geneticist.md
   - Guide:
       - scores.md
       - methods.md
