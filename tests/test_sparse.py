@@ -93,6 +93,11 @@ def test_sparse_data_frames():
         ReliefF().fit(frame.assign(x0=pd.arrays.SparseArray(plain.x0.replace(0, np.nan))), Y)
 
 
+def test_coverage_that_cannot_be_held_in_full_is_refused():
+    with pytest.raises(MemoryError, match="Holding coverage in full"):
+        nearhit.literal_scores(sparse.coo_array((10**8, 10**8), dtype=bool), Y)
+
+
 def test_what_needs_dense_cells_is_refused_by_name():
     X = sparse.csr_array(CELLS)
     for name, attempt in {

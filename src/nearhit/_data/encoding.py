@@ -10,10 +10,9 @@ from nearhit._data import scratch
 from nearhit._data.containers import Piece, Source, gaps_of, read_features
 from nearhit._data.genotypes import Genotypes
 from nearhit._data.sparse_table import is_sparse
-from nearhit._data.table import Table, find_features, label, read_only
+from nearhit._data.table import Table, find_features, label, read_only, safe_powers
 
 _CELLS_IN_CACHE = 2**16
-_SAFE_SIZE = 1e100  # within this, and its inverse, no sum or reciprocal of a range overflows
 
 
 class _Numbers(NamedTuple):
@@ -278,10 +277,8 @@ def _encode_floats(piece: Piece, names: Sequence[str] | None) -> _Numbers:
             f"There is an infinite value in {name}, which leaves it no range. "
             "Replace it with a finite number, or with NaN for a gap."
         )
-    extreme = (size > _SAFE_SIZE) | ((size > 0) & (size < 1 / _SAFE_SIZE))
-    if not extreme.any():
+    if not (power := safe_powers(size)).any():
         return _Numbers(values, low, high, missing)
-    power = np.where(extreme, np.frexp(size)[1] - 1, 0)  # a power of two changes no digit
     values = np.ldexp(values, -power, out=scratch.empty(values.shape, values.dtype))
     low, high = np.ldexp(low, -power), np.ldexp(high, -power)
     return _Numbers(values, low, high, missing, unit=np.ldexp(1.0, power))

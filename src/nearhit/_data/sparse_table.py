@@ -10,10 +10,9 @@ import numpy as np
 from scipy import sparse
 
 from nearhit._data.compact import CompactColumns, CompactTable, describe, split_key
-from nearhit._data.table import Table, label
+from nearhit._data.table import Table, label, safe_powers
 from nearhit._memory import require_memory
 
-_SAFE_SIZE = 1e100
 _MOST_OWN_CODES = 2**15
 
 
@@ -128,10 +127,9 @@ def encode_matrix(matrix: Any, names: Sequence[str] | None, is_nominal: np.ndarr
             "which leaves it no range. Replace it with a finite number, or with NaN for a gap."
         )
     low, high = _extremes(columns)
-    size = np.maximum(-low, high)
-    extreme = (size > _SAFE_SIZE) | ((size > 0) & (size < 1 / _SAFE_SIZE))
-    power = np.where(extreme, np.frexp(size)[1] - 1, 0)  # a power of two changes no digit
-    columns.data, low, high = np.ldexp(values, -power[features]), *np.ldexp([low, high], -power)
+    power = safe_powers(np.maximum(-low, high))
+    columns.data = np.ldexp(values, -power[features])
+    low, high = np.ldexp(low, -power), np.ldexp(high, -power)
     rows = columns.tocsr()
     described = describe(names, is_nominal, _count_gaps(rows), low, high)
     described |= {"unit": np.ldexp(1.0, power[~is_nominal]), "originals": originals}

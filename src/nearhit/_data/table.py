@@ -11,6 +11,8 @@ import numpy as np
 
 from nearhit._data import scratch
 
+_SAFE_SIZE = 1e100  # within this, and its inverse, no sum or reciprocal of a range overflows
+
 
 @dataclass(frozen=True)
 class Table:
@@ -164,6 +166,12 @@ def read_only(array: np.ndarray) -> np.ndarray:
     view = np.require(array, requirements=["C", "A", "E"]).view()
     view.flags.writeable = False
     return view
+
+
+def safe_powers(size: np.ndarray) -> np.ndarray:
+    """The power of two by which to divide each column of extreme size, which changes no digit."""
+    extreme = (size > _SAFE_SIZE) | ((size > 0) & (size < 1 / _SAFE_SIZE))
+    return np.where(extreme, np.frexp(size)[1] - 1, 0)
 
 
 def label(names: Sequence[str] | None, feature: int) -> str:

@@ -137,7 +137,7 @@ Condition = Cut | OneOf | Joined
 
 
 def name_of(table: Table, feature: int) -> str:
-    return plain_text(table.names[feature]) if table.names else f"x{feature}"
+    return plain_text(table.name(feature))
 
 
 def plain_text(value: Any) -> str:

@@ -5,6 +5,7 @@ neighbour N, and else 0. Only rows of the rule's class ask. So a literal gains w
 a row and drops its nearest misses, and loses where it keeps the row but drops its nearest hits.
 """
 
+import math
 from dataclasses import replace
 from typing import Any
 
@@ -20,6 +21,7 @@ from nearhit._estimators.scorer import Problem, Scorer, ScoringSelector
 from nearhit._learners.base import DECIMALS, options_by_class, pairing_scorer, pose
 from nearhit._learners.conditions import Cut, OneOf, Quantity
 from nearhit._learners.contrast import Contrast, find_contrast
+from nearhit._memory import require_memory
 from nearhit._warnings import listing
 
 Literal = Cut | OneOf
@@ -41,6 +43,7 @@ def literal_scores(
     ----------
     coverage : Boolean array, data frame or sparse matrix, of shape (n_rows, n_literals)
         Whether each literal holds for each row. Give only the rows that the rule covers so far.
+        A sparse matrix is made dense.
     y : array-like of shape (n_rows,)
         The classes.
     positive : label or None, default=None
@@ -176,6 +179,11 @@ def _best_category(
 
 def _read_coverage(coverage: Any) -> np.ndarray:
     if sparse.issparse(coverage):
+        require_memory(
+            (coverage.dtype.itemsize + 3) * math.prod(coverage.shape),
+            "Holding coverage in full",
+            "Give fewer literals at a time, with the same X.",
+        )
         coverage = coverage.toarray()
     frame = as_frame(coverage)
     cells = as_array(coverage, "coverage") if frame is None else frame.to_numpy()
