@@ -41,9 +41,9 @@ def die_in_third_search(tombstone):
     """For `client.run`: the first worker to start its third search ends, with all that it holds."""
 
     def arm():
-        from nearhit._engine.engine import Engine
+        from nearhit._engine.workers import Workers
 
-        search, count = Engine.__dict__.get("unarmed", Engine._map), [0]
+        search, count = Workers.__dict__.get("unarmed", Workers.map), [0]
 
         def dying(*arguments):
             count[0] += 1
@@ -55,7 +55,7 @@ def die_in_third_search(tombstone):
                     pass
             return search(*arguments)
 
-        Engine.unarmed, Engine._map = search, dying
+        Workers.unarmed, Workers.map = search, dying
 
     return arm
 

@@ -181,3 +181,10 @@ def test_a_mapped_array_is_never_copied_into_memory(tmp_path, monkeypatch, estim
     np.save(tmp_path / "X.npy", cells)
     X = np.load(tmp_path / "X.npy", mmap_mode="r")
     assert peak_bytes(X, np.arange(200) % 2, estimator) < cells.nbytes / 2
+
+
+def test_polars_output_of_a_sparse_frame_is_refused():
+    frame = pd.DataFrame(CELLS).rename(columns=str).astype(pd.SparseDtype(float, 0))
+    selector = ReliefF(3).set_output(transform="polars")
+    with pytest.raises(ValueError, match="polars has no sparse columns"):
+        selector.fit_transform(frame, np.arange(40) % 2)

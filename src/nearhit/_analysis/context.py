@@ -14,7 +14,7 @@ from nearhit._memory import require_memory
 from nearhit._rules.running import run_by_row
 
 
-def interactions(estimator: Any, X: Any, y: Any, *, top: int = 20) -> pd.DataFrame:
+def interactions(estimator: Any, X: Any, y: Any, top: int = 20) -> pd.DataFrame:
     """How much each of two features owes its score to the other.
 
     With W(a) a's score, and W(a | -b) its score when b plays no part in the distance, this is the

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nearhit._cluster.cluster import Cluster
+from nearhit._data.containers import check_dimensions
 from nearhit._lazy import is_dask
 from nearhit._memory import TooLargeError, require_memory
 
@@ -46,11 +47,7 @@ def read(cluster: Cluster, X: Any, y: Any) -> tuple[Any, Any]:
         return X, y
     if is_dask(X):
         _check_kind(X, "X")
-        if X.ndim != 2:
-            raise ValueError(
-                f"X must be a table of rows and columns, but it has {X.ndim} dimension(s). "
-                "Reshape your data: for a single feature, use X.reshape(-1, 1) or X.to_frame()."
-            )
+        check_dimensions(X.ndim)
         X = _whole_rows(cluster, X) if hasattr(X, "chunks") else X
     if is_dask(y):
         _check_kind(y, "y")

@@ -47,8 +47,7 @@ def warn_of_identifiers(table: Table) -> None:
     if found := [table.label(f) for f in _suspects(table) if _is_identifier(table, f)]:
         warn(
             f"Each row has its own value in {listing(found)}, like an ID. If the rows are sorted "
-            "by the target, an ID scores high for no real reason. Drop it (--ignore on the "
-            "command line)."
+            "by the target, an ID scores high for no real reason. Drop that column."
         )
 
 
@@ -85,7 +84,7 @@ def warn_of_unseen(table: Table, diffs: np.ndarray) -> None:
     if found := [table.label(feature) for feature in varying]:
         warn(
             f"No neighbours ever differ on {listing(found)}, which therefore scores 0 even if it "
-            "matters. Try ramp=True (--ramp), which lets numeric features count as much as "
+            "matters. Try ramp=True, which lets numeric features count as much as "
             "nominal ones, or more neighbours."
         )
 

@@ -13,6 +13,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from nearhit._data.compact import CompactColumns
 from nearhit._data.containers import as_array, as_frame, for_scikit_learn, is_pandas
 from nearhit._data.genotypes import Genotypes
+from nearhit._data.sparse_table import is_sparse
 from nearhit._data.table import Table
 from nearhit._estimators import options
 from nearhit._lazy import is_dask, stand_in
@@ -21,12 +22,8 @@ from nearhit._warnings import warn
 _KEPT_BY_DEFAULT = 10
 
 
-class Selector(SelectorMixin, BaseEstimator):
-    """`fit` stores `feature_importances_`; the rest of a scikit-learn selector follows."""
-
-    n_features_to_select: Any
-    threshold: Any
-    _container: str | None = None
+class Estimator(BaseEstimator):
+    """What selectors and learners share: a target is needed, and text and gaps are welcome."""
 
     def _store(self, arguments: dict[str, Any]) -> None:
         """Keep a constructor's arguments as they are, as scikit-learn requires."""
@@ -39,6 +36,18 @@ class Selector(SelectorMixin, BaseEstimator):
         tags.target_tags.required = True
         tags.input_tags.allow_nan = True
         tags.input_tags.string = True
+        return tags
+
+
+class Selector(SelectorMixin, Estimator):
+    """`fit` stores `feature_importances_`; the rest of a scikit-learn selector follows."""
+
+    n_features_to_select: Any
+    threshold: Any
+    _container: str | None = None
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
@@ -137,5 +146,7 @@ class Selector(SelectorMixin, BaseEstimator):
         if container == "pandas" and not is_pandas(selected):
             return as_frame(selected).to_pandas()
         if container == "polars":
+            if is_sparse(selected):
+                raise ValueError("polars has no sparse columns. Give set_output another container.")
             return as_frame(selected).to_polars()
         return selected

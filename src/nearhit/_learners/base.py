@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any, TypeVar
 
 import numpy as np
-from sklearn.base import BaseEstimator, clone
+from sklearn.base import clone
 from sklearn.exceptions import DataConversionWarning
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
@@ -18,13 +18,14 @@ from nearhit._estimators import advice, options
 from nearhit._estimators.class_options import class_prior, cost_matrix
 from nearhit._estimators.meta import resolve
 from nearhit._estimators.scorer import Problem, Scorer, ScoringSelector
+from nearhit._estimators.selector import Estimator
 
 S = TypeVar("S", bound=ScoringSelector)
 
 DECIMALS = 12  # shares and accuracies that agree this far are tied, in whatever order they summed
 
 
-class Learner(BaseEstimator):
+class Learner(Estimator):
     """`_table` holds the training columns' kinds, categories and ranges after a `fit`."""
 
     estimator: Any
@@ -32,9 +33,6 @@ class Learner(BaseEstimator):
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.target_tags.required = True
-        tags.input_tags.allow_nan = True
-        tags.input_tags.string = True
         tags.input_tags.sparse = False
         return tags
 

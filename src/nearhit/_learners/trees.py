@@ -59,11 +59,6 @@ class _ReliefTree(Learner):
     construct: Any
     random_state: Any
 
-    def _store(self, arguments: dict[str, Any]) -> None:
-        for name, value in arguments.items():
-            if value is not self:
-                setattr(self, name, value)
-
     def fit(self, X: Any, y: Any) -> Self:
         """Grow and prune the tree. X may hold text, dates and gaps."""
         prune, construct = (options.flag(n, getattr(self, n)) for n in ("prune", "construct"))

@@ -81,7 +81,7 @@ class _Typist:
 
     def convert(self, name: str, column: pd.Series) -> Any:
         """The column's values, or None if they are right as they are."""
-        codes, uniques = pd.factorize(column.array)
+        codes, uniques = column.array.factorize()
         originals = np.asarray(uniques, object).tolist()
         cells = [clean(cell if isinstance(cell, str) else _spell(cell)) for cell in originals]
         counts = np.bincount(codes + 1, minlength=len(cells) + 1)[1:]
