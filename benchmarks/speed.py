@@ -5,7 +5,7 @@
     python benchmarks/speed.py --device cuda
 
 One thread each unless a row says otherwise, k = 10, two classes, compiled beforehand, and the best
-of three runs (one for skrebate). Run it on a quiet machine.
+of three runs (one for skrebate, nine for the cases). Run it on a quiet machine.
 """
 
 import os
@@ -110,7 +110,6 @@ def cases(_):
     X, y = table(8_000, 250)
     rng = np.random.default_rng(1)
     half = np.hstack([X[:, :125], rng.integers(3, size=(8_000, 125))])
-    plain = seconds(nh.ReliefF(), X, y)
     heading("Case", "Time", "Against plain ReliefF")
     for name, estimator, data, target in [
         ("two threads", nh.ReliefF(n_jobs=2), X, y),
@@ -123,7 +122,9 @@ def cases(_):
         ("heavy tails: Cauchy", nh.ReliefF(), rng.standard_cauchy(X.shape), y),
         ("`p=2`", nh.ReliefF(p=2), X, y),
     ]:
-        found = seconds(estimator, data, target)
+        # Taking turns exposes both to the same spells of a shared host's other load.
+        turns = [(seconds(nh.ReliefF(), X, y), seconds(estimator, data, target)) for _ in range(3)]
+        plain, found = np.min(turns, axis=0)
         row(name, f"{found:.2f} s", f"{found / plain:.2f}×")
 
 

@@ -131,7 +131,7 @@ def test_small_class_is_named(size):
 )
 def test_id_column_is_named(ids):
     X = pd.DataFrame(GAUSSIAN).rename(columns=str).assign(patient=ids)
-    with pytest.warns(NearhitWarning, match="'patient'.*Drop that column"):
+    with pytest.warns(NearhitWarning, match="'patient'.*--ignore"):
         scores(X, np.sort(Y))
 
 

@@ -20,6 +20,7 @@ from nearhit._engine import shuffled
 from nearhit._engine.blocks import Layout
 from nearhit._engine.genome_route import GenomeRoute
 from nearhit._engine.routing import forced_route
+from nearhit._engine.workers import Workers
 
 
 def vary(estimator, rng, nominal):
@@ -58,7 +59,7 @@ def test_genome_estimates_keep_within_their_slack(seed):
     scorer = nearhit.ReliefF(feature_weights=weights, ramp=(0.1, 0.8) if seed > 8 else False)
     metric, rows = scorer._prepare(pack(calls, additive=seed > 5), y).metric, np.arange(50)
     route = GenomeRoute(metric, metric.table, Layout(y))
-    screen = route.screen(10)
+    screen = route.screen(10, Workers())
     errors = screen.estimates(rows) - screen.unit * route.distances(rows)
     assert 2 * np.abs(errors).max() <= (1e-6 if screen.is_exact else screen.slack) < screen.unit
 

@@ -9,6 +9,7 @@ from nearhit import ReliefF
 from nearhit._engine.blocks import Layout
 from nearhit._engine.euclidean_screen import EuclideanScreen
 from nearhit._engine.screen import Screen
+from nearhit._engine.workers import Workers
 
 
 def errors(X, y, nominal, **options):
@@ -16,7 +17,10 @@ def errors(X, y, nominal, **options):
     problem = ReliefF(categorical_features=nominal, **options)._prepare(X, y)
     layout = Layout(problem.target.values)
     metric = problem.metric
-    screen = Screen(metric, layout, k=10) if metric.p == 1 else EuclideanScreen(metric, layout)
+    if metric.p == 1:
+        screen = Screen(metric, layout, 10, Workers())
+    else:
+        screen = EuclideanScreen(metric, layout, Workers())
     exact = reference.measure(X, y, nominal, True, **options)[1][np.ix_(layout.order, layout.order)]
     return np.abs(screen.estimates(layout.order) - screen.unit * exact), screen
 

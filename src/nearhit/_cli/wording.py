@@ -39,7 +39,7 @@ _REWORDINGS = {
     "threads, -1 for one on each core, or None": "threads, or -1 for one on each core",
     "or test for significance": "or go by the significance test (--significance)",
     "ramp=True": "--ramp",
-    "Drop that column": "Leave it out with --ignore",
+    "Drop it (--ignore on the command line)": "Leave it out with --ignore",
     "Use RReliefF for regression, or turn the labels into text": (
         "Use --method rrelieff for regression, or --task classification"
     ),

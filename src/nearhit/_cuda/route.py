@@ -22,6 +22,7 @@ from nearhit._engine.compiled_route import CompiledRoute
 from nearhit._engine.metric import Metric, is_steep_ramp
 from nearhit._engine.screen import Screen, can_screen
 from nearhit._engine.terms import plane_columns, plane_term
+from nearhit._engine.workers import Workers
 
 _CELLS_TO_HOST = 2**22
 _SUMS_PER_BLOCK = 2**22
@@ -135,9 +136,9 @@ class CudaRoute:
             card.for_each(tiles.raise_to, out.size, out, 1 / self.metric.p)
         return out
 
-    def screen(self, k: int) -> Screen | None:
+    def screen(self, k: int, workers: Workers) -> Screen | None:
         return (
-            Screen(self.metric, self.layout, k, with_tails=False)
+            Screen(self.metric, self.layout, k, workers, with_tails=False)
             if can_screen(self.metric)
             else None
         )

@@ -27,7 +27,7 @@ class CudaSearch:
         self.edges = card.upload(np.append(0, self.layout.ends), np.int64)
         self.screened = None
         self.slack, self.chain = 0.0, float(tie_reach(1.0, len(self.layout.candidates)))
-        if (screen := route.screen(k)) is not None:
+        if (screen := route.screen(k, Workers())) is not None:
             self.screened = ScreenedSearch(route, screen, k, need)
             self.slack, self.chain = float(screen.slack), 0.0
             self.packed = [slab for term in screen.terms for slab in packed_slabs(term)]

@@ -20,6 +20,7 @@ from nearhit._engine.terms import (
     round_up,
     zero_panels,
 )
+from nearhit._engine.workers import Workers
 from nearhit._kernels import gaps as gap_kernels
 from nearhit._kernels import pairs as pair_kernels
 from nearhit._kernels import shortlists, tiles
@@ -114,10 +115,10 @@ class CompiledRoute:
                 self._packed[slab, start], self._room = found, self._room - found[0].nbytes
         return found
 
-    def screen(self, k: int) -> PanelScreen | None:
+    def screen(self, k: int, workers: Workers) -> PanelScreen | None:
         if can_screen_squares(self.metric):
-            return EuclideanScreen(self.metric, self.layout)
-        return Screen(self.metric, self.layout, k) if can_screen(self.metric) else None
+            return EuclideanScreen(self.metric, self.layout, workers)
+        return Screen(self.metric, self.layout, k, workers) if can_screen(self.metric) else None
 
     def pair_distances(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
         metric, table, total = self.metric, self.table, np.zeros(len(first))

@@ -85,7 +85,7 @@ class Engine:
         return plant_tree(self.metric, self.layout, k, n_queries)
 
     def _screen(self, k: int) -> Estimates | None:
-        return self.route.screen(k) if hasattr(self.route, "screen") else None
+        return self.route.screen(k, self.workers) if hasattr(self.route, "screen") else None
 
     def map_distances(
         self, reduce: Callable[[Distances], T], rows: np.ndarray | None = None

@@ -13,6 +13,7 @@ from nearhit._engine.blocks import Layout, tie_reach
 from nearhit._engine.metric import Metric
 from nearhit._engine.panel_screen import LARGEST_LEVEL, SQUEEZED, PanelScreen, mean_spread
 from nearhit._engine.terms import Term
+from nearhit._engine.workers import Workers
 from nearhit._kernels import tiles
 from nearhit._kernels.roots import take_roots
 
@@ -31,8 +32,8 @@ def can_screen_squares(metric: Metric) -> bool:
 
 
 class EuclideanScreen(PanelScreen):
-    def __init__(self, metric: Metric, layout: Layout) -> None:
-        super().__init__(metric, layout)
+    def __init__(self, metric: Metric, layout: Layout, workers: Workers) -> None:
+        super().__init__(metric, layout, workers)
         table, roots = metric.table, np.sqrt(metric.weights)
         numeric = np.flatnonzero((roots[table.numeric] > 0) & (metric.slope > 0))
         coded = np.flatnonzero(roots[table.nominal] > 0)

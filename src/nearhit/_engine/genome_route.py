@@ -14,6 +14,7 @@ from nearhit._engine.blocks import Layout, Pairs, tie_reach
 from nearhit._engine.genome_terms import Panels, find_missing, step_diffs
 from nearhit._engine.metric import Metric
 from nearhit._engine.terms import Term, aligned_empty, round_up
+from nearhit._engine.workers import Workers
 from nearhit._kernels import genomes, shortlists, tiles
 from nearhit._kernels.tiles import LANES
 from nearhit._memory import require_memory
@@ -111,7 +112,7 @@ class GenomeRoute:
             total[ours, theirs] = self._pair_totals(rows[ours], others[theirs])
         return self.metric.root(total)
 
-    def screen(self, k: int) -> "GenomeScreen | None":
+    def screen(self, k: int, workers: Workers) -> "GenomeScreen | None":
         return GenomeScreen(self) if self.metric.p == 1 else None
 
     def pair_distances(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:

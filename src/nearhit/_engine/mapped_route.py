@@ -5,6 +5,7 @@ from nearhit._engine.blocks import Layout
 from nearhit._engine.compiled_route import CompiledRoute
 from nearhit._engine.metric import Metric
 from nearhit._engine.panel_screen import PanelScreen
+from nearhit._engine.workers import Workers
 
 
 class MappedRoute(CompiledRoute):
@@ -14,6 +15,6 @@ class MappedRoute(CompiledRoute):
         super().__init__(metric, layout)
         self._room = scratch.SMALLEST_ON_DISK  # for float panels; the rest are packed again
 
-    def screen(self, k: int) -> PanelScreen | None:
+    def screen(self, k: int, workers: Workers) -> PanelScreen | None:
         with scratch.on_disk(True):
-            return super().screen(k)
+            return super().screen(k, workers)

@@ -9,6 +9,7 @@ import numpy as np
 from nearhit._engine.blocks import Layout
 from nearhit._engine.metric import Metric
 from nearhit._engine.terms import NO_START, Term, aligned_empty, round_up, zero_panels
+from nearhit._engine.workers import Workers
 from nearhit._kernels.panels import pack_levels
 from nearhit._kernels.shortlists import WIDTH
 from nearhit._kernels.tiles import LANES
@@ -16,6 +17,7 @@ from nearhit._kernels.tiles import LANES
 LARGEST_WORD = 2**16 - 1
 LARGEST_LEVEL = 2**15 - 1  # of those that are subtracted
 SQUEEZED = 0.015  # a mean spread, which for Gaussian columns is about 0.07
+_CELLS_PER_TASK = 2**19
 
 
 def mean_spread(metric: Metric, columns: np.ndarray) -> float:
@@ -35,8 +37,8 @@ class PanelScreen(ABC):
     slack: int
     is_exact = False
 
-    def __init__(self, metric: Metric, layout: Layout) -> None:
-        self.metric, self.layout = metric, layout
+    def __init__(self, metric: Metric, layout: Layout, workers: Workers) -> None:
+        self.metric, self.layout, self.workers = metric, layout, workers
         self.terms: list[Term] = []
         self.totals = np.zeros(round_up(metric.table.n_rows, LANES), np.int32)
 
@@ -55,7 +57,13 @@ class PanelScreen(ABC):
         panels = zero_panels(len(values), (len(columns) + 1) // 2)
         totals, order = np.zeros_like(self.totals), self.layout.order
         chosen = None if len(columns) == values.shape[1] else columns
-        return panels, totals, pack_levels(values, order, chosen, low, factor, top, panels, totals)
+        step = round_up(_CELLS_PER_TASK // len(columns) + 1, LANES)
+
+        def pack(start: int) -> float:
+            rows, out = order[start : start + step], (panels[start // LANES :], totals[start:])
+            return float(pack_levels(values, rows, chosen, low, factor, top, *out))
+
+        return panels, totals, max(self.workers.map(pack, range(0, len(order), step)))
 
     def _pack_codes(self, columns: np.ndarray) -> np.ndarray:
         ones = np.ones(len(columns))

@@ -6,6 +6,7 @@ import numpy as np
 
 from nearhit._engine.blocks import Layout, Pairs
 from nearhit._engine.metric import Metric
+from nearhit._engine.workers import Workers
 
 
 class Estimates(Protocol):
@@ -41,7 +42,7 @@ class Route(Protocol):
 class ScreeningRoute(Route, Protocol):
     """A route that can find the k nearest through cheap estimates."""
 
-    def screen(self, k: int) -> Estimates | None:
+    def screen(self, k: int, workers: Workers) -> Estimates | None:
         """None if the metric's error has no bound."""
 
     def pair_distances(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:

@@ -35,6 +35,7 @@ from nearhit._engine.terms import (
     plane_columns,
     plane_term,
 )
+from nearhit._engine.workers import Workers
 from nearhit._kernels import tiles
 
 _LARGEST_DISTANCE = 2**29  # twice this, and the slack, still fit an int32
@@ -50,8 +51,10 @@ def can_screen(metric: Metric) -> bool:
 
 
 class Screen(PanelScreen):
-    def __init__(self, metric: Metric, layout: Layout, k: int, with_tails: bool = True) -> None:
-        super().__init__(metric, layout)
+    def __init__(
+        self, metric: Metric, layout: Layout, k: int, workers: Workers, with_tails: bool = True
+    ) -> None:
+        super().__init__(metric, layout, workers)
         table = metric.table
         self.tails: Tails | None = None
         self.error = 0.0

@@ -1,7 +1,7 @@
 """The k nearest rows of each group, through the screen: shortlist, then settle what is in doubt."""
 
 from collections.abc import Callable, Iterator
-from itertools import chain
+from itertools import chain, count
 from threading import Event
 from typing import Any, NamedTuple, TypeVar
 
@@ -157,10 +157,10 @@ class ScreenedSearch:
                 task.done.set()
             return len(task.meetings)
 
-        count = len(stripes)
-        most = min(_DIFFS_PER_TASK // (width * width * (n_features + 32)), count / 4)
-        with workers.stage("searching", count * (count + 1) // 2) as advance:
-            for n_tiles in workers.stream(offer, _schedule(count, most)):
+        n_stripes = len(stripes)
+        most = min(_DIFFS_PER_TASK // (width * width * (n_features + 32)), n_stripes / 8)
+        with workers.stage("searching", n_stripes * (n_stripes + 1) // 2) as advance:
+            for n_tiles in workers.stream(offer, _schedule(n_stripes, most)):
                 advance(n_tiles)
 
     def _collect(
@@ -210,8 +210,12 @@ def _schedule(n_stripes: int, most: float) -> Iterator[_Task]:
     for any number of threads.
     """
     last: dict[int, Event] = {}
+    last_used, clock = [0] * n_stripes, count(1)
     for turn in range(n_stripes):
         meetings = [(i, j) for i in range(n_stripes) if i <= (j := (turn - i) % n_stripes)]
+        meetings.sort(key=lambda meeting: max(last_used[stripe] for stripe in meeting))
+        for first, second in meetings:  # so the stripes that have rested longest go first
+            last_used[first] = last_used[second] = next(clock)
         for some in split(meetings, most):
             stripes, done = {stripe for meeting in some for stripe in meeting}, Event()
             yield _Task(some, {last[stripe] for stripe in stripes if stripe in last}, done)

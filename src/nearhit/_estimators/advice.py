@@ -47,7 +47,8 @@ def warn_of_identifiers(table: Table) -> None:
     if found := [table.label(f) for f in _suspects(table) if _is_identifier(table, f)]:
         warn(
             f"Each row has its own value in {listing(found)}, like an ID. If the rows are sorted "
-            "by the target, an ID scores high for no real reason. Drop that column."
+            "by the target, an ID scores high for no real reason. Drop it (--ignore on the "
+            "command line)."
         )
 
 
