@@ -22,11 +22,12 @@ RouteName = Literal["numpy", "compiled"]
 Shortcut = Literal["tree", "counts", "means"]
 
 # Rough costs in seconds. They only decide which route runs.
-_NUMPY_DIFF = 1.5e-9
-_NUMPY_PAIR = 6e-9
-_NOT_WORTH_PACKING = 2e-4
+_NUMPY_NUMBER = 2e-9
+_NUMPY_CODE = 1.4e-9
+_NUMPY_PAIR = 1.2e-8
+_NOT_WORTH_PACKING = 3e-4
 _LOADING = 0.6
-_COMPILING = 6.0
+_COMPILING = 8.0
 
 
 class _State:
@@ -96,7 +97,8 @@ def choose_route(metric: Metric, n_pairs: float, most_seconds: float) -> RouteNa
         return "numpy"
     if _State.forced:
         return _State.forced
-    seconds = n_pairs * (_NUMPY_PAIR + _NUMPY_DIFF * metric.table.n_features)
+    n_numbers, n_codes = len(metric.table.numeric), len(metric.table.nominal)
+    seconds = n_pairs * (_NUMPY_PAIR + _NUMPY_NUMBER * n_numbers + _NUMPY_CODE * n_codes)
     if seconds < _NOT_WORTH_PACKING:
         return "numpy"
     if not _State.loaded:
