@@ -1,6 +1,6 @@
 """Time and peak memory for genomes, sparse matrices and memory-mapped arrays.
 
-    python benchmarks/scale_inputs.py [genomes] [sparse] [memmap] [--scale 1]
+    python benchmarks/scale_inputs.py [genomes] [people] [sparse] [memmap] [--scale 1]
 
 Each job runs in a fresh process, at a size and at ten times that size, with the kernels already
 compiled. Time and memory include starting Python and reading the file. It needs Linux, and about
@@ -90,6 +90,15 @@ def genomes(scale=1):
                 assert result.read_text().splitlines()[1].startswith("rs0,")
 
 
+def people(scale=1):
+    """More people and fewer variants, which checks the manual's cost model."""
+    with tempfile.TemporaryDirectory() as folder:
+        prefix, shape = Path(folder) / "study", (15_000, int(20_000 * scale))
+        write_fileset(prefix, *shape)
+        command = ["-m", "nearhit", "rank", prefix.with_suffix(".bed"), "--jobs", "1"]
+        report("genome", "`nearhit rank`, 1% missing", shape, command, warm_up=False)
+
+
 def sparse(scale=1):
     rng = np.random.default_rng(0)
     for step, n_features in enumerate((int(100_000 * scale), int(1_000_000 * scale))):
@@ -127,7 +136,7 @@ def memmap(scale=1):
 
 
 def main():
-    parts = {part.__name__: part for part in (genomes, sparse, memmap)}
+    parts = {part.__name__: part for part in (genomes, people, sparse, memmap)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", help=f"of {', '.join(parts)}; the default is all")
     parser.add_argument("--scale", type=float, default=1, help="shrinks the number of features")
