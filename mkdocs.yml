@@ -17,7 +17,6 @@ nav:
       - command-line.md
       - scale.md
       - gpu.md
-      - clusters.md
       - learners.md
       - migrating.md
   - Reference:

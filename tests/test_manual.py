@@ -4,17 +4,18 @@ import inspect
 import re
 import shlex
 import shutil
+from contextlib import nullcontext
 from pathlib import Path
 
 import matplotlib.pyplot as plt
 import pytest
+from clusters import local_client
 
 import nearhit
 from nearhit._cli import main
 
 ROOT = Path(__file__).resolve().parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-NEED_MACHINES = {"clusters.md", "gpu.md"}
 
 
 def blocks(page):
@@ -30,11 +31,14 @@ def has_examples(page):
     return any(kind == "python" or (kind == "sh" and commands(text)) for kind, text in blocks(page))
 
 
-@pytest.mark.parametrize(
-    "page",
-    [p for p in PAGES if has_examples(p) and p.name not in NEED_MACHINES],
-    ids=lambda p: p.name,
+@pytest.fixture(
+    params=[p for p in PAGES if has_examples(p) and p.name != "gpu.md"], ids=lambda p: p.name
 )
+def page(request):
+    with local_client() if request.param.name == "scale.md" else nullcontext():
+        yield request.param
+
+
 def test_examples(page, tmp_path, monkeypatch, capsys):
     """A `text` block holds what the block before it prints."""
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
