@@ -5,7 +5,7 @@
     python benchmarks/speed.py --device cuda
 
 One thread each unless a row says otherwise, k = 10, two classes, compiled beforehand, and the best
-of three runs (one for skrebate, nine for the cases). Run it on a quiet machine.
+of five runs, taken in turns with what they are compared to. Run it on a quiet machine.
 """
 
 import os
@@ -67,6 +67,11 @@ def seconds(estimator, X, y, repeats=3):
     return min(times)
 
 
+def in_turns(*jobs):
+    """Each job's best time. Turns expose all to the same spells of a shared host's other load."""
+    return np.min([[seconds(*job, repeats=1) for job in jobs] for _ in range(5)], axis=0)
+
+
 def row(*cells):
     print("| " + " | ".join(cells) + " |", flush=True)
 
@@ -91,11 +96,9 @@ def peers(_):
         ("ReliefF", 1_000, 50, "Gaussian", "skrebate"),
     ]:
         X, y = table(n, a, kind)
-        ours = seconds(getattr(nh, name)(**GENOTYPES if kind == "genotypes" else {}), X, y)
-        if peer == "skrebate":
-            theirs = seconds(skrebate.ReliefF(n_neighbors=10, n_jobs=1), X, y, repeats=1)
-        else:
-            theirs = seconds(fast(name), X, y)
+        estimator = getattr(nh, name)(**GENOTYPES if kind == "genotypes" else {})
+        other = skrebate.ReliefF(n_neighbors=10, n_jobs=1) if peer == "skrebate" else fast(name)
+        ours, theirs = in_turns((estimator, X, y), (other, X, y))
         row(
             name,
             f"{n:,} × {a:,} {kind}",
@@ -122,9 +125,7 @@ def cases(_):
         ("heavy tails: Cauchy", nh.ReliefF(), rng.standard_cauchy(X.shape), y),
         ("`p=2`", nh.ReliefF(p=2), X, y),
     ]:
-        # Taking turns exposes both to the same spells of a shared host's other load.
-        turns = [(seconds(nh.ReliefF(), X, y), seconds(estimator, data, target)) for _ in range(3)]
-        plain, found = np.min(turns, axis=0)
+        plain, found = in_turns((nh.ReliefF(), X, y), (estimator, data, target))
         row(name, f"{found:.2f} s", f"{found / plain:.2f}×")
 
 
@@ -172,10 +173,8 @@ def best_rate(kind):
 def significance(folder):
     X = pd.read_csv(folder / "gametes-epistasis.csv")
     y, X = X.pop("class").to_numpy(), X.to_numpy()
-    theirs, ours = (
-        seconds(fast("ReliefF"), X, y),
-        seconds(nh.SelectSignificant(nh.ReliefF(**GENOTYPES)), X, y),
-    )
+    test = nh.SelectSignificant(nh.ReliefF(**GENOTYPES))
+    theirs, ours = in_turns((fast("ReliefF"), X, y), (test, X, y))
     heading("One fast-select fit", "The test, 999 permutations", "In such fits")
     row(f"{theirs:.3f} s", f"{ours:.2f} s", f"{ours / theirs:.0f}")
 
