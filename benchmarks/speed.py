@@ -5,7 +5,7 @@
     python benchmarks/speed.py --device cuda
 
 One thread each unless a row says otherwise, k = 10, two classes, compiled beforehand, and the best
-of five runs, taken in turns with what they are compared to. Run it on a quiet machine.
+of five runs (the cases: 15), in turns with what they are compared to. Run it on a quiet machine.
 """
 
 import os
@@ -24,6 +24,7 @@ import time
 import timeit
 import tracemalloc
 import warnings
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import fast_select
@@ -67,9 +68,9 @@ def seconds(estimator, X, y, repeats=3):
     return min(times)
 
 
-def in_turns(*jobs):
+def in_turns(*jobs, turns=5):
     """Each job's best time. Turns expose all to the same spells of a shared host's other load."""
-    return np.min([[seconds(*job, repeats=1) for job in jobs] for _ in range(5)], axis=0)
+    return np.min([[seconds(*job, repeats=1) for job in jobs] for _ in range(turns)], axis=0)
 
 
 def row(*cells):
@@ -125,8 +126,23 @@ def cases(_):
         ("heavy tails: Cauchy", nh.ReliefF(), rng.standard_cauchy(X.shape), y),
         ("`p=2`", nh.ReliefF(p=2), X, y),
     ]:
-        plain, found = in_turns((nh.ReliefF(), X, y), (estimator, data, target))
+        plain, found = in_turns((nh.ReliefF(), X, y), (estimator, data, target), turns=15)
         row(name, f"{found:.2f} s", f"{found / plain:.2f}×")
+    row("the bare tile loop, two threads against one", "–", f"{two_thread_limit():.2f}×")
+
+
+def two_thread_limit():
+    """What the machine's two cores give to work that shares nothing."""
+
+    def in_threads(count):
+        with ThreadPoolExecutor(count) as pool:
+            calls = [tile_loop("Gaussian")[0] for _ in range(count)]
+            began = time.perf_counter()
+            list(pool.map(lambda call: timeit.timeit(call, number=600 // count), calls))
+            return time.perf_counter() - began
+
+    one, two = np.min([[in_threads(1), in_threads(2)] for _ in range(15)], axis=0)
+    return two / one
 
 
 STAGES = {
@@ -160,14 +176,18 @@ def profile(estimator, X, y):
     return spent, found.total_tt
 
 
-def best_rate(kind):
-    """Diffs a second in the longest runs, with all operands in cache."""
+def tile_loop(kind):
+    """A call with the longest runs and all operands in cache, and the diffs that it takes."""
     panels, out = zero_panels(256, 192), aligned_empty((256, 272), np.int32)
     term, columns = Term(tiles.add_minima, panels, 192, -2), 2 * 192
     if kind == "genotypes":
         term, columns = Term(tiles.add_planes, panels, tiles.PLANE_RUN, 1, 2), 16 * 192
-    calls = timeit.repeat(lambda: term.add(panels, panels, out), number=10, repeat=30)
-    return 10 * 256 * 256 * columns / min(calls)
+    return lambda: term.add(panels, panels, out), 256 * 256 * columns
+
+
+def best_rate(kind):
+    call, n_diffs = tile_loop(kind)
+    return 10 * n_diffs / min(timeit.repeat(call, number=10, repeat=30))
 
 
 def significance(folder):
