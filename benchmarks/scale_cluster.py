@@ -89,8 +89,8 @@ def cluster(scale=1.0):
         )
 
     with workers(1, ROOMY):
-        trial, _ = timed_fit(25_000, 200, "whole")
-        n_rows = int(round(25_000 * (SECONDS_OF_A_LONG_JOB * scale / trial) ** 0.5, -3)) or 1000
+        trial, _ = timed_fit(n_rows := int(80_000 * scale**0.5), 200, "whole")
+        n_rows = int(round(n_rows * (SECONDS_OF_A_LONG_JOB * scale / trial) ** 0.5, -3)) or 1000
         one, expected = timed_fit(n_rows, 200, "whole")
     with workers(2, ROOMY):
         two, found = timed_fit(n_rows, 200, "whole")

@@ -92,11 +92,12 @@ def genomes(scale=1):
 
 def people(scale=1):
     """More people and fewer variants, which checks the manual's cost model."""
-    with tempfile.TemporaryDirectory() as folder:
-        prefix, shape = Path(folder) / "study", (15_000, int(20_000 * scale))
-        write_fileset(prefix, *shape)
-        command = ["-m", "nearhit", "rank", prefix.with_suffix(".bed"), "--jobs", "1"]
-        report("genome", "`nearhit rank`, 1% missing", shape, command, warm_up=False)
+    for n_people in (15_000, 50_000):
+        with tempfile.TemporaryDirectory() as folder:
+            prefix, shape = Path(folder) / "study", (n_people, int(20_000 * scale))
+            write_fileset(prefix, *shape)
+            command = ["-m", "nearhit", "rank", prefix.with_suffix(".bed"), "--jobs", "1"]
+            report("genome", "`nearhit rank`, 1% missing", shape, command, warm_up=False)
 
 
 def sparse(scale=1):
