@@ -13,7 +13,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from nearhit import ReliefF, RReliefF
-from nearhit._data.encoding import prepare
+from nearhit._data.preparing import prepare
 from nearhit._engine.routing import forced_route
 from nearhit._engine.workers import Workers
 

@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nearhit._data.encoding import factorize, prepare
+from nearhit._data.encoding import factorize
+from nearhit._data.preparing import prepare
 from nearhit._data.table import Table, label
 
 

@@ -1,15 +1,12 @@
 """Turn pieces of the input into the narrowest numbers and codes that hold them exactly."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from nearhit._data import scratch
-from nearhit._data.containers import Piece, Source, gaps_of, read_features
-from nearhit._data.genotypes import Genotypes
-from nearhit._data.sparse_table import is_sparse
+from nearhit._data.containers import Piece, Source, gaps_of
 from nearhit._data.table import Table, find_features, label, read_only, safe_powers
 
 _CELLS_IN_CACHE = 2**16
@@ -22,18 +19,6 @@ class _Numbers(NamedTuple):
     missing: np.ndarray
     origin: np.ndarray | float = 0.0
     unit: np.ndarray | float = 1.0
-
-
-def prepare(X: Any, categorical_features: Any = "auto") -> Table:
-    """The user's features as a `Table`."""
-    if isinstance(X, Genotypes) or is_sparse(X):
-        from nearhit._data.compacting import compact_table  # which encodes dense columns here
-
-        return compact_table(X, categorical_features)
-    source = read_features(X)
-    is_mapped = any(scratch.is_mapped(piece.values) for piece in source.pieces)
-    with scratch.on_disk(is_mapped):
-        return replace(encode(source, categorical_features), is_mapped=is_mapped)
 
 
 def encode(source: Source, categorical_features: Any = "auto") -> Table:

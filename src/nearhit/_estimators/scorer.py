@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from nearhit._cluster.queries import Query
-from nearhit._data.encoding import prepare
+from nearhit._data.preparing import prepare
 from nearhit._data.table import Table
 from nearhit._data.target import Target, prepare_target
 from nearhit._engine.engine import Engine

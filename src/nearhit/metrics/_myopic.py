@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from scipy.special import entr
 
-from nearhit._data.encoding import prepare
+from nearhit._data.preparing import prepare
 from nearhit._data.target import prepare_target
 
 _FEWEST_BELOW, _FEWEST_ABOVE = 2, 3

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from nearhit._data.encoding import prepare
+from nearhit._data.preparing import prepare
 from nearhit._data.table import Table, find_features
 from nearhit._data.target import prepare_target
 from nearhit._estimators import options

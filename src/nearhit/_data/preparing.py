@@ -1,4 +1,4 @@
-"""From genotypes and sparse containers to the tables that keep them compact."""
+"""Choose the table that suits a container: genotypes and sparse data stay compact."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -7,14 +7,16 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from nearhit._data import scratch
 from nearhit._data.containers import Source, check_dimensions, pandas_names, read_features
 from nearhit._data.encoding import check_size, declared_nominal, encode
 from nearhit._data.genotypes import GenomeTable, Genotypes
-from nearhit._data.sparse_table import SparseColumns, SparseTable, encode_matrix
+from nearhit._data.sparse_table import SparseColumns, SparseTable, encode_matrix, is_sparse
 from nearhit._data.table import Table, label
 
 
-def compact_table(X: Any, categorical_features: Any) -> Table:
+def prepare(X: Any, categorical_features: Any = "auto") -> Table:
+    """The user's features as a `Table`."""
     if isinstance(X, Genotypes):
         names = X.columns.tolist()
         is_nominal = _declared(X.shape, names, categorical_features) | (not X.additive)
@@ -24,7 +26,12 @@ def compact_table(X: Any, categorical_features: Any) -> Table:
         return encode_matrix(X, None, is_nominal)
     if isinstance(X, SparseColumns):
         return _from_columns(X, categorical_features)
-    return _from_frame(X, categorical_features)
+    if is_sparse(X):
+        return _from_frame(X, categorical_features)
+    source = read_features(X)
+    is_mapped = any(scratch.is_mapped(piece.values) for piece in source.pieces)
+    with scratch.on_disk(is_mapped):
+        return replace(encode(source, categorical_features), is_mapped=is_mapped)
 
 
 def _declared(shape: Sequence[int], names: list[str] | None, option: Any) -> np.ndarray:
