@@ -11,7 +11,7 @@ from nearhit._data import scratch
 from nearhit._data.containers import Source, check_dimensions, pandas_names, read_features
 from nearhit._data.encoding import check_size, declared_nominal, encode
 from nearhit._data.genotypes import GenomeTable, Genotypes
-from nearhit._data.sparse_table import SparseColumns, SparseTable, encode_matrix, is_sparse
+from nearhit._data.sparse_table import SparseColumns, SparseTable, encode_matrix, is_sparse_frame
 from nearhit._data.table import Table, label
 
 
@@ -26,7 +26,7 @@ def prepare(X: Any, categorical_features: Any = "auto") -> Table:
         return encode_matrix(X, None, is_nominal)
     if isinstance(X, SparseColumns):
         return _from_columns(X, categorical_features)
-    if is_sparse(X):
+    if is_sparse_frame(X):
         return _from_frame(X, categorical_features)
     source = read_features(X)
     is_mapped = any(scratch.is_mapped(piece.values) for piece in source.pieces)

@@ -8,7 +8,7 @@ import numpy as np
 
 from nearhit._engine.blocks import Layout
 from nearhit._engine.metric import Metric
-from nearhit._engine.terms import NO_START, Term, aligned_empty, round_up
+from nearhit._engine.terms import NO_START, Term, aligned_empty, empty_panels, round_up
 from nearhit._engine.workers import Workers
 from nearhit._kernels.panels import pack_levels
 from nearhit._kernels.shortlists import WIDTH
@@ -54,7 +54,7 @@ class PanelScreen(ABC):
         top: float = float(LARGEST_WORD),
     ) -> tuple[np.ndarray, np.ndarray, float]:
         """Panels, the rows' totals, and the largest sum of a row's rounding errors."""
-        panels = aligned_empty((-(-len(values) // LANES), (len(columns) + 1) // 2, LANES), "u4")
+        panels = empty_panels(len(values), (len(columns) + 1) // 2)
         panels[-1] = 0  # the threads write all the others in full, and so share their page faults
         totals, order = np.zeros_like(self.totals), self.layout.order
         chosen = None if len(columns) == values.shape[1] else columns

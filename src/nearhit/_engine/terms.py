@@ -31,10 +31,16 @@ def aligned_empty(shape: tuple[int, ...], dtype: Any) -> np.ndarray:
     return memory[start : start + size].view(dtype).reshape(shape)
 
 
+def empty_panels(
+    n_rows: int, n_words: int, lanes: int = LANES, dtype: Any = np.uint32
+) -> np.ndarray:
+    return aligned_empty((-(-n_rows // lanes), n_words, lanes), dtype)
+
+
 def zero_panels(
     n_rows: int, n_words: int, lanes: int = LANES, dtype: Any = np.uint32
 ) -> np.ndarray:
-    panels = aligned_empty((-(-n_rows // lanes), n_words, lanes), dtype)
+    panels = empty_panels(n_rows, n_words, lanes, dtype)
     panels.fill(0)
     return panels
 
