@@ -42,6 +42,11 @@ def describe(argument):
     return f"{np.asarray(argument).dtype}:0"
 
 
+def shared_array(block, shape, dtype):
+    """The simulator's own looks up and then stores, so two threads may get different arrays."""
+    return vars(block).setdefault(f"line {sys._getframe(1).f_lineno}", np.empty(shape, dtype))
+
+
 @pytest.fixture(scope="module")
 def card():
     pytest.importorskip("numba_cuda", reason="the cuda extra is not installed")
@@ -69,6 +74,9 @@ def card():
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(card, "launch", recorded)
         patch.setattr(card, "empty", dirty)
+        if SIMULATED:
+            simulator = sys.modules["numba.cuda.simulator.kernelapi"]
+            patch.setattr(simulator.FakeCUDAShared, "array", shared_array)
         yield card
     sys.setswitchinterval(interval)
     if path := os.environ.get("NEARHIT_TEST_LAUNCHES"):
