@@ -32,6 +32,14 @@ def client():
 
 
 @pytest.fixture
+def kept_copies(client):
+    """Every two seconds, Dask drops the copies of a worker that happens to be idle."""
+    client.amm.stop()
+    yield
+    client.amm.start()
+
+
+@pytest.fixture
 def in_parts(client, monkeypatch):
     force_parts(monkeypatch)
     monkeypatch.setattr(sources.Blocks, "gather", lambda _: pytest.fail("X was gathered"))
@@ -81,12 +89,13 @@ def test_every_scorer_gives_the_plain_scores_on_a_whole_table(client, estimator)
         nearhit.SelectSignificant(ReliefF(missing="pooled"), n_permutations=19),
         nearhit.SelectSignificant(nearhit.TuRF(n_features_to_select=5), n_permutations=5),
     ],
-    ids=repr,
+    ids=["own diff", "best k", "SURF sample", "permutations", "permutations of TuRF"],
 )
 def test_samples_own_diffs_and_permutations_on_a_whole_table(client, estimator):
     assert_same(estimator, *lazy(*problem()))
 
 
+@pytest.mark.usefixtures("kept_copies")
 def test_the_table_is_sent_once_and_both_workers_build_one_engine(client, monkeypatch):
     X, y = problem(n=600)
     engines = calls(monkeypatch, whole._Resident, "__init__")
@@ -105,6 +114,7 @@ def test_the_table_is_sent_once_and_both_workers_build_one_engine(client, monkey
     assert sum(size > X.nbytes / 4 for size in sizes) == 1
 
 
+@pytest.mark.usefixtures("kept_copies")
 def test_workers_plant_trees(way, monkeypatch):
     lazy_X, lazy_y, X, y = lazy(*problem(n=130, gaps=0), rows=130)
     expected, trees = ReliefF().fit(X, y), calls(monkeypatch, TreeSearch, "__init__")
