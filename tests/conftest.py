@@ -3,6 +3,10 @@ from pathlib import Path
 
 import pytest
 
+# Numba's cache takes no lock, so test processes that compile side by side each get their own.
+if "NUMBA_CACHE_DIR" in os.environ and "PYTEST_XDIST_WORKER" in os.environ:
+    os.environ["NUMBA_CACHE_DIR"] += os.sep + os.environ["PYTEST_XDIST_WORKER"]
+
 from nearhit._engine.routing import forced_route
 
 

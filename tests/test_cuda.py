@@ -35,7 +35,8 @@ def python(*arguments, simulated=False, **environment):
 def simulation(extra, tmp_path_factory):
     launches = tmp_path_factory.mktemp("cuda") / "launches"
     arguments = ("-m", "pytest", "-q", "-p", "no:cacheprovider", HERE / "test_cuda_scores.py")
-    return python(*arguments, simulated=True, NEARHIT_TEST_LAUNCHES=str(launches)), launches
+    in_one_process = {"PYTEST_ADDOPTS": "", "NEARHIT_TEST_LAUNCHES": str(launches)}
+    return python(*arguments, simulated=True, **in_one_process), launches
 
 
 def test_simulated_kernels_give_the_reference_scores(simulation):
