@@ -14,7 +14,7 @@ from joblib import Parallel, delayed
 from nearhit import NearhitWarning, ReliefF, RReliefF, SelectSignificant
 from nearhit._analysis.permutations import permuted_scores
 from nearhit._analysis.significance import _pvalues
-from nearhit._engine.workers import Workers
+from nearhit._core.workers import Workers
 from nearhit.metrics import chebyshev_threshold
 
 ALPHA, PERMUTATIONS = 0.05, 99
@@ -33,7 +33,7 @@ def correlated(rng):
     return scorer, X, y, n_strong
 
 
-def gappy(rng):
+def incomplete(rng):
     scorer, X, y, n_strong = shifted(rng, 2, 12, 1.5)
     X[:, 1::2][rng.random((100, 6)) < 0.5] = np.nan
     return scorer, X, y, n_strong
@@ -57,7 +57,7 @@ SCENARIOS = {
     "10 of 14 shifted by 1.5 sd": lambda rng: shifted(rng, 10, 14, 1.5),
     "10 of 14 shifted by 3 sd": lambda rng: shifted(rng, 10, 14, 3),
     "noise correlated at 0.64, 2 of 12 shifted by 1.5 sd": correlated,
-    "half of 6 columns missing, 2 of 12 shifted by 1.5 sd": gappy,
+    "half of 6 columns missing, 2 of 12 shifted by 1.5 sd": incomplete,
     "genotypes, an epistatic pair among 12": genotypes,
     "regression, 2 additive terms among 12": regression,
 }

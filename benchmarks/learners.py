@@ -23,7 +23,7 @@ from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from threadpoolctl import threadpool_limits
 
 import nearhit
-from nearhit._engine.routing import forced_route
+from nearhit._backends.choice import forced_backend
 from nearhit._learners.comparison import compare_procedures
 
 ORDINARY = ["credit-a", "vehicle", "heart", "diabetes", "housing", "auto-mpg"]
@@ -69,7 +69,7 @@ def score(model, X, y, is_classes, repeats=1):
 
 
 def encoded(numbers):
-    """What scikit-learn needs in front: one column for each category, and no gaps in numbers."""
+    """What scikit-learn needs in front: one column for each category, and no missing values in numbers."""
     return make_column_transformer(
         (
             OneHotEncoder(handle_unknown="ignore", sparse_output=False),
@@ -262,7 +262,7 @@ def speed(_):
             3,
         ),
     ]
-    with forced_route("compiled"):  # load the kernels
+    with forced_backend("compiled"):  # load the kernels
         nearhit.BackwardSelection().fit(X[:500], y[:500]).predict(X[:50])
     relieff.fit(X, y)
 
@@ -293,7 +293,7 @@ def memory(_):
         tracemalloc.stop()
         return f"{most / 2**20:.0f} MiB"
 
-    with forced_route("compiled"):
+    with forced_backend("compiled"):
         for model in learners:
             model.fit(*noisy_xor(300)[:2])
         rows = ([f"`{model!r}`", *(peak(model, n) for n in sizes)] for model in learners)

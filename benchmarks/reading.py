@@ -30,7 +30,7 @@ def tables(scale):
     mixed = pd.DataFrame(rng.normal(size=tall).round(4)).mask(rng.random(tall) < 0.01)
     mixed[0] = rng.choice(["Zürich", "Lyon", "Porto"], len(mixed))
     mixed[1] = np.datetime64("2020-01-01") + rng.integers(2000, size=len(mixed))
-    yield "decimals, gaps, text, dates", mixed
+    yield "decimals, missing values, text, dates", mixed
 
 
 def seconds(read, path):

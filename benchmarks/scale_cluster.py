@@ -19,7 +19,7 @@ from distributed import Client, LocalCluster
 
 from nearhit import ReliefF
 
-ROOMY, TIGHT = 4e9, 7e8  # a worker's memory limit, in bytes
+SPACIOUS, TIGHT = 4e9, 7e8  # a worker's memory limit, in bytes
 SECONDS_OF_A_LONG_JOB = 60
 
 
@@ -72,27 +72,27 @@ def cluster(scale=1.0):
     print("|---|---|---|---|---|---|")
     # The table in parts stays large enough to fit no worker, so only its sample shrinks.
     sampled = max(2, int(2000 * scale))
-    for way, limit, n_rows, n_features, asking in [
-        ("whole", ROOMY, int(5000 * scale), 100, None),
-        ("whole", ROOMY, int(50_000 * scale), 100, None),
+    for way, limit, n_rows, n_features, query_rows in [
+        ("whole", SPACIOUS, int(5000 * scale), 100, None),
+        ("whole", SPACIOUS, int(50_000 * scale), 100, None),
         ("parts", TIGHT, 10_000, 1000, sampled),
         ("parts", TIGHT, 100_000, 1000, sampled),
     ]:
         with workers(2, limit) as client:
-            seconds, _ = timed_fit(n_rows, n_features, way, n_iterations=asking)
+            seconds, _ = timed_fit(n_rows, n_features, way, n_iterations=query_rows)
             peak = max(client.run(peak_bytes).values())
         print(
             f"| {way}, {limit / 1e6:,.0f} MB a worker | {n_rows:,} × {n_features:,} "
-            f"| {asking or n_rows:,} | {n_rows * n_features * 8 / 1e6:,.0f} | {seconds:.1f} "
+            f"| {query_rows or n_rows:,} | {n_rows * n_features * 8 / 1e6:,.0f} | {seconds:.1f} "
             f"| {peak / 1e6:,.0f} |",
             flush=True,
         )
 
-    with workers(1, ROOMY):
+    with workers(1, SPACIOUS):
         trial, _ = timed_fit(n_rows := int(80_000 * scale**0.5), 200, "whole")
         n_rows = int(round(n_rows * (SECONDS_OF_A_LONG_JOB * scale / trial) ** 0.5, -3)) or 1000
         one, expected = timed_fit(n_rows, 200, "whole")
-    with workers(2, ROOMY):
+    with workers(2, SPACIOUS):
         two, found = timed_fit(n_rows, 200, "whole")
     np.testing.assert_allclose(found, expected, 0, 1e-9)
     print("\n| Table | One worker, seconds | Two workers, seconds | Ratio |\n|---|---|---|---|")

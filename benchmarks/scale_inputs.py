@@ -45,13 +45,13 @@ def measure(*arguments):
     return time.perf_counter() - start, peak, private
 
 
-def report(route, job, shape, arguments, warm_up):
+def report(backend, job, shape, arguments, warm_up):
     if warm_up:
         measure(*arguments)
     seconds, peak, private = measure(*arguments)
     size = "{:,} × {:,}".format(*shape)
     memory = f"{peak / 1e9:.2f} GB | {private / 1e9:.2f} GB"
-    print(f"| {route} | {job} | {size} | {seconds:.1f} s | {memory} |", flush=True)
+    print(f"| {backend} | {job} | {size} | {seconds:.1f} s | {memory} |", flush=True)
 
 
 def write_fileset(prefix, n_people, n_variants):

@@ -15,7 +15,7 @@ from contextlib import redirect_stderr
 import numpy as np
 
 from nearhit import SURF, ReliefF, RReliefF
-from nearhit._engine.routing import forced_route, forced_shortcuts
+from nearhit._backends.choice import forced_backend, forced_shortcuts
 
 
 def table(n, a, kind="uniform"):
@@ -96,7 +96,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", help="any of " + ", ".join(parts))
     warnings.simplefilter("ignore")
-    with forced_route("compiled"):
+    with forced_backend("compiled"):
         for name in parser.parse_args().parts or parts:
             parts[name]()
 

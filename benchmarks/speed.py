@@ -34,8 +34,8 @@ import pandas as pd
 import skrebate
 
 import nearhit as nh
-from nearhit._engine.routing import forced_route
-from nearhit._engine.terms import Term, aligned_empty, zero_panels
+from nearhit._backends.choice import forced_backend
+from nearhit._backends.screens.terms import Term, aligned_empty, zero_panels
 from nearhit._kernels import tiles
 
 GENOTYPES = {"categorical_features": "all"}
@@ -149,8 +149,8 @@ STAGES = {
     "prepare": {"scorer._prepare"},
     "pack": {"screen.__init__"},
     "tiles": {"tiles.add_minima", "tiles.add_planes"},
-    "shortlists": {"shortlists.guess", "shortlists.offer", "search._collect"},
-    "settle": {"search.settle"},
+    "candidate lists": {"shortlists.guess", "shortlists.offer", "search._collect"},
+    "refine": {"search.refine"},
     "sums": {"compiled_route.sums"},
 }
 
@@ -246,7 +246,7 @@ def memory(_):
 
 
 def gpu(tables=((100_000, 100, "Gaussian"), (10_000, 100_000, "genotypes"))):
-    """ReliefF, copies included. fast-select keeps n × n distances on the card: 40 GB here."""
+    """ReliefF, copies included. fast-select keeps n × n distances on the device: 40 GB here."""
     titles = ("nearhit, GPU", "fast-select, GPU", "Ratio", "nearhit, all cores", "Ratio")
     heading("Table", *titles, "Largest difference of nearhit's scores")
     for n, a, kind in tables:
@@ -272,7 +272,7 @@ def main():
         parser.error("--device cuda is a comparison of its own. Name no parts with it.")
     warnings.simplefilter("ignore")
     numba.set_num_threads(1)
-    with forced_route("compiled"):
+    with forced_backend("compiled"):
         if arguments.device == "cuda":
             return gpu()
         for name in arguments.parts or parts:

@@ -26,7 +26,7 @@ SCORERS = [
     nearhit.IterativeRelief(nearhit.ReliefF()),
 ]
 
-# On both sides of the edges of tiles (4), panels (8, 16, 32), masks (32) and stripes (64).
+# On both sides of the edges of tiles (4), panels (8, 16, 32), masks (32) and blocks (64).
 ROW_COUNTS = [3, 4, 5, 7, 9, 15, 16, 17, 31, 32, 33, 63, 64, 65, 97, 127, 128, 129, 150]
 COLUMN_COUNTS = [1, 2, 3, 5, 8, 9, 17, 31, 32, 33, 65]
 STYLES = ["gaussian", "grid", "near_ties", "outlier", "genotype", "categories", "mixed", "copies"]
@@ -52,14 +52,14 @@ def column(rng, style, n):
     return rng.integers(n_values, size=n).astype(float), True
 
 
-def table(rng, style=None, n=None, a=None, gaps=None):
+def table(rng, style=None, n=None, a=None, missing_share=None):
     style = style or rng.choice(STYLES)
     n, a = n or rng.choice(ROW_COUNTS), a or rng.choice(COLUMN_COUNTS)
     columns, nominal = zip(*(column(rng, style, n) for _ in range(a)), strict=True)
     X = np.column_stack(columns)
     if style == "copies":
         X = X[rng.integers(min(n, 3), size=n)]
-    share = rng.choice([0, 0, 0.05, 0.5]) if gaps is None else gaps
+    share = rng.choice([0, 0, 0.05, 0.5]) if missing_share is None else missing_share
     X[rng.random(X.shape) < share] = np.nan
     return X, np.array(nominal)
 

@@ -37,7 +37,7 @@ def force_parts(monkeypatch, count=3):
 
 
 def assert_same(estimator, lazy_X, lazy_y, X, y, **changes):
-    """Every fitted number is that of the plain route."""
+    """Every fitted number is that of the plain backend."""
     plain, found = clone(estimator).fit(X, y), clone(estimator).set_params(**changes)
     found.fit(lazy_X, lazy_y)
     names = [name for name in vars(plain) if name.endswith("_") and name != "top_features_"]

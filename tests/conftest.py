@@ -7,12 +7,12 @@ import pytest
 if "NUMBA_CACHE_DIR" in os.environ and "PYTEST_XDIST_WORKER" in os.environ:
     os.environ["NUMBA_CACHE_DIR"] += os.sep + os.environ["PYTEST_XDIST_WORKER"]
 
-from nearhit._engine.routing import forced_route
+from nearhit._backends.choice import forced_backend
 
 
 @pytest.fixture(params=["numpy", "compiled"])
-def route(request):
-    with forced_route(request.param):
+def backend(request):
+    with forced_backend(request.param):
         yield request.param
 
 

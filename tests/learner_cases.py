@@ -21,8 +21,8 @@ def numeric_xor(n_rows=1000, seed=0, cuts=(0.3, 0.65)):
     return X, ((X[:, 2] > cuts[0]) ^ (X[:, 6] > cuts[1])).astype(int)
 
 
-def mixed(n_rows=90, seed=0, gaps=0.12):
-    """A frame with ties and gaps, three classes, and a numeric target."""
+def mixed(n_rows=90, seed=0, missing_share=0.12):
+    """A frame with ties and missing values, three classes, and a numeric target."""
     rng = np.random.default_rng(seed)
     X = pd.DataFrame(
         {
@@ -35,11 +35,11 @@ def mixed(n_rows=90, seed=0, gaps=0.12):
     )
     number = X["size"] + 2 * (X["colour"] == "red") + X["count"] / 2
     labels = np.array(["low", "mid", "high"])[np.digitize(number, [2.5, 3.8])]
-    return X.mask(rng.random(X.shape) < gaps), labels, number.to_numpy()
+    return X.mask(rng.random(X.shape) < missing_share), labels, number.to_numpy()
 
 
 def plain_diffs(train, new):
-    """Features × new rows × training rows. A gap is each known training value in turn."""
+    """Features × new rows × training rows. A missing value is each known training value in turn."""
     diffs = np.zeros((train.shape[1], len(new), len(train)))
     for feature, name in enumerate(train):
         known = train[name].dropna().to_numpy()

@@ -1,6 +1,6 @@
 """The definitions, written out slowly. Shares no code with the package.
 
-A table is a float matrix with NaN for gaps, and a list that says which columns are nominal.
+A table is a float matrix with NaN for missing values, and a list that says which columns are nominal.
 """
 
 import math
@@ -12,9 +12,9 @@ TIE = 1e-11
 
 def ramp_function(equal, different):
     def diff(a, b):
-        gap = np.abs(a - b)
-        between = (gap - equal) / (different - equal)
-        return np.where(gap <= equal, 0.0, np.where(gap > different, 1.0, between))
+        difference = np.abs(a - b)
+        between = (difference - equal) / (different - equal)
+        return np.where(difference <= equal, 0.0, np.where(difference > different, 1.0, between))
 
     return diff
 
@@ -29,7 +29,7 @@ def numeric_function(known, ramp):
 
 
 def feature_diffs(column, function, labels):
-    """diff[i, j], where a gap is a draw from the known values of its row's class."""
+    """diff[i, j], where a missing value is a draw from the known values of its row's class."""
     known = ~np.isnan(column)
     values = column[known]
     chances = np.zeros((len(column), len(values)))

@@ -1,4 +1,4 @@
-"""Every route gives the plain reference's scores."""
+"""Every backend gives the plain reference's scores."""
 
 from functools import partial
 
@@ -27,7 +27,7 @@ def draw(seed, **shape):
 
 
 @pytest.mark.parametrize("seed", range(120))
-def test_relieff(route, seed):
+def test_relieff(backend, seed):
     rng, X, nominal, options = draw(seed)
     y = cases.labels(rng, len(X))
     if rng.random() < 0.3:
@@ -37,14 +37,14 @@ def test_relieff(route, seed):
 
 
 @pytest.mark.parametrize("seed", range(1000, 1060))
-def test_rrelieff(route, seed):
+def test_rrelieff(backend, seed):
     rng, X, nominal, options = draw(seed)
     options |= cases.neighbour_options(rng)
     assert_agrees(RReliefF, reference.rrelieff, X, cases.numbers(rng, len(X)), nominal, **options)
 
 
 @pytest.mark.parametrize("seed", range(2000, 2040))
-def test_relief(route, seed):
+def test_relief(backend, seed):
     rng, X, nominal, options = draw(seed)
     assert_agrees(Relief, reference.relief, X, cases.labels(rng, len(X)), nominal, **options)
 
@@ -59,7 +59,7 @@ def test_relief(route, seed):
         (MuRelief, reference.murelief),
     ],
 )
-def test_rules_on_the_spread_of_distances(route, estimator, plain, seed):
+def test_rules_on_the_spread_of_distances(backend, estimator, plain, seed):
     rng, X, nominal, options = draw(seed)
     options["task"] = "classification" if seed % 3 else "regression"
     y = (cases.labels if seed % 3 else cases.numbers)(rng, len(X))
@@ -71,7 +71,7 @@ def test_rules_on_the_spread_of_distances(route, estimator, plain, seed):
 
 
 @pytest.mark.parametrize("seed", range(4000, 4015))
-def test_contextual_merit_and_merit(route, seed):
+def test_contextual_merit_and_merit(backend, seed):
     rng, X, nominal, options = draw(seed)
     y = cases.labels(rng, len(X))
     assert_agrees(ContextualMerit, reference.contextual_merit, X, y, nominal, **options)
@@ -80,7 +80,7 @@ def test_contextual_merit_and_merit(route, seed):
 
 
 @pytest.mark.parametrize("seed", range(5000, 5016))
-def test_best_k(route, seed):
+def test_best_k(backend, seed):
     rng, X, nominal, options = draw(seed, n=17)
     for estimator, plain, y in (
         (ReliefF, reference.relieff, cases.labels(rng, 17)),
@@ -91,7 +91,7 @@ def test_best_k(route, seed):
 
 
 @pytest.mark.parametrize("seed", range(6000, 6006))
-def test_costs(route, seed):
+def test_costs(backend, seed):
     rng, X, nominal, options = draw(seed, n=50)
     y = cases.labels(rng, len(X))
     count = len(set(y))
@@ -114,11 +114,11 @@ def test_own_asymmetric_diffs(seed):
 
 
 @pytest.mark.parametrize("style", cases.STYLES)
-@pytest.mark.parametrize("gaps", [0, 0.05])
+@pytest.mark.parametrize("missing_share", [0, 0.05])
 @pytest.mark.parametrize("n_iterations", [None, 100])
-def test_enough_rows_to_fill_shortlists(route, style, gaps, n_iterations):
+def test_enough_rows_to_fill_candidate_lists(backend, style, missing_share, n_iterations):
     rng = np.random.default_rng(1)
-    X, nominal = cases.table(rng, style, 600, 9, gaps)
+    X, nominal = cases.table(rng, style, 600, 9, missing_share)
     y = rng.integers(2, size=600)
     assert_agrees(ReliefF, reference.relieff, X, y, nominal, n_iterations=n_iterations)
 
@@ -128,7 +128,7 @@ def test_enough_rows_to_fill_shortlists(route, style, gaps, n_iterations):
     ("style", "options"),
     [("gaussian", {}), ("gaussian", {"ramp": True}), ("genotype", {}), ("mixed", {"p": 2})],
 )
-def test_widths_around_runs_and_slabs(route, width, style, options):
+def test_widths_around_runs_and_blocks(backend, width, style, options):
     rng = np.random.default_rng(width)
     X, nominal = cases.table(rng, style, 19, width, 0.05 * (width % 2 and width < 1000))
     y = np.arange(19) % 2
@@ -137,14 +137,14 @@ def test_widths_around_runs_and_slabs(route, width, style, options):
 
 @pytest.mark.parametrize("nominal", [True, False])
 @pytest.mark.parametrize("ramp", [True, False])
-def test_largest_possible_sums_do_not_overflow(route, nominal, ramp):
+def test_largest_possible_sums_do_not_overflow(backend, nominal, ramp):
     X = np.repeat([[1.0], [1.0], [0.0], [1.0], [0.0], [0.0], [1.0]], 2500, axis=1)
     X[[0, 2], :3] = 1 - X[[0, 2], :3]
     y = np.array([0, 0, 0, 1, 1, 1, 1])
     assert_agrees(ReliefF, reference.relieff, X, y, [nominal] * 2500, n_neighbors=2, ramp=ramp)
 
 
-def test_chain_of_near_ties_is_one_group(route):
+def test_chain_of_near_ties_is_one_group(backend):
     """Each step is within the tolerance, though the ends are not."""
     X = np.column_stack([np.r_[0, 0.5 + np.arange(60) * 8e-12, 1], np.arange(62) % 3])
     y = np.r_[0, np.ones(60, int), 0]

@@ -25,7 +25,7 @@ def assert_same(left, right, atol=1e-12):
     assert_allclose(left, right, rtol=0, atol=atol)
 
 
-@pytest.mark.usefixtures("route")
+@pytest.mark.usefixtures("backend")
 class TestScores:
     def test_by_hand(self):
         assert_same(
@@ -95,7 +95,7 @@ class TestScores:
     def test_only_constant_columns(self):
         assert_array_equal(scores(np.ones((90, 3))), 0)
 
-    def test_copy_of_the_class_with_gaps_scores_one(self):
+    def test_copy_of_the_class_with_missing_values_scores_one(self):
         X = np.column_stack([GAUSSIAN, np.where(np.arange(90) % 5, Y, np.nan)])
         assert scores(X, categorical_features=[4])[4] == 1
 

@@ -54,7 +54,7 @@ def plain_path(X, y, diffs, p, weighted=False, recompute=False, criterion="relie
 
 @pytest.mark.parametrize("options", PROCEDURES, ids=str)
 @pytest.mark.parametrize(("target", "p"), [(1, 1), (1, 2), (2, 1)])
-def test_each_procedure_matches_a_loop_that_starts_again(case, route, options, target, p):
+def test_each_procedure_matches_a_loop_that_starts_again(case, backend, options, target, p):
     train, test, within, across = case
     X, y = train[0], train[target]
     model = BackwardSelection(p=p, cv="leave_one_out", **options).fit(X, y)
@@ -91,14 +91,14 @@ def test_folds_do_not_flatter_noise():
     assert flattered > 0.58
 
 
-def test_gaps_do_not_give_the_class_away():
+def test_missing_values_do_not_give_the_class_away():
     rng = np.random.default_rng(0)
     X, y = rng.random((300, 6)), np.arange(300) % 2
     X[rng.random(X.shape) < 0.6] = np.nan
     assert abs(BackwardSelection().fit(X, y).validation_scores_.mean() - 0.5) < 0.07
 
 
-def test_threads_and_a_class_of_one_row_change_nothing(route):
+def test_threads_and_a_class_of_one_row_change_nothing(backend):
     X, y, _ = mixed(300)
     y[0] = "a"
     one, two = (BackwardSelection(ReliefF(n_jobs=n, ramp=True)).fit(X, y) for n in (1, 2))

@@ -18,11 +18,11 @@ from sklearn.base import clone
 
 import nearhit
 from nearhit import ReliefF, RReliefF
-from nearhit._cluster import cluster, meetings, partitioned, shared, sources, whole
-from nearhit._engine.routing import forced_route, forced_shortcuts
-from nearhit._engine.screen import Screen
-from nearhit._engine.tree import TreeSearch
-from nearhit._memory import TooLargeError
+from nearhit._backends.choice import forced_backend, forced_shortcuts
+from nearhit._backends.kd_tree import TreeSearch
+from nearhit._backends.screens.manhattan import ManhattanScreen
+from nearhit._cluster import cluster, partitioned, shared, sources, tasks, whole
+from nearhit._utils.memory import TooLargeError
 
 
 @pytest.fixture(scope="module")
@@ -52,11 +52,11 @@ def way(request, client):
     return request.param
 
 
-def problem(seed=0, n=70, gaps=0.1):
+def problem(seed=0, n=70, missing_share=0.1):
     rng = np.random.default_rng(seed)
     X = np.column_stack([rng.normal(size=(n, 3)), rng.integers(3, size=(n, 3))])
     y = (X[:, 0] > 0).astype(int) + (X[:, 3] > 0)
-    X[rng.random(X.shape) < gaps] = np.nan
+    X[rng.random(X.shape) < missing_share] = np.nan
     return X, y
 
 
@@ -99,8 +99,8 @@ def test_samples_own_diffs_and_permutations_on_a_whole_table(client, estimator):
 def test_the_table_is_sent_once_and_both_workers_build_one_engine(client, monkeypatch):
     X, y = problem(n=600)
     engines = calls(monkeypatch, whole._Resident, "__init__")
-    screens = calls(monkeypatch, Screen, "__init__")
-    with forced_route("compiled"):
+    screens = calls(monkeypatch, ManhattanScreen, "__init__")
+    with forced_backend("compiled"):
         ReliefF(device="dask").fit(X, y)
     assert len(engines) == len(screens) == 2
 
@@ -116,16 +116,16 @@ def test_the_table_is_sent_once_and_both_workers_build_one_engine(client, monkey
 
 @pytest.mark.usefixtures("kept_copies")
 def test_workers_plant_trees(way, monkeypatch):
-    lazy_X, lazy_y, X, y = lazy(*problem(n=130, gaps=0), rows=130)
+    lazy_X, lazy_y, X, y = lazy(*problem(n=130, missing_share=0), rows=130)
     expected, trees = ReliefF().fit(X, y), calls(monkeypatch, TreeSearch, "__init__")
-    with forced_route("compiled"), forced_shortcuts("tree"):
+    with forced_backend("compiled"), forced_shortcuts("tree"):
         found = ReliefF().fit(lazy_X, lazy_y)
     np.testing.assert_allclose(found.feature_importances_, expected.feature_importances_, 0, 1e-9)
     assert len(trees) == 2 if way == "whole" else trees
 
 
 def test_a_worker_counts_identical_rows(client, capsys):
-    X, y = problem(n=2500, gaps=0)
+    X, y = problem(n=2500, missing_share=0)
     assert_same(ReliefF(), X[:, 3:], y, X[:, 3:], y, device="dask", verbose=True)
     assert "identical rows, in one worker" in capsys.readouterr().err
 
@@ -157,10 +157,10 @@ def test_parts_give_the_plain_scores_on_awkward_tables(in_parts, seed):
     ][seed % 5]
     y = cases.numbers(rng, len(X)) if isinstance(estimator, RReliefF) else y
     options = cases.metric_options(rng, nominal) | {"categorical_features": nominal}
-    if seed % 8 == 3:  # such a ramp on a column with an outlier and gaps is refused
+    if seed % 8 == 3:  # such a ramp on a column with an outlier and missing values is refused
         options["ramp"] = True
     estimator.set_params(**options, n_iterations=[None, None, len(X) // 2 + 1][seed % 3])
-    with forced_route("numpy" if seed % 4 == 2 else "compiled"):
+    with forced_backend("numpy" if seed % 4 == 2 else "compiled"):
         assert_same(estimator, *lazy(X, y, rows=max(1, len(X) // 3)))
 
 
@@ -195,8 +195,8 @@ def test_blocks_shrink_until_their_ties_fit(client, monkeypatch):
     monkeypatch.setattr("nearhit._cluster.partitioned._MOST_ENTRIES", 1500)
     rng = np.random.default_rng(0)
     X, y = rng.integers(2, size=(200, 1)), rng.integers(2, size=200)
-    merged, merge = [], meetings.Shortlists.open
-    monkeypatch.setattr(meetings.Shortlists, "open", lambda s: merged.append(s) or merge(s))
+    merged, merge = [], tasks.Candidates.open
+    monkeypatch.setattr(tasks.Candidates, "open", lambda s: merged.append(s) or merge(s))
     assert_same(ReliefF(n_neighbors=2, n_iterations=60), *lazy(X, y))
     assert 0 < max(len(each.members) for each in merged) <= 1500
 
@@ -247,7 +247,7 @@ def test_data_frames_keep_their_kinds_in_uneven_partitions(way, columns):
 
 
 def test_arrays_of_unknown_length_and_masked_ones(way):
-    X, y = problem(gaps=0)
+    X, y = problem(missing_share=0)
     lazy_X, lazy_y, _, _ = lazy(X, y)
     kept = X[:, 1] > -1
     assert_same(ReliefF(), lazy_X[lazy_X[:, 1] > -1], y[kept], X[kept], y[kept])
@@ -313,7 +313,7 @@ def test_transform_stays_lazy():
         (nearhit.MuRelief(), "MuRelief"),
         (ReliefF(n_neighbors="best"), "n_neighbors='best'"),
         (ReliefF(diff=np.not_equal), "Your own diff"),
-        (ReliefF(ramp={1: (0, 1e-5)}), "So narrow a ramp on column 1, which has gaps,"),
+        (ReliefF(ramp={1: (0, 1e-5)}), "So narrow a ramp on column 1, which has missing values,"),
         (nearhit.SelectSignificant(), "SelectSignificant"),
     ],
 )

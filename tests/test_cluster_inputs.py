@@ -3,11 +3,11 @@
 import numpy as np
 import pytest
 from clusters import assert_same, local_client
-from compact_cases import pack, random_calls, random_cells
 from scipy import sparse
+from storage_cases import pack, random_calls, random_cells
 
 from nearhit import SURF, ReliefF, SelectSignificant, TuRF
-from nearhit._engine.routing import forced_route
+from nearhit._backends.choice import forced_backend
 
 
 @pytest.mark.parametrize("kind", ["genotypes", "sparse", "mapped"])
@@ -20,7 +20,7 @@ def test_scores_are_the_local_ones(kind, tmp_path):
         "sparse": sparse.csr_array(random_cells(rng, 100, 30)[0]),
         "mapped": np.load(tmp_path / "table.npy", mmap_mode="r"),
     }[kind]
-    with local_client(threads_per_worker=2), forced_route("compiled"):
+    with local_client(threads_per_worker=2), forced_backend("compiled"):
         for scorer in (ReliefF(n_iterations=70), SURF()):
             assert_same(scorer, X, y, X, y, device="dask")
         for wrapper in (TuRF(ReliefF(), step=15), SelectSignificant(ReliefF(), n_permutations=4)):

@@ -41,7 +41,7 @@ def die_in_third_search(tombstone):
     """For `client.run`: the first worker to start its third search ends, with all that it holds."""
 
     def arm():
-        from nearhit._engine.workers import Workers
+        from nearhit._core.workers import Workers
 
         search, count = Workers.__dict__.get("unarmed", Workers.map), [0]
 

@@ -37,8 +37,8 @@ def test_noise_reports_chance(tmp_path, capsys):
     assert abs(np.mean(scores, axis=0) - 0.5).max() < 0.06
 
 
-def test_numbers_with_gaps_give_a_table_a_file_and_a_plot(tmp_path, capsys):
-    X, _, y = mixed(100, gaps=0.03)
+def test_numbers_with_missing_values_give_a_table_a_file_and_a_plot(tmp_path, capsys):
+    X, _, y = mixed(100, missing_share=0.03)
     file = saved(tmp_path, X.assign(serial=range(100)), y)
     out, err = run(capsys, "compare", file, "--quick", "--plot", tmp_path / "curves.svg")
     assert err.count("like an ID") == 1

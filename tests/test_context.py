@@ -13,7 +13,7 @@ CELLS, NOMINAL = cases.table(rng, "mixed", 60, 6, 0.05)
 Y = cases.labels(rng, 60)
 
 
-def test_interactions_follow_the_definition(route):
+def test_interactions_follow_the_definition(backend):
     scores = reference.relieff(CELLS, Y, NOMINAL)
     loss = [scores - reference.relieff(CELLS, Y, NOMINAL, feature_weights=w) for w in 1 - np.eye(6)]
     pairs = interactions(ReliefF(categorical_features=NOMINAL), CELLS, Y)
@@ -38,7 +38,7 @@ def test_gametes_pair_interacts_most(shared):
     assert set(interactions(ReliefF(categorical_features="all"), X, y).iloc[0, :2]) == {"P1", "P2"}
 
 
-def test_row_scores_are_the_rows_own_terms(route):
+def test_row_scores_are_the_rows_own_terms(backend):
     expected = [reference.relieff(CELLS, Y, NOMINAL, rows=[row]) for row in range(60)]
     assert_allclose(
         row_scores(ReliefF(categorical_features=NOMINAL), CELLS, Y), expected, atol=1e-9
@@ -54,7 +54,7 @@ def test_row_scores_are_the_rows_own_terms(route):
     ],
     ids=repr,
 )
-def test_column_means_are_the_scores(route, estimator, n_iterations):
+def test_column_means_are_the_scores(backend, estimator, n_iterations):
     X, y = pd.DataFrame(CELLS, index=range(100, 160)).add_prefix("f"), Y % 2
     estimator = clone(estimator).set_params(n_iterations=n_iterations)
     terms = row_scores(estimator, X, y)

@@ -1,4 +1,4 @@
-"""What can be checked of the CUDA route with no GPU: the simulator, the compiler and the errors."""
+"""What can be checked of the CUDA backend with no GPU: the simulator, the compiler and the errors."""
 
 import importlib.util
 import json
@@ -71,10 +71,10 @@ def test_command_line_scores_on_the_device(extra, tmp_path):
 def test_scoring_on_the_cpu_never_touches_cuda():
     program = """
 import sys, numpy, nearhit
-from nearhit._engine.routing import forced_route
+from nearhit._backends.choice import forced_route
 with forced_route("compiled"):
     nearhit.ReliefF().fit(numpy.eye(4), [0, 0, 1, 1])
-print([m for m in sys.modules if m.startswith(("nearhit._cuda", "numba.cuda", "numba_cuda"))])
+print([m for m in sys.modules if m.startswith(("nearhit._backends.cuda", "numba.cuda", "numba_cuda"))])
 """
     assert python("-c", program).stdout == "[]\n"
 
@@ -86,7 +86,7 @@ def test_unknown_device():
 
 def test_missing_extra_is_named(monkeypatch, capsys):
     monkeypatch.setitem(sys.modules, "numba_cuda", None)
-    for name in [name for name in sys.modules if name.startswith("nearhit._cuda")]:
+    for name in [name for name in sys.modules if name.startswith("nearhit._backends.cuda")]:
         monkeypatch.delitem(sys.modules, name)
     with pytest.raises(ImportError, match=r'pip install "nearhit\[cuda\]"'):
         nearhit.TuRF(nearhit.SURF(device="cuda")).fit(*TABLE)
@@ -112,16 +112,16 @@ def test_with_the_gpu_hidden_nothing_falls_back(extra):
     ],
 )
 def test_each_missing_part_is_named(extra, monkeypatch, fault, message):
-    from nearhit._cuda import card
+    from nearhit._backends.cuda import device
 
     class Gpus:
         def __len__(self):
             if fault:
-                raise card.cuda.CudaSupportError(f"Error at driver init: {fault}")
+                raise device.cuda.CudaSupportError(f"Error at driver init: {fault}")
             return 1
 
-    monkeypatch.setattr(card.cuda, "gpus", Gpus())
-    monkeypatch.setattr(card.nvvm, "is_available", lambda: False)
-    monkeypatch.setattr(card.config, "ENABLE_CUDASIM", False)
+    monkeypatch.setattr(device.cuda, "gpus", Gpus())
+    monkeypatch.setattr(device.nvvm, "is_available", lambda: False)
+    monkeypatch.setattr(device.config, "ENABLE_CUDASIM", False)
     with pytest.raises(ValueError, match=message):
         nearhit.ReliefF(device="cuda").fit(*TABLE)

@@ -13,21 +13,21 @@ import cases
 import numpy as np
 import pytest
 import reference
-from compact_cases import pack, random_calls
 from scipy import sparse
 from sklearn.base import clone
+from storage_cases import pack, random_calls
 from test_against_reference import assert_agrees
 
 import nearhit as nh
-from nearhit._engine.compiled_route import CompiledRoute
-from nearhit._engine.numpy_route import NumpyRoute
+from nearhit._backends.dense import DenseBackend
+from nearhit._backends.numpy_backend import NumpyBackend
 
 SIMULATED = os.environ.get("NUMBA_ENABLE_CUDASIM") == "1"
 N, SCALE = (13, 1) if SIMULATED else (301, 4)  # on a GPU, the plain reference sets the limit
 
 
 def all_kernels():
-    from nearhit._cuda import lanes, pairs, tiles
+    from nearhit._backends.cuda import lanes, pairs, tiles
 
     named = vars(lanes) | vars(pairs) | vars(tiles) | pairs.KERNELS | tiles.KERNELS
     return {name: kernel for name, kernel in named.items() if hasattr(kernel, "py_func")}
@@ -48,16 +48,16 @@ def shared_array(block, shape, dtype):
 
 
 @pytest.fixture(scope="module")
-def card():
+def device():
     pytest.importorskip("numba_cuda", reason="the cuda extra is not installed")
-    from nearhit._cuda import card
+    from nearhit._backends.cuda import device
 
     try:
-        card.require_gpu()
+        device.require_gpu()
     except ValueError as error:
         pytest.skip(str(error))
     names = {id(kernel): name for name, kernel in all_kernels().items()}
-    launch, empty, seen = card.launch, card.empty, set()
+    launch, empty, seen = device.launch, device.empty, set()
 
     def recorded(kernel, blocks, threads, *arguments):
         seen.add(json.dumps([names[id(kernel)], describe(arguments)]))
@@ -72,54 +72,54 @@ def card():
     interval = sys.getswitchinterval()
     sys.setswitchinterval(1e-4)  # the simulator polls its threads
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(card, "launch", recorded)
-        patch.setattr(card, "empty", dirty)
+        patch.setattr(device, "launch", recorded)
+        patch.setattr(device, "empty", dirty)
         if SIMULATED:
             simulator = sys.modules["numba.cuda.simulator.kernelapi"]
             patch.setattr(simulator.FakeCUDAShared, "array", shared_array)
-        yield card
+        yield device
     sys.setswitchinterval(interval)
     if path := os.environ.get("NEARHIT_TEST_LAUNCHES"):
         Path(path).write_text("\n".join(sorted(seen)))
 
 
 @pytest.fixture(autouse=True)
-def geometry(card, request, monkeypatch):
+def geometry(device, request, monkeypatch):
     """Simulated threads are slow, so most tests take tiles of 8 × 8 and grids of a few threads."""
     if SIMULATED:
-        monkeypatch.setattr(card, "MOST_BLOCKS", 1)
+        monkeypatch.setattr(device, "MOST_BLOCKS", 1)
     if SIMULATED and "real_tiles" not in request.node.name:
         for name, value in {"SIDE": 2, "TILE": 8, "_PITCH": 9}.items():
-            monkeypatch.setattr(f"nearhit._cuda.tiles.{name}", value)
-        monkeypatch.setattr(card, "THREADS", 3)
+            monkeypatch.setattr(f"nearhit._backends.cuda.tiles.{name}", value)
+        monkeypatch.setattr(device, "THREADS", 3)
 
 
 @pytest.fixture
 def no_cpu(monkeypatch):
-    """Call it, and the CPU's routes are gone."""
-    return lambda: [monkeypatch.setattr(r, "__init__", None) for r in (NumpyRoute, CompiledRoute)]
+    """Call it, and the CPU's backends are gone."""
+    return lambda: [monkeypatch.setattr(r, "__init__", None) for r in (NumpyBackend, DenseBackend)]
 
 
 def agrees(estimator, plain, *data, **options):
     assert_agrees(partial(estimator, device="cuda"), plain, *data, **options)
 
 
-def mixed(seed, n=N, gaps=0.1):
+def mixed(seed, n=N, missing_share=0.1):
     """Numbers with ties, near ties and an outlier; genotypes; and a column of many codes."""
     rng = np.random.default_rng(seed)
     styles = ["gaussian", "grid", "near_ties", "outlier", "many", "constant", *["genotype"] * 8]
     columns, nominal = zip(*(cases.column(rng, s, n) for s in styles * SCALE), strict=True)
     X = np.column_stack(columns)
-    X[rng.random(X.shape) < gaps] = np.nan
+    X[rng.random(X.shape) < missing_share] = np.nan
     X[-1] = X[0]
     return rng, X, np.array(nominal)
 
 
 @pytest.mark.parametrize("style", cases.STYLES)
-@pytest.mark.parametrize("gaps", [0, 0.1])
-def test_each_kind_of_column(style, gaps):
+@pytest.mark.parametrize("missing_share", [0, 0.1])
+def test_each_kind_of_column(style, missing_share):
     rng = np.random.default_rng(1)
-    X, nominal = cases.table(rng, style, N, 9 * SCALE, gaps)
+    X, nominal = cases.table(rng, style, N, 9 * SCALE, missing_share)
     y = cases.labels(rng, N)
     agrees(nh.ReliefF, reference.relieff, X, y, nominal, n_neighbors=2)
     agrees(nh.MultiSURF, reference.multisurf, X, y, nominal, task="classification")
@@ -199,34 +199,34 @@ def test_chain_of_near_ties_is_one_group(p):
 
 @pytest.mark.parametrize("style", ["gaussian", "copies"])
 def test_more_rows_than_lanes_and_more_ties_than_a_batch(style, monkeypatch):
-    monkeypatch.setattr("nearhit._cuda.search._FEWEST_LANES", 4)
-    monkeypatch.setattr("nearhit._cuda.search._ENTRIES_TO_HOST", 20 * SCALE**3)
-    monkeypatch.setattr("nearhit._cuda.search._CELLS_ON_CARD", 640 * SCALE**2)
+    monkeypatch.setattr("nearhit._backends.cuda.search._FEWEST_LANES", 4)
+    monkeypatch.setattr("nearhit._backends.cuda.search._ENTRIES_TO_HOST", 20 * SCALE**3)
+    monkeypatch.setattr("nearhit._backends.cuda.search._CELLS_ON_CARD", 640 * SCALE**2)
     X, nominal = cases.table(np.random.default_rng(5), style, 3 * N, 3, 0)
     agrees(nh.ReliefF, reference.relieff, X, np.arange(3 * N) % 2, nominal, n_neighbors=2)
 
 
 @pytest.mark.parametrize("p", [1, 2])
-def test_table_beyond_the_card_passes_through_in_slabs(card, p, monkeypatch):
+def test_table_beyond_the_device_passes_through_in_blocks(device, p, monkeypatch):
     _, X, nominal = mixed(6)
-    monkeypatch.setattr(card, "SLAB_BYTES", 3 * N * SCALE**2)
-    monkeypatch.setattr(card, "has_room", lambda _: False)
+    monkeypatch.setattr(device, "SLAB_BYTES", 3 * N * SCALE**2)
+    monkeypatch.setattr(device, "has_room", lambda _: False)
     y = np.arange(N) % 2
     agrees(nh.ReliefF, reference.relieff, X, y, nominal, n_neighbors=2, ramp=True, p=p)
 
 
-def test_table_is_copied_once_and_scores_repeat_for_any_threads(card, monkeypatch):
+def test_table_is_copied_once_and_scores_repeat_for_any_threads(device, monkeypatch):
     X, y = np.random.default_rng(7).normal(size=(N, 5)), np.arange(N) % 2
-    monkeypatch.setattr("nearhit._cuda.route._CELLS_TO_HOST", N * N // 4)
-    upload, shapes = card.upload, []
-    monkeypatch.setattr(card, "upload", lambda a, *r: shapes.append(a.shape) or upload(a, *r))
+    monkeypatch.setattr("nearhit._backends.cuda.backend._CELLS_TO_HOST", N * N // 4)
+    upload, shapes = device.upload, []
+    monkeypatch.setattr(device, "upload", lambda a, *r: shapes.append(a.shape) or upload(a, *r))
     one, two = (nh.SWRF(device="cuda", n_jobs=n_jobs).fit(X, y) for n_jobs in (1, 2))
     assert shapes.count(X.shape) == 2
     np.testing.assert_array_equal(one.feature_importances_, two.feature_importances_)
 
 
 @pytest.mark.parametrize(
-    ("around", "gaps", "attribute"),
+    ("around", "missing_share", "attribute"),
     [
         (partial(nh.TuRF, n_features_to_select=0.5), 0, "feature_importances_"),
         (partial(nh.VLSRelief, subset_size=3), 0, "feature_importances_"),
@@ -235,9 +235,14 @@ def test_table_is_copied_once_and_scores_repeat_for_any_threads(card, monkeypatc
         (partial(nh.SelectSignificant, n_permutations=19), 0.2, "pvalues_"),
     ],
 )
-def test_wrappers_and_the_permutation_test_stay_on_the_card(around, gaps, attribute, no_cpu):
+def test_wrappers_and_the_permutation_test_stay_on_the_device(
+    around, missing_share, attribute, no_cpu
+):
     n = 8 if SIMULATED else N
-    X, y = cases.table(np.random.default_rng(8), "gaussian", n, 4, gaps)[0], np.arange(n) % 2
+    X, y = (
+        cases.table(np.random.default_rng(8), "gaussian", n, 4, missing_share)[0],
+        np.arange(n) % 2,
+    )
     on_cpu = around(nh.ReliefF(n_neighbors=2)).fit(X, y)
     no_cpu()
     on_card = clone(on_cpu).set_params(estimator__device="cuda").fit(X, y)
@@ -253,10 +258,10 @@ def test_rows_that_ask_but_are_no_candidates(no_cpu):
     np.testing.assert_allclose(found, expected, rtol=0, atol=1e-9)
 
 
-@pytest.mark.parametrize(("gaps", "p"), [([], 1), ([2, 3, 5], 1), ([2, 3, 5], 2)])
-def test_ramp_far_narrower_than_its_column(gaps, p):
+@pytest.mark.parametrize(("missing_share", "p"), [([], 1), ([2, 3, 5], 1), ([2, 3, 5], 2)])
+def test_ramp_far_narrower_than_its_column(missing_share, p):
     X, y = np.random.default_rng(10).normal(size=(N, 2)), np.arange(N) % 2
-    X[0, 1], X[gaps, 1] = -1e9, np.nan
+    X[0, 1], X[missing_share, 1] = -1e9, np.nan
     options = {"ramp": {1: (0.3, 1.7)}, "p": p, "feature_weights": [1, 3], "n_neighbors": 2}
     agrees(nh.ReliefF, reference.relieff, X, y, [False, False], **options)
 

@@ -36,7 +36,7 @@ def test_noise_is_seldom_cut(share):
     assert cut <= 8  # a true rate of 5% exceeds this once in 350
 
 
-def test_mixed_frames_keep_their_columns_and_gaps():
+def test_mixed_frames_keep_their_columns_and_missing_values():
     day = pd.to_datetime(["2020-01-01", "2020-01-03"]).repeat(30)
     X = pd.DataFrame({"dose": np.repeat([10, 20], 30), "site": ["b", "a"] * 30, "day": day})
     model = ReliefDiscretizer().set_output(transform="pandas").fit(X[["dose", "site"]], X.dose > 15)

@@ -24,7 +24,7 @@ def scores(estimator, X, y):
 
 
 @every_scorer
-def test_order_of_rows_and_columns_does_not_matter(route, estimator):
+def test_order_of_rows_and_columns_does_not_matter(backend, estimator):
     rows = np.random.default_rng(1).permutation(len(X))
     columns = X.columns if isinstance(estimator, VLSRelief) else X.columns[::-1]
     shuffled = scores(estimator, X.iloc[rows][columns], Y[rows])
@@ -32,7 +32,7 @@ def test_order_of_rows_and_columns_does_not_matter(route, estimator):
 
 
 @every_scorer
-def test_constant_column_scores_zero(route, estimator):
+def test_constant_column_scores_zero(backend, estimator):
     if isinstance(estimator, TuRF):
         estimator = clone(estimator).set_params(n_features_to_select=1.0)
     found = scores(estimator, X, Y)
@@ -41,9 +41,9 @@ def test_constant_column_scores_zero(route, estimator):
 
 
 @every_scorer
-def test_threads_change_nothing(route, estimator, monkeypatch):
-    monkeypatch.setattr("nearhit._engine.engine._PAIRS_PER_BLOCK", 2000)
-    monkeypatch.setattr("nearhit._engine.search._ENTRIES_PER_BLOCK", 2000)
+def test_threads_change_nothing(backend, estimator, monkeypatch):
+    monkeypatch.setattr("nearhit._core.backend._PAIRS_PER_BLOCK", 2000)
+    monkeypatch.setattr("nearhit._backends.screens.search._ENTRIES_PER_BLOCK", 2000)
     option = "estimator__n_jobs" if hasattr(estimator, "estimator") else "n_jobs"
     threaded = clone(estimator).set_params(**{option: 3})
     assert_array_equal(scores(threaded, X, Y), scores(estimator, X, Y))

@@ -54,7 +54,7 @@ def same_colour(ours, theirs):
     ids=lambda scorer: type(scorer).__name__,
 )
 def test_any_scorer_serves_and_the_model_can_be_saved(learner, scorer):
-    X = mixed(160, gaps=0)[0]
+    X = mixed(160, missing_share=0)[0]
     y = ((X["size"] > 0) & (X["colour"] != "red")).to_numpy()
     model = pickle.loads(pickle.dumps(learner(scorer).fit(X, y)))
     if learner is nearhit.ReliefDiscretizer:

@@ -72,7 +72,7 @@ def test_variation_of_parity(order):
 
 
 @pytest.mark.parametrize("seed", range(12))
-def test_concept_variation(route, seed):
+def test_concept_variation(backend, seed):
     rng = np.random.default_rng(seed)
     X, nominal = cases.table(rng, n=40, a=5)
     classes, k, ramp = bool(seed % 2), [1, 10, 100][seed % 3], seed > 5

@@ -25,7 +25,7 @@ def test_equal_costs_give_relieff(rule):
     )
 
 
-def test_sampled_costs_draw_classes_in_their_share(route):
+def test_sampled_costs_draw_classes_in_their_share(backend):
     fitted = ReliefF(cost_matrix=COSTS, cost_rule="sample").fit(X, Y)
     rows = fitted._query_rows(fitted._prepare(X, Y).target)
     prior = np.bincount(Y) / 90
@@ -98,7 +98,7 @@ def test_contextual_merit_on_parity_as_the_paper_reports():
 
 
 @pytest.mark.parametrize("estimator", [ReliefF, RReliefF, SURF, MultiSURF])
-def test_ample_time_gives_the_exact_scores(route, estimator):
+def test_ample_time_gives_the_exact_scores(backend, estimator):
     fitted = estimator(max_time=1e6).fit(X, Y)
     assert_allclose(
         fitted.feature_importances_, estimator().fit(X, Y).feature_importances_, atol=1e-9
@@ -108,9 +108,9 @@ def test_ample_time_gives_the_exact_scores(route, estimator):
 
 
 @pytest.mark.parametrize("estimator", [ReliefF, RReliefF, MultiSURF])
-def test_time_limit_gives_the_scores_of_the_rows_used(route, estimator, monkeypatch):
-    monkeypatch.setattr("nearhit._engine.engine._PAIRS_PER_BLOCK", 16 * 90)
-    monkeypatch.setattr("nearhit._engine.search._MOST_QUERIES", 32)
+def test_time_limit_gives_the_scores_of_the_rows_used(backend, estimator, monkeypatch):
+    monkeypatch.setattr("nearhit._core.backend._PAIRS_PER_BLOCK", 16 * 90)
+    monkeypatch.setattr("nearhit._backends.screens.search._MOST_QUERIES", 32)
     monkeypatch.setattr("time.monotonic", itertools.count().__next__)  # a second a look
     fitted = estimator(max_time=2.5).fit(X, Y)
     assert 1 < fitted.n_rows_used_ < 90

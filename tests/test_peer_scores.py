@@ -28,7 +28,7 @@ def peer_cases(shared):
 
 
 @pytest.mark.parametrize("estimator", ["Relief", "ReliefF", "RReliefF", "SURF", "MultiSURF"])
-def test_estimators(shared, peer_cases, route, estimator):
+def test_estimators(shared, peer_cases, backend, estimator):
     chosen = [case for case in peer_cases if case.get("estimator") == estimator]
     assert chosen
     for case in chosen:
@@ -54,7 +54,7 @@ MYOPIC = {
 
 
 @pytest.mark.parametrize("name", VARIANTS)
-def test_corelearn_variants(shared, peer_cases, route, name):
+def test_corelearn_variants(shared, peer_cases, backend, name):
     chosen = [case for case in peer_cases if case.get("peer_estimator") == name]
     assert chosen
     for case in chosen:

@@ -12,17 +12,17 @@ import pandas as pd
 import pytest
 from bed_reader import to_bed
 from command import refusal, run, scores
-from compact_cases import random_calls
 from matplotlib import pyplot
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.model_selection import cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.tree import DecisionTreeClassifier
+from storage_cases import random_calls
 
 import nearhit
 from nearhit import NearhitWarning, ReliefF, _memory, read_plink
+from nearhit._backends.choice import forced_backend
 from nearhit._data import genotypes
-from nearhit._engine.routing import forced_route
 from nearhit._readers import bed as bed_module
 
 CALLS = random_calls(np.random.default_rng(0), 62, 210)
@@ -84,13 +84,13 @@ def test_selection_in_scikit_learn(bed):
 
 
 @pytest.mark.parametrize("flags", [[], ["--additive"], ["--categorical", "none"]])
-def test_the_example_scores_as_its_raw_export(shared, capsys, route, flags):
+def test_the_example_scores_as_its_raw_export(shared, capsys, backend, flags):
     raw, bed = (scores(capsys, shared / f"files/example.{s}", *flags) for s in ("raw", "bed"))
     assert {name[:-2]: score for name, score in raw.items()} == pytest.approx(bed, abs=1e-9)
 
 
 @pytest.mark.parametrize("flags", [[], ["--additive"]])
-def test_results_carry_the_position(bed, capsys, route, flags):
+def test_results_carry_the_position(bed, capsys, backend, flags):
     expected = ReliefF(categorical_features="auto" if flags else "all").fit(CALLS, CASES)
     found = scores(capsys, bed, *flags)
     assert_allclose([found[name] for name in NAMES], expected.feature_importances_, atol=1e-9)
@@ -255,7 +255,7 @@ def test_a_job_that_cannot_fit_is_refused(bed, monkeypatch):
     X, y = read_plink(bed)
     monkeypatch.setattr(_memory, "_ALWAYS_FITS", 0)
     monkeypatch.setattr(_memory, "free_bytes", lambda: 20_000)
-    with forced_route("compiled"), pytest.raises(MemoryError, match=r"62 people .* --extract"):
+    with forced_backend("compiled"), pytest.raises(MemoryError, match=r"62 people .* --extract"):
         ReliefF().fit(X, y)
     with pytest.raises(MemoryError, match="in place of 'best'"):
         ReliefF(n_neighbors="best").fit(X, y)

@@ -109,7 +109,10 @@ FORMS = {
     "pandas' row numbers, saved twice": "Unnamed: 0" + csv(index=True),
     "R's write.csv": csv(index=True, quoting=2, na_rep="NA"),
     "R's write.table": csv(index=True, index_label=False, sep=" ", na_rep="NA"),
-    **{f"gaps as {gap}": csv(na_rep=gap) for gap in ("NA", "?", "NaN", "#N/A")},
+    **{
+        f"missing values as {difference}": csv(na_rep=difference)
+        for difference in ("NA", "?", "NaN", "#N/A")
+    },
     **{
         f"dates as {form}": csv(date_format=form)
         for form in (

@@ -29,11 +29,11 @@ def differing(study):
         ("fig-10", 5, ()),
     ],
 )
-def test_items_agree_with_the_paper(item, n_checks, known_gaps):
+def test_items_agree_with_the_paper(item, n_checks, known_missing):
     study = Study()
     ITEMS[item](study)
     assert len(study.verdicts) == n_checks
-    assert [check for check in differing(study) if not check.startswith(known_gaps)] == []
+    assert [check for check in differing(study) if not check.startswith(known_missing)] == []
 
 
 def test_the_limits_of_the_scores_are_the_papers():

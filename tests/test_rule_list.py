@@ -19,8 +19,8 @@ def plain_scores(coverage, is_positive, distances, k=10):
     return total / is_positive.sum()
 
 
-def test_literal_scores_follow_the_formula(route):
-    X, y, _ = mixed(gaps=0)
+def test_literal_scores_follow_the_formula(backend):
+    X, y, _ = mixed(missing_share=0)
     coverage = np.c_[X["size"] > 0, X["size"] <= 0, X["colour"] == "red", y == "high", y != "high"]
     expected = plain_scores(coverage, y == "high", plain_diffs(X, X).sum(axis=0))
     assert expected[3:].tolist() == pytest.approx([1, 0])
@@ -35,7 +35,7 @@ def test_literal_scores_follow_the_formula(route):
 
 @pytest.mark.parametrize("seed", range(4))
 def test_a_rule_starts_with_the_literal_that_scores_highest(seed):
-    X, y, _ = mixed(seed=seed, gaps=0)
+    X, y, _ = mixed(seed=seed, missing_share=0)
     is_rare = y == ["high", "low"][seed % 2]
     literals = {}
     for name in X:
@@ -71,7 +71,7 @@ def test_interactions_are_learned(problem):
 
 
 def test_the_conditions_say_what_the_model_does():
-    X, y, _ = mixed(300, gaps=0)
+    X, y, _ = mixed(300, missing_share=0)
     X = X.drop(columns=["colour", "shape"])
     model, left = ReliefRuleClassifier().fit(X, y), X
     assert len(model.rules_) > 2
@@ -83,7 +83,7 @@ def test_the_conditions_say_what_the_model_does():
         left = left.drop(covered.index)
 
 
-def test_a_gap_or_a_new_category_draws_from_the_whole_column():
+def test_a_missing_value_or_a_new_category_draws_from_the_whole_column():
     X = pd.DataFrame({"site": ["a"] * 10 + ["b"] * 30})
     model = ReliefRuleClassifier().fit(X, X.site == "a")
     assert (

@@ -1,4 +1,4 @@
-"""Threads, processes, progress, interruption and the choice of route."""
+"""Threads, processes, progress, interruption and the choice of backend."""
 
 import multiprocessing
 import os
@@ -13,16 +13,16 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from nearhit import ReliefF, RReliefF
+from nearhit._backends.choice import forced_backend
+from nearhit._core.workers import Workers
 from nearhit._data.preparing import prepare
-from nearhit._engine.routing import forced_route
-from nearhit._engine.workers import Workers
 
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs fork and signals")
 
 
 @pytest.mark.parametrize("style", ["mixed", "grid", "copies"])
 @pytest.mark.parametrize("estimator", [ReliefF, RReliefF])
-def test_threads_change_no_bit(route, style, estimator):
+def test_threads_change_no_bit(backend, style, estimator):
     rng = np.random.default_rng(0)
     X, nominal = cases.table(rng, style, 1500 if style == "copies" else 2300, 5, 0.02)
     scorer = estimator(categorical_features=nominal)
@@ -36,7 +36,7 @@ def test_threads_change_no_bit(route, style, estimator):
 
 def fit_in_threads():
     X = np.random.default_rng(0).normal(size=(1500, 6))
-    with forced_route("compiled"):
+    with forced_backend("compiled"):
         return ReliefF(n_jobs=2).fit(X, X[:, 0] > 0).feature_importances_
 
 
@@ -49,19 +49,19 @@ def test_fork_after_a_threaded_fit():
 
 @pytest.mark.parametrize("backend", ["threading", "loky"])
 def test_under_joblib(backend):
-    with forced_route("compiled"):
+    with forced_backend("compiled"):
         found = joblib.Parallel(2, backend=backend)(joblib.delayed(fit_in_threads)() for _ in "ab")
     assert_array_equal(found, [fit_in_threads()] * 2)
 
 
-def test_progress_only_when_asked(route, capsys):
+def test_progress_only_when_asked(backend, capsys):
     X = np.random.default_rng(0).normal(size=(300, 3))
     ReliefF().fit(X, X[:, 0] > 0)
     assert capsys.readouterr() == ("", "")
     ReliefF(verbose=True).fit(X, X[:, 0] > 0)
     out, err = capsys.readouterr()
     assert out == ""
-    assert f"{route} route" in err.lower()
+    assert f"{backend} backend" in err.lower()
     assert "100%" in err
 
 

@@ -6,10 +6,10 @@ import pytest
 import reference
 
 from nearhit import ReliefF
-from nearhit._engine.blocks import Layout
-from nearhit._engine.euclidean_screen import EuclideanScreen
-from nearhit._engine.screen import Screen
-from nearhit._engine.workers import Workers
+from nearhit._backends.screens.euclidean import EuclideanScreen
+from nearhit._backends.screens.manhattan import ManhattanScreen
+from nearhit._core.blocks import Layout
+from nearhit._core.workers import Workers
 
 
 def errors(X, y, nominal, **options):
@@ -18,7 +18,7 @@ def errors(X, y, nominal, **options):
     layout = Layout(problem.target.values)
     metric = problem.metric
     if metric.p == 1:
-        screen = Screen(metric, layout, 10, Workers())
+        screen = ManhattanScreen(metric, layout, 10, Workers())
     else:
         screen = EuclideanScreen(metric, layout, Workers())
     exact = reference.measure(X, y, nominal, True, **options)[1][np.ix_(layout.order, layout.order)]
@@ -59,7 +59,7 @@ def test_bound_holds_with_extreme_values_kept_apart(seed):
 @pytest.mark.parametrize("seed", range(200, 240))
 def test_euclidean_bound_holds(seed):
     rng = np.random.default_rng(seed)
-    X, nominal = cases.table(rng, gaps=0)
+    X, nominal = cases.table(rng, missing_share=0)
     X, nominal = np.column_stack([rng.normal(size=len(X)), X]), np.append(False, nominal)
     options = cases.metric_options(rng, nominal) | {"p": 2}
     found, screen = errors(X, cases.labels(rng, len(X)), nominal, **options)

@@ -8,11 +8,11 @@ from numpy.testing import assert_allclose, assert_array_equal
 from test_against_reference import assert_agrees
 
 from nearhit import SURF, ContextualMerit, Relief, ReliefF, RReliefF, WeightedKNNRegressor
-from nearhit._engine.routing import forced_route, forced_shortcuts
+from nearhit._backends.choice import forced_backend, forced_shortcuts
 
 
 def scores(estimator, X, y, *shortcuts):
-    with forced_route("compiled"), forced_shortcuts(*shortcuts):
+    with forced_backend("compiled"), forced_shortcuts(*shortcuts):
         return estimator.fit(X, y).feature_importances_
 
 
@@ -32,18 +32,18 @@ def assert_all_agree(rng, X, nominal, options):
 @pytest.mark.parametrize("seed", range(30))
 def test_tree_gives_the_reference(seed, capsys):
     rng = np.random.default_rng(seed)
-    X, nominal = cases.table(rng, a=rng.choice([1, 2, 5, 9]), gaps=0)
+    X, nominal = cases.table(rng, a=rng.choice([1, 2, 5, 9]), missing_share=0)
     options = cases.metric_options(rng, nominal) | {"p": 1 + (seed % 3 == 0)}
     if seed % 4 == 0:
         options["n_iterations"] = int(rng.integers(1, len(X)))
-    with forced_route("compiled"), forced_shortcuts("tree"):
+    with forced_backend("compiled"), forced_shortcuts("tree"):
         assert_all_agree(rng, X, nominal, options)
         ReliefF(verbose=True).fit(X, np.arange(len(X)) % 2)
     assert "k-d tree" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize("seed", range(100, 124))
-def test_counts_give_the_reference(route, seed):
+def test_counts_give_the_reference(backend, seed):
     rng = np.random.default_rng(seed)
     X, nominal = cases.table(rng, n=rng.choice([3, 9, 40]), a=rng.choice([1, 3, 9]))
     X = X[rng.choice(len(X), 90, p=rng.dirichlet(np.ones(len(X)) / 2))]
@@ -54,7 +54,7 @@ def test_counts_give_the_reference(route, seed):
 @pytest.mark.parametrize("seed", range(200, 216))
 def test_means_by_columns_give_the_reference(seed):
     rng = np.random.default_rng(seed)
-    X, nominal = cases.table(rng, gaps=0.05 * (seed % 8 == 0))
+    X, nominal = cases.table(rng, missing_share=0.05 * (seed % 8 == 0))
     options = cases.metric_options(rng, nominal) | {"p": 1, "star": bool(seed % 2)}
     y = cases.labels(rng, len(X))
     with forced_shortcuts("means"):
@@ -65,7 +65,7 @@ def test_means_by_columns_give_the_reference(seed):
 def test_a_deep_tree_gives_the_flat_search(style):
     rng = np.random.default_rng(0)
     n_rows = 1200 if style == "copies" else 10_000
-    X, nominal = cases.table(rng, style, n_rows, 5, gaps=0)
+    X, nominal = cases.table(rng, style, n_rows, 5, missing_share=0)
     y = (rng.random(n_rows) < 0.1) + (rng.random(n_rows) < 0.001) * 1
     estimator = ReliefF(categorical_features=nominal)
     assert_allclose(scores(estimator, X, y, "tree"), scores(estimator, X, y), rtol=0, atol=1e-9)
@@ -74,7 +74,7 @@ def test_a_deep_tree_gives_the_flat_search(style):
 def test_tree_follows_a_chain_of_near_ties():
     X = np.column_stack([np.r_[0, 0.5 + np.arange(200) * 8e-12, 1], np.arange(202) % 3])
     y, options = np.r_[0, np.ones(200, int), 0], {"n_neighbors": 3, "feature_weights": [1, 0]}
-    with forced_route("compiled"), forced_shortcuts("tree"):
+    with forced_backend("compiled"), forced_shortcuts("tree"):
         assert_agrees(ReliefF, reference.relieff, X, y, [False, False], **options)
 
 
@@ -91,12 +91,12 @@ def test_threads_change_no_bit(shortcut):
 
 @pytest.mark.parametrize(
     ("n_values", "n_features", "said", "unsaid"),
-    [(10**6, 3, "k-d tree", "counts"), (3, 6, "counts", "tree"), (10**6, 20, "route", "tree")],
+    [(10**6, 3, "k-d tree", "counts"), (3, 6, "counts", "tree"), (10**6, 20, "backend", "tree")],
 )
 def test_the_data_chooses(n_values, n_features, said, unsaid, capsys):
     rng = np.random.default_rng(0)
     X, y = rng.integers(n_values, size=(40_000, n_features)), rng.integers(2, size=40_000)
-    with forced_route("compiled"):
+    with forced_backend("compiled"):
         fitted = ReliefF(verbose=True).fit(X, y)
     message = capsys.readouterr().err
     assert said in message
@@ -113,23 +113,23 @@ def test_guessed_limits_change_no_score(order, n_classes):
     estimator, y = ReliefF(), rng.integers(n_classes, size=3000)
     if n_classes == 1:
         estimator, y = RReliefF(), X[:, 0] * X[:, 1]
-    with forced_route("numpy"):
+    with forced_backend("numpy"):
         plain = estimator.fit(X, y).feature_importances_
     assert_allclose(scores(estimator, X, y), plain, rtol=0, atol=1e-9)
 
 
 @pytest.mark.parametrize("n_copies", [0, 40, 4000])
-def test_chosen_rows_keep_their_order_through_shortlists(n_copies):
-    """Copies have more ties than a shortlist keeps, so their rows are scanned in full."""
+def test_chosen_rows_keep_their_order_through_candidate_lists(n_copies):
+    """Copies have more ties than a candidate list keeps, so their rows are scanned in full."""
     rng = np.random.default_rng(0)
     X, y = rng.normal(size=(20_000, 3)), rng.normal(size=20_000)
     X[:n_copies] = 5
     new = np.vstack([rng.normal(size=(300, 3)), X[: n_copies // 10]])
     new = new[rng.permutation(len(new))]
     model = WeightedKNNRegressor(RReliefF(n_iterations=300))
-    with forced_route("numpy"):
+    with forced_backend("numpy"):
         plain = model.fit(X, y).feature_importances_, model.predict(new)
-    with forced_route("compiled"), forced_shortcuts():
+    with forced_backend("compiled"), forced_shortcuts():
         assert_allclose(model.predict(new), plain[1], rtol=0, atol=1e-9)
         assert_allclose(model.fit(X, y).feature_importances_, plain[0], rtol=0, atol=1e-9)
 
@@ -139,7 +139,7 @@ def test_errors_of_a_wide_table_are_summed_a_few_rows_at_a_time(estimator, monke
     rng = np.random.default_rng(0)
     X, y = rng.normal(size=(90, 5)), rng.integers(2, size=90)
     at_once = estimator(n_iterations=50).fit(X, y)
-    monkeypatch.setattr("nearhit._rules.running._SUMS_AT_ONCE", 70)
+    monkeypatch.setattr("nearhit._scoring.running._SUMS_AT_ONCE", 70)
     in_parts = estimator(n_iterations=50).fit(X, y)
     assert_allclose(in_parts.feature_importances_, at_once.feature_importances_, rtol=0, atol=1e-12)
     assert_allclose(in_parts.standard_errors_, at_once.standard_errors_, rtol=0, atol=1e-12)

@@ -9,24 +9,24 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from nearhit import MultiSURF, NearhitWarning, Relief, ReliefF, RReliefF, SelectSignificant, TuRF
 from nearhit._analysis.permutations import permuted_scores
-from nearhit._engine.workers import Workers
+from nearhit._core.workers import Workers
 
 NOMINAL = [False, False, False, True, True]
 
 
-def table(gaps=0):
+def table(missing_share=0):
     """Feature 0 is strong, 3 is weaker, and the rest is noise."""
     rng = np.random.default_rng(0)
     y = np.arange(45) % 3
     X = np.column_stack([rng.normal(size=(45, 3)), rng.integers(3, size=(45, 2))])
     X[:, 0] += 4 * y
     X[::2, 3] = y[::2]
-    X[rng.random(X.shape) < gaps] = np.nan
+    X[rng.random(X.shape) < missing_share] = np.nan
     return X, y
 
 
 @pytest.mark.parametrize(
-    ("estimator", "plain", "gaps", "options"),
+    ("estimator", "plain", "missing_share", "options"),
     [
         (ReliefF, reference.relieff, 0, {}),
         (ReliefF, reference.relieff, 0.2, {}),
@@ -37,8 +37,8 @@ def table(gaps=0):
         (MultiSURF, reference.multisurf, 0, {"task": "classification"}),
     ],
 )
-def test_equals_the_plain_staged_test(route, estimator, plain, gaps, options):
-    X, y = table(gaps)
+def test_equals_the_plain_staged_test(backend, estimator, plain, missing_share, options):
+    X, y = table(missing_share)
     scorer = estimator(categorical_features=NOMINAL, **options)
     fitted = SelectSignificant(scorer, n_permutations=29).fit(X, y)
     own, family = reference.staged_test(partial(plain, nominal=NOMINAL, **options), X, y, 29)
@@ -50,7 +50,7 @@ def test_equals_the_plain_staged_test(route, estimator, plain, gaps, options):
 
 
 @pytest.mark.parametrize("seed", range(40))
-def test_reused_distances_give_the_scores_of_a_fresh_fit(route, seed):
+def test_reused_distances_give_the_scores_of_a_fresh_fit(backend, seed):
     rng = np.random.default_rng(seed)
     X, nominal = cases.table(rng, a=6)
     y, held = cases.labels(rng, len(X)), np.arange(6) < seed % 4
@@ -64,7 +64,7 @@ def test_reused_distances_give_the_scores_of_a_fresh_fit(route, seed):
     assert_allclose(found[0], expected[~held], rtol=0, atol=1e-9)
 
 
-def test_threads_change_nothing(route):
+def test_threads_change_nothing(backend):
     one, three = (
         SelectSignificant(ReliefF(n_jobs=n_jobs), n_permutations=49).fit(*table())
         for n_jobs in (1, 3)

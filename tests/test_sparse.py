@@ -7,14 +7,14 @@ import numpy as np
 import pandas as pd
 import pytest
 from command import refusal, run, scores
-from compact_cases import assert_same_fit
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
+from storage_cases import assert_same_fit
 
 import nearhit
 from nearhit import ReliefF
+from nearhit._backends.choice import forced_backend
 from nearhit._data import scratch
-from nearhit._engine.routing import forced_route
 
 RNG = np.random.default_rng(0)
 CELLS = RNG.integers(-4, 5, size=(40, 12)) * (RNG.random((40, 12)) < 0.3) * 1.0
@@ -157,7 +157,7 @@ def test_sparse_arff_in_python(arff):
 
 
 def peak_bytes(X, y, estimator):
-    with forced_route("compiled"):
+    with forced_backend("compiled"):
         estimator.fit(X, y)  # compiling takes memory too
         tracemalloc.start()
         estimator.fit(X, y)

@@ -23,18 +23,18 @@ import warnings
 import numpy as np
 import cases, reference
 from nearhit import ReliefF
-from nearhit._engine.routing import forced_route
+from nearhit._backends.choice import forced_route
 
 warnings.simplefilter("ignore")
 rng = np.random.default_rng(0)
-for style, gaps, options in [
+for style, missing values, options in [
     ("gaussian", 0, {}),
     ("genotype", 0, {}),
     ("mixed", 0.05, {"ramp": True}),
     ("mixed", 0.05, {"p": 2}),
     ("grid", 0, {"n_iterations": 150}),
 ]:
-    X, nominal = cases.table(rng, style, 201, 67, gaps)
+    X, nominal = cases.table(rng, style, 201, 67, missing values)
     y = np.arange(201) % 3
     with forced_route("compiled"):
         scores = ReliefF(categorical_features=nominal, **options).fit(X, y).feature_importances_

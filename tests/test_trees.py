@@ -14,13 +14,13 @@ from nearhit import (
     ReliefTreeRegressor,
     RReliefF,
 )
-from nearhit._engine.workers import Workers
-from nearhit._learners.contrast import find_contrast
+from nearhit._core.workers import Workers
+from nearhit._scoring.contrast import find_contrast
 
 
 @pytest.mark.parametrize("scorer", [ReliefF(), RReliefF(), SURF(star=True), MultiSURF()], ids=repr)
-def test_a_cut_scores_what_a_column_of_its_sides_would(route, scorer):
-    X, labels, numbers = mixed(gaps=0)
+def test_a_cut_scores_what_a_column_of_its_sides_would(backend, scorer):
+    X, labels, numbers = mixed(missing_share=0)
     y = labels if isinstance(scorer, ReliefF | SURF) else numbers
     scores, contrast = find_contrast(scorer, scorer._prepare(X, y), Workers())
     assert_allclose(scores, scorer.fit(X, y).feature_importances_, atol=1e-9)
@@ -66,7 +66,7 @@ def test_categories_part_into_sets(n_categories):
     assert_allclose(tree.predict_proba(pd.DataFrame({"town": ["new", None]}))[:, 1], share)
 
 
-def test_a_gap_goes_both_ways_in_training_and_in_prediction():
+def test_a_missing_value_goes_both_ways_in_training_and_in_prediction():
     x = [1.0] * 30 + [2.0] * 10 + [np.nan] * 4
     y = [10.0] * 30 + [50.0] * 10 + [20.0] * 4
     tree = ReliefTreeRegressor().fit(np.c_[x], y)
@@ -139,7 +139,7 @@ def subtrees(nodes, place=0):
 
 
 def test_leaf_count_and_complexity_choose_the_best_subtree():
-    X, _, y = mixed(120, gaps=0)
+    X, _, y = mixed(120, missing_share=0)
     options = {"max_depth": 4, "prune": False}
     ways = subtrees(ReliefTreeRegressor(**options).fit(X, y)._nodes)
     for most in (2, 3, 5, 8):
@@ -152,7 +152,7 @@ def test_leaf_count_and_complexity_choose_the_best_subtree():
 
 
 def test_limits_hold():
-    X, _, y = mixed(200, gaps=0)
+    X, _, y = mixed(200, missing_share=0)
     tree = ReliefTreeRegressor(max_depth=3, min_samples_leaf=0.1, prune=False).fit(X, y)
     assert tree.get_depth() == 3
     assert np.unique(tree.apply(X), return_counts=True)[1].min() >= 20
@@ -161,7 +161,7 @@ def test_limits_hold():
     assert roots == set(X.columns)
 
 
-def test_row_order_and_threads_change_nothing(route):
+def test_row_order_and_threads_change_nothing(backend):
     X, y, _ = mixed(200)
     order = np.random.default_rng(0).permutation(200)
     shuffled = ReliefTreeClassifier(ReliefF(n_jobs=2)).fit(X.iloc[order], y[order])
@@ -169,7 +169,7 @@ def test_row_order_and_threads_change_nothing(route):
 
 
 def test_equal_costs_serve_in_nodes_that_lack_a_class():
-    X, y, _ = mixed(150, gaps=0)
+    X, y, _ = mixed(150, missing_share=0)
     costly = ReliefTreeClassifier(ReliefF(cost_matrix=1 - np.eye(3))).fit(X, y)
     assert costly.export_text() == ReliefTreeClassifier().fit(X, y).export_text()
 

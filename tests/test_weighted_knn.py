@@ -22,7 +22,7 @@ def case():
 
 
 @pytest.mark.parametrize(("k", "p"), [(1, 1), (5, 1), (4, 2), (3, 1.5)])
-def test_predictions_follow_the_definition(case, route, k, p):
+def test_predictions_follow_the_definition(case, backend, k, p):
     X, labels, numbers, new, diffs = case
     model = WeightedKNNClassifier(n_neighbors=k, p=p).fit(X, labels)
     weights = np.maximum(ReliefF().fit(X, labels).feature_importances_, 0)
@@ -39,7 +39,7 @@ def test_predictions_follow_the_definition(case, route, k, p):
     assert_allclose(model.predict(new), expected, atol=1e-9)
 
 
-def test_ties_do_not_depend_on_row_order(route):
+def test_ties_do_not_depend_on_row_order(backend):
     rng = np.random.default_rng(0)
     X, y = rng.integers(0, 3, (120, 3)), rng.integers(0, 3, 120)
     order = rng.permutation(120)
@@ -49,7 +49,7 @@ def test_ties_do_not_depend_on_row_order(route):
     assert_array_equal(rows[first.kneighbors(X)[1]], rows[order][second.kneighbors(X)[1]])
 
 
-def test_training_rows_are_not_their_own_neighbours(route):
+def test_training_rows_are_not_their_own_neighbours(backend):
     model = WeightedKNNClassifier(n_neighbors=1).fit([[0], [1], [3], [10]], [0, 0, 1, 1])
     distances, indices = model.kneighbors()
     assert indices[:, 0].tolist() == [1, 0, 1, 2]
@@ -70,7 +70,7 @@ def test_monk1():
     assert cross_val_score(WeightedKNNClassifier(n_neighbors=1), *monk1(), cv=folds).mean() >= 0.98
 
 
-def test_a_row_gets_the_same_answer_alone_and_in_another_container(case, route):
+def test_a_row_gets_the_same_answer_alone_and_in_another_container(case, backend):
     X, labels, _, new, _ = case
     model = pickle.loads(pickle.dumps(WeightedKNNClassifier().fit(X, labels)))
     together = model.predict_proba(new)

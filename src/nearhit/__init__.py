@@ -34,7 +34,7 @@ if TYPE_CHECKING:
     from nearhit._learners.trees import ReliefTreeRegressor as ReliefTreeRegressor
     from nearhit._readers.plink import read_plink as read_plink
     from nearhit._readers.table import read_table as read_table
-    from nearhit._warnings import NearhitWarning as NearhitWarning
+    from nearhit._utils.messages import NearhitWarning as NearhitWarning
 
 __version__ = "0.1.0"
 
@@ -44,7 +44,7 @@ _HOMES = {
     "IterativeRelief": "_estimators.wrappers",
     "MuRelief": "_estimators.surf",
     "MultiSURF": "_estimators.surf",
-    "NearhitWarning": "_warnings",
+    "NearhitWarning": "_utils.messages",
     "RReliefF": "_estimators.relief",
     "Relief": "_estimators.relief",
     "ReliefDiscretizer": "_learners.discretizer",

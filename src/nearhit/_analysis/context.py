@@ -5,13 +5,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from nearhit._data.sparse_table import is_sparse, refusal
-from nearhit._engine.engine import Engine
-from nearhit._estimators import options
+from nearhit._core.backend import Engine
+from nearhit._data.sparse import is_sparse, refusal
 from nearhit._estimators.meta import prepare_for
 from nearhit._estimators.scorer import Problem, Scorer
-from nearhit._memory import require_memory
-from nearhit._rules.running import run_by_row
+from nearhit._scoring.running import run_by_row
+from nearhit._utils import options
+from nearhit._utils.memory import require_memory
 
 
 def interactions(estimator: Any, X: Any, y: Any, top: int = 20) -> pd.DataFrame:

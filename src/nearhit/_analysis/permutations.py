@@ -12,11 +12,11 @@ from typing import TYPE_CHECKING, cast
 import numpy as np
 from sklearn.base import clone
 
-from nearhit._engine.shuffled import ShuffledEngine, SplitDistances, can_reuse
-from nearhit._engine.workers import Workers
+from nearhit._core.workers import Workers
 from nearhit._estimators.scorer import Problem, Scorer, ScoringSelector
-from nearhit._memory import require_memory
-from nearhit._rules.running import run
+from nearhit._scoring.running import run
+from nearhit._scoring.shuffled import ShuffledEngine, SplitDistances, can_reuse
+from nearhit._utils.memory import require_memory
 
 if TYPE_CHECKING:
     from nearhit._cluster.whole import Whole
@@ -84,7 +84,7 @@ def _permuter(
 
 
 def _shuffled(problem: Problem, held: np.ndarray, shuffle: np.ndarray) -> Problem:
-    """A new metric, so that the diffs of gaps follow the shuffled classes."""
+    """A new metric, so that the diffs of missing values follow the shuffled classes."""
     metric, table = problem.metric, problem.metric.table.shuffled(held, shuffle)
     return Problem(
         replace(metric, table=table, labels=metric.labels[shuffle]),

@@ -8,12 +8,12 @@ from scipy.stats import false_discovery_control
 from sklearn.utils.validation import check_is_fitted
 
 from nearhit._analysis.permutations import permuted_scores
-from nearhit._engine.workers import Workers
-from nearhit._estimators import options
+from nearhit._core.workers import Workers
+from nearhit._estimators.docstrings import public
 from nearhit._estimators.meta import Wrapper
-from nearhit._estimators.public import public
 from nearhit._estimators.scorer import Problem
-from nearhit._warnings import warn
+from nearhit._utils import options
+from nearhit._utils.messages import warn
 
 _HOLD_ABOVE = 6  # standard deviations over the permuted mean
 _ROUNDING = 1e-11

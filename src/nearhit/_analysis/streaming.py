@@ -9,6 +9,7 @@ from scipy.stats import t as student
 from sklearn.utils import Tags
 from sklearn.utils.validation import validate_data
 
+from nearhit._core.workers import Workers
 from nearhit._data.containers import (
     Source,
     for_scikit_learn,
@@ -18,13 +19,12 @@ from nearhit._data.containers import (
 )
 from nearhit._data.target import check_target
 from nearhit._data.window import as_cells, as_table
-from nearhit._engine.workers import Workers
-from nearhit._estimators import options
+from nearhit._estimators.docstrings import public
 from nearhit._estimators.meta import prepare_for, resolve
-from nearhit._estimators.public import public
 from nearhit._estimators.scorer import Problem, ScoringSelector
 from nearhit._estimators.selector import Selector
 from nearhit._learners.parts import score_part, take_rows
+from nearhit._utils import options
 
 _LOOKS_PER_WINDOW = 4
 _FALSE_ALARM = 1e-5  # for one look, over all features

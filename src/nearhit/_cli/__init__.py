@@ -20,7 +20,7 @@ from nearhit._cli.messages import TRANSCRIPT, show_warning, tell
 from nearhit._cli.rank import rank
 from nearhit._cli.report import report
 from nearhit._cli.select import select
-from nearhit._memory import TooLargeError
+from nearhit._utils.memory import TooLargeError
 
 app = App(
     name="nearhit",
@@ -58,14 +58,12 @@ def main(arguments: list[str] | None = None) -> None:
             _fail(" ".join(str(error).split()), status=2)
         except OSError as error:
             _fail(f"{error.filename}: {error.strerror}." if error.filename else str(error))
-        except TooLargeError as error:
-            _fail(str(error))
+        except (TooLargeError, ValueError, ImportError) as error:
+            _fail(error)
         except MemoryError:
             _fail("Out of memory. Give fewer rows or columns, or use a larger machine.")
-        except (ValueError, ImportError) as error:
-            _fail(str(error))
 
 
-def _fail(message: str, status: int = 1) -> NoReturn:
+def _fail(message: object, status: int = 1) -> NoReturn:
     tell(message, "error")
     sys.exit(status)

@@ -12,7 +12,6 @@ from nearhit._cli.inputs import Data, File, Input, check_count, load, sources
 from nearhit._cli.messages import tell
 from nearhit._cli.outputs import as_csv, check_outputs, format_of, write_result
 from nearhit._cli.scoring import Scoring, build, required_task
-from nearhit._cli.wording import worded_in_flags
 
 _MANY_DIFFS = 1e12  # some minutes of leave(0,1)
 
@@ -57,8 +56,7 @@ def compare(
     if plot:
         check_plot(plot)
     data = load(file, options, required_task(scoring, options))
-    with worded_in_flags():
-        result, curves = _run(data, scoring, folds, quick)
+    result, curves = _run(data, scoring, folds, quick)
     text = _render(result, style)
     write_result(text, output)
     if plot:

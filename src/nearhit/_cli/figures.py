@@ -8,7 +8,7 @@ from typing import Any
 
 from nearhit._cli.messages import tell
 from nearhit._cli.outputs import whole_file
-from nearhit._extras import require
+from nearhit._utils.extras import require
 
 _FORMATS = ("png", "svg", "pdf", "jpg", "jpeg")
 

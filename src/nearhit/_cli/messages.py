@@ -2,10 +2,22 @@
 
 import sys
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Literal
 
-from nearhit._text import printable
+from nearhit._utils.messages import Option, for_command_line
+from nearhit._utils.text import printable
 
+# The arguments whose flags have other names.
+_SHORT_NAMES = {
+    "categorical_features": "categorical",
+    "n_features_to_select": "keep",
+    "n_iterations": "iterations",
+    "n_jobs": "jobs",
+    "n_neighbors": "neighbors",
+    "n_permutations": "permutations",
+    "random_state": "seed",
+}
+ARGUMENTS = {short: argument for argument, short in _SHORT_NAMES.items()}
 _STYLES = {"note": "dim", "warning": "bold yellow", "error": "bold red"}
 
 
@@ -20,7 +32,8 @@ class Transcript:
 TRANSCRIPT = Transcript()
 
 
-def tell(message: str, kind: Literal["note", "warning", "error"] = "note") -> None:
+def tell(message: object, kind: Literal["note", "warning", "error"] = "note") -> None:
+    message = for_command_line(message, as_flag)
     TRANSCRIPT.messages.append((kind, message))
     prefix, message = "" if kind == "note" else f"{kind}: ", printable(message)
     if not sys.stderr.isatty():
@@ -35,5 +48,14 @@ def tell(message: str, kind: Literal["note", "warning", "error"] = "note") -> No
     )
 
 
-def show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
-    tell(str(message), "warning")
+def show_warning(message: Warning | str, *_: object, **__: object) -> None:
+    tell(message, "warning")
+
+
+def as_flag(option: Option) -> str:
+    flag = _SHORT_NAMES.get(option.name, option.name).replace("_", "-")
+    if option.value is False:
+        return f"--no-{flag}"
+    return (
+        f"--{flag}" if option.value is None or option.value is True else f"--{flag} {option.value}"
+    )

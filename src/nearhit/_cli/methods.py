@@ -1,7 +1,8 @@
 """The methods that `--method` can name. A new one needs only a line in `METHODS`."""
 
-import difflib
 from typing import NamedTuple
+
+from nearhit._utils.messages import did_you_mean
 
 
 class Method(NamedTuple):
@@ -43,6 +44,5 @@ def find_method(name: str, flag: str) -> Method | None:
     key = _SHORT_NAMES.get(key, key)
     if key == "auto" or key in METHODS:
         return METHODS.get(key)
-    close = difflib.get_close_matches(key, METHODS, n=1)
-    hint = f"Did you mean {close[0]}?" if close else f"Give one of {', '.join(METHODS)}."
+    hint = did_you_mean(key, METHODS, f"Give one of {', '.join(METHODS)}.")
     raise ValueError(f"{flag} {name} is unknown. {hint}")

@@ -1,7 +1,8 @@
 """From the names that a flag gives to the file's columns."""
 
-import difflib
 from collections.abc import Sequence
+
+from nearhit._utils.messages import did_you_mean, listing
 
 
 def split_names(values: Sequence[str]) -> list[str]:
@@ -16,14 +17,11 @@ def find_names(values: Sequence[str], names: list[str], flag: str, hint: str) ->
 
 def find_name(wanted: str, names: list[str], flag: str, hint: str) -> str:
     from nearhit._readers.cells import clean
-    from nearhit._warnings import listing
 
     if (wanted := clean(wanted)) in names:
         return wanted
     if len(twins := [name for name in names if name.casefold() == wanted.casefold()]) == 1:
         return twins[0]
-    folded = {name.casefold(): name for name in names}
-    if close := difflib.get_close_matches(wanted.casefold(), folded, n=1):
-        hint = f" Did you mean {folded[close[0]]!r}?"
-    hint = hint or f" It has {listing([repr(name) for name in names], 8)}."
-    raise ValueError(f"{flag} names {wanted!r}, which is no column of the file.{hint}")
+    hint = hint.strip() or f"It has {listing([repr(name) for name in names], 8)}."
+    hint = did_you_mean(wanted, names, hint)
+    raise ValueError(f"{flag} names {wanted!r}, which is no column of the file. {hint}")

@@ -13,7 +13,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any
 
-from nearhit._text import printable
+from nearhit._utils.text import printable
 
 _FORMULA = re.compile(r"\s*[=+\-@].|[\t\r]", re.DOTALL)
 _NUMBER = re.compile(r"\s*[-+][\d.,' ]*([eE][-+]?\d+)?%?\s*|\s*-+\s*")

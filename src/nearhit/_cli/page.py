@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from nearhit import __version__
 from nearhit._cli.messages import Transcript
 from nearhit._cli.results import Feature
-from nearhit._text import printable
+from nearhit._utils.text import printable
 
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:"
 _STYLE = """
@@ -95,7 +95,7 @@ def _ranking(page: Page) -> str:
         f'<td>{_text(place.format_map(f))}<td class="number">{f["missing"]:,}'
         for f in page.features
     )
-    head = ["#Rank", "Feature", "#Score", "", f"#{name}", "Significant", title, "#Gaps"]
+    head = ["#Rank", "Feature", "#Score", "", f"#{name}", "Significant", title, "#Missing values"]
     rest = page.n_features - len(page.features)
     return f"""<h2>Ranking</h2>
 <p>A feature scores high if it tells apart similar rows with different outcomes, alone or together

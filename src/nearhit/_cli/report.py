@@ -13,7 +13,6 @@ from nearhit._cli.outputs import check_outputs, whole_file
 from nearhit._cli.page import Page, Picture, render
 from nearhit._cli.scoring import Scoring, fit, required_task
 from nearhit._cli.significance import Testing, verdict
-from nearhit._cli.wording import worded_in_flags
 
 _MOST_FEATURES = 100
 _MOST_PAIRS = 10
@@ -85,7 +84,7 @@ def _interactions(fitted: Any, data: Data) -> tuple[list[Any], str | None, list[
         kinds = fitted.is_categorical_[fitted.top_features_[:20]]
         scorer = scorer.estimator.set_params(categorical_features=kinds)
         scope = f"among the best {X.shape[1]} of {data.X.shape[1]} features"
-    with worded_in_flags():
+    with warnings.catch_warnings():
         warnings.simplefilter("ignore", nearhit.NearhitWarning)  # the fit has given them
         pairs = nearhit.interactions(scorer, X, data.y)
     first, second = pairs.iloc[0, :2]

@@ -6,7 +6,7 @@ from typing import Any
 
 from nearhit._cli.inputs import Data
 from nearhit._cli.outputs import as_csv, as_text_cell
-from nearhit._text import printable, shorten
+from nearhit._utils.text import printable, shorten
 
 Feature = dict[str, Any]
 
@@ -55,7 +55,7 @@ def render(result: dict[str, Any], format: str) -> str:
     if format == "csv":
         texts = {"name", "chromosome"} & features[0].keys()
         return as_csv(f | {key: as_text_cell(f[key]) for key in texts} for f in features)
-    place_title, *places = _places(features)
+    place_title, *places = _neighbor_weights(features)
     titles = f"{_test_title(features)}{place_title}name"
     lines = [f"{'rank':>4}  {'score':>7}  {'kind':7}  {'missing':>7}  {titles}"]
     lines += [
@@ -68,7 +68,7 @@ def render(result: dict[str, Any], format: str) -> str:
     return "\n".join(lines) + "\n"
 
 
-def _places(features: Sequence[Feature]) -> list[str]:
+def _neighbor_weights(features: Sequence[Feature]) -> list[str]:
     """The title, and each feature's chromosome and position, all of one width."""
     if "chromosome" not in features[0]:
         return [""] * (len(features) + 1)
@@ -99,10 +99,10 @@ def show(features: Sequence[Feature]) -> None:
     from rich.text import Text
 
     console = Console(highlight=False)
-    has_gaps = any(feature["missing"] for feature in features)
+    has_missing = any(feature["missing"] for feature in features)
     test_title = _test_title(features)
-    place_title, *places = _places(features)
-    room = max(console.width - 29 - 9 * has_gaps - len(test_title) - len(place_title), 16)
+    place_title, *places = _neighbor_weights(features)
+    room = max(console.width - 29 - 9 * has_missing - len(test_title) - len(place_title), 16)
     names = [shorten(printable(feature["name"]), room * 2 // 3) for feature in features]
     width = min(max(room - max(7, *map(cell_len, names)), 4), _LONGEST_BAR)
     scores = [feature["score"] for feature in features]
@@ -119,7 +119,7 @@ def show(features: Sequence[Feature]) -> None:
         "",
         *[test_title] * bool(test_title),
         "kind",
-        *["missing"] * has_gaps,
+        *["missing"] * has_missing,
     ):
         is_number = title in ("rank", "score", "missing")
         table.add_column(title, justify="right" if is_number else "left", no_wrap=True)
@@ -136,6 +136,6 @@ def show(features: Sequence[Feature]) -> None:
             plain_bar if console.options.ascii_only else bar,
             *[_test_cell(feature)] * bool(test_title),
             Text(feature["kind"], "dim"),
-            *[f"{feature['missing']:,}" if feature["missing"] else ""] * has_gaps,
+            *[f"{feature['missing']:,}" if feature["missing"] else ""] * has_missing,
         )
     console.print(table)

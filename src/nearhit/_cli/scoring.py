@@ -10,10 +10,10 @@ from cyclopts import Group, Parameter
 
 import nearhit
 from nearhit._cli.inputs import Data, Input
-from nearhit._cli.messages import tell
+from nearhit._cli.messages import ARGUMENTS, as_flag, tell
 from nearhit._cli.methods import DEFAULTS, Method, find_method
 from nearhit._cli.significance import verdict
-from nearhit._cli.wording import ARGUMENTS, FLAGS, worded_in_flags
+from nearhit._utils.messages import Option
 
 
 @Parameter(name="*", group=Group("Scoring", sort_key=2))
@@ -40,7 +40,7 @@ class Scoring:
     p
         The power of the distance: 1, the default, is Manhattan and 2 is Euclidean.
     missing
-        A gap stands for a value from the row's class, the default, or from all rows.
+        A missing value stands for a value from the row's class, the default, or from all rows.
     iterations
         Ask for the neighbours of only so many rows, drawn at random.
     max_time
@@ -106,7 +106,7 @@ def fit(
     estimator, title = build(scoring, data, **selection)
     if test is not None:
         estimator = nearhit.SelectSignificant(estimator, random_state=scoring.seed or 0, **test)
-    with worded_in_flags(), _client(scoring) as client:
+    with _client(scoring) as client:
         if client is None:
             estimator.fit(data.X, data.y)
         else:
@@ -154,10 +154,13 @@ def _choose(scoring: Scoring) -> tuple[Method | None, Method | None]:
 
 
 def _arguments(scoring: Scoring, method: Method) -> dict[str, Any]:
-    values = {argument: getattr(scoring, field) for field, argument in ARGUMENTS.items()}
-    given = {argument: value for argument, value in values.items() if value is not None}
+    given = {
+        ARGUMENTS.get(field, field): value
+        for field, value in vars(scoring).items()
+        if value is not None and field not in ("method", "scorer", "scheduler")
+    }
     known = getattr(nearhit, method.estimator)().get_params()
-    if lacking := [FLAGS[argument] for argument in given if argument not in known]:
+    if lacking := [as_flag(Option(argument)) for argument in given if argument not in known]:
         raise ValueError(f"{method.title} has no {lacking[0]}. Leave it out, or change the method.")
     if re.fullmatch(r"-?\d+", given.get("n_neighbors", "")):
         given["n_neighbors"] = int(given["n_neighbors"])

@@ -13,7 +13,6 @@ from nearhit._cli.messages import tell
 from nearhit._cli.outputs import check_outputs
 from nearhit._cli.scoring import Scoring, fit, required_task
 from nearhit._cli.significance import Testing
-from nearhit._cli.wording import worded_in_flags
 
 
 def select(
@@ -46,7 +45,7 @@ def select(
     """
     from nearhit._cli.tables import check_format, write_columns
     from nearhit._readers.reading import counted
-    from nearhit._warnings import listing
+    from nearhit._utils.messages import listing
 
     if significance == (keep is not None or threshold is not None):
         raise ValueError(
@@ -85,9 +84,6 @@ def _parse_score(text: str) -> float:
 
 def _bound(n_rows: int, iterations: int | None, alpha: float | None) -> float:
     n_queries = n_rows if iterations is None else min(iterations, n_rows)
-    with worded_in_flags():
-        bound = nearhit.metrics.chebyshev_threshold(
-            n_queries, alpha=0.05 if alpha is None else alpha
-        )
+    bound = nearhit.metrics.chebyshev_threshold(n_queries, alpha=0.05 if alpha is None else alpha)
     tell(f"threshold: {bound:.4f}, a loose bound; --significance finds far weaker signals")
     return float(bound)

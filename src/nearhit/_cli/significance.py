@@ -5,6 +5,8 @@ from typing import Annotated, Any, Literal
 
 from cyclopts import Group, Parameter
 
+from nearhit._cli.messages import ARGUMENTS
+
 
 @Parameter(name="*", group=Group("Significance", sort_key=2))
 @dataclass(frozen=True, kw_only=True)
@@ -30,11 +32,7 @@ class Testing:
         given = {name: value for name, value in vars(self).items() if value is not None}
         if given and not wanted:
             raise ValueError(f"--{next(iter(given))} belongs to the test. Add --significance.")
-        return (
-            {"n_permutations" if k == "permutations" else k: v for k, v in given.items()}
-            if wanted
-            else None
-        )
+        return {ARGUMENTS.get(k, k): value for k, value in given.items()} if wanted else None
 
 
 def verdict(fitted: Any) -> str:

@@ -10,10 +10,10 @@ import pandas as pd
 
 from nearhit._cli.messages import tell
 from nearhit._cli.outputs import as_text_cell, is_formula, print_lines, whole_file
-from nearhit._extras import require
 from nearhit._readers.reading import Reading, quoted
-from nearhit._readers.spellings import GAPS
-from nearhit._warnings import listing
+from nearhit._readers.spellings import MISSING
+from nearhit._utils.extras import require
+from nearhit._utils.messages import listing
 
 _TEXT = ("", ".csv", ".tsv", ".tab", ".txt", ".data", ".dat", ".arff", ".raw")
 _LARGEST_SHEET = (1_048_575, 16_384)
@@ -100,13 +100,13 @@ def _as_values(cells: pd.DataFrame, reading: Reading) -> pd.DataFrame:
         if pd.api.types.infer_dtype(written) != "string":
             columns[name] = written
             continue
-        is_gap = typed.isna() & (written.isna() | written.str.strip().isin(GAPS))
+        is_missing = typed.isna() & (written.isna() | written.str.strip().isin(MISSING))
         if typed.dtype.kind == "M":  # only a text file has no better way to hold a date
-            is_plain = reading.row_word == "line" and written[~is_gap].str.fullmatch(_ISO).all()
+            is_plain = reading.row_word == "line" and written[~is_missing].str.fullmatch(_ISO).all()
         else:
             is_plain = typed.dtype.kind in "iufb" and not written.str.match(_CODE).any()
-        is_exact = is_plain and typed.isna().equals(is_gap)
-        columns[name] = typed if is_exact else written.mask(is_gap)
+        is_exact = is_plain and typed.isna().equals(is_missing)
+        columns[name] = typed if is_exact else written.mask(is_missing)
     return pd.DataFrame(columns)
 
 
@@ -166,8 +166,10 @@ def _write_excel(table: pd.DataFrame, file: IO[bytes]) -> None:
         }
         for place, (name, column) in enumerate(table.items()):
             sheet.write_string(0, place, name)
-            for row, (cell, is_gap) in enumerate(zip(column, column.isna(), strict=True), start=1):
-                if not is_gap:
+            for row, (cell, is_missing) in enumerate(
+                zip(column, column.isna(), strict=True), start=1
+            ):
+                if not is_missing:
                     _write_cell(sheet, (row, place), cell, forms)
         sheet.autofit()
 

@@ -10,8 +10,8 @@ from types import ModuleType
 from typing import Any
 
 from nearhit import __version__
-from nearhit._extras import require
-from nearhit._memory import TooLargeError, free_bytes
+from nearhit._utils.extras import require
+from nearhit._utils.memory import TooLargeError, free_bytes
 
 _SECONDS_TO_CONNECT = 4
 _SECONDS_FOR_A_WORKER = 20
@@ -83,7 +83,7 @@ def open_cluster(asked_by: str) -> Iterator["Cluster"]:
 
 
 class Cluster:
-    """`room` is the bytes that the smallest worker has for data, and `task_room` one thread."""
+    """`capacity` is the bytes that the smallest worker has for data, and `task_capacity` one thread."""
 
     def __init__(self, client: Any) -> None:
         self.client = client
@@ -97,8 +97,8 @@ class Cluster:
         self._check_versions()
         workers = client.scheduler_info(n_workers=-1)["workers"].values()
         self.n_workers, self.n_threads = len(workers), sum(w["nthreads"] for w in workers)
-        self.room = min(room_in(w["memory_limit"]) for w in workers)
-        self.task_room = min(room_in(w["memory_limit"]) / w["nthreads"] for w in workers)
+        self.capacity = min(capacity_of(w["memory_limit"]) for w in workers)
+        self.task_capacity = min(capacity_of(w["memory_limit"]) / w["nthreads"] for w in workers)
 
     def _check_versions(self) -> None:
         def version() -> str | None:  # a local function travels as code, and needs no nearhit
@@ -152,6 +152,6 @@ def fold(submit: Callable[..., Any], futures: Sequence[Any]) -> Any:
     return futures[0]
 
 
-def room_in(memory_limit: int | None) -> float:
+def capacity_of(memory_limit: int | None) -> float:
     limit = memory_limit or free_bytes()
     return max(_USABLE_SHARE * limit - _IDLE_WORKER, limit / 10)

@@ -11,25 +11,25 @@ from typing import Any
 
 import numpy as np
 
-from nearhit._cluster import columns, gaps, meetings
+from nearhit._cluster import columns, missing, tasks
 from nearhit._cluster.cluster import Cluster, fold
 from nearhit._cluster.queries import Query
 from nearhit._cluster.rows import Parts, Rows
 from nearhit._cluster.shared import Parcel, Shared
-from nearhit._cluster.sources import Blocks, require_room
+from nearhit._cluster.sources import Blocks, require_capacity
+from nearhit._core.metric import Metric, is_steep_ramp
+from nearhit._core.workers import Workers
 from nearhit._data.table import Table
-from nearhit._engine.metric import Metric, is_steep_ramp
-from nearhit._engine.workers import Workers
-from nearhit._memory import TooLargeError
-from nearhit._rules.best_k import BestK
-from nearhit._rules.rule import NearestRule, Rule, Sums
-from nearhit._rules.running import Estimate, estimate_from
+from nearhit._scoring.rules.best_k import BestK
+from nearhit._scoring.rules.rule import NearestRule, Rule, Sums
+from nearhit._scoring.running import Estimate, estimate_from
+from nearhit._utils.memory import TooLargeError
 
 _COPIES_OF_A_PART = 10  # itself, a block, both joined, packed, and what is on its way
 _LARGEST_PART = 2**27
 _BYTES_PER_ROW = 200  # of a layout and its groups, labels and order
 _BYTES_PER_TARGET = 64
-_BYTES_PER_ENTRY = 400  # while shortlists merge and are weighed
+_BYTES_PER_ENTRY = 400  # while candidate lists merge and are weighed
 _MOST_ENTRIES = 2**21
 _FEWEST_ENTRIES = 2**12
 _ROWS_PER_TIMED_BLOCK = 256
@@ -91,12 +91,12 @@ def _edges(cluster: Cluster, metric: Metric) -> np.ndarray:
     """Parts of equal size, as large as a task can hold."""
     table, n_rows = metric.table, len(metric.labels)
     job = f"The target of {n_rows:,} rows, which every worker holds,"
-    require_room(cluster, n_rows * _BYTES_PER_TARGET, job, "Give fewer rows")
+    require_capacity(cluster, n_rows * _BYTES_PER_TARGET, job, "Give fewer rows")
     row = _BYTES_PER_ROW + sum(b.shape[1] * b.itemsize for b in (table.numbers, table.codes))
-    row += 2 * gaps.bytes_per_row(metric)
+    row += 2 * missing.bytes_per_row(metric)
     job = f"Comparing two rows of {table.n_features:,} features"
-    require_room(cluster, 2 * row * _COPIES_OF_A_PART, job, "Give fewer features")
-    size = max(2, min(cluster.task_room / _COPIES_OF_A_PART, _LARGEST_PART) // row)
+    require_capacity(cluster, 2 * row * _COPIES_OF_A_PART, job, "Give fewer features")
+    size = max(2, min(cluster.task_capacity / _COPIES_OF_A_PART, _LARGEST_PART) // row)
     count = math.ceil(n_rows / size)
     return np.arange(count + 1) * n_rows // count
 
@@ -123,19 +123,19 @@ class Partitioned:
         rule, cluster = query.rule, self.parts.cluster
         assert isinstance(rule, NearestRule)
         shared = Shared.send(cluster, Parcel(metric))
-        tables, parts = gaps.tabulate(metric, shared, self.parts)
-        most = np.clip(cluster.task_room / _BYTES_PER_ENTRY, _FEWEST_ENTRIES, _MOST_ENTRIES)
+        tables, parts = missing.tabulate(metric, shared, self.parts)
+        most = np.clip(cluster.task_capacity / _BYTES_PER_ENTRY, _FEWEST_ENTRIES, _MOST_ENTRIES)
         plan = partial(
-            meetings.Plan,
+            tasks.Plan,
             rule=rule,
-            gaps=tables,
+            missing=tables,
             n_groups=int(rule.groups.max()) + 1,
             smallest_part=int(np.diff(parts.edges).min()),
             most_entries=int(most),
             with_errors=query.with_errors,
         )
-        tour = _Tour(plan(metric), shared.then(plan), parts)
-        sums = tour.map(query.asking, tour.block_size(query.is_timed), workers)
+        one_pass = _Pass(plan(metric), shared.then(plan), parts)
+        sums = one_pass.map(query.query_rows, one_pass.block_size(query.is_timed), workers)
         return estimate_from(rule, sums, query.population, query.deadline)
 
 
@@ -149,13 +149,13 @@ def check_diffs(metric: Metric, size: str) -> None:
         if not is_steep_ramp(function):
             raise too_large("Your own diff", size)
         if metric.table.missing[feature]:
-            what = f"So narrow a ramp on {metric.table.label(feature)}, which has gaps,"
+            what = f"So narrow a ramp on {metric.table.label(feature)}, which has missing values,"
             raise too_large(what, size)
 
 
 @dataclass(frozen=True)
-class _Tour:
-    plan: meetings.Plan
+class _Pass:
+    plan: tasks.Plan
     shared: Shared
     parts: Parts
 
@@ -192,10 +192,10 @@ class _Tour:
 
     def _visit(self, rows: np.ndarray, k: int) -> tuple[Any, Any]:
         cluster, submit = self.parts.cluster, self.shared.submit
-        block = cluster.submit(meetings.Block, rows, self.parts.take(np.unique(rows)), k)
+        block = cluster.submit(tasks.Block, rows, self.parts.take(np.unique(rows)), k)
         stops = list(zip(self.parts.edges[:-1].tolist(), self.parts.futures, strict=True))
-        lists = [submit(meetings.shortlist, block, *stop) for stop in stops]
-        merged = fold(partial(submit, meetings.merge, k), lists)
-        shares = [submit(meetings.add_diffs, block, merged, *stop) for stop in stops]
-        total = fold(partial(cluster.submit, meetings.add_shares), shares)
-        return submit(meetings.conclude, len(rows), total), submit(meetings.has_long_chain, merged)
+        lists = [submit(tasks.find_candidates, block, *stop) for stop in stops]
+        merged = fold(partial(submit, tasks.merge, k), lists)
+        shares = [submit(tasks.add_diffs, block, merged, *stop) for stop in stops]
+        total = fold(partial(cluster.submit, tasks.add_shares), shares)
+        return submit(tasks.conclude, len(rows), total), submit(tasks.has_long_chain, merged)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nearhit._rules.rule import Rule
+from nearhit._scoring.rules.rule import Rule
 
 
 class Query(NamedTuple):
@@ -17,7 +17,7 @@ class Query(NamedTuple):
     with_errors: bool
 
     @property
-    def asking(self) -> np.ndarray:
+    def query_rows(self) -> np.ndarray:
         return np.arange(len(self.rule.groups)) if self.rows is None else self.rows
 
     @property

@@ -12,7 +12,7 @@ from nearhit._data.table import Table
 
 @dataclass(frozen=True)
 class Rows:
-    """`expected` is rows × gappy numeric columns × layers: see `gaps`."""
+    """`expected` is rows × incomplete numeric columns × layers: see `missing_diffs`."""
 
     numbers: np.ndarray
     codes: np.ndarray

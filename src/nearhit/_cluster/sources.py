@@ -7,8 +7,8 @@ import numpy as np
 
 from nearhit._cluster.cluster import Cluster
 from nearhit._data.containers import check_dimensions
-from nearhit._lazy import is_dask
-from nearhit._memory import TooLargeError, require_memory
+from nearhit._utils.lazy import is_dask
+from nearhit._utils.memory import TooLargeError, require_memory
 
 _COPIES_OF_A_BLOCK = 3  # as it is read, as it is encoded, and in transit
 _LARGEST_BLOCK = 2**27
@@ -32,11 +32,11 @@ class Blocks(NamedTuple):
         return np.ma.concatenate(blocks) if is_masked else np.concatenate(blocks)
 
 
-def require_room(cluster: Cluster, n_bytes: float, job: str, ways_out: str) -> None:
-    if n_bytes > cluster.task_room:
+def require_capacity(cluster: Cluster, n_bytes: float, job: str, ways_out: str) -> None:
+    if n_bytes > cluster.task_capacity:
         raise TooLargeError(
             f"{job} needs about {n_bytes / 1e6:,.0f} MB of memory, but a thread of the smallest "
-            f"worker has {cluster.task_room / 1e6:,.0f} MB. {ways_out}, or give the workers more "
+            f"worker has {cluster.task_capacity / 1e6:,.0f} MB. {ways_out}, or give the workers more "
             "memory or fewer threads."
         )
 
@@ -74,7 +74,7 @@ def _blocks(cluster: Cluster, X: Any) -> Blocks:
         raise ValueError(
             f"X has {lengths.sum()} sample(s), but Relief compares rows, so give it at least 2."
         )
-    _require_room_for_block(cluster, n_bytes.max())
+    _require_capacity_for_block(cluster, n_bytes.max())
     filled = [future for future, length in zip(futures, lengths, strict=True) if length]
     return Blocks(filled, int(lengths.sum()), int(n_bytes.sum()))
 
@@ -94,16 +94,16 @@ def _whole_rows(cluster: Cluster, X: Any) -> Any:
         X = X[...].compute_chunk_sizes() if X.numblocks[1] > 1 else X
     if math.isnan(X.size):
         return X
-    _require_room_for_block(cluster, math.prod(X.chunksize) * X.itemsize)
+    _require_capacity_for_block(cluster, math.prod(X.chunksize) * X.itemsize)
     if X.numblocks[1] == 1:
         return X
-    most = min(_LARGEST_BLOCK, cluster.task_room / _COPIES_OF_A_BLOCK / 2)
+    most = min(_LARGEST_BLOCK, cluster.task_capacity / _COPIES_OF_A_BLOCK / 2)
     return X.rechunk((max(1, min(X.chunksize[0], int(most / (X.shape[1] * X.itemsize)))), -1))
 
 
-def _require_room_for_block(cluster: Cluster, n_bytes: float) -> None:
+def _require_capacity_for_block(cluster: Cluster, n_bytes: float) -> None:
     ways_out = "Cut X into smaller pieces where it is read, or with rechunk or repartition"
-    require_room(cluster, _COPIES_OF_A_BLOCK * n_bytes, "The largest partition of X", ways_out)
+    require_capacity(cluster, _COPIES_OF_A_BLOCK * n_bytes, "The largest partition of X", ways_out)
 
 
 def _measure(block: Any) -> tuple[int, int]:

@@ -12,12 +12,12 @@ import numpy as np
 
 from nearhit._cluster.queries import Query
 from nearhit._cluster.shared import Shared
-from nearhit._engine.engine import Engine
-from nearhit._engine.metric import Metric
-from nearhit._engine.workers import Workers, in_blocks, split
-from nearhit._rules.copies import run_on_counts
-from nearhit._rules.rule import Rule, Sums
-from nearhit._rules.running import (
+from nearhit._core.backend import Engine
+from nearhit._core.metric import Metric
+from nearhit._core.workers import Workers, in_blocks, split
+from nearhit._scoring.identical_rows import run_on_counts
+from nearhit._scoring.rules.rule import Rule, Sums
+from nearhit._scoring.running import (
     Estimate,
     add_up,
     block_sums,
@@ -46,7 +46,7 @@ class Whole:
         return Whole(self.problem.then(methodcaller("reweighted", weights)))
 
     def estimate(self, metric: Metric, query: Query, workers: Workers) -> Estimate:
-        rule, rows = query.rule, query.asking
+        rule, rows = query.rule, query.query_rows
         if query.rows is None:
             counting = self.problem.then(lambda problem: (problem.metric, rule))
             if estimate := counting.submit(_count_twins).result():

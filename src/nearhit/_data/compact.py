@@ -1,4 +1,4 @@
-"""Tables whose cells stay in a form of their own, which only their own route reads."""
+"""Tables whose cells stay in a form of their own, which only their own backend reads."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -25,7 +25,7 @@ class CompactColumns(ABC):
 
     @abstractmethod
     def _count_missing(self) -> np.ndarray:
-        """The gaps in each column."""
+        """The missing values in each column."""
 
     def __len__(self) -> int:
         return self.shape[0]
@@ -37,7 +37,7 @@ class CompactTable(Table, ABC):
 
     @abstractmethod
     def cells(self, features: np.ndarray) -> np.ndarray:
-        """Some features' stored numbers or codes, as floats with NaN for a gap."""
+        """Some features' stored numbers or codes, as floats with NaN for a missing value."""
 
     @property
     @abstractmethod

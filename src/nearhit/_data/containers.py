@@ -14,16 +14,16 @@ from scipy import sparse
 
 from nearhit._data.compact import CompactColumns
 from nearhit._data.genotypes import Genotypes, require_few_calls
-from nearhit._data.sparse_table import is_sparse, refusal
-from nearhit._lazy import refuse_dask
+from nearhit._data.sparse import is_sparse, refusal
+from nearhit._utils.lazy import refuse_dask
 
 
 class Piece(NamedTuple):
-    """Some columns of the input. NaN and NaT are gaps, and so is every cell under `gaps`."""
+    """Some columns of the input. NaN and NaT are missing values, and so is every cell under `mask`."""
 
     features: np.ndarray
     values: np.ndarray
-    gaps: np.ndarray | None
+    mask: np.ndarray | None
     is_nominal: bool
 
 
@@ -68,7 +68,7 @@ def as_array(data: Any, name: str) -> np.ndarray:
     except ValueError:
         raise ValueError(
             f"The rows of {name} differ in length. Give each row one cell for each column, "
-            "with None for a gap."
+            "with None for a missing value."
         ) from None
     return np.array(data, dtype=object) if array.dtype.kind in "US" else array
 
@@ -123,11 +123,11 @@ def read_target(y: Any) -> Piece:
     return read_features(y).pieces[0]
 
 
-def gaps_of(piece: Piece) -> np.ndarray:
-    """Every gap of a piece, however it is marked."""
+def missing_cells(piece: Piece) -> np.ndarray:
+    """Every missing value of a piece, however it is marked."""
     kind = piece.values.dtype.kind
     marked = piece.values != piece.values if kind in "fmM" else np.zeros(piece.values.shape, bool)
-    return marked if piece.gaps is None else marked | piece.gaps
+    return marked if piece.mask is None else marked | piece.mask
 
 
 def _array_pieces(features: np.ndarray, array: np.ndarray) -> Iterator[Piece]:
@@ -135,28 +135,28 @@ def _array_pieces(features: np.ndarray, array: np.ndarray) -> Iterator[Piece]:
         for column, feature in enumerate(features):
             yield _column(feature, array[:, column])
     else:
-        gaps = np.ma.getmaskarray(array) if np.ma.is_masked(array) else None
-        yield Piece(features, np.ma.getdata(array), gaps, array.dtype.kind in "bSUV")
+        mask = np.ma.getmaskarray(array) if np.ma.is_masked(array) else None
+        yield Piece(features, np.ma.getdata(array), mask, array.dtype.kind in "bSUV")
 
 
 def _column(
-    feature: int, cells: np.ndarray, gaps: np.ndarray | None = None, is_nominal: bool = False
+    feature: int, cells: np.ndarray, mask: np.ndarray | None = None, is_nominal: bool = False
 ) -> Piece:
     if np.ma.isMaskedArray(cells):
-        cells, gaps = np.ma.getdata(cells), np.ma.getmaskarray(cells)
+        cells, mask = np.ma.getdata(cells), np.ma.getmaskarray(cells)
     if cells.dtype.kind in "OT":
         cells = cells.astype(object, copy=False)
-        if gaps is None or not is_nominal:
-            marked = np.fromiter(map(_is_gap, cells), bool, len(cells))
-            gaps = marked if gaps is None else gaps | marked
+        if mask is None or not is_nominal:
+            marked = np.fromiter(map(_is_missing, cells), bool, len(cells))
+            mask = marked if mask is None else mask | marked
         if not is_nominal:
-            cells = _narrow_objects(cells, gaps)
-    gaps = gaps[:, None] if gaps is not None and gaps.any() else None
+            cells = _narrow_objects(cells, mask)
+    mask = mask[:, None] if mask is not None and mask.any() else None
     is_nominal = is_nominal or cells.dtype.kind in "bOSUV"
-    return Piece(np.array([feature]), cells[:, None], gaps, is_nominal)
+    return Piece(np.array([feature]), cells[:, None], mask, is_nominal)
 
 
-def _is_gap(cell: Any) -> bool:
+def _is_missing(cell: Any) -> bool:
     if isinstance(cell, str):
         return False
     if isinstance(cell, float | np.generic | Decimal | datetime.date):
@@ -164,9 +164,9 @@ def _is_gap(cell: Any) -> bool:
     return cell is None or cell is getattr(sys.modules.get("pandas"), "NA", None)
 
 
-def _narrow_objects(cells: np.ndarray, gaps: np.ndarray) -> np.ndarray:
+def _narrow_objects(cells: np.ndarray, mask: np.ndarray) -> np.ndarray:
     """Objects as numbers or times, if that is what every known cell is."""
-    known: Sequence[Any] = cells[~gaps].tolist()
+    known: Sequence[Any] = cells[~mask].tolist()
     kinds = set(map(type, known))
 
     def all_are(kind: Any) -> bool:
@@ -192,7 +192,7 @@ def _narrow_objects(cells: np.ndarray, gaps: np.ndarray) -> np.ndarray:
     else:
         return cells
     narrowed = np.zeros(len(cells), dtype)
-    narrowed[~gaps] = np.array(known, dtype)
+    narrowed[~mask] = np.array(known, dtype)
     return narrowed
 
 
@@ -234,23 +234,23 @@ def _pandas_pieces(frame: Any) -> Iterator[Piece]:
 
 
 def _pandas_extension_column(feature: int, series: Any) -> Piece:
-    pandas, dtype, gaps = sys.modules["pandas"], series.dtype, series.isna().to_numpy(bool)
+    pandas, dtype, mask = sys.modules["pandas"], series.dtype, series.isna().to_numpy(bool)
     if isinstance(dtype, pandas.CategoricalDtype):
-        if gaps.all():
-            return _column(feature, np.zeros(len(gaps), bool), gaps)
+        if mask.all():
+            return _column(feature, np.zeros(len(mask), bool), mask)
         cells = dtype.categories.to_numpy()[series.cat.codes.to_numpy()]
-        return _column(feature, cells, gaps, is_nominal=True)
+        return _column(feature, cells, mask, is_nominal=True)
     if isinstance(dtype, pandas.PeriodDtype):
         return _column(feature, series.dt.to_timestamp().to_numpy())
     if isinstance(dtype, pandas.DatetimeTZDtype):
         return _column(feature, series.dt.tz_convert(None).to_numpy())
     if dtype.kind in "biuf" and hasattr(dtype, "numpy_dtype"):
         plain = dtype.numpy_dtype
-        return _column(feature, series.to_numpy(plain, na_value=plain.type(0).item()), gaps)
+        return _column(feature, series.to_numpy(plain, na_value=plain.type(0).item()), mask)
     is_nominal = isinstance(dtype, pandas.StringDtype)
     if isinstance(dtype, pandas.ArrowDtype):
         is_nominal = sys.modules["pyarrow"].types.is_dictionary(dtype.pyarrow_dtype)
-    return _column(feature, series.to_numpy(object), gaps, is_nominal)
+    return _column(feature, series.to_numpy(object), mask, is_nominal)
 
 
 def _frame_pieces(frame: Any) -> Iterator[Piece]:
@@ -261,13 +261,13 @@ def _frame_pieces(frame: Any) -> Iterator[Piece]:
             by_dtype[dtype].append(feature)
             continue
         series = frame.get_column(name)
-        gaps = series.is_null().to_numpy()
+        mask = series.is_null().to_numpy()
         if dtype.is_integer() and dtype != nw.Int128:
-            yield _column(feature, series.fill_null(0).to_numpy(), gaps)
+            yield _column(feature, series.fill_null(0).to_numpy(), mask)
         elif dtype in (nw.Date, nw.Duration) or (dtype == nw.Datetime and not dtype.time_zone):
-            yield _column(feature, series.to_numpy(), gaps)
+            yield _column(feature, series.to_numpy(), mask)
         else:
             cells = np.fromiter(series.to_list(), object, len(series))
-            yield _column(feature, cells, gaps, dtype in (nw.String, nw.Categorical, nw.Enum))
+            yield _column(feature, cells, mask, dtype in (nw.String, nw.Categorical, nw.Enum))
     for features in by_dtype.values():
         yield from _array_pieces(np.array(features), frame[:, features].to_numpy())

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nearhit._data import scratch
-from nearhit._data.containers import Piece, Source, gaps_of
+from nearhit._data.containers import Piece, Source, missing_cells
 from nearhit._data.table import Table, find_features, label, read_only, safe_powers
 
 _CELLS_IN_CACHE = 2**16
@@ -119,9 +119,9 @@ def _split_by_kind(pieces: list[Piece], is_nominal: np.ndarray) -> Iterator[Piec
             if chosen.all():
                 yield piece._replace(is_nominal=kind)
             elif chosen.any():
-                gaps = None if piece.gaps is None else piece.gaps[:, chosen]
+                mask = None if piece.mask is None else piece.mask[:, chosen]
                 values = scratch.take(piece.values, np.flatnonzero(chosen), axis=1)
-                yield Piece(piece.features[chosen], values, gaps, kind)
+                yield Piece(piece.features[chosen], values, mask, kind)
 
 
 def _join(parts: list[tuple[np.ndarray, np.ndarray]], held: np.ndarray, n_rows: int) -> np.ndarray:
@@ -166,8 +166,8 @@ def _encode_nominal(piece: Piece, originals: dict[int, Any]) -> np.ndarray:
     codes = scratch.empty(piece.values.shape, np.int8)
     codes.fill(-1)
     for column, feature in enumerate(piece.features.tolist()):
-        marked = None if piece.gaps is None else piece.gaps[:, column]
-        known = ~gaps_of(piece._replace(values=piece.values[:, column], gaps=marked))
+        marked = None if piece.mask is None else piece.mask[:, column]
+        known = ~missing_cells(piece._replace(values=piece.values[:, column], mask=marked))
         originals[feature], found = factorize(piece.values[known, column])
         if len(originals[feature]) > 128:
             codes = scratch.row_major(codes, np.int32)
@@ -180,18 +180,18 @@ def _own_codes(piece: Piece) -> np.ndarray | None:
     values = piece.values
     if values.dtype.kind not in "biuf":
         return None
-    if values.itemsize == 1 and piece.gaps is None:
+    if values.itemsize == 1 and piece.mask is None:
         codes = values.view(np.int8)
         return codes if codes.min() >= 0 else None
     codes = scratch.empty(values.shape, np.int8)
     for here in scratch.blocks(values):
         block = values[here]
-        gaps = block != block if piece.gaps is None else (block != block) | piece.gaps[here]
+        mask = block != block if piece.mask is None else (block != block) | piece.mask[here]
         with np.errstate(invalid="ignore"):
             narrow = block.astype(np.int8)
-        if not (gaps | ((narrow == block) & (narrow >= 0))).all():
+        if not (mask | ((narrow == block) & (narrow >= 0))).all():
             return None
-        codes[here] = np.where(gaps, -1, narrow)
+        codes[here] = np.where(mask, -1, narrow)
     return codes
 
 
@@ -200,7 +200,7 @@ def _encode_numeric(
 ) -> _Numbers:
     kind = piece.values.dtype.kind
     if kind in "iu":
-        part = _encode_integers(piece.values, piece.gaps)
+        part = _encode_integers(piece.values, piece.mask)
         for column in np.flatnonzero(np.abs(part.origin * np.ones(len(part.low))) >= 2**53):
             originals[int(piece.features[column])] = np.asarray(part.origin)[column]
         return part
@@ -209,34 +209,34 @@ def _encode_numeric(
     return _encode_floats(piece, names)
 
 
-def _encode_integers(values: np.ndarray, gaps: np.ndarray | None) -> _Numbers:
+def _encode_integers(values: np.ndarray, mask: np.ndarray | None) -> _Numbers:
     """Count from each column's least value, which loses no digit of a large offset."""
-    if gaps is None:
+    if mask is None:
         low, high = _extremes(values)
         missing = np.zeros(len(low), np.int64)
         if values.dtype == np.int8:
             return _Numbers(values, low, high, missing)
     else:
-        masked = np.ma.masked_array(values, gaps)
-        low, high, missing = masked.min(axis=0).filled(0), masked.max(axis=0).filled(0), gaps.sum(0)
+        masked = np.ma.masked_array(values, mask)
+        low, high, missing = masked.min(axis=0).filled(0), masked.max(axis=0).filled(0), mask.sum(0)
     # Unsigned subtraction wraps to the right difference for every signed or unsigned type.
     start = low.astype(np.uint64)
     span = high.astype(np.uint64) - start
-    fits_int8 = gaps is None and span.max() < 128
+    fits_int8 = mask is None and span.max() < 128
     dtype = np.int8 if fits_int8 else np.float32 if span.max() <= 2**24 else np.float64
     numbers = scratch.empty(values.shape, dtype)
     for rows, columns in scratch.blocks(values):
         numbers[rows, columns] = values[rows, columns].astype(np.uint64) - start[columns]
-    if gaps is not None:
-        numbers[gaps] = np.nan
+    if mask is not None:
+        numbers[mask] = np.nan
     return _Numbers(numbers, np.zeros(len(low)), span, missing, origin=low)
 
 
 def _encode_times(piece: Piece, originals: dict[int, Any]) -> _Numbers:
-    values, gaps = piece.values, gaps_of(piece)
+    values, mask = piece.values, missing_cells(piece)
     if np.datetime_data(values.dtype)[0] in ("Y", "M", "generic"):  # these differ in length
         values = values.astype(f"{values.dtype.kind}8[s]")
-    ticks = _encode_integers(values.view(np.int64), gaps if gaps.any() else None)
+    ticks = _encode_integers(values.view(np.int64), mask if mask.any() else None)
     earliest = np.asarray(ticks.origin).view(values.dtype)
     originals.update(zip(piece.features.tolist(), earliest, strict=True))
     tick = np.diff(np.array([0, 1]).astype(values.dtype))[0]
@@ -247,8 +247,8 @@ def _encode_floats(piece: Piece, names: Sequence[str] | None) -> _Numbers:
     values, dtype = piece.values, np.float32 if piece.values.itemsize <= 4 else np.float64
     if values.dtype != dtype:
         values = scratch.row_major(values, dtype)
-    if piece.gaps is not None:
-        values = np.where(piece.gaps, np.nan, values)
+    if piece.mask is not None:
+        values = np.where(piece.mask, np.nan, values)
     low, high = _extremes(values)
     missing = np.zeros(len(low), np.int64)
     if np.isnan(low).any():
@@ -260,7 +260,7 @@ def _encode_floats(piece: Piece, names: Sequence[str] | None) -> _Numbers:
         name = label(names, piece.features[np.isinf(size).argmax()])
         raise ValueError(
             f"There is an infinite value in {name}, which leaves it no range. "
-            "Replace it with a finite number, or with NaN for a gap."
+            "Replace it with a finite number, or with NaN for a missing value."
         )
     if not (power := safe_powers(size)).any():
         return _Numbers(values, low, high, missing)

@@ -9,7 +9,7 @@ import numpy as np
 from nearhit._data import planes as bits
 from nearhit._data.compact import CompactColumns, CompactTable, describe, split_key
 from nearhit._data.table import Table, find_features
-from nearhit._memory import require_memory
+from nearhit._utils.memory import require_memory
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from nearhit._data.containers import Piece, Source, gaps_of
+from nearhit._data.containers import Piece, Source, missing_cells
 from nearhit._data.encoding import factorize
 from nearhit._data.table import Table, read_only
 
@@ -19,7 +19,7 @@ def encode_like(table: Table, source: Source, *, clip: bool = True) -> Table:
     numbers = np.full((source.n_rows, len(table.numeric)), np.nan)
     codes = np.full((source.n_rows, len(table.nominal)), -1, np.int32)
     for piece in source.pieces:
-        known = ~gaps_of(piece)
+        known = ~missing_cells(piece)
         for column, feature in enumerate(piece.features.tolist()):
             rows = known[:, column]
             if not rows.any() or table.missing[feature] == table.n_rows > 0:
@@ -56,7 +56,7 @@ def stack(table: Table, new: Table) -> Table:
 def without_rows(table: Table) -> Table:
     """All that `encode_like` and `decode` need, for a model that keeps no training row."""
     empty = table.missing == table.n_rows
-    # One row of gaps and stand-ins still tells the empty columns from the rest.
+    # One row of missing values and stand-ins still tells the empty columns from the rest.
     numbers = np.where(empty[table.numeric], np.nan, table.low)[None]
     codes = np.where(empty[table.nominal], -1, 0).astype(table.codes.dtype)[None]
     return replace(table, missing=empty.astype(np.int64), numbers=numbers, codes=codes)
@@ -97,7 +97,7 @@ def _numbers(table: Table, feature: int, cells: np.ndarray, piece: Piece) -> np.
     if np.isinf(cells).any():
         raise ValueError(
             f"There is an infinite value in {table.label(feature)}. "
-            "Replace it with a finite number, or with NaN for a gap."
+            "Replace it with a finite number, or with NaN for a missing value."
         )
     if feature in table.originals and cells.dtype.kind in "iu":
         return (cells.astype(object) - int(table.originals[feature])).astype(np.float64)
@@ -108,5 +108,5 @@ def _numbers(table: Table, feature: int, cells: np.ndarray, piece: Piece) -> np.
 def _changed_kind(table: Table, feature: int, held: str, example: Any) -> ValueError:
     return ValueError(
         f"In training, {table.label(feature)} held {held}, but it now holds {example!r}. "
-        "Give it the same type as in training, with None or NaN for a gap."
+        "Give it the same type as in training, with None or NaN for a missing value."
     )

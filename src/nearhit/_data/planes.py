@@ -11,7 +11,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from nearhit._memory import require_memory
+from nearhit._utils.memory import require_memory
 
 WORD = 64
 _CALLS_AT_ONCE = 2**21
@@ -29,7 +29,7 @@ def empty_planes(n_people: int, n_variants: int) -> np.ndarray:
 
 
 def store(planes: np.ndarray, start: int, calls: np.ndarray) -> None:
-    """Put int8 calls, negative for a gap, from a variant on that is a multiple of 8.
+    """Put int8 calls, negative for a missing value, from a variant on that is a multiple of 8.
 
     It is quickest for calls that lie variant by variant, as a .bed has them.
     """
@@ -47,7 +47,7 @@ def as_mask(chosen: np.ndarray, n_words: int) -> np.ndarray:
 
 
 def calls_of(planes: np.ndarray, variants: np.ndarray) -> np.ndarray:
-    """People × variants, as float32 with NaN for a gap."""
+    """People × variants, as float32 with NaN for a missing value."""
     calls = np.empty((len(planes), len(variants)), np.float32)
     for rows, bits in _bits(planes, variants):
         bits = (bits != 0).view(np.uint8)

@@ -11,7 +11,7 @@ from nearhit._data import scratch
 from nearhit._data.containers import Source, check_dimensions, pandas_names, read_features
 from nearhit._data.encoding import check_size, declared_nominal, encode
 from nearhit._data.genotypes import GenomeTable, Genotypes
-from nearhit._data.sparse_table import SparseColumns, SparseTable, encode_matrix, is_sparse_frame
+from nearhit._data.sparse import SparseColumns, SparseTable, encode_matrix, is_sparse_frame
 from nearhit._data.table import Table, label
 
 
@@ -63,8 +63,8 @@ def _from_frame(frame: Any, option: Any) -> SparseTable:
             if pd.isna(fill) and len(cells) < len(series):
                 raise ValueError(
                     f"The cells that sparse {label(names, feature)} leaves out stand for {fill}, "
-                    "which makes them gaps. If they are zeros, give X.fillna(0); if they are "
-                    "gaps, X.sparse.to_dense()."
+                    "which makes them missing values. If they are zeros, give X.fillna(0); if they are "
+                    "missing values, X.sparse.to_dense()."
                 )
             fill = 0 if pd.isna(fill) else fill
             rows.append(series.array.sp_index.indices)
@@ -93,7 +93,7 @@ def _from_frame(frame: Any, option: Any) -> SparseTable:
 
 
 def _codes_after(fill: Any, cells: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Codes with NaN for a gap, and their categories, of which `fill` is the first."""
+    """Codes with NaN for a missing value, and their categories, of which `fill` is the first."""
     import pandas as pd
 
     found, categories = pd.factorize(np.concatenate([np.array([fill], cells.dtype), cells]))

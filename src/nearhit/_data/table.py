@@ -18,12 +18,12 @@ _SAFE_SIZE = 1e100  # within this, and its inverse, no sum or reciprocal of a ra
 class Table:
     """Features in two row-major, read-only blocks. Either may be the user's own memory.
 
-    numbers     float64, float32 or int8, with NaN for a gap
+    numbers     float64, float32 or int8, with NaN for a missing value
     low, span   each numeric column's least value and range as stored; 0 for an empty column
     origin, unit
                 the user's number is `origin + unit * stored`; times count in seconds
-    codes       int8 or int32, below `n_codes`, with -1 for a gap
-    missing     gaps in each feature
+    codes       int8 or int32, below `n_codes`, with -1 for a missing value
+    missing     missing values in each feature
     originals   by feature: the categories that codes index, unless each code is its own
                 category; the earliest time of a column of dates or durations; and the origin
                 of whole numbers that float64 can't hold

@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from nearhit._data.containers import Piece, Source, gaps_of, read_target
+from nearhit._data.containers import Piece, Source, missing_cells, read_target
 from nearhit._data.encoding import encode, factorize
 
 Task = Literal["classification", "regression"]
@@ -37,7 +37,7 @@ def infer_task(y: Any) -> Task:
     piece = read_target(y)
     if piece.is_nominal:
         return "classification"
-    known = piece.values[~gaps_of(piece)]
+    known = piece.values[~missing_cells(piece)]
     few = _are_whole(known) and len(np.unique(known)) <= MOST_AUTOMATIC_CLASSES
     return "classification" if few else "regression"
 
@@ -54,8 +54,10 @@ def check_target(piece: Piece, n_rows: int) -> None:
         raise ValueError(
             f"X has {n_rows} rows but y has {len(piece.values)}. Give one target for each row."
         )
-    if gaps := int(gaps_of(piece).sum()):
-        raise ValueError(f"y has {gaps} missing value(s) (NaN or None). Drop those rows first.")
+    if n_missing := int(missing_cells(piece).sum()):
+        raise ValueError(
+            f"y has {n_missing} missing value(s) (NaN or None). Drop those rows first."
+        )
     if piece.values.dtype.kind == "c":
         raise ValueError("Complex data not supported: y is complex. Give classes or real numbers.")
     if piece.values.dtype.kind == "f" and np.isinf(piece.values).any():

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from nearhit._data.containers import Source, gaps_of
+from nearhit._data.containers import Source, missing_cells
 
 
 def as_cells(source: Source) -> tuple[np.ndarray, np.ndarray]:
@@ -16,11 +16,11 @@ def as_cells(source: Source) -> tuple[np.ndarray, np.ndarray]:
     cells = np.empty((source.n_rows, source.n_features), float if all_floats else object)
     is_nominal = np.zeros(source.n_features, bool)
     for piece in source.pieces:
-        values, gaps = piece.values, gaps_of(piece)
+        values, mask = piece.values, missing_cells(piece)
         if values.dtype.kind in "mM":  # finer units would turn into bare integers
             values = values.astype(f"{values.dtype.kind}8[us]")
-        cells[:, piece.features] = np.where(gaps, np.nan, values.astype(cells.dtype))
-        is_nominal[piece.features] = piece.is_nominal & ~gaps.all(axis=0)
+        cells[:, piece.features] = np.where(mask, np.nan, values.astype(cells.dtype))
+        is_nominal[piece.features] = piece.is_nominal & ~mask.all(axis=0)
     return cells, is_nominal
 
 

@@ -5,14 +5,14 @@ import numpy as np
 from nearhit._data.compact import CompactTable
 from nearhit._data.table import Table
 from nearhit._data.target import Target
-from nearhit._memory import require_memory
-from nearhit._warnings import listing, warn
+from nearhit._utils.memory import require_memory
+from nearhit._utils.messages import listing, warn
 
 _FEWEST_ROWS_FOR_IDS = 20
 _STRONG_IMBALANCE = 10
 
 
-def require_room(table: Table, n_slots: int) -> None:
+def require_capacity(table: Table, n_slots: int) -> None:
     """Only the best k has more than a few slots."""
     require_memory(
         4 * 8 * n_slots * table.n_features,

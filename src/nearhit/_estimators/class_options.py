@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from nearhit._data.target import Target
-from nearhit._estimators import options
-from nearhit._warnings import listing
+from nearhit._utils import options
+from nearhit._utils.messages import listing
 
 
 def class_prior(option: Any, target: Target) -> np.ndarray:

@@ -2,11 +2,11 @@
 
 from typing import Any
 
+from nearhit._core.workers import Workers
 from nearhit._data.target import infer_task
-from nearhit._engine.workers import Workers
-from nearhit._estimators import options
 from nearhit._estimators.relief import ReliefF, RReliefF
 from nearhit._estimators.scorer import Problem, ScoringSelector
+from nearhit._utils import options
 
 
 def resolve(estimator: Any, task: str) -> ScoringSelector:

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from nearhit._core.metric import DiffFunction, Metric
 from nearhit._data.table import Table, find_features
 from nearhit._data.target import Target
-from nearhit._engine.metric import DiffFunction, Metric
-from nearhit._estimators import options
-from nearhit._rules.rule import NumberDiff
+from nearhit._scoring.rules.rule import NumberDiff
+from nearhit._utils import options
 
 DEFAULT_RAMP = (0.05, 0.10)
 _RAMP_REMEDY = (

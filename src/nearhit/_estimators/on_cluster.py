@@ -7,16 +7,16 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from nearhit._cluster import gaps, partitioned, sources
+from nearhit._cluster import missing, partitioned, sources
 from nearhit._cluster.cluster import Cluster, open_cluster
 from nearhit._cluster.partitioned import Partitioned
 from nearhit._cluster.shared import Parcel, Shared
 from nearhit._cluster.whole import Whole
+from nearhit._core.workers import Workers
 from nearhit._data.table import Table
 from nearhit._data.target import infer_task, prepare_target
-from nearhit._engine.workers import Workers
-from nearhit._lazy import is_dask
-from nearhit._memory import TooLargeError, free_bytes
+from nearhit._utils.lazy import is_dask
+from nearhit._utils.memory import TooLargeError, free_bytes
 
 if TYPE_CHECKING:
     from nearhit._estimators.scorer import Problem, ScoringSelector
@@ -49,12 +49,12 @@ def _place(cluster: Cluster, estimator: "ScoringSelector", X: Any, y: Any) -> "P
     if not isinstance(blocks := X, sources.Blocks):
         return _send(cluster, estimator, estimator._prepare(X, y))
     # A table that is held whole is prepared here, so it must fit here too.
-    room, holder = min((cluster.room, "worker"), (free_bytes(), "client"))
-    if blocks.n_bytes * _COPIES_OF_A_TABLE <= room:
+    capacity, holder = min((cluster.capacity, "worker"), (free_bytes(), "client"))
+    if blocks.n_bytes * _COPIES_OF_A_TABLE <= capacity:
         return _send(cluster, estimator, estimator._prepare(blocks.gather(), y))
     scorer = estimator._chain(infer_task(y))[-1]
     target = prepare_target(y, blocks.n_rows, scorer._task())
-    size = _size(blocks.n_bytes, room, holder)
+    size = _size(blocks.n_bytes, capacity, holder)
     _check_method(estimator, target, size)
     table, parts = partitioned.encode(cluster, blocks, scorer.categorical_features)
     problem = scorer._pose(table, target)
@@ -69,10 +69,10 @@ def _send(cluster: Cluster, estimator: "ScoringSelector", problem: "Problem") ->
     parcel = Parcel(problem)
     is_plain, n_bytes = type(problem.metric.table) is Table, parcel.__sizeof__()
     if is_plain:
-        n_bytes += gaps.bytes_per_row(problem.metric) * problem.metric.table.n_rows
-    if n_bytes * _COPIES_OF_A_TABLE <= cluster.room:
+        n_bytes += missing.bytes_per_row(problem.metric) * problem.metric.table.n_rows
+    if n_bytes * _COPIES_OF_A_TABLE <= cluster.capacity:
         return replace(problem, place=Whole(Shared.send(cluster, parcel)))
-    size = _size(n_bytes, cluster.room, "worker")
+    size = _size(n_bytes, cluster.capacity, "worker")
     if not is_plain:
         raise TooLargeError(
             f"A packed or sparse table goes to each worker whole, but {size}. Give the workers "
@@ -84,11 +84,11 @@ def _send(cluster: Cluster, estimator: "ScoringSelector", problem: "Problem") ->
     return replace(problem, metric=metric, place=Partitioned(metric.table, parts))
 
 
-def _size(n_bytes: float, room: float, holder: str) -> str:
+def _size(n_bytes: float, capacity: float, holder: str) -> str:
     table, work = n_bytes / 1e6, n_bytes * _COPIES_OF_A_TABLE / 1e6
     return (
         f"this one of {table:,.0f} MB takes about {work:,.0f} MB to work on, and the {holder} "
-        f"has {room / 1e6:,.0f} MB for it"
+        f"has {capacity / 1e6:,.0f} MB for it"
     )
 
 

@@ -5,16 +5,16 @@ from typing import Any
 import numpy as np
 
 from nearhit._data.target import Target
-from nearhit._estimators import options
 from nearhit._estimators.class_options import class_prior, cost_matrix
+from nearhit._estimators.docstrings import public
 from nearhit._estimators.metric_options import target_diff
-from nearhit._estimators.public import public
 from nearhit._estimators.scorer import Scorer
-from nearhit._rules import costs
-from nearhit._rules.best_k import BestK
-from nearhit._rules.nearest import ByGroup, HitOrMiss, prior_factors, regression
-from nearhit._rules.places import Places
-from nearhit._rules.rule import Rule
+from nearhit._scoring.rules import costs
+from nearhit._scoring.rules.best_k import BestK
+from nearhit._scoring.rules.nearest import ByGroup, HitOrMiss, prior_factors, regression
+from nearhit._scoring.rules.neighbor_weights import NeighborWeights
+from nearhit._scoring.rules.rule import Rule
+from nearhit._utils import options
 
 
 @public
@@ -76,11 +76,11 @@ class _KNearest(Scorer):
     def _is_best(self) -> bool:
         return isinstance(self.n_neighbors, str) and self.n_neighbors == "best"
 
-    def _places(self) -> Places:
+    def _neighbor_weights(self) -> NeighborWeights:
         if isinstance(self.n_neighbors, str) and not self._is_best:
             raise options.refuse("n_neighbors", self.n_neighbors, "a whole number, or 'best'")
         kinds = ("uniform", "rank", "distance", "squared_distance")
-        return Places(
+        return NeighborWeights(
             1 if self._is_best else options.count("n_neighbors", self.n_neighbors),
             options.choice("neighbor_weights", self.neighbor_weights, kinds),
             options.positive("sigma", self.sigma),
@@ -181,7 +181,7 @@ class ReliefF(_KNearest):
             raise ValueError(
                 "n_neighbors='best', merit=True and cost_rule='diff' don't combine. Give just one."
             )
-        rule = ByGroup(labels, self._places(), factors, class_diff, merit)
+        rule = ByGroup(labels, self._neighbor_weights(), factors, class_diff, merit)
         return BestK(rule) if self._is_best else rule
 
     def _query_rows(self, target: Target) -> np.ndarray | None:
@@ -247,7 +247,9 @@ class RReliefF(_KNearest):
         return "regression"
 
     def _rule(self, target: Target) -> Rule:
-        rule = regression(len(target.values), self._places(), target_diff(target, self.ramp))
+        rule = regression(
+            len(target.values), self._neighbor_weights(), target_diff(target, self.ramp)
+        )
         return BestK(rule) if self._is_best else rule
 
 

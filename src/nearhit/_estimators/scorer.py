@@ -11,20 +11,21 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from nearhit._cluster.queries import Query
+from nearhit._core.backend import Engine
+from nearhit._core.metric import Metric
+from nearhit._core.workers import Workers
 from nearhit._data.preparing import prepare
 from nearhit._data.table import Table
 from nearhit._data.target import Target, prepare_target
-from nearhit._engine.engine import Engine
-from nearhit._engine.metric import Metric
-from nearhit._engine.workers import Workers
-from nearhit._estimators import advice, options
+from nearhit._estimators import advice
 from nearhit._estimators.metric_options import build_metric
 from nearhit._estimators.selector import Selector
-from nearhit._extras import require
-from nearhit._lazy import SERVED_BY_CLUSTERS, entry_point, is_dask, stand_in
-from nearhit._rules.copies import run_on_counts
-from nearhit._rules.rule import Rule
-from nearhit._rules.running import Estimate, run, run_sample
+from nearhit._scoring.identical_rows import run_on_counts
+from nearhit._scoring.rules.rule import Rule
+from nearhit._scoring.running import Estimate, run, run_sample
+from nearhit._utils import options
+from nearhit._utils.extras import require
+from nearhit._utils.lazy import SERVED_BY_CLUSTERS, entry_point, is_dask, stand_in
 
 if TYPE_CHECKING:
     from nearhit._cluster.partitioned import Partitioned
@@ -103,7 +104,7 @@ class ScoringSelector(Selector):
         Parameters
         ----------
         X : array, list of rows, or pandas, polars or Arrow table, of shape (n_rows, n_features)
-            Numbers, text, categories, dates and gaps, with no encoding needed. A Dask array or
+            Numbers, text, categories, dates and missing values, with no encoding needed. A Dask array or
             data frame is scored on the cluster of the open client.
         y : array-like of shape (n_rows,)
             The target. Rows are matched by position.
@@ -161,7 +162,7 @@ class Scorer(ScoringSelector):
     def _check(self, problem: Problem) -> None:
         rule = self._rule(problem.target)
         self._query_rows(problem.target)
-        advice.require_room(problem.metric.table, rule.n_slots)
+        advice.require_capacity(problem.metric.table, rule.n_slots)
         advice.warn_of_identifiers(problem.metric.table)
         advice.warn_of_classes(problem.target, getattr(rule, "k", 1))
 

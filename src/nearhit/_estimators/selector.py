@@ -13,17 +13,17 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from nearhit._data.compact import CompactColumns
 from nearhit._data.containers import as_array, as_frame, for_scikit_learn, is_pandas
 from nearhit._data.genotypes import Genotypes
-from nearhit._data.sparse_table import is_sparse
+from nearhit._data.sparse import is_sparse
 from nearhit._data.table import Table
-from nearhit._estimators import options
-from nearhit._lazy import is_dask, stand_in
-from nearhit._warnings import warn
+from nearhit._utils import options
+from nearhit._utils.lazy import is_dask, stand_in
+from nearhit._utils.messages import warn
 
 _KEPT_BY_DEFAULT = 10
 
 
 class Estimator(BaseEstimator):
-    """What selectors and learners share: a target is needed, and text and gaps are welcome."""
+    """What selectors and learners share: a target is needed, and text and missing values are welcome."""
 
     def _store(self, arguments: dict[str, Any]) -> None:
         """Keep a constructor's arguments as they are, as scikit-learn requires."""

@@ -5,14 +5,14 @@ from typing import Any
 import numpy as np
 
 from nearhit._data.target import Target
-from nearhit._estimators import options
+from nearhit._estimators.docstrings import public
 from nearhit._estimators.metric_options import target_diff
-from nearhit._estimators.public import public
 from nearhit._estimators.scorer import Scorer
-from nearhit._rules.nearest import HitOrMiss, regression
-from nearhit._rules.places import Places
-from nearhit._rules.rule import Rule
-from nearhit._rules.spread import FarFromMean, Radius
+from nearhit._scoring.rules.nearest import HitOrMiss, regression
+from nearhit._scoring.rules.neighbor_weights import NeighborWeights
+from nearhit._scoring.rules.rule import Rule
+from nearhit._scoring.rules.spread import FarFromMean, Radius
+from nearhit._utils import options
 
 
 class _AnyTask(Scorer):
@@ -200,5 +200,5 @@ class MuRelief(_AnyTask):
         if target.classes is not None:
             return FarFromMean(HitOrMiss(target.values, k, np.ones((len(target.classes), 2))))
         return FarFromMean(
-            regression(len(target.values), Places(k), target_diff(target, self.ramp))
+            regression(len(target.values), NeighborWeights(k), target_diff(target, self.ramp))
         )

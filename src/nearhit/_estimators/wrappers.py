@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from nearhit._engine.workers import Workers, split
-from nearhit._estimators import options
+from nearhit._core.workers import Workers, split
+from nearhit._estimators.docstrings import public
 from nearhit._estimators.meta import Wrapper
-from nearhit._estimators.public import public
 from nearhit._estimators.scorer import Problem
+from nearhit._utils import options
 
 
 @public

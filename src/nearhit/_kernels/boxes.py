@@ -1,7 +1,7 @@
 """The k nearest rows of each group, by a walk down a tree of boxes (see `_engine.tree`).
 
 `form` is (factors, clips, squared). A term is |x - y| * factor; unless they are None, `clips` makes
-that clip(term - dead, 0, cap), and `squared` squares it. A term grows with the gap, so the gaps to
+that clip(term - dead, 0, cap), and `squared` squares it. A term grows with the missing value, so the missing values to
 a box bound the distance to every row in it.
 """
 
@@ -62,8 +62,8 @@ def _measure(_: Any, arrays: Any, form: Any, which: Any, limit: Any) -> Any:
             x, nearest = constant(point, loop.index), load(lows, loop.index)
             if highs is not None:
                 nearest = pick("<", pick(">", x, nearest), load(highs, loop.index))
-            gap = b.call(absolute, [b.fsub(x, nearest)])
-            term = b.fmul(gap, constant(factors, loop.index), flags=["contract"])
+            difference = b.call(absolute, [b.fsub(x, nearest)])
+            term = b.fmul(difference, constant(factors, loop.index), flags=["contract"])
             if clips is not None:
                 term = pick(">", b.fsub(term, constant(clips, loop.index)), vector(None))
                 term = pick("<", term, constant(clips, b.add(n_columns, loop.index)))

@@ -3,9 +3,9 @@
 Two calls that differ do so in one plane (by 1) or in both (by 2). With `either`, a kernel counts
 the variants that differ in either plane, and without it those that differ in both.
 
-`index` is (starts, variants, donors). In slab s of SLAB variants, row i lacks the calls
-`variants[starts[i, s]:starts[i, s + 1]]`. Such a gap at g meets another row's call with
-`table[donors[i], g, slot]`: the slot is the call, or 3 plus the other's donor if that is a gap too.
+`index` is (starts, variants, donors). In block s of SLAB variants, row i lacks the calls
+`variants[starts[i, s]:starts[i, s + 1]]`. Such a missing value at g meets another row's call with
+`table[donors[i], g, slot]`: the slot is the call, or 3 plus the other's donor if that is a missing value too.
 """
 
 from typing import Any
@@ -21,8 +21,8 @@ from nearhit._kernels.jit import kernel
 Index = tuple[np.ndarray, np.ndarray, np.ndarray]
 Pairs = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]
 
-_SLAB_WORDS = 64
-SLAB = 64 * _SLAB_WORDS
+_BLOCK_WORDS = 64
+BLOCK = 64 * _BLOCK_WORDS
 _ONE, _LOW_BITS, _ALL = np.uint64(1), np.uint64(0x0101010101010101), np.uint64(2**64 - 1)
 _I32, _I64 = ir.IntType(32), ir.IntType(64)
 
@@ -33,22 +33,22 @@ def _lowest_bit(_: Any, word: Any) -> Any:
 
 
 @kernel
-def list_gaps(planes: np.ndarray, starts: np.ndarray, variants: np.ndarray) -> None:
+def list_missing(planes: np.ndarray, starts: np.ndarray, variants: np.ndarray) -> None:
     count = 0
     for row in range(len(planes)):
         for word in range(planes.shape[2]):
-            if word % _SLAB_WORDS == 0:
-                starts[row, word // _SLAB_WORDS] = count
-            gaps = planes[row, 1, word] & ~planes[row, 0, word]
-            while gaps:
-                variants[count] = 64 * word + _lowest_bit(gaps)
-                count, gaps = count + 1, gaps & (gaps - _ONE)
+            if word % _BLOCK_WORDS == 0:
+                starts[row, word // _BLOCK_WORDS] = count
+            missing = planes[row, 1, word] & ~planes[row, 0, word]
+            while missing:
+                variants[count] = 64 * word + _lowest_bit(missing)
+                count, missing = count + 1, missing & (missing - _ONE)
         starts[row, -1] = count
 
 
 @intrinsic(prefer_literal=True)
-def _add_gap_lanes(_: Any, lanes: Any, arrays: Any, indices: Any) -> Any:
-    """One row's gaps, against those rows of one panel that have one donor.
+def _add_missing_lanes(_: Any, lanes: Any, arrays: Any, indices: Any) -> Any:
+    """One row's missing values, against those rows of one panel that have one donor.
 
     `arrays` is (variants, table, panels, the panels' donors, out), and `indices` (begin, end, own
     donor, their donor, panel, row of out).
@@ -88,11 +88,11 @@ def _add_gap_lanes(_: Any, lanes: Any, arrays: Any, indices: Any) -> Any:
                 )
             )
             first = b.mul(b.add(b.mul(donor, size(table, 1)), variant), size(table, 2))
-            zero, one, two, gap = (
+            zero, one, two, missing = (
                 splat(b.load(b.gep(table.data, [b.add(first, slot)])))
                 for slot in (_I64(0), _I64(1), _I64(2), b.add(other, _I64(3)))
             )
-            term = b.select(some, b.select(more, two, one), b.select(more, gap, zero))
+            term = b.select(some, b.select(more, two, one), b.select(more, missing, zero))
             b.store(add(b.load(total), term), total)
         lane = b.mul(panel, _I64(count))
         theirs = b.load(vector(donors, lane), align=1)
@@ -105,7 +105,7 @@ def _add_gap_lanes(_: Any, lanes: Any, arrays: Any, indices: Any) -> Any:
 
 
 @kernel
-def add_gap_tile(
+def add_missing_tile(
     lanes: tuple[int, ...],
     index: Index,
     table: np.ndarray,
@@ -114,13 +114,13 @@ def add_gap_tile(
     panel_donors: np.ndarray,
     out: np.ndarray,
 ) -> None:
-    """out[i, j] += the gaps of rows[i] against lane j of the panels.
+    """out[i, j] += the missing values of rows[i] against lane j of the panels.
 
     `lanes` has an entry for each lane of a panel, and `panel_donors` an int32 for each of them all.
     """
     starts, variants, donors = index
     arrays = (variants, table, panels, panel_donors, out)
-    for slab in range(starts.shape[1] - 1):
+    for column_block in range(starts.shape[1] - 1):
         for panel in range(len(panels)):
             for other in range(len(table)):
                 is_there = False
@@ -128,8 +128,13 @@ def add_gap_tile(
                     is_there |= panel_donors[panel * len(lanes) + lane] == other
                 for i in range(len(rows) if is_there else 0):
                     row = rows[i]
-                    indices = (starts[row, slab], starts[row, slab + 1], donors[row], other)
-                    _add_gap_lanes(lanes, arrays, (*indices, panel, i))
+                    indices = (
+                        starts[row, column_block],
+                        starts[row, column_block + 1],
+                        donors[row],
+                        other,
+                    )
+                    _add_missing_lanes(lanes, arrays, (*indices, panel, i))
 
 
 @kernel
@@ -204,10 +209,10 @@ def add_known_sums(
     """
     first, second, slots, weights = pairs
     loose = _ALL if either else np.uint64(0)
-    counts = np.zeros(8 * _SLAB_WORDS, np.uint64)
+    counts = np.zeros(8 * _BLOCK_WORDS, np.uint64)
     counted = counts.view(np.uint8)
-    for start in range(0, planes.shape[2], _SLAB_WORDS):
-        n_words, offset = np.uint64(min(_SLAB_WORDS, planes.shape[2] - start)), np.uint64(start)
+    for start in range(0, planes.shape[2], _BLOCK_WORDS):
+        n_words, offset = np.uint64(min(_BLOCK_WORDS, planes.shape[2] - start)), np.uint64(start)
         begin = end = 0
         for run in range(len(sizes)):
             end += sizes[run]
@@ -222,10 +227,10 @@ def add_known_sums(
                     for word in range(n_words):
                         mask = _differing(planes, i, j, offset + word, loose)
                         for bit in range(8):
-                            at = np.uint64(bit * _SLAB_WORDS) + word
+                            at = np.uint64(bit * _BLOCK_WORDS) + word
                             counts[at] += (mask >> np.uint64(bit)) & _LOW_BITS
                 for bit in range(8):
-                    here, there = np.uint64(8 * bit * _SLAB_WORDS), np.uint64(8 * start)
+                    here, there = np.uint64(8 * bit * _BLOCK_WORDS), np.uint64(8 * start)
                     for byte in range(np.uint64(8) * n_words):
                         out[slot, bit, there + byte] += weight * np.int32(counted[here + byte])
                         counted[here + byte] = 0
@@ -234,14 +239,14 @@ def add_known_sums(
 
 
 @kernel
-def _slot(planes: np.ndarray, row: int, variant: Any, gap_slot: Any) -> Any:
+def _slot(planes: np.ndarray, row: int, variant: Any, missing_slot: Any) -> Any:
     word, bit = np.uint64(variant) >> np.uint64(6), np.uint64(variant) & np.uint64(63)
     some, more = (planes[row, 0, word] >> bit) & _ONE, (planes[row, 1, word] >> bit) & _ONE
-    return gap_slot if more > some else some + more
+    return missing_slot if more > some else some + more
 
 
 @kernel
-def add_gap_distances(
+def add_missing_distances(
     planes: np.ndarray,
     index: Index,
     table: np.ndarray,
@@ -249,29 +254,31 @@ def add_gap_distances(
     second: np.ndarray,
     out: np.ndarray,
 ) -> None:
-    """The gaps of the first rows only."""
+    """The missing values of the first rows only."""
     starts, variants, donors = index
     for pair in range(len(first)):
         i, j, total = first[pair], second[pair], 0.0
-        donor, gap_slot = donors[i], np.uint64(3 + donors[j])
+        donor, missing_slot = donors[i], np.uint64(3 + donors[j])
         for at in range(np.uint64(starts[i, 0]), np.uint64(starts[i, -1])):
-            total += table[donor, variants[at], _slot(planes, j, variants[at], gap_slot)]
+            total += table[donor, variants[at], _slot(planes, j, variants[at], missing_slot)]
         out[pair] += total
 
 
 @kernel
-def add_gap_sums(
+def add_missing_sums(
     planes: np.ndarray, index: Index, table: np.ndarray, pairs: Pairs, out: np.ndarray
 ) -> None:
-    """out[slot, variant] += weight × expected diff, for the gaps of the first rows only."""
+    """out[slot, variant] += weight × expected diff, for the missing values of the first rows only."""
     starts, variants, donors = index
     first, second, slots, weights = pairs
-    for slab in range(starts.shape[1] - 1):
+    for column_block in range(starts.shape[1] - 1):
         for pair in range(len(first)):
             i, j, weight = np.uint64(first[pair]), np.uint64(second[pair]), weights[pair]
             slot, donor = np.uint64(slots[pair]), np.uint64(donors[i])
-            gap_slot = np.uint64(3 + donors[j])
-            for at in range(np.uint64(starts[i, slab]), np.uint64(starts[i, slab + 1])):
+            missing_slot = np.uint64(3 + donors[j])
+            for at in range(
+                np.uint64(starts[i, column_block]), np.uint64(starts[i, column_block + 1])
+            ):
                 variant = variants[at]
-                found = table[donor, variant, _slot(planes, j, variant, gap_slot)]
+                found = table[donor, variant, _slot(planes, j, variant, missing_slot)]
                 out[slot, variant] += weight * found

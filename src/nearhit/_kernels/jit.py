@@ -28,7 +28,7 @@ event.register("numba:compile", _Notice())
 
 def kernel(function: Callable[..., Any]) -> Any:
     """Compile on first use, without the GIL, and keep the result on disk where that is possible."""
-    # Sums may be reordered, but NaN marks a gap and must keep its meaning.
+    # Sums may be reordered, but NaN marks a missing value and must keep its meaning.
     options = {"nogil": True, "fastmath": {"reassoc", "contract"}, "error_model": "numpy"}
     try:
         return njit(cache=True, **options)(function)

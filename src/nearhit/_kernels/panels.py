@@ -13,7 +13,7 @@ _WORDS = 256  # transposed at a time, so that the panel's part stays in cache
 
 
 @kernel
-def pack_levels(
+def pack_quantised(
     values: np.ndarray,
     rows: np.ndarray,
     columns: Any,
@@ -25,18 +25,18 @@ def pack_levels(
 ) -> float:
     """Round clip((value - low) * factor, 0, top) to uint16, two to a word, with NaN as 0.
 
-    Adds each row's levels to `totals`, and returns the largest sum of a row's rounding errors.
+    Adds each row's quantised values to `totals`, and returns the largest sum of a row's rounding errors.
     """
     lanes, count = panels.shape[2], len(low)
-    levels = np.empty(2 * _WORDS, np.uint16)
-    words = levels.view(np.uint32)
+    quantised = np.empty(2 * _WORDS, np.uint16)
+    words = quantised.view(np.uint32)
     errors = np.zeros(len(rows))
     for head in range(0, len(rows), lanes):
         panel = panels[head // lanes]
         for first in range(0, count, 2 * _WORDS):
             size = min(2 * _WORDS, count - first)
             lows, factors = low[first:], factor[first:]
-            levels[min(size, 2 * _WORDS - 1)] = 0
+            quantised[min(size, 2 * _WORDS - 1)] = 0
             for place in range(head, min(head + lanes, len(rows))):
                 row = values[rows[place]]
                 part = row[first:]
@@ -46,10 +46,10 @@ def pack_levels(
                     exact = (np.float64(value) - lows[f]) * factors[f]
                     exact = exact if exact > 0 else 0.0
                     exact = exact if exact < top else top
-                    level = np.int32(exact + 0.5)
-                    levels[f] = level
-                    total += level
-                    error += abs(exact - level)
+                    rounded = np.int32(exact + 0.5)
+                    quantised[f] = rounded
+                    total += rounded
+                    error += abs(exact - rounded)
                 totals[place] += np.int64(total)
                 errors[place] += error
                 target = panel[first // 2 :]
@@ -69,14 +69,14 @@ def pack_floats(
     columns: np.ndarray,
     low: np.ndarray,
     factor: np.ndarray,
-    negative_is_gap: bool,
+    negative_is_missing: bool,
     panels: np.ndarray,
 ) -> None:
-    """Store (value - low) * factor, with NaN for a gap."""
+    """Store (value - low) * factor, with NaN for a missing value."""
     lanes = panels.shape[2]
     for place in range(len(rows)):
         row, panel, lane = values[rows[place]], panels[place // lanes], np.uint64(place % lanes)
         for f in range(len(columns)):
             value = np.float64(row[np.uint64(columns[f])])
-            is_gap = negative_is_gap and value < 0
-            panel[f, lane] = np.nan if is_gap else (value - low[f]) * factor[f]
+            is_missing = negative_is_missing and value < 0
+            panel[f, lane] = np.nan if is_missing else (value - low[f]) * factor[f]

@@ -2,7 +2,7 @@
 
 `rows` is (starts, features, values, alone), in CSR order. `alone` is an entry's diff to a zero that
 is not stored. `diffs` is (slopes, dead zones, expected, donors): two values have the diff
-clip(|x - y| * slope - dead, 0, 1), and row i's gap has `expected[donors[i], entry]` to an entry.
+clip(|x - y| * slope - dead, 0, 1), and row i's missing value has `expected[donors[i], entry]` to an entry.
 """
 
 import numpy as np
@@ -15,8 +15,8 @@ _CANCELLED = 1 / 32
 
 
 @kernel
-def _ramp(gap: float, slope: float, dead: float) -> float:
-    return min(max(abs(gap) * slope - dead, 0.0), 1.0)
+def _ramp(difference: float, slope: float, dead: float) -> float:
+    return min(max(abs(difference) * slope - dead, 0.0), 1.0)
 
 
 @kernel

@@ -1,7 +1,7 @@
 """What the nearest row predicts, as single features join or leave the distance.
 
 `columns` is (values, to_gap, dead), with a row for each feature. Values are scaled so
-that a diff is clip(|x - y| - dead, 0, 1). NaN marks a gap, and `to_gap` holds each cell's expected
+that a diff is clip(|x - y| - dead, 0, 1). NaN marks a missing value, and `to_missing` holds each cell's expected
 diff to one. `known` is (outcomes, n_classes): the first rows' classes, or numbers with 0 classes.
 """
 
@@ -17,17 +17,17 @@ _ROWS_AT_ONCE = 8  # these share each pass over a column
 def _add_terms(
     columns: tuple, feature: int, row: int, weight: float, p: float, totals: np.ndarray
 ) -> None:
-    values, to_gap, dead = columns[0][feature], columns[1][feature], columns[2][feature]
-    own, own_to_gap, square = values[row], to_gap[row], p == 2
+    values, to_missing, dead = columns[0][feature], columns[1][feature], columns[2][feature]
+    own, own_to_missing, square = values[row], to_missing[row], p == 2
     if own != own:
         for j in range(len(totals)):
-            totals[j] += weight * (to_gap[j] * to_gap[j] if square else to_gap[j])
+            totals[j] += weight * (to_missing[j] * to_missing[j] if square else to_missing[j])
     else:
         for j in range(len(totals)):
             diff = abs(own - values[j]) - dead
             diff = 0.0 if diff < 0 else diff
             diff = 1.0 if diff > 1 else diff
-            diff = own_to_gap if diff != diff else diff
+            diff = own_to_missing if diff != diff else diff
             totals[j] += weight * (diff * diff if square else diff)
 
 
@@ -114,13 +114,17 @@ def as_each_leaves(
                 near[size], theirs[size] = j, outcomes[j]
                 size += full[j] <= reach
             for feature in range(n_features):
-                values, to_gap, dead = columns[0][feature], columns[1][feature], columns[2][feature]
+                values, to_missing, dead = (
+                    columns[0][feature],
+                    columns[1][feature],
+                    columns[2][feature],
+                )
                 own = values[row]
                 for place in range(size):
                     other = near[place]
                     diff = abs(own - values[other]) - dead
                     if diff != diff:
-                        diff = to_gap[other] if own != own else to_gap[row]
+                        diff = to_missing[other] if own != own else to_missing[row]
                     diff = min(max(diff, 0.0), 1.0)
                     rest[place] = abs(full[other] - (diff * diff if p == 2 else diff))
                 out[feature, i] = _predict(rest[:size], theirs, p, ties, room)

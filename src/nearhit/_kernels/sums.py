@@ -1,6 +1,6 @@
 """Weighted sums of diffs over chosen pairs of rows: out[slot] += weight * diff.
 
-Numbers, codes, `ramps` and `gaps` are as in `pairs.py`. The pairs of one query row make a run,
+Numbers, codes, `ramps` and `has_missing` are as in `pairs.py`. The pairs of one query row make a run,
 whose sums stay in registers for a vector of columns at a time. The last vector overlaps the one
 before, so as not to read past the row, and its first `skipped` columns get nothing.
 """
@@ -18,7 +18,7 @@ from nearhit._kernels.jit import kernel
 CODES = 32
 _LONGEST_COUNT = 64  # fits a byte, and that many rows' cache lines stay close
 _LONGEST_RUN = 10  # rows of numbers that the processor fetches ahead side by side
-SLAB_COLUMNS = 1024
+BLOCK_COLUMNS = 1024
 
 PairArrays = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]
 
@@ -98,7 +98,7 @@ def _add_mismatches(_: Any, arrays: Any, indices: Any, weight: Any) -> Any:
 
 @intrinsic
 def _add_diffs(_: Any, arrays: Any, indices: Any, lanes: Any) -> Any:
-    """`arrays` is (numbers, second, out, weights, ramps, gaps)."""
+    """`arrays` is (numbers, second, out, weights, ramps, missing values)."""
 
     def generate(context: Any, b: Any, signature: Any, values: Any) -> Any:
         run = _Run(context, b, arrays, values, len(lanes))
@@ -151,7 +151,7 @@ def find_runs(pairs: PairArrays, bands: np.ndarray, starts: np.ndarray, keys: np
 def add_numeric_sums(
     numbers: np.ndarray,
     ramps: Any,
-    gaps: Any,
+    has_missing: Any,
     pairs: PairArrays,
     runs: tuple[np.ndarray, np.ndarray],
     lanes: tuple[int, ...],
@@ -160,14 +160,14 @@ def add_numeric_sums(
     """For runs, given as (begins, stops). A vector, as long as `lanes`, must fit in a row."""
     first, second, slots, weights = pairs
     n_columns = numbers.shape[1]
-    for start in range(0, n_columns, SLAB_COLUMNS):
+    for start in range(0, n_columns, BLOCK_COLUMNS):
         for run in range(len(runs[0])):
             begin, stop = runs[0][run], runs[1][run]
             row, slot = first[begin], slots[begin]
-            for column in range(start, min(start + SLAB_COLUMNS, n_columns), len(lanes)):
+            for column in range(start, min(start + BLOCK_COLUMNS, n_columns), len(lanes)):
                 here = min(column, n_columns - len(lanes))
                 indices = (row, begin, stop, slot, here, column - here)
-                _add_diffs((numbers, second, out, weights, ramps, gaps), indices, lanes)
+                _add_diffs((numbers, second, out, weights, ramps, has_missing), indices, lanes)
 
 
 @kernel
@@ -177,7 +177,7 @@ def add_nominal_sums(
     """For runs of `sizes` pairs with one weight, and at least CODES columns."""
     first, second, slots, weights = pairs
     n_columns = codes.shape[1]
-    for start in range(0, n_columns, SLAB_COLUMNS):
+    for start in range(0, n_columns, BLOCK_COLUMNS):
         begin = end = 0
         for run in range(len(sizes)):
             end += sizes[run]
@@ -187,7 +187,7 @@ def add_nominal_sums(
                 continue
             while begin < end and weights[run] != 0:
                 stop = min(begin + _LONGEST_COUNT, end)
-                for column in range(start, min(start + SLAB_COLUMNS, n_columns), CODES):
+                for column in range(start, min(start + BLOCK_COLUMNS, n_columns), CODES):
                     here = min(column, n_columns - CODES)
                     indices = (first[run], begin, stop, slots[run], here, column - here)
                     _add_mismatches((codes, second, out), indices, weights[run])

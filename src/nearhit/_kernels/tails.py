@@ -12,20 +12,20 @@ def subtract_shared_tails(
     by_position: Cells,
     by_tail: Cells,
     positions: np.ndarray,
-    stripe: tuple[int, int],
+    row_block: tuple[int, int],
     out: np.ndarray,
 ) -> None:
     """out[i, j] -= twice the smaller excess, for each tail that holds both rows."""
-    row_starts, tails, our_levels = by_position
-    tail_starts, others, their_levels = by_tail
+    row_starts, tails, our_values = by_position
+    tail_starts, others, their_values = by_tail
     for i in range(len(positions)):
         for cell in range(row_starts[positions[i]], row_starts[positions[i] + 1]):
             at, stop = tail_starts[tails[cell]], tail_starts[tails[cell] + 1]
             count = stop - at
-            while count > 1:  # to within one entry of the stripe's first
+            while count > 1:  # to within one entry of the block's first
                 half = count >> 1
-                at, count = at + half * (others[at + half] < stripe[0]), count - half
-            at += others[at] < stripe[0]
-            while at < stop and others[at] < stripe[1]:
-                out[i, others[at] - stripe[0]] -= 2 * min(our_levels[cell], their_levels[at])
+                at, count = at + half * (others[at + half] < row_block[0]), count - half
+            at += others[at] < row_block[0]
+            while at < stop and others[at] < row_block[1]:
+                out[i, others[at] - row_block[0]] -= 2 * min(our_values[cell], their_values[at])
                 at += 1

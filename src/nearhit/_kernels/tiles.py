@@ -66,8 +66,8 @@ def _minimum(b: Any, x: list[Any], y: list[Any], *_: Any) -> Any:
 
 
 def _ramp(b: Any, x: list[Any], y: list[Any], dead: Any, cap: Any) -> Any:
-    gap = _llvm(b, "abs", b.sub(x[0], y[0]), ir.IntType(1)(0))
-    return _llvm(b, "umin", _llvm(b, "usub.sat", gap, dead), cap)
+    difference = _llvm(b, "abs", b.sub(x[0], y[0]), ir.IntType(1)(0))
+    return _llvm(b, "umin", _llvm(b, "usub.sat", difference, dead), cap)
 
 
 def _mismatch(b: Any, x: list[Any], y: list[Any], _: Any, weight: Any) -> Any:
@@ -115,14 +115,14 @@ def _float_minimum(b: Any, x: list[Any], y: list[Any], *_: Any) -> Any:
 
 
 def _clipped(b: Any, x: list[Any], y: list[Any], dead: Any, cap: Any) -> Any:
-    gap, zero = b.fsub(_llvm(b, "fabs", b.fsub(x[0], y[0])), dead), dead.type(None)
-    gap = b.select(b.fcmp_ordered(">", gap, zero), gap, zero)  # NaN gives 0
-    return b.select(b.fcmp_ordered("<", gap, cap), gap, cap)
+    difference, zero = b.fsub(_llvm(b, "fabs", b.fsub(x[0], y[0])), dead), dead.type(None)
+    difference = b.select(b.fcmp_ordered(">", difference, zero), difference, zero)  # NaN gives 0
+    return b.select(b.fcmp_ordered("<", difference, cap), difference, cap)
 
 
 def _clipped_square(b: Any, x: list[Any], y: list[Any], dead: Any, cap: Any) -> Any:
-    gap = _clipped(b, x, y, dead, cap)
-    return b.fmul(gap, gap, flags=["contract"])
+    difference = _clipped(b, x, y, dead, cap)
+    return b.fmul(difference, difference, flags=["contract"])
 
 
 class _Term(NamedTuple):
@@ -340,7 +340,7 @@ def add_known_planes(planes: tuple[int, ...], arguments: Arguments) -> None:
 
 @kernel
 def add_float_minima(planes: tuple[int, ...], arguments: Arguments) -> None:
-    """min(x, y) in float64, without gaps."""
+    """min(x, y) in float64, without missing values."""
     _add_tiles("float_minimum", planes, arguments)
 
 

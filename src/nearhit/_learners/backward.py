@@ -5,19 +5,19 @@ from typing import Any, Self
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from nearhit._data.containers import gaps_of, read_target
+from nearhit._core.workers import Workers
+from nearhit._data.containers import missing_cells, read_target
 from nearhit._data.encoding import factorize
-from nearhit._engine.workers import Workers
-from nearhit._estimators import options
-from nearhit._estimators.public import public
+from nearhit._estimators.docstrings import public
 from nearhit._estimators.scorer import Problem, ScoringSelector
 from nearhit._estimators.selector import Selector
 from nearhit._learners import removal
 from nearhit._learners.base import Learner, for_classes, outcomes_of
 from nearhit._learners.parts import deal_folds, take_rows
 from nearhit._learners.removal import Path, goodness
-from nearhit._learners.search import Search, for_prediction
-from nearhit._warnings import warn
+from nearhit._scoring.prediction import Search, for_prediction
+from nearhit._utils import options
+from nearhit._utils.messages import warn
 
 CRITERIA = ("relief", "leave_one_out", "single_feature")
 
@@ -83,7 +83,7 @@ class BackwardSelection(Learner, Selector):
         self.criterion, self.p, self.cv, self.random_state = criterion, p, cv, random_state
 
     def fit(self, X: Any, y: Any) -> Self:
-        """Find the order of removal, and choose the size. X may hold text, dates and gaps."""
+        """Find the order of removal, and choose the size. X may hold text, dates and missing values."""
         self._check_options()
         scorer, problem = self._pose(X, y)
         outcomes, target = outcomes_of(y, problem.target), problem.target
@@ -130,7 +130,7 @@ class BackwardSelection(Learner, Selector):
     def score(self, X: Any, y: Any) -> float:
         """The accuracy (R² for numbers) of `predict`."""
         search = self._search(X).select(*self._path.subset(self.n_features_))
-        truth = self._truth(y, len(search.asking))
+        truth = self._truth(y, len(search.query_rows))
         with self._scorer._workers() as workers:
             return float(goodness(search.predictions(1, workers), truth, search.n_classes))
 
@@ -140,7 +140,7 @@ class BackwardSelection(Learner, Selector):
         The largest of these is no fair estimate, since those rows would have chosen it.
         """
         search = self._search(X)
-        truth = self._truth(y, len(search.asking))
+        truth = self._truth(y, len(search.query_rows))
         with self._scorer._workers() as workers:
             predictions = self._path.predictions(search, workers.quiet())
         return goodness(predictions, truth, search.n_classes)
@@ -201,7 +201,7 @@ class BackwardSelection(Learner, Selector):
     def _truth(self, y: Any, n_rows: int) -> np.ndarray:
         """The target as `_known` holds it. A class that training never saw is always missed."""
         piece = read_target(y)
-        if len(piece.values) != n_rows or n_rows == 0 or gaps_of(piece).any():
+        if len(piece.values) != n_rows or n_rows == 0 or missing_cells(piece).any():
             raise ValueError("Give at least one row, and a known target in y for each row of X.")
         if not self._known[1]:
             return piece.values[:, 0].astype(np.float64)

@@ -14,11 +14,12 @@ from nearhit._data.containers import for_scikit_learn, read_features, read_targe
 from nearhit._data.new_rows import encode_like
 from nearhit._data.table import Table
 from nearhit._data.target import Target, infer_task
-from nearhit._estimators import advice, options
+from nearhit._estimators import advice
 from nearhit._estimators.class_options import class_prior, cost_matrix
 from nearhit._estimators.meta import resolve
 from nearhit._estimators.scorer import Problem, Scorer, ScoringSelector
 from nearhit._estimators.selector import Estimator
+from nearhit._utils import options
 
 S = TypeVar("S", bound=ScoringSelector)
 

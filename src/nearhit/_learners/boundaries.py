@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from nearhit._learners.contrast import Contrast
+from nearhit._scoring.contrast import Contrast
 
 _SHUFFLES_FOR_A_VERDICT = 30
 _FEWEST_ROWS = 5  # in a bin

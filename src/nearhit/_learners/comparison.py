@@ -5,14 +5,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nearhit._engine.workers import Workers
-from nearhit._estimators import options
+from nearhit._core.workers import Workers
 from nearhit._estimators.scorer import ScoringSelector
 from nearhit._learners.backward import BackwardSelection
 from nearhit._learners.base import outcomes_of
 from nearhit._learners.parts import deal_folds
 from nearhit._learners.removal import goodness
-from nearhit._warnings import NearhitWarning
+from nearhit._utils import options
+from nearhit._utils.messages import NearhitWarning
 
 _PROCEDURES: dict[str, dict[str, Any]] = {
     "{}": {"weighted": True},

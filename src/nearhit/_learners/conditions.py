@@ -64,7 +64,7 @@ class Cut:
         return self.quantity.features
 
     def holds(self, table: Table, rows: Any) -> np.ndarray:
-        """1 or 0 for each row, or NaN where a gap leaves it open."""
+        """1 or 0 for each row, or NaN where a missing value leaves it open."""
         values = self.quantity.values(table, rows)
         return np.where(values == values, (values <= self.cut) == self.is_below, np.nan)
 
@@ -77,7 +77,7 @@ class Cut:
 
 @dataclass(frozen=True)
 class OneOf:
-    """A category in neither set leaves the condition open, like a gap."""
+    """A category in neither set leaves the condition open, like a missing value."""
 
     feature: int
     inside: tuple[int, ...]

@@ -8,13 +8,13 @@ from functools import cached_property
 import numpy as np
 from scipy.special import xlogy
 
+from nearhit._core.workers import Workers
 from nearhit._data.table import Table
-from nearhit._engine.workers import Workers
 from nearhit._estimators.scorer import Problem, Scorer
 from nearhit._learners.conditions import Cut, OneOf
-from nearhit._learners.contrast import on_own_ranges
 from nearhit._learners.literals import Literal, best_literal, class_contrast
 from nearhit._learners.parts import take_rows
+from nearhit._scoring.contrast import on_own_ranges
 
 _LITERAL_COST = 0.75  # of a plain code's length, since many candidates are nearly the same
 _MOST_FAILURES = 3  # rules in a row that are not worth keeping, before a class is left

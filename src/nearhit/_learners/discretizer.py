@@ -7,17 +7,17 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import OneToOneFeatureMixin, TransformerMixin
 
+from nearhit._core.workers import Workers
 from nearhit._data.new_rows import without_rows
 from nearhit._data.table import Table
-from nearhit._engine.workers import Workers
-from nearhit._estimators import options
-from nearhit._estimators.public import public
+from nearhit._estimators.docstrings import public
 from nearhit._estimators.scorer import Problem, ScoringSelector
 from nearhit._learners.base import Learner, pairing_scorer
 from nearhit._learners.boundaries import find_cuts
 from nearhit._learners.conditions import Quantity
-from nearhit._learners.contrast import find_contrast
-from nearhit._learners.search import distance_weights
+from nearhit._scoring.contrast import find_contrast
+from nearhit._scoring.prediction import distance_weights
+from nearhit._utils import options
 
 _LEAST_WEIGHT = 0.01  # of the largest, so that weak features still break ties
 _PAIRS_PER_ROW = 160
@@ -64,7 +64,7 @@ class ReliefDiscretizer(OneToOneFeatureMixin, TransformerMixin, Learner):
         self.max_bins, self.random_state = max_bins, random_state
 
     def fit(self, X: Any, y: Any) -> Self:
-        """Find the cuts. X may hold text, dates and gaps."""
+        """Find the cuts. X may hold text, dates and missing values."""
         alpha, rng = options.share("alpha", self.alpha), options.generator(self.random_state)
         most = math.inf if self.max_bins is None else options.count("max_bins", self.max_bins, 2)
         scorer, problem = self._pose(X, y)
@@ -89,7 +89,7 @@ class ReliefDiscretizer(OneToOneFeatureMixin, TransformerMixin, Learner):
         return self
 
     def transform(self, X: Any) -> np.ndarray:
-        """Each number's bin and each category's code, from 0. Gaps and unseen categories are NaN.
+        """Each number's bin and each category's code, from 0. Missing values and unseen categories are NaN.
 
         A number on a cut goes to the bin above it, and one beyond the edges to the nearest bin.
         """

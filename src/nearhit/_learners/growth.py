@@ -5,21 +5,21 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from nearhit._core.workers import Workers
 from nearhit._data.table import Table
-from nearhit._engine.workers import Workers
 from nearhit._estimators.scorer import Problem, Scorer, ScoringSelector
 from nearhit._learners.base import for_classes
 from nearhit._learners.conditions import Condition
-from nearhit._learners.contrast import find_contrast, on_own_ranges
 from nearhit._learners.parts import take_rows
 from nearhit._learners.splits import Split, Splitter
+from nearhit._scoring.contrast import find_contrast, on_own_ranges
 
 
 @dataclass
 class Node:
     """A tree is a flat list of these, parents first, so that no depth meets a recursion limit.
 
-    size       its training rows; one with a gap above counts in part
+    size       its training rows; one with a missing value above counts in part
     value      the classes' shares, or the mean
     impurity   Gini's, or the variance
     share      of the rows for which the condition is decided, those for which it holds

@@ -1,6 +1,6 @@
 """ReliefF for the literals of a rule (Robnik-Šikonja and Kononenko 2003, §5.4).
 
-The diff is asymmetric: diff(L, R, N) is 1 if literal L covers the asking row R but not its
+The diff is asymmetric: diff(L, R, N) is 1 if literal L covers the query row R but not its
 neighbour N, and else 0. Only rows of the rule's class ask. So a literal gains where it keeps such
 a row and drops its nearest misses, and loses where it keeps the row but drops its nearest hits.
 """
@@ -12,17 +12,17 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from nearhit._core.workers import Workers, split
 from nearhit._data.containers import as_array, as_frame
 from nearhit._data.table import Table
 from nearhit._data.target import Target
-from nearhit._engine.workers import Workers, split
-from nearhit._estimators import options
 from nearhit._estimators.scorer import Problem, Scorer, ScoringSelector
 from nearhit._learners.base import DECIMALS, options_by_class, pairing_scorer, pose
 from nearhit._learners.conditions import Cut, OneOf, Quantity
-from nearhit._learners.contrast import Contrast, find_contrast
-from nearhit._memory import require_memory
-from nearhit._warnings import listing
+from nearhit._scoring.contrast import Contrast, find_contrast
+from nearhit._utils import options
+from nearhit._utils.memory import require_memory
+from nearhit._utils.messages import listing
 
 Literal = Cut | OneOf
 

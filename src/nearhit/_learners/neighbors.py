@@ -6,12 +6,12 @@ import numpy as np
 from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
-from nearhit._engine.blocks import Neighbours
-from nearhit._estimators import options
-from nearhit._estimators.public import public
+from nearhit._core.blocks import Neighbors
+from nearhit._estimators.docstrings import public
 from nearhit._learners.base import Learner, outcomes_of
-from nearhit._learners.search import Search, distance_weights, for_prediction
-from nearhit._rules.places import find_ties
+from nearhit._scoring.prediction import Search, distance_weights, for_prediction
+from nearhit._scoring.rules.neighbor_weights import find_ties
+from nearhit._utils import options
 
 
 class _WeightedKNN(Learner):
@@ -21,7 +21,7 @@ class _WeightedKNN(Learner):
         self.estimator, self.n_neighbors, self.p = estimator, n_neighbors, p
 
     def fit(self, X: Any, y: Any) -> Self:
-        """Score the features and keep the rows. X may hold text, dates and gaps."""
+        """Score the features and keep the rows. X may hold text, dates and missing values."""
         options.count("n_neighbors", self.n_neighbors)
         p = options.positive("p", self.p)
         scorer, problem = self._pose(X, y, self._task)
@@ -64,7 +64,7 @@ class _WeightedKNN(Learner):
         by_value = np.lexsort([self._outcomes, *self._table.numbers.T, *self._table.codes.T])
         ranks = np.argsort(by_value)
 
-        def reduce(found: Neighbours) -> tuple[np.ndarray, np.ndarray]:
+        def reduce(found: Neighbors) -> tuple[np.ndarray, np.ndarray]:
             ties = find_ties(found)
             order = np.lexsort((ranks[found.members], np.repeat(ties.firsts, ties.sizes)))
             kept = found.places < k

@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
+from nearhit._core.workers import Workers
 from nearhit._data.target import Target
-from nearhit._engine.workers import Workers
 from nearhit._estimators.scorer import Problem, ScoringSelector
 
 

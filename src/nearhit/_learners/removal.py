@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from nearhit._engine.workers import Workers
+from nearhit._core.workers import Workers
 from nearhit._estimators.scorer import Problem, ScoringSelector
 from nearhit._learners.base import DECIMALS
 from nearhit._learners.parts import score_part
-from nearhit._learners.search import Search, distance_weights
-from nearhit._learners.subsets import as_each_leaves, as_features_join
+from nearhit._scoring.prediction import Search, distance_weights
+from nearhit._scoring.subsets import as_each_leaves, as_features_join
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class Path:
         return self.best_first[:size], weights
 
     def predictions(self, search: Search, workers: Workers) -> np.ndarray:
-        """Sizes × asking rows."""
+        """Sizes × query rows."""
         if self.by_size is None:
             return as_features_join(search.select(self.best_first, self.weights), workers)
         # New weights change every term, so no distance carries over.

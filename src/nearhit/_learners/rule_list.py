@@ -10,18 +10,18 @@ from sklearn.utils.validation import check_is_fitted
 
 from nearhit._data.new_rows import without_rows
 from nearhit._data.table import Table
-from nearhit._estimators import options
-from nearhit._estimators.public import public
+from nearhit._estimators.docstrings import public
 from nearhit._learners.base import DECIMALS, Learner
 from nearhit._learners.conditions import plain_text, rows_text
 from nearhit._learners.covering import Coverer
 from nearhit._learners.literals import Literal, literal_scorer
+from nearhit._utils import options
 
 _ALL = slice(None)
 
 
 class _Clause(NamedTuple):
-    """Where a gap leaves a literal open, it holds with its chance in the whole training column."""
+    """Where a missing value leaves a literal open, it holds with its chance in the whole training column."""
 
     literals: list[Literal]
     chances: list[float]
@@ -75,7 +75,7 @@ class ReliefRuleClassifier(ClassifierMixin, Learner):
         self.min_coverage, self.prune = min_coverage, prune
 
     def fit(self, X: Any, y: Any) -> Self:
-        """Learn the rules. X may hold text, dates and gaps."""
+        """Learn the rules. X may hold text, dates and missing values."""
         most = self.max_literals
         most_literals = math.inf if most is None else options.count("max_literals", most)
         least = options.count("min_coverage", self.min_coverage)

@@ -9,7 +9,7 @@ import numpy as np
 from nearhit._data.table import Table
 from nearhit._learners.base import DECIMALS
 from nearhit._learners.conditions import Condition, Cut, Joined, OneOf, Quantity
-from nearhit._learners.contrast import Contrast
+from nearhit._scoring.contrast import Contrast
 
 _CANDIDATES = 2  # a feature's score is not its best cut's, so the runner-up gets a chance
 _OPERANDS = 4

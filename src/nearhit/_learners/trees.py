@@ -8,12 +8,12 @@ from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
 from nearhit._data.new_rows import without_rows
-from nearhit._estimators import options
-from nearhit._estimators.public import public
+from nearhit._estimators.docstrings import public
 from nearhit._learners import pruning
 from nearhit._learners.base import DECIMALS, Learner, outcomes_of, pairing_scorer
 from nearhit._learners.conditions import plain_text, rows_text
 from nearhit._learners.growth import Grower, Limits, Node, descend
+from nearhit._utils import options
 
 _SHARED = """\
 max_depth : int or None, default=None
@@ -21,7 +21,7 @@ max_depth : int or None, default=None
     min_samples_split : int or float, default=2
         The fewest rows in a node that is split: a count, or a share of all.
     min_samples_leaf : int or float, default={leaf}
-        The fewest rows on each side of a split, not counting those with a gap.
+        The fewest rows on each side of a split, not counting those with a missing value.
     max_features : int, float, "sqrt", "log2" or None, default=None
         How many features, drawn at random, a node may split on. None is all.
     max_leaf_nodes : int or None, default=None
@@ -60,7 +60,7 @@ class _ReliefTree(Learner):
     random_state: Any
 
     def fit(self, X: Any, y: Any) -> Self:
-        """Grow and prune the tree. X may hold text, dates and gaps."""
+        """Grow and prune the tree. X may hold text, dates and missing values."""
         prune, construct = (options.flag(n, getattr(self, n)) for n in ("prune", "construct"))
         if not options.is_number(self.ccp_alpha) or self.ccp_alpha < 0:
             raise options.refuse("ccp_alpha", self.ccp_alpha, "a number of at least 0")
@@ -89,7 +89,7 @@ class _ReliefTree(Learner):
         return self
 
     def apply(self, X: Any) -> np.ndarray:
-        """The leaf that each row reaches; for a row with gaps, that which most of it reaches."""
+        """The leaf that each row reaches; for a row with missing values, that which most of it reaches."""
         table = self._new_rows(X, clip=False)
         leaves, most = np.zeros(table.n_rows, np.intp), np.zeros(table.n_rows)
         for leaf, rows, weights in descend(self._nodes, table):

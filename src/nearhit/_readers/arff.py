@@ -139,7 +139,7 @@ def entries_of(number: int, tokens: list[str], width: int) -> dict[int, str]:
         if len(tokens) != width:
             raise ValueError(
                 f"Line {number} has {counted(len(tokens), 'value')}, but {width} attributes are "
-                "declared. Quote values that hold spaces, and write ? for a gap."
+                "declared. Quote values that hold spaces, and write ? for a missing value."
             )
         return dict(enumerate(tokens))
     places = tokens[1:-1:2]
@@ -181,7 +181,7 @@ def column_of(attribute: Attribute, cells: list[str | None], numbers: list[int])
         if written[row] != "NaN":
             raise ValueError(
                 f"Line {numbers[row]} has {quoted(written[row])}, which does not fit the "
-                f"{attribute.kind} attribute {attribute.name!r}. Correct it, or write ? for a gap."
+                f"{attribute.kind} attribute {attribute.name!r}. Correct it, or write ? for a missing value."
             )
     return values
 

@@ -9,10 +9,10 @@ import pandas as pd
 
 from nearhit._data import planes as bits
 from nearhit._data.genotypes import Genotypes
-from nearhit._extras import require
 from nearhit._readers.genetics import BED_START, PLINK_PEOPLE
 from nearhit._readers.layout import unique_names
 from nearhit._readers.reading import Remarks, quoted
+from nearhit._utils.extras import require
 
 File = str | os.PathLike[str]
 

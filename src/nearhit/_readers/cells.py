@@ -12,14 +12,14 @@ import pandas as pd
 from nearhit._readers.dates import as_compact_dates, as_dates, is_date
 from nearhit._readers.reading import Reading, Settings, quoted
 from nearhit._readers.spellings import (
-    GAPS,
-    GAPS_AMONG_NUMBERS,
+    MISSING,
+    MISSING_AMONG_NUMBERS,
     as_number,
     decimal_mark,
     is_number,
     other_mark,
 )
-from nearhit._warnings import listing
+from nearhit._utils.messages import listing
 
 _MOST_CODES = 10  # so few whole numbers beside text are categories, as in 2, 3, 4, "5+"
 _MOST_LABELS = 1000
@@ -27,7 +27,7 @@ _WIDE = 1000
 _TASTE = 200  # distinct cells that show whether a column is worth parsing
 
 _DOUBTS = {
-    "gaps": "Text among the numbers or dates of {} was read as missing. Correct it, or keep the "
+    "missing": "Text among the numbers or dates of {} was read as missing. Correct it, or keep the "
     "column as categories with --categorical.",
     "codes": "Text among the numbers of {} makes the column nominal. Correct it, or confirm with "
     "--categorical.",
@@ -76,7 +76,7 @@ class _Typist:
 
     def __init__(self, reading: Reading, settings: Settings, declared: bool) -> None:
         self.reading, self.settings, self.declared = reading, settings, declared
-        self.gaps: Collection[str] = ("",) if declared else GAPS
+        self.missing: Collection[str] = ("",) if declared else MISSING
         self.found: dict[str, list[str]] = defaultdict(list)
 
     def convert(self, name: str, column: pd.Series) -> Any:
@@ -85,7 +85,7 @@ class _Typist:
         originals = np.asarray(uniques, object).tolist()
         cells = [clean(cell if isinstance(cell, str) else _spell(cell)) for cell in originals]
         counts = np.bincount(codes + 1, minlength=len(cells) + 1)[1:]
-        known = np.array([cell not in self.gaps for cell in cells], bool)
+        known = np.array([cell not in self.missing for cell in cells], bool)
         if not known.any():
             return np.full(len(codes), np.nan)
         if not self.settings.keeps_as_text(name):
@@ -122,7 +122,7 @@ class _Typist:
         else:
             values = self._numbers(cells, originals)
         parsed = values == values
-        stray = ~parsed & (counts > 0) & [cell not in GAPS_AMONG_NUMBERS for cell in cells]
+        stray = ~parsed & (counts > 0) & [cell not in MISSING_AMONG_NUMBERS for cell in cells]
         if counts[parsed].sum() <= counts[stray].sum():
             return None
         if guess:
@@ -136,7 +136,7 @@ class _Typist:
                 and parsed.sum() <= min(_MOST_CODES, counts[parsed].sum() / 2)
                 and (values[parsed] == np.floor(values[parsed])).all()
             )
-            self.found["codes" if are_codes else "gaps"].append(f"column {name!r} ({place})")
+            self.found["codes" if are_codes else "missing"].append(f"column {name!r} ({place})")
             if are_codes:
                 return None
         return values
@@ -172,7 +172,7 @@ class _Typist:
 
 def _shared_unit(cells: list[str]) -> str | None:
     """The `kg` of a column of many values such as `12.5 kg`."""
-    known = [cell for cell in cells[:_TASTE] if cell not in GAPS]
+    known = [cell for cell in cells[:_TASTE] if cell not in MISSING]
     match = len(known) > _MOST_CODES and re.fullmatch(r"[-+\d.,]+ ?([^\W\d]\D*|°\w?)", known[0])
     if not match:
         return None

@@ -13,7 +13,7 @@ import pandas as pd
 
 from nearhit._readers import layout
 from nearhit._readers.reading import Reading, Remarks, Settings, counted, quoted
-from nearhit._readers.spellings import GAPS, decimal_mark, is_number
+from nearhit._readers.spellings import MISSING, decimal_mark, is_number
 
 SEPARATORS = {"tab": "\t", "semicolon": ";", "comma": ",", "pipe": "|", "space": " "}
 _SAMPLE_BYTES = 2**19
@@ -48,7 +48,7 @@ def read_delimited(data: bytes, encoding: str, settings: Settings, remarks: Rema
         if not fits:  # a header of another width is no title
             raise _ragged(ends[first] + 1, width, len(above))
     body = _Body(data, len("".join(lines[: ends[first]]).encode()), ends[first], sep, width)
-    table = body.parse(decimal=decimal, na_values=list(GAPS))
+    table = body.parse(decimal=decimal, na_values=list(MISSING))
     body.check_widths(table)
     table = layout.drop_empty_rows(table)
     if table.empty:
@@ -69,11 +69,11 @@ def read_delimited(data: bytes, encoding: str, settings: Settings, remarks: Rema
 def _columns_of_calls(rows: list[list[str]], body: "_Body") -> set[int]:
     """Genotypes such as AG or 0/1. A look at each such column would outlast the parsing."""
     rows = [row for row in rows[:20] if len(row) == body.width]
-    labels = {cell for cell in set().union(*rows) if cell in GAPS or _CALL.fullmatch(cell)}
-    if not labels - GAPS or body.may_be_padded():
+    labels = {cell for cell in set().union(*rows) if cell in MISSING or _CALL.fullmatch(cell)}
+    if not labels - MISSING or body.may_be_padded():
         return set()
     columns = enumerate(map(set, zip(*rows, strict=True)))
-    return {place for place, cells in columns if cells <= labels and not cells <= GAPS}
+    return {place for place, cells in columns if cells <= labels and not cells <= MISSING}
 
 
 def find_decimal(rows: Sequence[layout.Row], sep: str | None, remarks: Remarks) -> str:
@@ -137,7 +137,7 @@ class _Body:
         return b" " in text and (text.endswith(b" ") or any(end.encode() in text for end in ends))
 
     def check_widths(self, table: pd.DataFrame) -> None:
-        """pandas fills a short row with gaps, which would hide a truncated file."""
+        """pandas fills a short row with missing values, which would hide a truncated file."""
         if not table.iloc[:, -1].isna().any():
             return
         if self.sep != " " and self.sep.isascii() and b'"' not in self.data:

@@ -10,12 +10,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from nearhit._extras import require
 from nearhit._readers import layout
 from nearhit._readers.delimited import find_decimal
 from nearhit._readers.reading import Reading, Remarks, Settings
 from nearhit._readers.source import check_size, damaged
-from nearhit._warnings import listing
+from nearhit._utils.extras import require
+from nearhit._utils.messages import listing
 
 _BYTES_PER_CELL = 32  # calamine lays out every cell between a sheet's furthest values
 

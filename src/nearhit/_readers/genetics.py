@@ -38,6 +38,6 @@ def _is_gametes(names: list[str]) -> bool:
 
 
 def known_phenotypes(phenotype: pd.Series) -> pd.Series:
-    """PLINK writes -9 for a gap, and also 0 where 1 and 2 are control and case."""
+    """PLINK writes -9 for a missing value, and also 0 where 1 and 2 are control and case."""
     known = phenotype.mask(phenotype == -9)
     return known.mask(known == 0) if {0, 2} <= set(known.dropna()) <= {0, 1, 2} else known

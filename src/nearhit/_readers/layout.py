@@ -11,8 +11,8 @@ import pandas as pd
 from nearhit._readers.cells import clean
 from nearhit._readers.dates import is_date
 from nearhit._readers.reading import Remarks, counted, quoted
-from nearhit._readers.spellings import GAPS, GAPS_AMONG_NUMBERS, as_number, is_number
-from nearhit._warnings import listing
+from nearhit._readers.spellings import MISSING, MISSING_AMONG_NUMBERS, as_number, is_number
+from nearhit._utils.messages import listing
 
 SAMPLE_ROWS = 200
 _EDGE = 30  # of a wide table, so many columns at each end are judged
@@ -106,7 +106,7 @@ class _Sample:
         recurs = []
         for c in set(self.used) - set(self.measured):
             column = [other[c] for other in below]
-            if row[c] not in GAPS and (row[c] in column or 4 * len(set(column)) <= len(column)):
+            if row[c] not in MISSING and (row[c] in column or 4 * len(set(column)) <= len(column)):
                 recurs.append(row[c] in column)
         if not n_values:
             return sum(recurs) <= 0.75 * len(recurs)
@@ -162,7 +162,7 @@ def _stands_out(numbers: np.ndarray) -> bool:
 
 
 def _known(cells: Row) -> list[str]:
-    return [cell for cell in cells if cell not in GAPS and cell not in GAPS_AMONG_NUMBERS]
+    return [cell for cell in cells if cell not in MISSING and cell not in MISSING_AMONG_NUMBERS]
 
 
 def _is_value(cell: str) -> bool:

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from nearhit._extras import require
 from nearhit._readers.layout import unique_names
 from nearhit._readers.reading import Reading, Remarks, Settings
 from nearhit._readers.source import check_size, damaged
+from nearhit._utils.extras import require
 
 
 def read_parquet(data: bytes, settings: Settings, remarks: Remarks) -> Reading:
@@ -35,7 +35,7 @@ def read_parquet(data: bytes, settings: Settings, remarks: Remarks) -> Reading:
 
     def verbatim(names: Sequence[str]) -> pd.DataFrame:
         chosen = table[list(names)]
-        for name in names:  # pandas makes floats of whole numbers with gaps
+        for name in names:  # pandas makes floats of whole numbers with missing values
             if columns.column_names.count(name) == 1 and chosen[name].dtype.kind == "f":
                 exact = columns[name].to_pandas(types_mapper=pd.ArrowDtype)
                 chosen = chosen.assign(**{name: exact.array})

@@ -13,12 +13,12 @@ from nearhit._readers.reading import CompactReading, Remarks, Settings, counted,
 from nearhit._readers.source import PARQUET_START, WORKBOOK_STARTS, read_bytes
 from nearhit._readers.table import read
 from nearhit._readers.text import as_utf8
-from nearhit._warnings import listing
+from nearhit._utils.messages import listing
 
 _HEADER = re.compile(rb"(?im)^(#?)(?:[^\n]*[ \t,;|])?[\"']?IID(?![^\s,;|\"'])")
 _NO_PHENOTYPES = ("SID", "PAT", "MAT", "SEX")  # unless they are asked for
 _HEAD_BYTES = 2**16
-_MISSING_LABELS = ("-9", "NONE")  # beside the gaps that any table may have
+_MISSING_LABELS = ("-9", "NONE")  # beside the missing values that any table may have
 
 
 def read_phenotypes(
@@ -96,7 +96,7 @@ def _as_id(cell: object) -> str:
 
 
 def as_phenotype(cells: pd.Series, remarks: Remarks) -> pd.Series:
-    """Numbers or categories, with PLINK's codes for a missing value made gaps."""
+    """Numbers or categories, with PLINK's codes for a missing value made missing values."""
     if cells.dtype.kind == "O":
         cells = cells.astype(object).mask(cells.isin(_MISSING_LABELS))
         numbers = pd.to_numeric(cells, errors="coerce").astype(np.float64)

@@ -14,7 +14,7 @@ from nearhit._readers.phenotypes import as_phenotype, read_phenotypes
 from nearhit._readers.reading import CompactReading, Reading, Remarks, Settings, whole_if_possible
 from nearhit._readers.source import parse_size
 from nearhit._readers.table import in_python
-from nearhit._warnings import listing, warn
+from nearhit._utils.messages import listing, warn
 
 
 def read_plink(

@@ -77,7 +77,7 @@ class CompactReading:
 
 
 def whole_if_possible(target: pd.Series) -> pd.Series:
-    """Whole numbers again, where gaps or a workbook made floats of them."""
+    """Whole numbers again, where missing values or a workbook made floats of them."""
     is_whole = target.dtype.kind == "f" and (target % 1 == 0).all() and target.abs().max() < 2**53
     return target.astype("int64") if is_whole else target
 

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from nearhit._data.sparse_table import SparseColumns
+from nearhit._data.sparse import SparseColumns
 from nearhit._readers.arff import ArffFile, Attribute, as_reading, cells_of, column_of, entries_of
 from nearhit._readers.reading import CompactReading, Reading, Settings
 from nearhit._readers.source import check_size
@@ -77,7 +77,7 @@ def _in_full(attribute: Attribute, tokens: list[str], numbers: list[int]) -> Any
 
 
 def _as_numbers(column: Any) -> np.ndarray:
-    """Numbers, codes or seconds since 1970, with NaN for a gap."""
+    """Numbers, codes or seconds since 1970, with NaN for a missing value."""
     if isinstance(column, pd.Categorical):
         return np.where(column.codes < 0, np.nan, column.codes)
     if column.dtype.kind == "M":

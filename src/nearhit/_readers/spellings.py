@@ -1,15 +1,15 @@
-"""How people write gaps and numbers."""
+"""How people write missing values and numbers."""
 
 import re
 import unicodedata
 from collections.abc import Iterable
 
-GAPS = frozenset(
+MISSING = frozenset(
     ["", "?", "NA", "N/A", "n/a", "<NA>", "NaN", "nan", "NAN", "NaT", "NULL", "null"]
     + [f"#{error}" for error in ("N/A", "DIV/0!", "VALUE!", "NUM!", "REF!", "NAME?", "NULL!")]
 )
-# These may be categories, so they are gaps only among numbers or dates.
-GAPS_AMONG_NUMBERS = frozenset(["-", "--", "\N{EN DASH}", "\N{EM DASH}", ".", "na", "\\N"])
+# These may be categories, so they are missing values only among numbers or dates.
+MISSING_AMONG_NUMBERS = frozenset(["-", "--", "\N{EN DASH}", "\N{EM DASH}", ".", "na", "\\N"])
 
 _UNIT = r"[$€£¥%]"
 _SPELLED = re.compile(

@@ -22,7 +22,7 @@ from nearhit._readers.source import PARQUET_START, WORKBOOK_STARTS, parse_size, 
 from nearhit._readers.sparse_arff import as_sparse_frame, read_sparse_arff
 from nearhit._readers.text import as_utf8
 from nearhit._readers.totals import find_totals
-from nearhit._warnings import warn
+from nearhit._utils.messages import warn
 
 File = str | os.PathLike[str] | IO[Any]
 

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from nearhit._estimators import options
+from nearhit._utils import options
 from nearhit.datasets._sample import Dataset, Sample, documented, probability
 
 _MOST_BITS = 24

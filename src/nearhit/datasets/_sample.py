@@ -5,7 +5,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from nearhit._estimators import options
+from nearhit._utils import options
 
 Dataset = tuple[Any, ...]
 _Generator = TypeVar("_Generator", bound=Callable[..., Dataset])

@@ -5,15 +5,15 @@ from typing import Any
 
 import numpy as np
 
+from nearhit._core.backend import Engine
+from nearhit._core.blocks import Distances
+from nearhit._core.workers import Workers
 from nearhit._data.table import find_features
-from nearhit._engine.blocks import Distances
-from nearhit._engine.engine import Engine
-from nearhit._engine.workers import Workers
-from nearhit._estimators import options
 from nearhit._estimators.meta import prepare_for
 from nearhit._estimators.metric_options import target_diff
 from nearhit._estimators.surf import SURF
-from nearhit._rules.places import Places
+from nearhit._scoring.rules.neighbor_weights import NeighborWeights
+from nearhit._utils import options
 from nearhit.metrics._myopic import myopic_relieff, neg_split_mse
 
 
@@ -52,18 +52,21 @@ def concept_variation(
         for feature in range(table.n_features):
             cells, known = table.stored(feature)
             differs = (cells[block.rows, None] != cells) & known & known[block.rows, None]
-            asking = differs.any(axis=1)
-            if not asking.any():
+            query_rows = differs.any(axis=1)
+            if not query_rows.any():
                 continue
-            values = np.where(differs, block.values, np.inf)[asking]
-            found = engine.nearest_in(Distances(block.rows[asking], block.layout, values), k)
+            values = np.where(differs, block.values, np.inf)[query_rows]
+            found = engine.nearest_in(Distances(block.rows[query_rows], block.layout, values), k)
             found = found.within(np.full(len(found.rows), np.finfo(float).max))
             first, second = found.queries, found.members
             if target.classes is None:
                 diffs = target_diff(target, ramp)(first, second)
             else:
                 diffs = target.values[first] != target.values[second]
-            total, count = total + Places(k).weights(found) @ diffs, count + len(found.rows)
+            total, count = (
+                total + NeighborWeights(k).weights(found) @ diffs,
+                count + len(found.rows),
+            )
         return total, count
 
     total, count = np.sum(list(engine.map_distances(changes)), axis=0)
@@ -79,14 +82,14 @@ def boolean_concept_variation(X: Any, y: Any) -> float:
     Parameters
     ----------
     X, y
-        A table of two-valued features without gaps, and its classes.
+        A table of two-valued features without missing values, and its classes.
     """
     problem = SURF(categorical_features="all", task="classification")._prepare(X, y)
     table, labels = problem.metric.table, problem.target.values
     for feature in range(table.n_features):
         if table.missing[feature] or len(np.unique(table.stored(feature)[0])) > 2:
             raise ValueError(
-                f"There are gaps or over two values in {table.label(feature)}. "
+                f"There are missing values or over two values in {table.label(feature)}. "
                 "Use concept_variation for such tables."
             )
 

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from nearhit._estimators import options
+from nearhit._utils import options
 from nearhit.plot._canvas import (
     ACCENT,
     COLOR,

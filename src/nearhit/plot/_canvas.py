@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from nearhit._extras import require
-from nearhit._text import printable, shorten
+from nearhit._utils.extras import require
+from nearhit._utils.text import printable, shorten
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -8,7 +8,7 @@ import pandas as pd
 from nearhit._data.preparing import prepare
 from nearhit._data.table import Table, find_features
 from nearhit._data.target import prepare_target
-from nearhit._estimators import options
+from nearhit._utils import options
 from nearhit.plot._canvas import PLAIN_TEXT, axes_for, label, signed_image
 
 if TYPE_CHECKING:
@@ -61,7 +61,7 @@ def pair(
     """Draw the target over a grid of two features' values.
 
     A cell shows the mean of a numeric target, the share of the last of two classes, or the
-    commonest of many. Numbers are cut into bins with equal counts. Gaps are left out.
+    commonest of many. Numbers are cut into bins with equal counts. Missing values are left out.
 
     Parameters
     ----------

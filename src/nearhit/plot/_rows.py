@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy.cluster.hierarchy import leaves_list, linkage
 
-from nearhit._estimators import options
+from nearhit._utils import options
 from nearhit.plot._canvas import MUTED, PLAIN_TEXT, axes_for, label, signed_image
 
 if TYPE_CHECKING:

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING, Any
 
-from nearhit._estimators import options
+from nearhit._utils import options
 from nearhit.plot._canvas import COLOR, MUTED, PLAIN_TEXT, axes_for, label
 
 if TYPE_CHECKING:

@@ -1,0 +1,1 @@
+"""The ways to find neighbours and add up diffs. All give the same numbers; `choose` picks one."""

@@ -1,0 +1,250 @@
+"""Float64 distances and sums through the compiled kernels."""
+
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from nearhit._backends.screens.euclidean import EuclideanScreen, can_screen_squares
+from nearhit._backends.screens.manhattan import ManhattanScreen, can_screen
+from nearhit._backends.screens.panels import PanelScreen
+from nearhit._backends.screens.terms import (
+    Term,
+    add_missing,
+    aligned_empty,
+    plane_columns,
+    plane_term,
+    round_up,
+    zero_panels,
+)
+from nearhit._core.blocks import Layout, Pairs
+from nearhit._core.metric import Metric
+from nearhit._core.workers import Workers
+from nearhit._data.table import read_only
+from nearhit._kernels import candidates, tiles
+from nearhit._kernels import missing as missing_kernels
+from nearhit._kernels import pairs as pair_kernels
+from nearhit._kernels import sums as sum_kernels
+from nearhit._kernels.panels import pack_floats
+from nearhit._kernels.tiles import FLOAT_LANES, LANES
+
+_BLOCK_COLUMNS = 192
+_BLOCK_ROWS = 1024
+_BAND_BYTES = 2**18
+_NO_FLOAT_START = np.zeros(0)
+
+
+class _ColumnBlock(NamedTuple):
+    """Some columns, scaled so that a term is clip(|x - y| - dead, 0, cap) ** p."""
+
+    kernel: Any
+    values: np.ndarray
+    columns: np.ndarray
+    low: np.ndarray
+    factor: np.ndarray
+    constants: np.ndarray
+    is_nominal: bool
+
+    def pack(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Panels, and the rows' totals if the kernel needs them."""
+        panels = zero_panels(len(rows), len(self.columns), FLOAT_LANES, np.float64)
+        pack_floats(self.values, rows, self.columns, self.low, self.factor, self.is_nominal, panels)
+        return panels, panels.sum(axis=1).ravel() if self.by_minima else _NO_FLOAT_START
+
+    @property
+    def by_minima(self) -> bool:
+        return self.kernel is tiles.add_float_minima
+
+
+class DenseBackend:
+    name = "compiled"
+    diffs_per_block = 1e9
+
+    def __init__(self, metric: Metric, layout: Layout) -> None:
+        self.metric, self.layout, self.table = metric, layout, metric.table
+        self._packed: dict[tuple[int, int], tuple[np.ndarray, np.ndarray]] = {}
+        self._capacity = self.table.numbers.nbytes + self.table.codes.nbytes
+        self.ramps = np.array([metric.slope, metric.dead]) if metric.ramped.any() else None
+        self.missing_diffs = True if self.table.missing[self.table.numeric].any() else None
+        self.scale = metric.slope if self.ramps is None else 1
+        self.numeric_weights = metric.weights[self.table.numeric]
+        self.nominal_weights = metric.weights[self.table.nominal]
+
+    @staticmethod
+    def sort(starts: np.ndarray, members: np.ndarray, distances: np.ndarray) -> None:
+        candidates.sort_lists(starts, members, distances)
+
+    def distances(self, rows: np.ndarray) -> np.ndarray:
+        metric, others = self.metric, self.layout.candidates
+        shape = (round_up(len(rows), LANES), round_up(len(others), LANES) + 8)
+        total = aligned_empty(shape, np.float64)
+        if self._planes is None:
+            total.fill(0)
+        else:
+            term, weight = self._planes
+            counts = np.zeros(shape, np.int32)
+            term.add(
+                term.gather(self.layout.position[rows]), term.row_block(0, len(others)), counts
+            )
+            np.multiply(counts, weight, out=total)
+        for number, column_block in enumerate(self._column_blocks):
+            queries, ours = column_block.pack(rows)
+            for start in range(0, len(others), _BLOCK_ROWS):
+                panels, theirs = self._row_block(number, start)
+                out = total[:, start : start + len(panels) * FLOAT_LANES]
+                factor = -2 if column_block.by_minima else 1
+                arguments = (
+                    queries,
+                    panels,
+                    column_block.constants,
+                    out,
+                    _BLOCK_COLUMNS,
+                    factor,
+                    ours,
+                    theirs,
+                    False,
+                )
+                column_block.kernel((0,), arguments)
+        if metric.missing_diffs is not None:
+            add_missing(metric.missing_diffs, metric.missing_terms, rows, others, total)
+        return metric.root(total[: len(rows), : len(others)])
+
+    def _row_block(self, column_block: int, start: int) -> tuple[np.ndarray, np.ndarray]:
+        """Panels are kept up to the table's own size, so a narrow table is never widened whole."""
+        if (found := self._packed.get((column_block, start))) is None:
+            found = self._column_blocks[column_block].pack(
+                self.layout.candidates[start : start + _BLOCK_ROWS]
+            )
+            if self._capacity > 0:
+                self._packed[column_block, start], self._capacity = (
+                    found,
+                    self._capacity - found[0].nbytes,
+                )
+        return found
+
+    def screen(self, k: int, workers: Workers) -> PanelScreen | None:
+        if can_screen_squares(self.metric):
+            return EuclideanScreen(self.metric, self.layout, workers)
+        return (
+            ManhattanScreen(self.metric, self.layout, k, workers)
+            if can_screen(self.metric)
+            else None
+        )
+
+    def pair_distances(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
+        metric, table, total = self.metric, self.table, np.zeros(len(first))
+        if len(table.numeric):
+            weights = self.numeric_weights * self.scale**metric.p
+            form = self.ramps, self.missing_diffs, True if metric.p == 2 else None
+            pair_kernels.add_numeric_distances(table.numbers, *form, weights, first, second, total)
+        if len(table.nominal):
+            pair_kernels.add_nominal_distances(
+                table.codes, self.nominal_weights, first, second, total
+            )
+        if (missing_diffs := metric.missing_diffs) is not None:
+            missing_kernels.add_missing_distances(
+                missing_diffs.index, metric.missing_terms, first, second, total
+            )
+            missing_kernels.add_missing_distances(
+                missing_diffs.index, metric.missing_terms, second, first, total
+            )
+        return metric.root(total)
+
+    def sums(self, pairs: Pairs, n_slots: int) -> np.ndarray:
+        metric, table = self.metric, self.table
+        sums = np.empty((n_slots, table.n_features))
+        if len(table.nominal):
+            part = np.zeros((n_slots, self._wide_codes.shape[1]))
+            sizes = np.ones_like(pairs.first) if pairs.sizes is None else pairs.sizes
+            sum_kernels.add_nominal_sums(self._wide_codes, pairs[:4], sizes, part)
+            sums[:, table.nominal] = part[:, : len(table.nominal)]
+        if len(table.numeric) or metric.missing_diffs is not None:
+            pairs = pairs.one_by_one()
+        if len(table.numeric):
+            part = np.zeros((n_slots, len(table.numeric)))
+            lanes = (0,) * next(count for count in (16, 4, 1) if count <= len(table.numeric))
+            sum_kernels.add_numeric_sums(
+                table.numbers,
+                self.ramps,
+                self.missing_diffs,
+                pairs[:4],
+                self._runs(pairs),
+                lanes,
+                part,
+            )
+            sums[:, table.numeric] = part * self.scale
+        if (missing_diffs := metric.missing_diffs) is not None:
+            part = np.zeros((n_slots, len(missing_diffs.features)))
+            for side in (pairs, pairs._replace(first=pairs.second, second=pairs.first)):
+                missing_kernels.add_missing_sums(
+                    missing_diffs.index, missing_diffs.diffs, side[:4], part
+                )
+            sums[:, missing_diffs.features] += part
+        return sums
+
+    def _runs(self, pairs: Pairs) -> tuple[np.ndarray, np.ndarray]:
+        """Where a large share of all rows is weighed, all queries visit a band of them in turn."""
+        count, (bands, no_bands) = len(pairs.first), self._bands
+        n_queries = np.count_nonzero(pairs.first[1:] != pairs.first[:-1]) + 1
+        is_dense = count > 4 * n_queries * (int(bands[self.layout.order[-1]]) + 1)
+        starts, keys = np.empty(count + 1, np.int64), np.empty(count, np.uint16)
+        n_runs = sum_kernels.find_runs(pairs[:4], bands if is_dense else no_bands, starts, keys)
+        if not is_dense:
+            return starts[:n_runs], starts[1 : n_runs + 1]
+        order = np.argsort(keys[:n_runs], kind="stable")
+        return starts[order], starts[order + 1]
+
+    @cached_property
+    def _bands(self) -> tuple[np.ndarray, np.ndarray]:
+        """For each row, its stretch of the layout that stays in cache; and one band for all."""
+        numbers = self.table.numbers
+        row_bytes = min(numbers.shape[1], sum_kernels.BLOCK_COLUMNS) * numbers.itemsize
+        size = max(_BAND_BYTES // row_bytes, len(numbers) // 2**16 + 1)
+        return (self.layout.position // size).astype(np.uint16), np.zeros(len(numbers), np.uint16)
+
+    @cached_property
+    def _wide_codes(self) -> np.ndarray:
+        codes = self.table.codes
+        spare = sum_kernels.CODES - codes.shape[1]
+        return read_only(np.pad(codes, ((0, 0), (0, spare)))) if spare > 0 else codes
+
+    @cached_property
+    def _planes(self) -> tuple[Term, float] | None:
+        columns, weight = plane_columns(self.table, self.metric.weights)
+        return (plane_term(self.table, columns, self.layout.order), weight) if weight else None
+
+    @cached_property
+    def _column_blocks(self) -> list[_ColumnBlock]:
+        metric, table = self.metric, self.table
+        clipped = tiles.add_clipped if metric.p == 1 else tiles.add_clipped_squares
+        column_blocks = []
+
+        numeric = np.flatnonzero((self.numeric_weights > 0) & (metric.slope > 0))
+        is_plain = metric.p == 1 and self.ramps is None and self.missing_diffs is None
+        # Sums of minima cancel, which is harmless only while a block's total stays small.
+        is_plain = is_plain and self.numeric_weights.max(initial=0) <= 2
+        for start in range(0, len(numeric), _BLOCK_COLUMNS):
+            columns = numeric[start : start + _BLOCK_COLUMNS]
+            caps = self.numeric_weights[columns] ** (1 / metric.p)
+            constants = np.column_stack([metric.dead[columns] * caps, caps])
+            kernel, factor = (
+                tiles.add_float_minima if is_plain else clipped,
+                metric.slope[columns] * caps,
+            )
+            column_blocks.append(
+                _ColumnBlock(
+                    kernel, table.numbers, columns, table.low[columns], factor, constants, False
+                )
+            )
+
+        in_planes = plane_columns(table, metric.weights)[0]
+        coded = np.setdiff1d(np.flatnonzero(self.nominal_weights > 0), in_planes)
+        for start in range(0, len(coded), _BLOCK_COLUMNS):
+            # Codes spaced wider than the cap differ by exactly the cap.
+            columns = coded[start : start + _BLOCK_COLUMNS]
+            caps = self.nominal_weights[columns] ** (1 / metric.p)
+            constants = np.column_stack([0 * caps, caps])
+            column_blocks.append(
+                _ColumnBlock(clipped, table.codes, columns, 0 * caps, 2 * caps, constants, True)
+            )
+        return column_blocks

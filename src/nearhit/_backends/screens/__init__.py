@@ -1,0 +1,1 @@
+"""The k nearest through integer estimates of the distances, refined where they are uncertain."""

@@ -1,0 +1,1 @@
+"""`Problem`, which the layers above work through, and the rules that it runs."""

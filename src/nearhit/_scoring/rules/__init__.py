@@ -1,0 +1,1 @@
+"""Each method's rule: what a pair of rows weighs in the score."""

@@ -1,0 +1,111 @@
+"""What a rule is."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+
+from nearhit._core.backend import Engine
+from nearhit._core.blocks import Need, Pairs
+from nearhit._core.metric import ramp_diff
+
+T = TypeVar("T")
+
+SAME, DIFFERENT = 0, 1  # the slots of pairs that agree in the target, and of those that don't
+
+TargetDiff = Callable[[np.ndarray, np.ndarray], np.ndarray]
+
+
+@dataclass(frozen=True)
+class NumberDiff:
+    """The diff of a numeric target between pairs of rows."""
+
+    values: np.ndarray
+    slope: float
+    dead: float
+
+    def __call__(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
+        return ramp_diff(abs(self.values[first] - self.values[second]), self.slope, self.dead)
+
+
+class Sums(NamedTuple):
+    """Per slot: the weighted diffs of each feature, and the weights. `n_rows` rows asked."""
+
+    diffs: np.ndarray
+    weights: np.ndarray
+    n_rows: int
+
+    def plus(self, other: "Sums") -> "Sums":
+        return Sums(
+            self.diffs + other.diffs, self.weights + other.weights, self.n_rows + other.n_rows
+        )
+
+
+class Rule(ABC):
+    """A score is the sum over slots of sign × weighted diffs, over the number of query rows.
+
+    groups        divides the rows for the search: by class, or not at all
+    target_diff   if there is one, `weigh` splits pairs by it, and a slot's diffs are divided by
+                  its own total weight (Fig. 3)
+    is_additive   whether each query row has a term of its own in the score
+    """
+
+    groups: np.ndarray
+    signs: tuple[int, ...] = (-1, 1)
+    target_diff: TargetDiff | None = None
+    is_additive = True
+
+    @property
+    def n_slots(self) -> int:
+        return len(self.signs)
+
+    @abstractmethod
+    def weigh(self, block: Any, engine: Engine) -> Iterable[Pairs]:
+        """The weighted pairs of one block of query rows."""
+
+    def search(
+        self, engine: Engine, reduce: Callable[[Any], T], rows: np.ndarray | None
+    ) -> Iterator[T]:
+        """Reduce each block of what `weigh` takes: by default, the distances to all rows."""
+        return engine.map_distances(reduce, rows)
+
+    def calibrate(self, engine: Engine, deadline: float) -> None:  # noqa: B027
+        """Learn what the rule must know of all rows before it can weigh any."""
+
+    def coefficients(self, sums: Sums) -> np.ndarray:
+        """What each slot's diffs count in the score."""
+        if self.target_diff is None:
+            return np.array(self.signs) / sums.n_rows
+        return np.array(self.signs) * reciprocal(sums.weights, sums.n_rows)
+
+    def scores(self, sums: Sums) -> np.ndarray:
+        return np.einsum("s,sf->f", self.coefficients(sums), sums.diffs)
+
+    def split(self, pairs: Pairs) -> Iterator[Pairs]:
+        """Pairs as they are, or each as a hit and as a miss, by its share of the target's diff."""
+        if self.target_diff is None:
+            yield pairs
+            return
+        pairs = pairs.one_by_one()
+        differs = self.target_diff(pairs.first, pairs.second)
+        for slot, shares in ((SAME, 1 - differs), (DIFFERENT, differs)):
+            yield pairs._replace(slots=np.full(len(shares), slot), weights=pairs.weights * shares)
+
+
+class NearestRule(Rule):
+    """A rule over the k nearest rows of each group."""
+
+    k: int
+    need: Need
+
+    def search(
+        self, engine: Engine, reduce: Callable[[Any], T], rows: np.ndarray | None
+    ) -> Iterator[T]:
+        return engine.map_nearest(reduce, self.k, self.need, rows)
+
+
+def reciprocal(weights: np.ndarray, n_rows: int) -> np.ndarray:
+    """1 / weight, or 0 for a slot that is empty but for rounding."""
+    return np.divide(1, weights, out=np.zeros(weights.shape), where=weights > 1e-13 * n_rows)

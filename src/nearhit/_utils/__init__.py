@@ -1,0 +1,1 @@
+"""Option checks, messages, memory and optional libraries."""
