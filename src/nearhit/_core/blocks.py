@@ -145,7 +145,7 @@ class Neighbors:
         entries = np.arange(starts[-1]) + np.repeat(self.starts[lists] - starts[:-1], sizes)
         return replace(self._take(entries, self.n_groups, starts), rows=self.rows[which])
 
-    def followed_by(self, other: "Neighbors") -> "Neighbours":
+    def followed_by(self, other: "Neighbors") -> "Neighbors":
         return Neighbors(
             np.append(self.rows, other.rows),
             self.n_groups,
