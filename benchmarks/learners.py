@@ -23,7 +23,7 @@ from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from threadpoolctl import threadpool_limits
 
 import nearhit
-from nearhit._backends.choice import forced_backend
+from nearhit._core.workers import forced_backend
 from nearhit._learners.comparison import compare_procedures
 
 ORDINARY = ["credit-a", "vehicle", "heart", "diabetes", "housing", "auto-mpg"]

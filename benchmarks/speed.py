@@ -34,8 +34,8 @@ import pandas as pd
 import skrebate
 
 import nearhit as nh
-from nearhit._backends.choice import forced_backend
 from nearhit._backends.screens.terms import Term, aligned_empty, zero_panels
+from nearhit._core.workers import forced_backend
 from nearhit._kernels import tiles
 
 GENOTYPES = {"categorical_features": "all"}

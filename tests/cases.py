@@ -3,6 +3,10 @@
 import numpy as np
 
 import nearhit
+from nearhit._core.workers import Workers
+from nearhit._estimators.scorer import pose_here
+
+AS_PUBLISHED = {"ramp": False, "scale": "range", "missing": "class"}
 
 METHODS = [
     nearhit.Relief(),
@@ -32,10 +36,14 @@ COLUMN_COUNTS = [1, 2, 3, 5, 8, 9, 17, 31, 32, 33, 65]
 STYLES = ["gaussian", "grid", "near_ties", "outlier", "genotype", "categories", "mixed", "copies"]
 
 
+def problem_of(scorer, X, y, workers=None):
+    return pose_here(scorer, X, y, workers or Workers())
+
+
 def column(rng, style, n):
     """A column, and whether it is nominal."""
     if style == "mixed":
-        style = rng.choice([*STYLES[:6], "many", "constant"])
+        style = rng.choice([*STYLES[:6], "many", "constant", "id"])
     if style == "gaussian":
         return rng.normal(size=n) * 10.0 ** rng.integers(-3, 4), False
     if style in ("grid", "copies"):
@@ -46,6 +54,8 @@ def column(rng, style, n):
         values = rng.normal(size=n)
         values[rng.integers(n)] = rng.choice([-1e6, 1e6])
         return values, False
+    if style == "id":
+        return rng.permutation(n) * 1.0, bool(rng.integers(2))
     if style == "constant":
         return np.full(n, 7.0), bool(rng.integers(2))
     n_values = {"genotype": 3, "categories": 11, "many": 300}[style]
@@ -61,7 +71,10 @@ def table(rng, style=None, n=None, a=None, missing_share=None):
         X = X[rng.integers(min(n, 3), size=n)]
     share = rng.choice([0, 0, 0.05, 0.5]) if missing_share is None else missing_share
     X[rng.random(X.shape) < share] = np.nan
-    return X, np.array(nominal)
+    nominal = np.array(nominal)
+    if style == "mixed" and a > 2:
+        X[:, -1], nominal[-1] = X[:, 0], nominal[0]
+    return X, nominal
 
 
 def labels(rng, n):
@@ -81,7 +94,8 @@ def metric_options(rng, nominal):
     options = {}
     numeric = np.flatnonzero(~nominal)
     own_ramps = {int(f): (0.3, 1.7) for f in numeric[::2]}
-    options["ramp"] = [False, False, True, (0.0, 0.37), own_ramps][rng.integers(5)]
+    options["ramp"] = [False, "auto", True, (0.0, 0.37), own_ramps][rng.integers(5)]
+    options["scale"] = rng.choice(["robust", "range"])
     options["p"] = [1, 1, 1, 1, 2, 2, 3, 1.5][rng.integers(8)]
     options["missing"] = rng.choice(["class", "class", "pooled"])
     if rng.random() < 0.4:

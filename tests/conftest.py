@@ -7,7 +7,7 @@ import pytest
 if "NUMBA_CACHE_DIR" in os.environ and "PYTEST_XDIST_WORKER" in os.environ:
     os.environ["NUMBA_CACHE_DIR"] += os.sep + os.environ["PYTEST_XDIST_WORKER"]
 
-from nearhit._backends.choice import forced_backend
+from nearhit._core.workers import forced_backend
 
 
 @pytest.fixture(params=["numpy", "compiled"])

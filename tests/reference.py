@@ -62,13 +62,63 @@ def all_diffs(X, nominal, labels, ramp=False, diff=None):
     return diffs
 
 
-def measure(
-    X, y, nominal, classes, ramp=False, p=1, feature_weights=None, missing="class", diff=None
-):
+def clip(column):
+    """Far outliers, pulled in."""
+    known = sorted(column[~np.isnan(column)])
+    if not known or known[-1] - known[0] <= 4 * np.spacing(abs(known[0])):
+        return np.where(np.isnan(column), np.nan, known[0] if known else 0)
+    deciles = [known[len(known) // 10], known[-1 - len(known) // 10]]
+    others = [value for value in known if value != known[len(known) // 2]]
+    if 2 * len(others) < len(known):
+        deciles += [others[len(others) // 10], others[-1 - len(others) // 10]]
+    width = max(deciles) - min(deciles)
+    low, high = min(deciles) - 2 * width, max(deciles) + 2 * width
+    inside = [value for value in known if low <= value <= high]
+    margin = (inside[-1] - inside[0]) / 4
+    return np.clip(column, max(low, inside[0] - margin), min(high, inside[-1] + margin))
+
+
+def find_ids(X, nominal, features):
+    labels, numberings = [], []
+    for f in features:
+        known = X[~np.isnan(X[:, f]), f]
+        n, n_distinct = len(known), len(set(known))
+        if n >= 20 and nominal[f] and n_distinct >= 0.95 * n:
+            labels.append(f)
+        elif n >= 20 and not nominal[f] and n_distinct == n and (known % 1 == 0).all():
+            width = np.ptp(known) + 1
+            numberings += [f] * bool(width <= 4 * n and n * (n - 1) / (2 * width) >= 9)
+    return labels + (numberings if len(numberings) <= min(3, X.shape[1] / 2) else [])
+
+
+def adjust(X, nominal, scale="robust", ramp="auto", feature_weights=None, diff=None, **_):
+    """The cells, the weights and the ramp that the scale and the ramp's "auto" come to."""
+    X, given = X.astype(float), X
+    weights = np.ones(X.shape[1]) if feature_weights is None else np.array(feature_weights, float)
+    exempt = {*(diff or ()), *(ramp if isinstance(ramp, dict) else ())}
+    free = [f for f in range(X.shape[1]) if f not in exempt]
+    n_values = {f: len(set(X[~np.isnan(X[:, f]), f])) for f in free}
+    if scale == "robust":
+        firsts = {}
+        for f in find_ids(given, nominal, free):
+            X[:, f], n_values[f] = 0, 1
+        for f in free:
+            X[:, f] = X[:, f] if nominal[f] else clip(X[:, f])
+            cells = (bool(nominal[f]), (given[:, f] + 0.0).tobytes())
+            if (first := firsts.setdefault(cells, f)) != f:
+                weights[first], weights[f] = max(weights[first], weights[f]), 0
+    if ramp == "auto":
+        coarsest = min((2 if nominal[f] else n for f, n in n_values.items() if n > 1), default=99)
+        finest = max((n for f, n in n_values.items() if not nominal[f]), default=0)
+        ramp = coarsest <= 10 and finest >= 2 * coarsest
+    return X, weights, ramp
+
+
+def measure(X, y, nominal, classes, p=1, missing="pooled", diff=None, **options):
     """All diffs and all distances."""
     labels = np.asarray(y) if classes and missing == "class" else np.zeros(len(y))
+    X, weights, ramp = adjust(X, nominal, diff=diff, **options)
     diffs = all_diffs(X, nominal, labels, ramp, diff)
-    weights = np.ones(X.shape[1]) if feature_weights is None else np.asarray(feature_weights)
     return diffs, (diffs**p * weights).sum(axis=2) ** (1 / p)
 
 
@@ -185,8 +235,9 @@ def figure_3(weights, diffs, target_diffs):
     return first - ((n_da - n_dcda) / (m - n_dc) if m - n_dc > 1e-12 else 0)
 
 
-def target_diffs(y, ramp):
-    y = np.asarray(y, float)
+def target_diffs(X, y, nominal, scale="robust", **options):
+    y, ramp = np.asarray(y, float), adjust(X, nominal, scale, **options)[2]
+    y = clip(y) if scale == "robust" else y
     return numeric_function(y, ramp)(y[:, None], y[None, :])
 
 
@@ -208,7 +259,7 @@ def rrelieff(
         weights[i, near] = neighbour_weights(
             D[i, near], n_neighbors, neighbor_weights, sigma, tied_ranks
         )
-    return figure_3(weights, diffs, target_diffs(y, metric.get("ramp")))
+    return figure_3(weights, diffs, target_diffs(X, y, nominal, **metric))
 
 
 def best_k(plain, X, y, nominal, **options):
@@ -227,15 +278,15 @@ def contextual_merit(X, y, nominal, n_neighbors=10, rows=None, **metric):
     return np.mean(terms, axis=0)
 
 
-def neighbourhood_scores(inside, weights, diffs, y, task, ramp, rows):
-    """T_i averaged over the query rows, or Fig. 3 for a numeric target."""
+def neighbourhood_scores(inside, weights, diffs, y, of_target, rows):
+    """T_i averaged over the query rows, or Fig. 3 given a numeric target's diffs."""
     rows = range(len(y)) if rows is None else rows
-    if task == "regression":
+    if of_target is not None:
         scaled = np.zeros(inside.shape)
         for i in rows:
             if inside[i].any():
                 scaled[i] = inside[i] * weights[i] / (inside[i] * weights[i]).sum()
-        return figure_3(scaled, diffs, target_diffs(y, ramp))
+        return figure_3(scaled, diffs, of_target)
     total = np.zeros(diffs.shape[2])
     for i in rows:
         for sign, side in ((-1, y == y[i]), (1, y != y[i])):
@@ -248,6 +299,7 @@ def swrf(
     X, y, nominal, task, star=False, per_row=False, dead_band=False, soft=True, rows=None, **metric
 ):
     diffs, D = measure(X, y, nominal, task == "classification", **metric)
+    of_target = target_diffs(X, y, nominal, **metric) if task == "regression" else None
     is_other = ~np.eye(len(y), dtype=bool)
     spread = D[is_other].reshape(len(y) if per_row else 1, -1)
     mean, deviation = spread.mean(axis=1, keepdims=True), spread.std(axis=1, keepdims=True)
@@ -257,9 +309,7 @@ def swrf(
         inside = is_other & (side * (D - threshold) > TIE * np.maximum(threshold, 1))
         softness = np.tanh(2 * np.abs(D - threshold) / np.where(deviation > 0, deviation, 1))
         weights = softness if soft else np.ones_like(D)
-        terms.append(
-            neighbourhood_scores(inside, weights, diffs, y, task, metric.get("ramp"), rows)
-        )
+        terms.append(neighbourhood_scores(inside, weights, diffs, y, of_target, rows))
     return terms[0] - terms[1] if star else terms[0]
 
 
@@ -273,13 +323,14 @@ def multisurf(*data, **options):
 
 def murelief(X, y, nominal, task, n_neighbors=10, rows=None, **metric):
     diffs, D = measure(X, y, nominal, task == "classification", **metric)
+    of_target = target_diffs(X, y, nominal, **metric) if task == "regression" else None
     shares = np.zeros_like(D)
     for i in range(len(y)):
         for group in (y == y[i], y != y[i]) if task == "classification" else (np.ones(len(y)),):
             if len(near := others(i, group)):
                 off_centre = np.abs(D[i, near] - D[i, near].mean())
                 shares[i, near] = neighbour_weights(D[i].max() - off_centre, n_neighbors)
-    return neighbourhood_scores(shares, np.ones_like(D), diffs, y, task, metric.get("ramp"), rows)
+    return neighbourhood_scores(shares, np.ones_like(D), diffs, y, of_target, rows)
 
 
 def staged_test(score, X, y, n_permutations, seed=0):
@@ -304,8 +355,8 @@ def staged_test(score, X, y, n_permutations, seed=0):
 
 
 def concept_variation(X, y, nominal, k, classes, ramp=False):
-    D = measure(X, y, nominal, classes, ramp=ramp)[1]
-    changes = y[:, None] != y if classes else target_diffs(y, ramp)
+    D = measure(X, y, nominal, classes, scale="range", ramp=ramp)[1]
+    changes = y[:, None] != y if classes else target_diffs(X, y, nominal, "range", ramp=ramp)
     terms = []
     for i in range(len(y)):
         for column in X.T:

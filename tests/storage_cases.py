@@ -6,7 +6,7 @@ import pandas as pd
 from numpy.testing import assert_allclose
 from sklearn.base import clone
 
-from nearhit._backends.choice import forced_backend
+from nearhit._core.workers import forced_backend
 from nearhit._data import planes
 from nearhit._data.genotypes import Genotypes
 

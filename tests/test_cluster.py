@@ -18,10 +18,10 @@ from sklearn.base import clone
 
 import nearhit
 from nearhit import ReliefF, RReliefF
-from nearhit._backends.choice import forced_backend, forced_shortcuts
 from nearhit._backends.kd_tree import TreeSearch
 from nearhit._backends.screens.manhattan import ManhattanScreen
-from nearhit._cluster import cluster, partitioned, shared, sources, tasks, whole
+from nearhit._cluster import cluster, parts, shared, sources, tasks, whole
+from nearhit._core.workers import forced_backend, forced_shortcuts
 from nearhit._utils.memory import TooLargeError
 
 
@@ -263,10 +263,10 @@ def test_x_and_y_stay_together_through_a_shuffle(client):
 
 def test_a_partition_that_comes_back_changed_is_noticed():
     X, _ = problem()
-    common, mark = partitioned._survey(X, "auto")
-    np.testing.assert_array_equal(partitioned._conform(X, "auto", common, mark).numbers, X)
+    common, mark = parts._survey(X, "auto")
+    np.testing.assert_array_equal(parts._conform(X, "auto", common, mark).numbers, X)
     with pytest.raises(ValueError, match="no longer matches y"):
-        partitioned._conform(X[::-1], "auto", common, mark)
+        parts._conform(X[::-1], "auto", common, mark)
 
 
 def test_max_time_scores_the_rows_that_were_reached(way):

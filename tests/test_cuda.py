@@ -71,7 +71,7 @@ def test_command_line_scores_on_the_device(extra, tmp_path):
 def test_scoring_on_the_cpu_never_touches_cuda():
     program = """
 import sys, numpy, nearhit
-from nearhit._backends.choice import forced_route
+from nearhit._core.workers import forced_route
 with forced_route("compiled"):
     nearhit.ReliefF().fit(numpy.eye(4), [0, 0, 1, 1])
 print([m for m in sys.modules if m.startswith(("nearhit._backends.cuda", "numba.cuda", "numba_cuda"))])

@@ -217,7 +217,7 @@ def test_table_beyond_the_device_passes_through_in_blocks(device, p, monkeypatch
 
 def test_table_is_copied_once_and_scores_repeat_for_any_threads(device, monkeypatch):
     X, y = np.random.default_rng(7).normal(size=(N, 5)), np.arange(N) % 2
-    monkeypatch.setattr("nearhit._backends.cuda.backend._CELLS_TO_HOST", N * N // 4)
+    monkeypatch.setattr("nearhit._backends.cuda.distances._CELLS_TO_HOST", N * N // 4)
     upload, shapes = device.upload, []
     monkeypatch.setattr(device, "upload", lambda a, *r: shapes.append(a.shape) or upload(a, *r))
     one, two = (nh.SWRF(device="cuda", n_jobs=n_jobs).fit(X, y) for n_jobs in (1, 2))

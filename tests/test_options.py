@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import reference
+from cases import problem_of
 from numpy.testing import assert_allclose, assert_array_equal
 
 from nearhit import SURF, ContextualMerit, MultiSURF, Relief, ReliefF, RReliefF
@@ -27,7 +28,7 @@ def test_equal_costs_give_relieff(rule):
 
 def test_sampled_costs_draw_classes_in_their_share(backend):
     fitted = ReliefF(cost_matrix=COSTS, cost_rule="sample").fit(X, Y)
-    rows = fitted._query_rows(fitted._prepare(X, Y).target)
+    rows = problem_of(fitted, X, Y).query_rows
     prior = np.bincount(Y) / 90
     shares = prior * reference.expected_costs(COSTS, prior)
     assert_allclose(np.bincount(Y[rows]), 90 * shares / shares.sum(), atol=1)

@@ -1,20 +1,37 @@
-"""Users' pickles name these private classes and fields. To change one, migrate the old form."""
+"""What users stored keeps opening. To change a class or field named here, migrate its old form."""
 
 import dataclasses
 import io
+import json
 import pickle
+import subprocess
+import sys
 from pathlib import Path
 
+import cases
+import numpy as np
+import pandas as pd
+import pytest
+import stored_cases
+from numpy.testing import assert_allclose
+
 import nearhit
+from nearhit._cli import main
 
 EXAMPLES = Path(__file__).resolve().parents[1] / "examples"
+RELEASED = Path(__file__).parent / "stored" / "0.1.0"
+OUTPUTS = json.loads((RELEASED / "outputs.json").read_text())
+SCHEMA = "is_nominal names low span origin unit n_codes originals"
 STORED = {
     "_analysis.streaming._Stream": "",
+    "_core.custom_diffs.UserDiff": "schema feature function",
+    "_core.metric.Metric": "table slope dead ramped weights p labels functions",
+    "_core.metric.SteepRamp": "slope dead",
+    "_data.dense.Dense": "is_nominal numbers codes is_mapped",
     "_data.genotypes.Genotypes": "",
-    "_data.table.Table": (
-        "names is_nominal missing numbers low span origin unit codes n_codes originals is_mapped"
-    ),
-    "_engine.metric.Metric": "table slope dead ramped weights p labels functions",
+    "_data.schema.Schema": SCHEMA,
+    "_data.table.Table": f"{SCHEMA} missing storage",
+    "_estimators.selector.Ranking": "scores order is_nominal is_excluded",
     "_learners.conditions.Cut": "quantity cut shown is_below",
     "_learners.conditions.Joined": "parts word",
     "_learners.conditions.OneOf": "feature inside outside",
@@ -22,6 +39,19 @@ STORED = {
     "_learners.growth.Node": "depth size value impurity condition score share children",
     "_learners.removal.Path": "best_first weights by_size",
     "_learners.rule_list._Clause": "literals chances",
+    "_scoring.prediction.Search": "metric query_rows outcomes n_classes",
+}
+HOMES = {
+    "_analysis.significance": "SelectSignificant",
+    "_analysis.streaming": "StreamingRelief",
+    "_estimators.relief": "Relief ReliefF RReliefF ContextualMerit",
+    "_estimators.surf": "SURF MultiSURF SWRF MuRelief",
+    "_estimators.wrappers": "TuRF VLSRelief IterativeRelief",
+    "_learners.backward": "BackwardSelection",
+    "_learners.discretizer": "ReliefDiscretizer",
+    "_learners.neighbors": "WeightedKNNClassifier WeightedKNNRegressor",
+    "_learners.rule_list": "ReliefRuleClassifier",
+    "_learners.trees": "ReliefTreeClassifier ReliefTreeRegressor",
 }
 
 
@@ -40,24 +70,71 @@ class Recorder(pickle.Unpickler):
         return kind
 
 
-def stored_classes():
-    X = nearhit.read_table(EXAMPLES / "mouldings.csv")[:80]
-    y, found = X.pop("result"), {}
-    for each in [
-        nearhit.TuRF(nearhit.ReliefF()).fit(X, y),
-        nearhit.SelectSignificant(n_permutations=19).fit(X, y),
-        nearhit.StreamingRelief(window=20).fit(X, y),
-        nearhit.WeightedKNNClassifier().fit(X, y),
-        nearhit.BackwardSelection().fit(X, y),
-        nearhit.ReliefTreeClassifier(construct=True).fit(X, y),
-        nearhit.ReliefTreeRegressor(construct=True).fit(X, X["temperature"]),
-        nearhit.ReliefRuleClassifier().fit(X, y),
-        nearhit.ReliefDiscretizer().fit(X, y),
-        nearhit.read_plink(EXAMPLES / "study.bed")[0],
-    ]:
-        Recorder(pickle.dumps(each), found).load()
-    return found
+def assert_same(found, expected):
+    assert found.keys() == expected.keys()
+    for name, values in expected.items():
+        if np.asarray(values).dtype.kind == "f":
+            assert_allclose(found[name], values, rtol=0, atol=1e-9, err_msg=name)
+        else:
+            assert found[name] == values, name
+
+
+def released(name):
+    return pickle.loads((RELEASED / f"{name}.pickle").read_bytes())
+
+
+@pytest.mark.parametrize("name", OUTPUTS)
+def test_an_estimator_of_the_first_release_behaves_as_it_did(name):
+    target = stored_cases.estimators()[name][1]
+    stored_again = pickle.dumps(released(name))
+    for fitted in (released(name), pickle.loads(stored_again)):
+        assert_same(stored_cases.outputs(fitted, target), OUTPUTS[name])
+
+
+def test_an_unfitted_estimator_keeps_the_defaults_of_its_release():
+    assert released("unfitted").estimator.get_params().items() >= cases.AS_PUBLISHED.items()
+
+
+def test_genotypes_of_the_first_release():
+    if int(pd.__version__.partition(".")[0]) < 3:
+        pytest.skip("they hold data frames of pandas 3")
+    expected = nearhit.read_plink(EXAMPLES / "study.bed")[0][:20, :10]
+    pd.testing.assert_frame_equal(released("Genotypes").to_pandas(), expected.to_pandas())
+
+
+def test_a_new_process_opens_an_old_pickle_with_nothing_imported():
+    code = "import pickle, sys; print(pickle.load(sys.stdin.buffer).n_features_in_)"
+    stored = (RELEASED / "WeightedKNNClassifier-diff.pickle").read_bytes()
+    done = subprocess.run(
+        [sys.executable, "-c", code], input=stored, capture_output=True, check=True
+    )
+    assert done.stdout.strip() == b"6"
+
+
+@pytest.mark.parametrize("format", ["json", "csv"])
+def test_a_ranking_has_every_field_that_it_had(format, capsys):
+    test = ["--significance", "--permutations", "19", "--format", format]
+    main(["rank", str(EXAMPLES / "mouldings.csv"), *test])
+    old, new = (RELEASED / f"rank.{format}").read_text(), capsys.readouterr().out
+    if format == "json":
+        old, new = json.loads(old), json.loads(new)
+        assert old.keys() <= new.keys()
+        assert old["features"][0].keys() <= new["features"][0].keys()
+    else:
+        assert new.startswith(old.splitlines()[0])
+
+
+def test_a_later_format_is_refused():
+    state = nearhit.ReliefF().__getstate__()
+    with pytest.raises(ValueError, match="format 3. Upgrade nearhit"):
+        nearhit.ReliefF().__setstate__(state | {"_format_version": state["_format_version"] + 1})
 
 
 def test_pickles_hold_only_the_known_private_classes():
-    assert stored_classes() == STORED
+    (X, targets), found = stored_cases.table(0), {}
+    held = [each.fit(X, targets[target]) for each, target in stored_cases.estimators().values()]
+    for each in [*held, nearhit.read_plink(EXAMPLES / "study.bed")[0]]:
+        Recorder(pickle.dumps(each), found).load()
+    estimators = {f"{home}.{name}" for home, names in HOMES.items() for name in names.split()}
+    assert found.keys() == STORED.keys() | estimators
+    assert {name: found[name] for name in STORED} == STORED

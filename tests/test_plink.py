@@ -21,7 +21,7 @@ from storage_cases import random_calls
 
 import nearhit
 from nearhit import NearhitWarning, ReliefF, _memory, read_plink
-from nearhit._backends.choice import forced_backend
+from nearhit._core.workers import forced_backend
 from nearhit._data import genotypes
 from nearhit._readers import bed as bed_module
 

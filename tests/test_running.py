@@ -10,11 +10,11 @@ import cases
 import joblib
 import numpy as np
 import pytest
+from cases import problem_of
 from numpy.testing import assert_array_equal
 
 from nearhit import ReliefF, RReliefF
-from nearhit._backends.choice import forced_backend
-from nearhit._core.workers import Workers
+from nearhit._core.workers import Workers, forced_backend
 from nearhit._data.preparing import prepare
 
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs fork and signals")
@@ -26,11 +26,11 @@ def test_threads_change_no_bit(backend, style, estimator):
     rng = np.random.default_rng(0)
     X, nominal = cases.table(rng, style, 1500 if style == "copies" else 2300, 5, 0.02)
     scorer = estimator(categorical_features=nominal)
-    problem = scorer._prepare(X, rng.integers(2, size=len(X)))
+    y = rng.integers(2, size=len(X))
     sums = []
     for n_threads in (1, 3):
         with Workers(n_threads) as workers:
-            sums.append(scorer._estimate(problem, workers, with_errors=False).sums.diffs)
+            sums.append(problem_of(scorer, X, y, workers).estimate().sums.diffs)
     assert_array_equal(*sums)
 
 

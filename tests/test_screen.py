@@ -13,8 +13,9 @@ from nearhit._core.workers import Workers
 
 
 def errors(X, y, nominal, **options):
-    """Each pair's error in levels, and the screen."""
-    problem = ReliefF(categorical_features=nominal, **options)._prepare(X, y)
+    """Each pair's error in quantised units, and the screen."""
+    options = cases.AS_PUBLISHED | options
+    problem = cases.problem_of(ReliefF(categorical_features=nominal, **options), X, y)
     layout = Layout(problem.target.values)
     metric = problem.metric
     if metric.p == 1:

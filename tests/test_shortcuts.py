@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from test_against_reference import assert_agrees
 
 from nearhit import SURF, ContextualMerit, Relief, ReliefF, RReliefF, WeightedKNNRegressor
-from nearhit._backends.choice import forced_backend, forced_shortcuts
+from nearhit._core.workers import forced_backend, forced_shortcuts
 
 
 def scores(estimator, X, y, *shortcuts):

@@ -8,8 +8,7 @@ import reference
 from numpy.testing import assert_allclose, assert_array_equal
 
 from nearhit import MultiSURF, NearhitWarning, Relief, ReliefF, RReliefF, SelectSignificant, TuRF
-from nearhit._analysis.permutations import permuted_scores
-from nearhit._core.workers import Workers
+from nearhit._scoring.permutations import permuted_scores
 
 NOMINAL = [False, False, False, True, True]
 
@@ -58,7 +57,7 @@ def test_reused_distances_give_the_scores_of_a_fresh_fit(backend, seed):
         X[:, ~held] = np.nan_to_num(X[:, ~held])
     options = cases.metric_options(rng, nominal) | cases.neighbour_options(rng) | {"p": 1}
     scorer = ReliefF(categorical_features=nominal, **options)
-    found = permuted_scores(scorer, scorer._prepare(X, y), held, np.array([7]), Workers(), "")
+    found = list(permuted_scores(cases.problem_of(scorer, X, y), held, np.array([7])))
     shuffle = np.random.default_rng(7).permutation(len(y))
     expected = reference.relieff(np.where(held, X[shuffle], X), y[shuffle], nominal, **options)
     assert_allclose(found[0], expected[~held], rtol=0, atol=1e-9)

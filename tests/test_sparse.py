@@ -13,7 +13,7 @@ from storage_cases import assert_same_fit
 
 import nearhit
 from nearhit import ReliefF
-from nearhit._backends.choice import forced_backend
+from nearhit._core.workers import forced_backend
 from nearhit._data import scratch
 
 RNG = np.random.default_rng(0)

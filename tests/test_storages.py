@@ -15,10 +15,10 @@ from storage_cases import (
 )
 
 import nearhit
-from nearhit._backends.choice import forced_backend
 from nearhit._backends.genotypes import GenotypeBackend
+from nearhit._core.backend import Job
 from nearhit._core.blocks import Layout
-from nearhit._core.workers import Workers
+from nearhit._core.workers import Workers, forced_backend
 from nearhit._data import scratch
 from nearhit._scoring import shuffled
 
@@ -60,9 +60,9 @@ def test_genome_estimates_keep_within_their_slack(seed):
     )
     weights = [None, np.full(5000, 0.3), rng.random(5000)][seed % 3]
     scorer = nearhit.ReliefF(feature_weights=weights, ramp=(0.1, 0.8) if seed > 8 else False)
-    metric, rows = scorer._prepare(pack(calls, additive=seed > 5), y).metric, np.arange(50)
-    backend = GenotypeBackend(metric, metric.table, Layout(y))
-    screen = backend.screen(10, Workers())
+    metric, rows = cases.problem_of(scorer, pack(calls, additive=seed > 5), y).metric, np.arange(50)
+    backend = GenotypeBackend(Job(metric, Layout(y), Workers()), metric.table.storage)
+    screen = backend.screen(10)
     errors = screen.estimates(rows) - screen.unit * backend.distances(rows)
     assert 2 * np.abs(errors).max() <= (1e-6 if screen.is_exact else screen.slack) < screen.unit
 

@@ -23,7 +23,7 @@ import warnings
 import numpy as np
 import cases, reference
 from nearhit import ReliefF
-from nearhit._backends.choice import forced_route
+from nearhit._core.workers import forced_route
 
 warnings.simplefilter("ignore")
 rng = np.random.default_rng(0)

@@ -3,6 +3,7 @@ import itertools
 import numpy as np
 import pandas as pd
 import pytest
+from cases import problem_of
 from learner_cases import mixed, numeric_xor, parity
 from numpy.testing import assert_allclose, assert_array_equal
 
@@ -14,15 +15,13 @@ from nearhit import (
     ReliefTreeRegressor,
     RReliefF,
 )
-from nearhit._core.workers import Workers
-from nearhit._scoring.contrast import find_contrast
 
 
 @pytest.mark.parametrize("scorer", [ReliefF(), RReliefF(), SURF(star=True), MultiSURF()], ids=repr)
 def test_a_cut_scores_what_a_column_of_its_sides_would(backend, scorer):
     X, labels, numbers = mixed(missing_share=0)
     y = labels if isinstance(scorer, ReliefF | SURF) else numbers
-    scores, contrast = find_contrast(scorer, scorer._prepare(X, y), Workers())
+    scores, contrast = problem_of(scorer, X, y).pairs()
     assert_allclose(scores, scorer.fit(X, y).feature_importances_, atol=1e-9)
     profile = contrast.of_cuts(X["size"].to_numpy())
     sides = X[["size"]].to_numpy() <= profile.values[:-1]
@@ -36,7 +35,7 @@ def test_heavy_ties_keep_a_bounded_sample_of_pairs():
     rng = np.random.default_rng(0)
     X = rng.integers(0, 2, (2000, 2))
     y = X[:, 0] ^ (rng.random(2000) < 0.2)
-    scores, contrast = find_contrast(ReliefF(), ReliefF()._prepare(X, y), Workers(), None, 100)
+    scores, contrast = problem_of(ReliefF(), X, y).pairs(None, 100)
     assert len(contrast.first) < 102 * 2000
     assert contrast.of_sides(X[:, 0] * 1.0) == pytest.approx(scores[0], abs=0.01)
 

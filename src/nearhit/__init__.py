@@ -6,6 +6,8 @@ Names load on first use, so that importing the package, and `nearhit --help`, co
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from nearhit._migration import restore_old_paths
+
 if TYPE_CHECKING:
     from nearhit import datasets as datasets
     from nearhit import plot as plot
@@ -13,6 +15,7 @@ if TYPE_CHECKING:
     from nearhit._analysis.context import row_scores as row_scores
     from nearhit._analysis.significance import SelectSignificant as SelectSignificant
     from nearhit._analysis.streaming import StreamingRelief as StreamingRelief
+    from nearhit._data.genotypes import Genotypes as Genotypes
     from nearhit._estimators.relief import ContextualMerit as ContextualMerit
     from nearhit._estimators.relief import Relief as Relief
     from nearhit._estimators.relief import ReliefF as ReliefF
@@ -38,9 +41,12 @@ if TYPE_CHECKING:
 
 __version__ = "0.1.0"
 
+restore_old_paths()
+
 _HOMES = {
     "BackwardSelection": "_learners.backward",
     "ContextualMerit": "_estimators.relief",
+    "Genotypes": "_data.genotypes",
     "IterativeRelief": "_estimators.wrappers",
     "MuRelief": "_estimators.surf",
     "MultiSURF": "_estimators.surf",

@@ -1,20 +1,27 @@
 """Which features work together, and for which rows."""
 
-from typing import Any
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import numpy as np
 import pandas as pd
 
-from nearhit._core.backend import Engine
 from nearhit._data.sparse import is_sparse, refusal
-from nearhit._estimators.meta import prepare_for
-from nearhit._estimators.scorer import Problem, Scorer
-from nearhit._scoring.running import run_by_row
+from nearhit._estimators import advice
+from nearhit._estimators.advice import require_fixed_rows
+from nearhit._estimators.meta import scorer_for
+from nearhit._estimators.scorer import ScoringSelector, posed
+from nearhit._estimators.selector import Ranking
+from nearhit._scoring.problem import Problem
 from nearhit._utils import options
 from nearhit._utils.memory import require_memory
+from nearhit._utils.messages import SELECT_FIRST
+from nearhit._utils.types import Features, Labels
 
 
-def interactions(estimator: Any, X: Any, y: Any, top: int = 20) -> pd.DataFrame:
+def interactions(
+    estimator: ScoringSelector | None, X: Features, y: Labels, top: int = 20
+) -> pd.DataFrame:
     """How much each of two features owes its score to the other.
 
     With W(a) a's score, and W(a | -b) its score when b plays no part in the distance, this is the
@@ -37,20 +44,28 @@ def interactions(estimator: Any, X: Any, y: Any, top: int = 20) -> pd.DataFrame:
         `first`, `second` and `interaction`, strongest first. `attrs` holds the names of the
         features `searched`, best first, and `n_features`. If some were left out, the title of the
         columns says so.
+
+    See Also
+    --------
+    row_scores : For which rows each feature matters.
+
+    Examples
+    --------
+    >>> import nearhit, numpy as np
+    >>> X = np.random.default_rng(0).uniform(-1, 1, size=(300, 6))
+    >>> y = X[:, 1] * X[:, 4] > 0
+    >>> sorted(nearhit.interactions(None, X, y).loc[0, ["first", "second"]])
+    ['x1', 'x4']
     """
     options.count("top", top, least=2)
-    scorer, problem = _prepare(estimator, X, y)
-    table = problem.metric.table
-    with scorer._workers() as workers:
-        scores = scorer._score(problem, workers)
-        best = np.argsort(-scores, kind="stable")[:top]
+    with _posed(estimator, X, y, "interactions") as problem:
+        table, scores = problem.table, problem.scores()
+        order = Ranking.of(problem, scores).order
+        best = order[~problem.adjustments.is_id[order]][:top]
         losses = np.empty((len(best), len(best)))
-        with workers.stage("leaving features out", len(best)) as advance:
+        with problem.workers.stage("leaving features out", len(best)) as advance:
             for place, feature in enumerate(best):
-                weights = problem.metric.weights.copy()
-                weights[feature] = 0
-                without = scorer._score(problem.reweighted(weights), workers.quiet())
-                losses[place] = (scores - without)[best]
+                losses[place] = (scores - problem.quiet().without(feature).scores())[best]
                 advance(1)
     first, second = np.triu_indices(len(best), 1)
     names = np.array([table.name(feature) for feature in best], object)
@@ -63,7 +78,9 @@ def interactions(estimator: Any, X: Any, y: Any, top: int = 20) -> pd.DataFrame:
     return pairs
 
 
-def row_scores(estimator: Any, X: Any, y: Any) -> Any:
+def row_scores(
+    estimator: ScoringSelector | None, X: Features, y: Labels
+) -> np.ndarray | pd.DataFrame:
     """Each row's own term in each feature's score. The column means are the scores.
 
     Rows with like terms depend on the same features, so clusters of them show subgroups.
@@ -79,31 +96,45 @@ def row_scores(estimator: Any, X: Any, y: Any) -> Any:
     -------
     ndarray or pandas.DataFrame of shape (n_rows, n_features)
         A data frame if X has column names. With `n_iterations`, the rows not drawn hold NaN.
+
+    See Also
+    --------
+    interactions : Which features work together.
+
+    Examples
+    --------
+    >>> import nearhit, numpy as np
+    >>> X = np.random.default_rng(0).uniform(-1, 1, size=(300, 6))
+    >>> y = X[:, 1] * X[:, 4] > 0
+    >>> terms = nearhit.row_scores(None, X, y)
+    >>> np.allclose(terms.mean(axis=0), nearhit.ReliefF().fit(X, y).feature_importances_)
+    True
     """
     if is_sparse(X):
         raise refusal("row_scores, whose result is dense,")
-    scorer, problem = _prepare(estimator, X, y)
-    rule, table = scorer._rule(problem.target), problem.metric.table
-    if not rule.is_additive:
-        raise ValueError("With n_neighbors='best', rows have no terms of their own. Give a number.")
-    require_memory(
-        8 * (rule.n_slots + 2) * table.n_rows * table.n_features,
-        f"row_scores for {table.n_rows:,} rows × {table.n_features:,} features",
-        "Keep the best features first, with a scorer's transform.",
-    )
-    with scorer._workers() as workers:
-        engine = Engine(problem.metric, rule.groups, workers)
-        terms = run_by_row(engine, rule, scorer._query_rows(problem.target))
+    with _posed(estimator, X, y, "row_scores") as problem:
+        rule, table = problem.rule, problem.table
+        if not rule.is_additive:
+            raise ValueError(
+                "With n_neighbors='best', rows have no terms of their own. Give a number."
+            )
+        require_memory(
+            8 * (rule.n_slots + 2) * table.n_rows * table.n_features,
+            f"row_scores for {table.n_rows:,} rows × {table.n_features:,} features",
+            SELECT_FIRST,
+            ".",
+        )
+        terms = problem.row_scores()
     if table.names is None:
         return terms
     return pd.DataFrame(terms, X.index if isinstance(X, pd.DataFrame) else None, table.names)
 
 
-def _prepare(estimator: Any, X: Any, y: Any) -> tuple[Scorer, Problem]:
-    scorer, problem = prepare_for(estimator, X, y)
-    if not isinstance(scorer, Scorer):
-        raise options.refuse("estimator", estimator, "the method itself, such as ReliefF()")
-    if scorer.max_time is not None:
-        raise ValueError("With max_time, the rows used would be left to chance. Give n_iterations.")
-    scorer._check(problem)
-    return scorer, problem
+@contextmanager
+def _posed(estimator: object, X: Features, y: Labels, purpose: str) -> Iterator[Problem]:
+    with posed(scorer_for(estimator, y, purpose), X, y, purpose) as problem:
+        if problem.wrappers:
+            raise options.refuse("estimator", estimator, "the method itself, such as ReliefF()")
+        require_fixed_rows(problem)
+        advice.check(problem)
+        yield problem

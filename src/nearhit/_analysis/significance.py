@@ -1,31 +1,37 @@
-"""The staged permutation test."""
+"""Which scores are higher than chance would give."""
 
 import math
-from typing import Any
+from dataclasses import dataclass, field
 
 import numpy as np
 from scipy.stats import false_discovery_control
 from sklearn.utils.validation import check_is_fitted
 
-from nearhit._analysis.permutations import permuted_scores
-from nearhit._core.workers import Workers
-from nearhit._estimators.docstrings import public
+from nearhit._analysis.confirmation import confirm
+from nearhit._analysis.repeats import independent_rows
+from nearhit._analysis.stages import Staged, run_stages
+from nearhit._estimators import advice
+from nearhit._estimators.docstrings import documented
 from nearhit._estimators.meta import Wrapper
-from nearhit._estimators.scorer import Problem
+from nearhit._estimators.scorer import Fitted
+from nearhit._scoring.problem import Problem
 from nearhit._utils import options
-from nearhit._utils.messages import warn
+from nearhit._utils.messages import Option, warn
+from nearhit._utils.types import RandomState
 
-_HOLD_ABOVE = 6  # standard deviations over the permuted mean
-_ROUNDING = 1e-11
+_USUAL_PERMUTATIONS = 999
+_CONFIRMED_BELOW = 0.05  # or alpha, if that is larger
 
 
-@public
+@documented
+@dataclass(eq=False, repr=False, kw_only=True)
 class SelectSignificant(Wrapper):
     """Keep the features whose scores are higher than chance would give.
 
-    Permuting the target only tests that no feature matters, and accepts too much noise when some
-    do. So features that stand out clearly are held to the target, and the others are tested again
-    in their presence. Rows must be exchangeable: no relatives, repeated measures or time series.
+    A feature must pass two permutation tests. In the first, features are permuted together, and
+    those that stand out clearly are then held while the others are tested again. In the second it
+    is permuted alone, which stays valid when all the others matter. The larger p-value is reported.
+    Rows must be exchangeable: no relatives, repeated measures or time series.
 
     Parameters
     ----------
@@ -35,8 +41,9 @@ class SelectSignificant(Wrapper):
     control : {"fwer", "fdr"}, default="fwer"
         What `alpha` bounds: the chance of keeping any irrelevant feature, or their expected share
         among those kept.
-    n_permutations : int, default=999
-        In each stage. No p-value can be below 1 / (n_permutations + 1).
+    n_permutations : int or "auto", default="auto"
+        In each stage. No p-value can be below 1 / (n_permutations + 1). "auto" takes 999, and more
+        where a lone feature could not pass otherwise.
     random_state : int, generator or None, default=0
         Seeds the permutations.
 
@@ -45,90 +52,110 @@ class SelectSignificant(Wrapper):
     pvalues_ : ndarray of shape (n_features,)
         Each feature's own p-value, not corrected for the number of features.
     fwer_pvalues_ : ndarray of shape (n_features,)
-        Family-wise p-values, from the largest standardised score of each permutation.
+        Family-wise p-values.
     qvalues_ : ndarray of shape (n_features,)
         Benjamini-Hochberg q-values.
     n_stages_ : int
         How many stages ran.
+    n_permutations_ : int
+        The most permutations in a stage.
+    n_repeated_rows_ : int
+        How many rows the test left out, as repeats of others that can't be chance.
     {fitted}
+    {adjusted}
+
+    See Also
+    --------
+    ReliefF : The scores alone, in a thousandth of the time.
+
+    Examples
+    --------
+    {xor}
+    >>> nearhit.SelectSignificant(n_permutations=99).fit(X, y).get_support(indices=True)
+    array([1, 4])
     """
 
-    alpha: Any
-    control: Any
-    n_permutations: Any
-    random_state: Any
-    fwer_pvalues_: np.ndarray
-    qvalues_: np.ndarray
+    alpha: float = 0.05
+    control: str = "fwer"
+    n_permutations: int | str = "auto"
+    random_state: RandomState = 0
+    fwer_pvalues_: np.ndarray = field(init=False)
+    qvalues_: np.ndarray = field(init=False)
     _needs_whole_table = True
 
-    def __init__(
-        self,
-        estimator: Any = None,
-        *,
-        alpha: float = 0.05,
-        control: str = "fwer",
-        n_permutations: int = 999,
-        random_state: Any = 0,
-    ) -> None:
-        self._store(locals())
+    @property
+    def _is_auto(self) -> bool:
+        return isinstance(self.n_permutations, str) and self.n_permutations == "auto"
+
+    def _count(self) -> int:
+        if self._is_auto:
+            return max(_USUAL_PERMUTATIONS, self._enough_for(1))
+        return options.count("n_permutations", self.n_permutations)
+
+    def _enough_for(self, n_tests: int) -> int:
+        return math.ceil(n_tests / self.alpha - 1e-9) - 1
 
     def _check_selection(self, n_features: int) -> None:
-        alpha = options.share("alpha", self.alpha)
+        options.share("alpha", self.alpha)
         options.choice("control", self.control, ("fwer", "fdr"))
-        if 1 / (options.count("n_permutations", self.n_permutations) + 1) > alpha:
+        if self._count() < self._enough_for(1):
             self._warn_of_too_few(1, "nothing can pass")
-        scorer = self.estimator
-        while scorer is not None:
-            if getattr(scorer, "max_time", None) is not None:
-                raise ValueError(
-                    "With max_time, each permutation would use other rows. Give n_iterations."
-                )
-            scorer = getattr(scorer, "estimator", None)
 
     def _warn_of_too_few(self, n_tests: int, consequence: str) -> None:
-        warn(
-            f"With n_permutations={self.n_permutations}, {consequence} at alpha={self.alpha}. "
-            f"Give at least {math.ceil(n_tests / self.alpha - 1e-9) - 1}."
-        )
+        given, alpha = Option("n_permutations", self.n_permutations), Option("alpha", self.alpha)
+        remedy = f". Give at least {self._enough_for(n_tests)}."
+        warn("With ", given, f", {consequence} at ", alpha, remedy)
 
-    def _score(self, problem: Problem, workers: Workers) -> np.ndarray:
-        return self._inner(problem)._score(problem, workers)
+    def _scores(self, problem: Problem) -> np.ndarray:
+        return problem.scores()
 
-    def _fit(self, problem: Problem, workers: Workers) -> tuple[np.ndarray, dict[str, Any]]:
-        rng, count = options.generator(self.random_state), self.n_permutations
-        scores, n_stages = self._inner(problem)._fit(problem, workers.quiet())[0], 0
-        held, (pvalues, family) = np.zeros(len(scores), bool), np.ones((2, len(scores)))
-        while not held.all():
-            n_stages += 1
-            seeds, title = rng.integers(2**63, size=count), f"permuting, stage {n_stages}"
-            null = permuted_scores(self._inner(problem), problem, held, seeds, workers, title)
-            tested = np.flatnonzero(~held)
-            pvalues[tested], family[tested] = _pvalues(scores[tested], null)
-            excess = scores[tested] - null.mean(axis=0)
-            clear = excess > _HOLD_ABOVE * null.std(axis=0) + _ROUNDING
-            if not clear.any():
-                break
-            held[tested[clear]] = True
+    def _fit(self, problem: Problem) -> Fitted:
+        advice.require_fixed_rows(problem)
+        rng, n_features = options.generator(self.random_state), problem.n_features
+        scores = observed = problem.quiet().scores()
+        rows = independent_rows(problem)
+        if n_repeats := problem.n_rows - len(rows):
+            problem = problem.take(rows)
+            observed = problem.quiet().scores()
+        is_fdr = self.control == "fdr"
+        lone = self.alpha / n_features if is_fdr and self._is_auto else 1.0
+        staged = run_stages(problem, observed, self._count(), rng, lone)
+        alone, family = self._confirmed(problem, staged, observed, rng)
+        pvalues = np.maximum(staged.pvalues, alone)
+        qvalues, least = false_discovery_control(pvalues), 1 / (self._count() + 1)
+        if is_fdr and not self._is_auto and pvalues.min() <= least <= self.alpha < qvalues.min():
+            self._warn_of_too_few(n_features, f"no lone feature among {n_features} can pass")
+        return scores, {
+            "pvalues_": pvalues,
+            "fwer_pvalues_": np.maximum(staged.family, np.maximum(family, pvalues)),
+            "qvalues_": qvalues,
+            "n_stages_": staged.n_stages,
+            "n_permutations_": staged.n_permutations,
+            "n_repeated_rows_": n_repeats,
+        }
 
-        qvalues, least = false_discovery_control(pvalues), 1 / (count + 1)
-        if self.control == "fdr" and pvalues.min() <= least <= self.alpha < qvalues.min():
-            self._warn_of_too_few(len(scores), f"no lone feature among {len(scores)} can pass")
-        fitted = {"pvalues_": pvalues, "fwer_pvalues_": family, "qvalues_": qvalues}
-        return scores, fitted | {"n_stages_": n_stages}
+    def _confirmed(
+        self, problem: Problem, staged: Staged, scores: np.ndarray, rng: np.random.Generator
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The p-values of features permuted alone (0 for those not tried), and Holm's from them."""
+        copy_of = problem.adjustments.copy_of
+        distinct = np.flatnonzero(problem.metric.table.varies & (copy_of == np.arange(len(scores))))
+        order = distinct[np.lexsort((-scores[distinct], staged.family[distinct]))]
+        tried = order[staged.pvalues[order] <= max(self.alpha, _CONFIRMED_BELOW)]
+        if problem.wrappers:  # they have narrowed the features among which rows are near
+            passed = (
+                np.minimum(staged.family, false_discovery_control(staged.pvalues)) <= self.alpha
+            )
+            problem = problem.reweighted(problem.weights * passed)
+        negligible = 1 / (staged.n_permutations + 1) / max(len(distinct), 1)
+        alone, family = np.zeros(len(scores)), np.ones(len(scores))
+        alone[tried] = confirm(problem, tried, negligible, rng)
+        tried = tried[np.argsort(alone[tried])]
+        adjusted = alone[tried] * (len(distinct) - np.arange(len(tried)))
+        family[tried] = np.minimum(np.maximum.accumulate(adjusted), 1)
+        return alone[copy_of], family[copy_of]
 
     def _get_support_mask(self) -> np.ndarray:
         check_is_fitted(self)
         values = self.qvalues_ if self.control == "fdr" else self.fwer_pvalues_
         return values <= self.alpha * (1 + 1e-12)
-
-
-def _pvalues(observed: np.ndarray, null: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each feature's own, and the family-wise ones."""
-    scores = np.vstack([observed, null])
-    own = (scores >= observed - _ROUNDING).mean(axis=0)
-    deviations = scores.std(axis=0)
-    scores -= scores.mean(axis=0)
-    scores /= np.where(deviations > _ROUNDING, deviations, np.inf)
-    largest = np.sort(scores.max(axis=1))
-    family = (len(largest) - np.searchsorted(largest, scores[0] - 1e-9)) / len(largest)
-    return own, np.maximum(family, own)

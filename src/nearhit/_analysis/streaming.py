@@ -1,7 +1,8 @@
 """Scores over a sliding window, and the rows at which they changed."""
 
 from collections import deque
-from typing import Any, Self
+from dataclasses import KW_ONLY, dataclass
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -19,20 +20,23 @@ from nearhit._data.containers import (
 )
 from nearhit._data.target import check_target
 from nearhit._data.window import as_cells, as_table
-from nearhit._estimators.docstrings import public
-from nearhit._estimators.meta import prepare_for, resolve
-from nearhit._estimators.scorer import Problem, ScoringSelector
-from nearhit._estimators.selector import Selector
-from nearhit._learners.parts import score_part, take_rows
+from nearhit._estimators.docstrings import documented
+from nearhit._estimators.meta import resolve, scorer_for
+from nearhit._estimators.scorer import ScoringSelector, pose_here, workers_for
+from nearhit._estimators.selector import Ranking, Selector
+from nearhit._scoring.problem import Problem
 from nearhit._utils import options
+from nearhit._utils.types import Features, Labels, RandomState
 
+_NAME = "StreamingRelief"
 _LOOKS_PER_WINDOW = 4
 _FALSE_ALARM = 1e-5  # for one look, over all features
 _SUSPICIOUS = 3.5  # standard deviations
 _ROUGH_SPLITS, _FINE_SPLITS = 6, 40
 
 
-@public
+@documented
+@dataclass(eq=False, repr=False)
 class StreamingRelief(Selector):
     """Score a stream over a sliding window, and notice when what matters changes (§6.2).
 
@@ -61,28 +65,33 @@ class StreamingRelief(Selector):
         The length of the stream so far.
     {fitted}
 
+    See Also
+    --------
+    ReliefF : Scores one fixed table.
+
     Notes
     -----
     While the window's target does not vary, the scores stay as they were: 0 at the start.
+
+    References
+    ----------
+    {paper}
+
+    Examples
+    --------
+    {xor}
+    >>> stream = nearhit.StreamingRelief(window=200, n_features_to_select=2)
+    >>> stream.partial_fit(X[:150], y[:150]).partial_fit(X[150:], y[150:]).get_support(indices=True)
+    array([1, 4])
     """
 
-    estimator: Any
-    window: Any
-    max_history: Any
-    random_state: Any
-    feature_names_in_: np.ndarray
-
-    def __init__(
-        self,
-        estimator: Any = None,
-        *,
-        window: int = 500,
-        n_features_to_select: float | None = None,
-        threshold: float | None = None,
-        max_history: int = 1000,
-        random_state: Any = 0,
-    ) -> None:
-        self._store(locals())
+    estimator: ScoringSelector | None = None
+    _: KW_ONLY
+    window: int = 500
+    n_features_to_select: float | None = None
+    threshold: float | None = None
+    max_history: int = 1000
+    random_state: RandomState = 0
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -99,18 +108,19 @@ class StreamingRelief(Selector):
             names,
         )
 
-    def fit(self, X: Any, y: Any) -> Self:
+    def fit(self, X: Features, y: Labels) -> Self:
         """Start a new stream with these rows, in order."""
-        require_plain(X, "StreamingRelief")
-        prepare_for(self.estimator, X, y)  # a whole stream that can't be scored is an error
+        require_plain(X, _NAME)
+        # A whole stream that can't be scored is an error.
+        pose_here(scorer_for(self.estimator, y, _NAME), X, y, Workers())
         return self._feed(X, y, None)
 
-    def partial_fit(self, X: Any, y: Any) -> Self:
+    def partial_fit(self, X: Features, y: Labels) -> Self:
         """Add rows to the stream. How it is cut into batches changes no result."""
-        require_plain(X, "StreamingRelief")
+        require_plain(X, _NAME)
         return self._feed(X, y, getattr(self, "_stream", None))
 
-    def _feed(self, X: Any, y: Any, stream: "_Stream | None") -> Self:
+    def _feed(self, X: Features, y: Labels, stream: "_Stream | None") -> Self:
         window, source = options.count("window", self.window, least=8), read_features(X)
         self._count_to_keep(source.n_features)
         target = read_target(y)
@@ -128,13 +138,13 @@ class StreamingRelief(Selector):
         stream.has_labels |= bool(has_labels[0])
 
         step, start = window // _LOOKS_PER_WINDOW, 0
-        with resolve(self.estimator, "classification")._workers() as workers:
+        with workers_for(resolve(self.estimator, "classification"), _NAME) as workers:
             while start < len(cells):
                 stop = start + step - stream.seen % step
                 stream.append(cells[start:stop], labels[start:stop, 0], 2 * window)
                 stream.score(self.estimator, window, workers.quiet())
                 if stream.seen % step == 0:
-                    stream.history.append((stream.seen, stream.scores))
+                    stream.history.append((stream.seen, stream.ranking.scores))
                     stream.look(self.estimator, window, workers.quiet())
                 start = stop
 
@@ -142,7 +152,7 @@ class StreamingRelief(Selector):
             validate_data(self, for_scikit_learn(X), skip_check_array=True)
         self._stream, self.n_features_in_ = stream, source.n_features
         self.changes_, self.n_rows_seen_ = list(stream.changes), stream.seen
-        self._rank(stream.scores, stream.is_categorical)
+        self._keep(stream.ranking)
         if stream.classes is not None:
             self.classes_ = stream.classes
         return self
@@ -152,9 +162,9 @@ class _Stream:
     def __init__(self, source: Source, max_history: int, rng: np.random.Generator) -> None:
         self.names, self.seed = source.names, int(rng.integers(2**62))
         self.cells, self.labels = np.empty((0, source.n_features)), np.empty(0)
-        self.is_nominal = self.is_categorical = np.zeros(source.n_features, bool)
+        self.is_nominal = none = np.zeros(source.n_features, bool)
         self.has_labels = False
-        self.scores = np.zeros(source.n_features)
+        self.ranking = Ranking(none * 0.0, np.arange(source.n_features), none, none)
         self.classes: np.ndarray | None = None
         self.history: deque[tuple[int, np.ndarray]] = deque(maxlen=max_history)
         self.changes: tuple[int, ...] = ()
@@ -171,32 +181,30 @@ class _Stream:
         self.labels = np.concatenate([self.labels, labels])[-most:]
         self.seen += len(cells)
 
-    def _prepare(self, estimator: Any, count: int) -> tuple[ScoringSelector, Problem] | None:
+    def _problem(self, estimator: object, count: int, workers: Workers) -> Problem | None:
         labels = self.labels[-count:]
         if (labels == labels[0]).all():
             return None
         X = as_table(self.cells[-count:], self.is_nominal, self.names)
-        return prepare_for(estimator, X, pd.Categorical(labels) if self.has_labels else labels)
+        y = pd.Categorical(labels) if self.has_labels else labels
+        return pose_here(scorer_for(estimator, y, _NAME), X, y, workers)
 
-    def score(self, estimator: Any, window: int, workers: Workers) -> None:
-        if (prepared := self._prepare(estimator, window)) is not None:
-            scorer, problem = prepared
-            self.scores = scorer._score(problem, workers)
-            self.is_categorical = problem.metric.table.is_nominal
-            self.classes = problem.target.classes
+    def score(self, estimator: object, window: int, workers: Workers) -> None:
+        if (problem := self._problem(estimator, window, workers)) is not None:
+            self.ranking, self.classes = (
+                Ranking.of(problem, problem.scores()),
+                problem.target.classes,
+            )
 
-    def look(self, estimator: Any, window: int, workers: Workers) -> None:
+    def look(self, estimator: object, window: int, workers: Workers) -> None:
         """Compare two halves of the rows since the last change, each at least half a window."""
         half = min(window, (self.seen - self.steady_since) // 2)
-        if half < window // 2 or (prepared := self._prepare(estimator, 2 * half)) is None:
+        if half < window // 2 or (problem := self._problem(estimator, 2 * half, workers)) is None:
             return
-        scorer, problem = prepared
         rng = np.random.default_rng([self.seed, self.seen])
 
         def difference(rows: np.ndarray) -> np.ndarray:
-            earlier, later = (
-                score_part(scorer, take_rows(problem, part), workers) for part in np.split(rows, 2)
-            )
+            earlier, later = (problem.take(part).scores() for part in np.split(rows, 2))
             return later - earlier
 
         def noise(n_splits: int) -> np.ndarray:

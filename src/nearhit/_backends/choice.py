@@ -1,25 +1,18 @@
-"""Choose between NumPy, which starts at once, and kernels, which must be loaded or compiled.
+"""Which backend serves a job. Each is imported only when it is chosen, since Numba loads slowly."""
 
-A process takes the NumPy backend until the time that it has spent there, with the job at hand, would
-have paid for the kernels. So one small table never waits for the compiler, and a loop over many
-soon runs compiled.
-"""
-
-from collections.abc import Iterator
-from contextlib import contextmanager
+import math
 from dataclasses import replace
 from pathlib import Path
-from typing import Literal
+
+import numpy as np
 
 from nearhit._backends.numpy_backend import NumpyBackend
-from nearhit._backends.screens.protocols import Backend
+from nearhit._core.backend import Backend, Job
 from nearhit._core.blocks import Layout
-from nearhit._core.metric import Metric, is_steep_ramp
-from nearhit._data.genotypes import MOST_UNPACKED, GenomeTable
-from nearhit._data.sparse import SparseTable
-
-RouteName = Literal["numpy", "compiled"]
-Shortcut = Literal["tree", "counts", "means"]
+from nearhit._core.metric import Metric
+from nearhit._core.workers import Workers
+from nearhit._data.genotypes import MOST_UNPACKED, Packed
+from nearhit._data.sparse import Sparse
 
 # Rough costs in seconds. They only decide which backend runs.
 _NUMPY_NUMBER = 2e-9
@@ -30,85 +23,86 @@ _LOADING = 0.6
 _COMPILING = 8.0
 
 
-class _State:
-    forced: RouteName | None = None
-    spent_in_numpy = 0.0
-    loaded = False
-    shortcuts: tuple[str, ...] | None = None
+def choose(
+    metric: Metric,
+    groups: np.ndarray,
+    workers: Workers,
+    n_queries: int | None = None,
+    seconds: float = math.inf,
+) -> Backend:
+    """`groups` divides the rows, by class or not at all. A negative group is nobody's neighbour.
+
+    How many rows will be query rows, and for how many seconds at most, only help to choose.
+    """
+    backend = _build(Job(metric, Layout(groups), workers, n_queries), seconds)
+    workers.say(f"{backend.name} backend, {workers.n_threads} thread(s)")
+    return backend
 
 
-@contextmanager
-def forced_backend(name: RouteName) -> Iterator[None]:
-    """For tests and benchmarks: take one backend wherever it can serve."""
-    before, _State.forced = _State.forced, name
-    try:
-        yield
-    finally:
-        _State.forced = before
+def _build(job: Job, seconds: float) -> Backend:
+    metric, table = job.metric, job.metric.table
+    if job.workers.device == "cuda":
+        from nearhit._backends.cuda.backend import CudaBackend
+
+        return CudaBackend(job)
+    match table.storage:
+        case Sparse() as storage:
+            from nearhit._backends.sparse import SparseBackend
+
+            return SparseBackend(job, storage)
+        case Packed() as storage:
+            usual = replace(metric, functions={}, p=1)  # the planes serve every ramp and power
+            is_large = table.n_rows * table.n_features > MOST_UNPACKED
+            if not metric.user_diffs and (
+                is_large or kernels_pay(usual, job.workers, job.n_pairs, seconds)
+            ):
+                from nearhit._backends.genotypes import GenotypeBackend
+
+                return GenotypeBackend(job, storage)
+        case _ if kernels_pay(metric, job.workers, job.n_pairs, seconds):
+            from nearhit._backends.dense import DenseBackend
+
+            return DenseBackend(job)
+    return NumpyBackend(replace(job, metric=metric.on(table.unpacked("diff"))))
 
 
-@contextmanager
-def forced_shortcuts(*names: Shortcut) -> Iterator[None]:
-    """For tests and benchmarks: take these shortcuts wherever they can serve, and no others."""
-    before, _State.shortcuts = _State.shortcuts, names
-    try:
-        yield
-    finally:
-        _State.shortcuts = before
+def check_device(device: str) -> None:
+    """Refuse a GPU that is not there, before any work is done."""
+    if device == "cuda":
+        from nearhit._backends.cuda.device import require_gpu
+
+        require_gpu()
 
 
-def takes_shortcut(name: Shortcut, pays: bool) -> bool:
-    return pays if _State.shortcuts is None else name in _State.shortcuts
-
-
-def build_route(metric: Metric, layout: Layout, n_pairs: float, most_seconds: float) -> Backend:
-    if isinstance(metric.table, SparseTable | GenomeTable):
-        return _compact_route(metric, layout, n_pairs, most_seconds)
-    if choose_route(metric, n_pairs, most_seconds) == "numpy":
-        return NumpyBackend(metric, layout)
-    if metric.table.is_mapped:
-        from nearhit._engine.mapped_route import MappedRoute
-
-        return MappedRoute(metric, layout)
-    from nearhit._backends.dense import DenseBackend  # importing Numba takes a while
-
-    return DenseBackend(metric, layout)
-
-
-def _compact_route(metric: Metric, layout: Layout, n_pairs: float, most_seconds: float) -> Backend:
-    table = metric.table
-    if isinstance(table, SparseTable):
-        from nearhit._backends.sparse import SparseBackend
-
-        return SparseBackend(metric, table, layout)
-    assert isinstance(table, GenomeTable)
-    has_own_diffs = not all(map(is_steep_ramp, metric.functions.values()))
-    usual = replace(metric, functions={}, p=1)  # the planes serve every ramp and every power
-    is_small = table.n_rows * table.n_features <= MOST_UNPACKED
-    if has_own_diffs or (is_small and choose_route(usual, n_pairs, most_seconds) == "numpy"):
-        return NumpyBackend(metric.on(table.plain("diff")), layout)
-    from nearhit._backends.genotypes import GenotypeBackend
-
-    return GenotypeBackend(metric, table, layout)
-
-
-def choose_route(metric: Metric, n_pairs: float, most_seconds: float) -> RouteName:
+def kernels_pay(
+    metric: Metric, workers: Workers, n_pairs: float, seconds: float = math.inf
+) -> bool:
+    """Whether compiled kernels can serve so many pairs of rows, and are worth waiting for."""
     if metric.functions or metric.p not in (1, 2):
-        return "numpy"
-    if _State.forced:
-        return _State.forced
+        return False
+    if workers.forced.backend:
+        return workers.forced.backend == "compiled"
     n_numbers, n_codes = len(metric.table.numeric), len(metric.table.nominal)
-    seconds = n_pairs * (_NUMPY_PAIR + _NUMPY_NUMBER * n_numbers + _NUMPY_CODE * n_codes)
-    if seconds < _NOT_WORTH_PACKING:
-        return "numpy"
-    if not _State.loaded:
-        _State.spent_in_numpy += min(seconds, most_seconds)
-        if _State.spent_in_numpy < _LOADING:
-            return "numpy"
-        if _State.spent_in_numpy < _COMPILING and not _are_on_disk():
-            return "numpy"
-        _State.loaded = True
-    return "compiled"
+    in_numpy = n_pairs * (_NUMPY_PAIR + _NUMPY_NUMBER * n_numbers + _NUMPY_CODE * n_codes)
+    return in_numpy >= _NOT_WORTH_PACKING and _WARM_UP.is_paid_by(min(in_numpy, seconds))
+
+
+class _WarmUp:
+    """Kernels load once for a process, so it is the process that counts its time in NumPy.
+
+    One small table then never waits for the compiler, and a loop over many soon runs compiled.
+    """
+
+    seconds = 0.0
+
+    def is_paid_by(self, seconds: float) -> bool:
+        self.seconds += seconds
+        if _LOADING <= self.seconds < _COMPILING and _are_on_disk():
+            self.seconds = _COMPILING
+        return self.seconds >= _COMPILING
+
+
+_WARM_UP = _WarmUp()
 
 
 def _are_on_disk() -> bool:

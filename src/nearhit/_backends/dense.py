@@ -1,10 +1,13 @@
 """Float64 distances and sums through the compiled kernels."""
 
+from collections.abc import Callable
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
+from nearhit._backends.kd_tree import build_tree
+from nearhit._backends.screens.backend import NeighborSearch, ScreeningBackend
 from nearhit._backends.screens.euclidean import EuclideanScreen, can_screen_squares
 from nearhit._backends.screens.manhattan import ManhattanScreen, can_screen
 from nearhit._backends.screens.panels import PanelScreen
@@ -17,14 +20,14 @@ from nearhit._backends.screens.terms import (
     round_up,
     zero_panels,
 )
-from nearhit._core.blocks import Layout, Pairs
-from nearhit._core.metric import Metric
-from nearhit._core.workers import Workers
-from nearhit._data.table import read_only
-from nearhit._kernels import candidates, tiles
+from nearhit._core.backend import Job
+from nearhit._core.blocks import Need, Pairs
+from nearhit._data import scratch
+from nearhit._data.dense import read_only
 from nearhit._kernels import missing as missing_kernels
 from nearhit._kernels import pairs as pair_kernels
 from nearhit._kernels import sums as sum_kernels
+from nearhit._kernels import tiles
 from nearhit._kernels.panels import pack_floats
 from nearhit._kernels.tiles import FLOAT_LANES, LANES
 
@@ -37,7 +40,7 @@ _NO_FLOAT_START = np.zeros(0)
 class _ColumnBlock(NamedTuple):
     """Some columns, scaled so that a term is clip(|x - y| - dead, 0, cap) ** p."""
 
-    kernel: Any
+    kernel: Callable[..., None]
     values: np.ndarray
     columns: np.ndarray
     low: np.ndarray
@@ -56,23 +59,22 @@ class _ColumnBlock(NamedTuple):
         return self.kernel is tiles.add_float_minima
 
 
-class DenseBackend:
+class DenseBackend(ScreeningBackend):
     name = "compiled"
     diffs_per_block = 1e9
 
-    def __init__(self, metric: Metric, layout: Layout) -> None:
-        self.metric, self.layout, self.table = metric, layout, metric.table
+    def __init__(self, job: Job) -> None:
+        super().__init__(job)
+        metric = job.metric
         self._packed: dict[tuple[int, int], tuple[np.ndarray, np.ndarray]] = {}
         self._capacity = self.table.numbers.nbytes + self.table.codes.nbytes
+        if self.table.storage.is_mapped:  # so no copy of it may stay in memory
+            self.name, self._capacity = "memory-mapped", scratch.SMALLEST_ON_DISK
         self.ramps = np.array([metric.slope, metric.dead]) if metric.ramped.any() else None
-        self.missing_diffs = True if self.table.missing[self.table.numeric].any() else None
+        self.has_missing = True if self.table.missing[self.table.numeric].any() else None
         self.scale = metric.slope if self.ramps is None else 1
         self.numeric_weights = metric.weights[self.table.numeric]
         self.nominal_weights = metric.weights[self.table.nominal]
-
-    @staticmethod
-    def sort(starts: np.ndarray, members: np.ndarray, distances: np.ndarray) -> None:
-        candidates.sort_lists(starts, members, distances)
 
     def distances(self, rows: np.ndarray) -> np.ndarray:
         metric, others = self.metric, self.layout.candidates
@@ -122,20 +124,24 @@ class DenseBackend:
                 )
         return found
 
-    def screen(self, k: int, workers: Workers) -> PanelScreen | None:
-        if can_screen_squares(self.metric):
-            return EuclideanScreen(self.metric, self.layout, workers)
-        return (
-            ManhattanScreen(self.metric, self.layout, k, workers)
-            if can_screen(self.metric)
-            else None
-        )
+    def search(self, k: int, need: Need) -> NeighborSearch | None:
+        if self.table.storage.is_mapped or (tree := build_tree(self.job, k)) is None:
+            return super().search(k, need)
+        self.workers.say("k-d tree in place of the flat search")
+        return tree
+
+    def screen(self, k: int) -> PanelScreen | None:
+        metric, layout, workers = self.metric, self.layout, self.workers
+        with scratch.on_disk(self.table.storage.is_mapped):
+            if can_screen_squares(metric):
+                return EuclideanScreen(metric, layout, workers)
+            return ManhattanScreen(metric, layout, k, workers) if can_screen(metric) else None
 
     def pair_distances(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
         metric, table, total = self.metric, self.table, np.zeros(len(first))
         if len(table.numeric):
             weights = self.numeric_weights * self.scale**metric.p
-            form = self.ramps, self.missing_diffs, True if metric.p == 2 else None
+            form = self.ramps, self.has_missing, True if metric.p == 2 else None
             pair_kernels.add_numeric_distances(table.numbers, *form, weights, first, second, total)
         if len(table.nominal):
             pair_kernels.add_nominal_distances(
@@ -155,8 +161,7 @@ class DenseBackend:
         sums = np.empty((n_slots, table.n_features))
         if len(table.nominal):
             part = np.zeros((n_slots, self._wide_codes.shape[1]))
-            sizes = np.ones_like(pairs.first) if pairs.sizes is None else pairs.sizes
-            sum_kernels.add_nominal_sums(self._wide_codes, pairs[:4], sizes, part)
+            sum_kernels.add_nominal_sums(self._wide_codes, pairs.arrays, pairs.run_sizes, part)
             sums[:, table.nominal] = part[:, : len(table.nominal)]
         if len(table.numeric) or metric.missing_diffs is not None:
             pairs = pairs.one_by_one()
@@ -166,8 +171,8 @@ class DenseBackend:
             sum_kernels.add_numeric_sums(
                 table.numbers,
                 self.ramps,
-                self.missing_diffs,
-                pairs[:4],
+                self.has_missing,
+                pairs.arrays,
                 self._runs(pairs),
                 lanes,
                 part,
@@ -175,9 +180,9 @@ class DenseBackend:
             sums[:, table.numeric] = part * self.scale
         if (missing_diffs := metric.missing_diffs) is not None:
             part = np.zeros((n_slots, len(missing_diffs.features)))
-            for side in (pairs, pairs._replace(first=pairs.second, second=pairs.first)):
+            for side in pairs.from_both_sides():
                 missing_kernels.add_missing_sums(
-                    missing_diffs.index, missing_diffs.diffs, side[:4], part
+                    missing_diffs.index, missing_diffs.diffs, side, part
                 )
             sums[:, missing_diffs.features] += part
         return sums
@@ -188,7 +193,7 @@ class DenseBackend:
         n_queries = np.count_nonzero(pairs.first[1:] != pairs.first[:-1]) + 1
         is_dense = count > 4 * n_queries * (int(bands[self.layout.order[-1]]) + 1)
         starts, keys = np.empty(count + 1, np.int64), np.empty(count, np.uint16)
-        n_runs = sum_kernels.find_runs(pairs[:4], bands if is_dense else no_bands, starts, keys)
+        n_runs = sum_kernels.find_runs(pairs.arrays, bands if is_dense else no_bands, starts, keys)
         if not is_dense:
             return starts[:n_runs], starts[1 : n_runs + 1]
         order = np.argsort(keys[:n_runs], kind="stable")
@@ -220,7 +225,7 @@ class DenseBackend:
         column_blocks = []
 
         numeric = np.flatnonzero((self.numeric_weights > 0) & (metric.slope > 0))
-        is_plain = metric.p == 1 and self.ramps is None and self.missing_diffs is None
+        is_plain = metric.p == 1 and self.ramps is None and self.has_missing is None
         # Sums of minima cancel, which is harmless only while a block's total stays small.
         is_plain = is_plain and self.numeric_weights.max(initial=0) <= 2
         for start in range(0, len(numeric), _BLOCK_COLUMNS):

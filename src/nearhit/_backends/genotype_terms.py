@@ -8,7 +8,8 @@ from nearhit._backends.screens.terms import zero_panels
 from nearhit._core.metric import Metric, ramp_diff
 from nearhit._core.missing import draw_chances, find_donors
 from nearhit._data import planes as bits
-from nearhit._data.genotypes import GenomeTable
+from nearhit._data.genotypes import Packed
+from nearhit._data.table import Table
 from nearhit._kernels import genomes
 from nearhit._kernels.tiles import LANES
 
@@ -35,16 +36,16 @@ class MissingCalls(NamedTuple):
         return (self.diffs * halves) ** metric.p * (metric.weights[:, None] / halves)
 
 
-def find_missing(table: GenomeTable, labels: np.ndarray, steps: np.ndarray) -> MissingCalls:
-    n_blocks = -(-table.planes.shape[2] * bits.WORD // genomes.BLOCK)
-    starts = np.empty((table.n_rows, n_blocks + 1), np.int64)
-    variants = np.empty(table.missing.sum(), np.uint32)
-    genomes.list_missing(table.planes, starts, variants)
+def find_missing(storage: Packed, labels: np.ndarray, steps: np.ndarray) -> MissingCalls:
+    n_blocks = -(-storage.planes.shape[2] * bits.WORD // genomes.BLOCK)
+    starts = np.empty((storage.n_rows, n_blocks + 1), np.int64)
+    variants = np.empty(storage.count_missing().sum(), np.uint32)
+    genomes.list_missing(storage.planes, starts, variants)
     donors, members = find_donors(labels, starts[:, -1] > starts[:, 0])
     counts = [
-        table.counts
+        storage.counts
         if rows.all()
-        else bits.count_calls(table.planes, table.n_features, np.flatnonzero(rows))
+        else bits.count_calls(storage.planes, storage.n_features, np.flatnonzero(rows))
         for rows in members
     ]
     chances = draw_chances(np.array(counts))
@@ -63,12 +64,12 @@ class Panels:
     by_one, by_two   what each variant adds where two rows differ in one plane, and in both
     """
 
-    def __init__(self, metric: Metric, table: GenomeTable, terms: np.ndarray, order: np.ndarray):
+    def __init__(self, table: Table, storage: Packed, terms: np.ndarray, order: np.ndarray) -> None:
         self._raised, self._lowered = np.zeros((2, table.n_features), bool)
         self._raised[table.numeric] = (table.span == 1) & (table.low == 0)
         self._lowered[table.numeric] = (table.span == 1) & (table.low == 1)
         stretched = self._raised | self._lowered
-        self.by_two = np.where(stretched, terms[1], terms[2]) * table.varies
+        self.by_two = np.where(stretched, terms[1], terms[2]) * storage.varies
         used = self.by_two > 0
         # No two known calls of a stretched variant differ in one plane, so any term will do.
         usual = terms[1][used & ~stretched].max(initial=0) or self.by_two.max() / 2
@@ -76,7 +77,7 @@ class Panels:
         self.is_uniform = not used.any() or not (
             np.ptp(self.by_one[used]) or np.ptp(self.by_two[used])
         )
-        self.words = self._pack(table.planes, order, used)
+        self.words = self._pack(storage.planes, order, used)
 
     def _pack(self, planes: np.ndarray, order: np.ndarray, used: np.ndarray) -> np.ndarray:
         n_words = planes.shape[2]

@@ -5,15 +5,17 @@ looked up for eight variants at a time. Each missing call then adds its expected
 """
 
 import math
+import weakref
 
 import numpy as np
 
 from nearhit._backends.genotype_terms import Panels, find_missing, step_diffs
+from nearhit._backends.screens.backend import ScreeningBackend
 from nearhit._backends.screens.terms import Term, aligned_empty, round_up
-from nearhit._core.blocks import Layout, Pairs, tie_reach
+from nearhit._core.backend import Job
+from nearhit._core.blocks import Pairs, tie_reach
 from nearhit._core.metric import Metric
-from nearhit._core.workers import Workers
-from nearhit._data.genotypes import GenomeTable
+from nearhit._data.genotypes import Packed
 from nearhit._data.planes import WORD
 from nearhit._kernels import candidates, genomes, tiles
 from nearhit._kernels.tiles import LANES
@@ -23,16 +25,17 @@ _LARGEST_ESTIMATE = 2**29
 _CANCELLED = 1e-2  # of the heaviest term: a smaller total may be all rounding
 
 
-class GenotypeBackend:
+class GenotypeBackend(ScreeningBackend):
     name = "genome"
     diffs_per_block = 3e10
 
-    def __init__(self, metric: Metric, table: GenomeTable, layout: Layout) -> None:
-        _require_memory(metric, table)
-        self.metric, self.table, self.layout = metric, table, layout
+    def __init__(self, job: Job, storage: Packed) -> None:
+        super().__init__(job)
+        metric, table, self.planes = job.metric, self.table, storage.planes
+        _require_memory(metric, storage)
         self.steps = step_diffs(metric)
         terms = self.steps**metric.p * metric.weights
-        self.panels = Panels(metric, table, terms, layout.order)
+        self.panels = Panels(table, storage, terms, job.layout.order)
         self._either = Term(tiles.add_planes, self.panels.words, tiles.PLANE_RUN, depth=2)
         self._each = Term(tiles.add_planes, self.panels.words, tiles.PLANE_RUN, depth=1)
         self._tile_weights = self._by_kind(self.panels.by_one, self.panels.by_two)
@@ -43,19 +46,15 @@ class GenotypeBackend:
         self._sum_weights = self._by_kind(self.steps[1], self.steps[2])
         self.missing = self.corrections = None
         if table.missing.any():
-            self.missing = find_missing(table, metric.labels, self.steps)
+            self.missing = find_missing(storage, metric.labels, self.steps)
             self._missing_terms = self.missing.terms(metric)
             self.corrections = self.panels.corrections(self._missing_terms)
 
     def _by_kind(self, by_one: np.ndarray, by_two: np.ndarray) -> list[tuple[bool, np.ndarray]]:
         """The weights for differing in either plane, and in both, unless they are all 0."""
-        spare = self.table.planes.shape[2] * WORD - len(by_one)
+        spare = self.planes.shape[2] * WORD - len(by_one)
         kinds = ((True, by_one), (False, by_two - by_one))
         return [(either, np.pad(each, (0, spare))) for either, each in kinds if each.any()]
-
-    @staticmethod
-    def sort(starts: np.ndarray, members: np.ndarray, distances: np.ndarray) -> None:
-        candidates.sort_lists(starts, members, distances)
 
     def totals(
         self,
@@ -112,14 +111,14 @@ class GenotypeBackend:
             total[ours, theirs] = self._pair_totals(rows[ours], others[theirs])
         return self.metric.root(total)
 
-    def screen(self, k: int, workers: Workers) -> "GenotypeScreen | None":
+    def screen(self, k: int) -> "GenotypeScreen | None":
         return GenotypeScreen(self) if self.metric.p == 1 else None
 
     def pair_distances(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
         return self.metric.root(self._pair_totals(first, second))
 
     def _pair_totals(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
-        planes, total = self.table.planes, np.zeros(len(first))
+        planes, total = self.planes, np.zeros(len(first))
         for either, weights in self._pair_weights:
             genomes.add_known_distances(planes, weights, either, first, second, total)
         if self.missing is not None:
@@ -130,17 +129,15 @@ class GenotypeBackend:
         return total
 
     def sums(self, pairs: Pairs, n_slots: int) -> np.ndarray:
-        planes, count = self.table.planes, self.table.n_features
-        sizes = np.ones_like(pairs.first) if pairs.sizes is None else pairs.sizes
+        planes, count = self.planes, self.table.n_features
         sums = np.zeros((n_slots, count))
         for either, diffs in self._sum_weights:
             part = np.zeros((n_slots, 8, len(diffs) // 8))
-            genomes.add_known_sums(planes, either, pairs[:4], sizes, part)
+            genomes.add_known_sums(planes, either, pairs.arrays, pairs.run_sizes, part)
             sums += part.transpose(0, 2, 1).reshape(n_slots, -1)[:, :count] * diffs[:count]
         if self.missing is not None:
-            pairs = pairs.one_by_one()
-            for side in (pairs, pairs._replace(first=pairs.second, second=pairs.first)):
-                genomes.add_missing_sums(planes, *self.missing, side[:4], sums)
+            for side in pairs.from_both_sides():
+                genomes.add_missing_sums(planes, *self.missing, side, sums)
         return sums
 
 
@@ -148,7 +145,8 @@ class GenotypeScreen:
     """Distances rounded to integers. Only the terms of missing values are rounded before they are added."""
 
     def __init__(self, backend: GenotypeBackend) -> None:
-        self.backend, self.layout, panels = backend, backend.layout, backend.panels
+        self.backend: GenotypeBackend = weakref.proxy(backend)  # which keeps this screen
+        self.layout, panels = backend.layout, backend.panels
         heaviest, longest = panels.by_two.max() or 1.0, panels.by_two.sum() or 1.0
         self.unit = 2.0 ** math.floor(math.log2(_LARGEST_ESTIMATE * heaviest / longest)) / heaviest
         self.quantised, self.step, error = None, 1.0, 0.5
@@ -182,11 +180,12 @@ class GenotypeScreen:
         return np.rint(total * self.unit).astype(np.int32)
 
 
-def _require_memory(metric: Metric, table: GenomeTable) -> None:
+def _require_memory(metric: Metric, storage: Packed) -> None:
+    table = metric.table
     n_missing, n_donors = int(table.missing.sum()), len(np.unique(metric.labels))
     tables = 40 * n_donors * (3 + n_donors) * table.n_features if n_missing else 0
     require_memory(
-        table.planes.nbytes + 4 * n_missing + tables + 200 * table.n_features,
+        storage.planes.nbytes + 4 * n_missing + tables + 200 * table.n_features,
         f"Scoring {table.n_rows:,} people × {table.n_features:,} variants with {n_missing:,} "
         "missing calls",
         "Take fewer variants or people, as with PLINK's --chr, --extract, --geno or --keep.",

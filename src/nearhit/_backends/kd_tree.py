@@ -6,10 +6,9 @@ from typing import TypeVar
 
 import numpy as np
 
-from nearhit._backends.choice import takes_shortcut
-from nearhit._core.blocks import Layout, Neighbors, tie_reach
-from nearhit._core.metric import Metric
-from nearhit._core.workers import Workers, split
+from nearhit._core.backend import Job
+from nearhit._core.blocks import Neighbors, tie_reach
+from nearhit._core.workers import split
 from nearhit._kernels import boxes
 from nearhit._kernels.boxes import FAN, LEAF
 from nearhit._kernels.tiles import LANES
@@ -34,9 +33,9 @@ _PUSHES = 100  # for each of a list's k rows
 class TreeSearch:
     """Nodes are numbered before leaves, and the children of a node follow each other."""
 
-    def __init__(self, metric: Metric, layout: Layout, k: int) -> None:
-        self.metric, self.layout, self.k = metric, layout, k
-        table = metric.table
+    def __init__(self, job: Job, k: int) -> None:
+        self.metric, self.layout, self.workers, self.k = job.metric, job.layout, job.workers, k
+        metric, table = job.metric, job.metric.table
         self.numeric = np.flatnonzero((metric.weights[table.numeric] > 0) & (metric.slope > 0))
         self.nominal = np.flatnonzero(metric.weights[table.nominal] > 0)
         features = np.append(table.numeric[self.numeric], table.nominal[self.nominal])
@@ -82,9 +81,7 @@ class TreeSearch:
         points = np.ascontiguousarray(np.concatenate(leaves))
         return np.array(roots), children, *others, points, np.concatenate(rows)
 
-    def map(
-        self, reduce: Callable[[Neighbors], T], rows: np.ndarray | None, workers: Workers
-    ) -> Iterator[T]:
+    def map(self, reduce: Callable[[Neighbors], T], rows: np.ndarray | None) -> Iterator[T]:
         """Reduce the neighbours of `rows`, in their order; or of all, nearby ones together."""
         if rows is None:
             rows = self.tree[-1][self.tree[-1] >= 0]
@@ -93,7 +90,7 @@ class TreeSearch:
         def search(block: np.ndarray) -> list[T]:
             return [reduce(found) for found, _ in self._search(block)]
 
-        for results in workers.map(search, blocks, "searching"):
+        for results in self.workers.map(search, blocks, "searching"):
             yield from results
 
     def count_visits(self) -> float:
@@ -151,8 +148,9 @@ def _by_parent(edges: np.ndarray) -> np.ndarray:
     return edges[places].reshape(len(places) // FAN, FAN, edges.shape[1]).transpose(0, 2, 1)
 
 
-def build_tree(metric: Metric, layout: Layout, k: int, n_queries: int | None) -> TreeSearch | None:
-    """A tree, if trial queries show that it beats the flat search. None asks for all rows."""
+def build_tree(job: Job, k: int) -> TreeSearch | None:
+    """A tree, if trial queries show that it beats the flat search."""
+    metric, layout, n_queries = job.metric, job.layout, job.n_queries
     n_columns, n_rows = int(np.count_nonzero(metric.weights)), len(layout.candidates)
     if n_columns > _MOST_FEATURES or k > _MOST_NEIGHBOURS or not layout.sizes.all():
         return None
@@ -168,8 +166,8 @@ def build_tree(metric: Metric, layout: Layout, k: int, n_queries: int | None) ->
     # With many features the tree is likely to lose, so trying it must cost next to nothing.
     margin = 3 if 64 * 2**n_columns < layout.sizes.mean() else 20
     least = max(margin * n_rows * cost(_BUILDING), _WORTH_COMPILING)
-    if not takes_shortcut("tree", flat * (n_queries or n_rows) > least):
+    if not job.workers.takes_shortcut("tree", flat * (n_queries or n_rows) > least):
         return None
-    tree = TreeSearch(metric, layout, k)
+    tree = TreeSearch(job, k)
     walk = tree.count_visits() * cost(_VISIT) + n_entries * cost(_INSERTIONS, k)
-    return tree if takes_shortcut("tree", walk < flat) else None
+    return tree if job.workers.takes_shortcut("tree", walk < flat) else None

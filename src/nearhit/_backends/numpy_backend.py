@@ -5,22 +5,22 @@ from collections.abc import Iterator
 import numpy as np
 from scipy import sparse
 
-from nearhit._core.blocks import Layout, Pairs, sort_with_numpy
-from nearhit._core.metric import Metric
+from nearhit._core.backend import Backend, Job
+from nearhit._core.blocks import Pairs
 
 _CELLS_IN_CACHE = 2**15
 _CELLS_AT_ONCE = 2**18
 
 
-class NumpyBackend:
+class NumpyBackend(Backend):
     name = "NumPy"
     diffs_per_block = 5e7
-    sort = staticmethod(sort_with_numpy)
+    is_compiled = False
 
-    def __init__(self, metric: Metric, layout: Layout) -> None:
-        self.metric, self.layout, self.table = metric, layout, metric.table
+    def __init__(self, job: Job) -> None:
+        super().__init__(job)
         self.usual = np.ones(self.table.n_features, bool)
-        self.usual[list(metric.functions)] = False
+        self.usual[list(self.metric.functions)] = False
 
     def distances(self, rows: np.ndarray) -> np.ndarray:
         metric, others = self.metric, self.layout.candidates

@@ -5,33 +5,35 @@ import math
 import numpy as np
 from scipy import sparse
 
-from nearhit._core.blocks import Layout, Pairs
-from nearhit._core.metric import Metric, is_steep_ramp, ramp_diff
+from nearhit._core.backend import Backend, Job
+from nearhit._core.blocks import Pairs
+from nearhit._core.metric import Metric, SteepRamp, ramp_diff
 from nearhit._core.missing import find_donors
-from nearhit._data.sparse import SparseTable
-from nearhit._kernels import candidates, sparse_rows
+from nearhit._data.sparse import Sparse
+from nearhit._kernels import sparse_rows
 from nearhit._utils.memory import require_memory
+from nearhit._utils.messages import Option
 
 _CELLS_AT_ONCE = 2**19
 _MERGE_COST = 4  # of an entry of a row in a pair, against that of an entry in a column
 
 
-class SparseBackend:
+class SparseBackend(Backend):
     name = "sparse"
     diffs_per_block = math.inf  # a pair costs its entries, however many features there are
 
-    def __init__(self, metric: Metric, table: SparseTable, layout: Layout) -> None:
-        self.metric, self.table, self.layout = metric, table, layout
-        matrix, sizes = table.matrix, np.diff(table.matrix.indptr)
+    def __init__(self, job: Job, storage: Sparse) -> None:
+        super().__init__(job)
+        metric, table, layout, self.matrix = job.metric, self.table, job.layout, storage.matrix
+        matrix, sizes = storage.matrix, np.diff(storage.matrix.indptr)
         features, owners = matrix.indices.astype(np.uint32), np.arange(table.n_rows).repeat(sizes)
         # Codes are whole numbers, so with a slope of 1 any two differ by 1.
-        slopes, dead = np.ones(table.n_features), np.zeros(table.n_features)
-        slopes[table.numeric], dead[table.numeric] = metric.slope, metric.dead
+        slopes, dead = table.by_feature(metric.slope, 1), table.by_feature(metric.dead, 0)
         alone = ramp_diff(np.abs(np.nan_to_num(matrix.data)), slopes[features], dead[features])
 
         numbered = (np.arange(matrix.nnz), matrix.indices, matrix.indptr)
         entries = sparse.csr_array(numbered, matrix.shape).tocsc()
-        expected, donors = _expect(metric, table, entries, owners, alone)
+        expected, donors = _expect(metric, np.isnan(matrix.data), entries, owners, alone)
         alone[(np.diff(entries.indptr) == table.n_rows)[features]] = 0  # it meets no zero
         terms = metric.weights[features] * alone**metric.p
 
@@ -48,10 +50,6 @@ class SparseBackend:
         self._shared_per_row = np.square(np.diff(entries.indptr) * 1.0).sum() / table.n_rows
         self._most = 2 * int(sizes.max())
 
-    @staticmethod
-    def sort(starts: np.ndarray, members: np.ndarray, distances: np.ndarray) -> None:
-        candidates.sort_lists(starts, members, distances)
-
     def distances(self, rows: np.ndarray) -> np.ndarray:
         order, total = self.layout.order, np.empty((len(rows), self.table.n_rows))
         metric = (self.metric.weights, float(self.metric.p), self._most)
@@ -62,10 +60,10 @@ class SparseBackend:
 
     def sums(self, pairs: Pairs, n_slots: int) -> np.ndarray:
         sums = np.zeros((n_slots, self.table.n_features))
-        each, matrix = pairs.one_by_one()[:4], self.table.matrix
-        n_runs = np.count_nonzero(np.diff(each[0]) | np.diff(each[2])) + 1
+        each, matrix = pairs.one_by_one().arrays, self.matrix
+        n_runs = np.count_nonzero(np.diff(each.first) | np.diff(each.slots)) + 1
         by_column = n_runs * self._shared_per_row + n_slots * (matrix.nnz + len(self._lengths))
-        if by_column < _MERGE_COST * len(each[0]) * matrix.nnz / len(self._lengths):
+        if by_column < _MERGE_COST * len(each.first) * matrix.nnz / len(self._lengths):
             order = self.layout.order
             sparse_rows.add_sums_by_column(
                 self._rows, self._diffs, self._columns, order, each, sums
@@ -77,7 +75,7 @@ class SparseBackend:
 
 def _expect(
     metric: Metric,
-    table: SparseTable,
+    is_missing: np.ndarray,
     entries: sparse.csc_array,
     owners: np.ndarray,
     alone: np.ndarray,
@@ -86,11 +84,11 @@ def _expect(
 
     A few incomplete columns at a time are tabulated as on every other backend.
     """
-    is_missing = np.isnan(table.matrix.data)
+    table = metric.table
     if not is_missing.any():
         return np.zeros((0, 0)), np.zeros(table.n_rows, np.intp)
     for feature, function in metric.functions.items():
-        if is_steep_ramp(function) and table.missing[feature]:
+        if isinstance(function, SteepRamp) and table.missing[feature]:
             raise ValueError(
                 f"The ramp for {table.label(feature)} is too narrow for sparse data with missing values. "
                 "Make it at least a thousandth of the column's range."
@@ -99,14 +97,15 @@ def _expect(
     require_memory(
         8 * len(members) * len(owners),
         f"Expecting the missing values of {len(members) - 1} classes among {len(owners):,} values",
-        "Give missing='pooled'.",
+        "Give ",
+        Option("missing", "pooled"),
+        ".",
     )
     expected = np.zeros((len(members) - 1, len(owners)))
     one_of_each = np.array([np.flatnonzero(rows)[0] for rows in members[:-1]])
     incomplete, step = np.flatnonzero(table.missing), max(1, _CELLS_AT_ONCE // table.n_rows)
     for start in range(0, len(incomplete), step):
         part = metric.select(incomplete[start : start + step])
-        assert isinstance(part.table, SparseTable)
         if (missing_diffs := part.on(part.table.unpacked()).missing_diffs) is None:
             continue
         stored = entries[:, incomplete[start + missing_diffs.features]]

@@ -13,7 +13,7 @@ from nearhit._cli.inputs import Data, Input
 from nearhit._cli.messages import ARGUMENTS, as_flag, tell
 from nearhit._cli.methods import DEFAULTS, Method, find_method
 from nearhit._cli.significance import verdict
-from nearhit._utils.messages import Option
+from nearhit._utils.messages import Option, listing
 
 
 @Parameter(name="*", group=Group("Scoring", sort_key=2))
@@ -34,15 +34,18 @@ class Scoring:
         How much each neighbour counts. The default is uniform, and rank for rrelieff.
     sigma
         How fast rank weights fall. The default is 20.
+    scale
+        robust, the default, clips far outliers, leaves IDs out and counts exact copies once. range
+        takes every column as it is.
     ramp
         Count numeric differences below 5% of the range as 0 and above 10% as 1, so that numeric
-        and nominal features compare fairly.
+        and nominal features compare fairly. The default is to do so where a table has both.
     p
         The power of the distance: 1, the default, is Manhattan and 2 is Euclidean.
     missing
-        A missing value stands for a value from the row's class, the default, or from all rows.
+        A missing value stands for a known one from all rows, the default, or from the row's class.
     iterations
-        Ask for the neighbours of only so many rows, drawn at random.
+        Find the neighbours of only so many rows, drawn at random.
     max_time
         Stop after about so many seconds, and score from the rows done by then.
     seed
@@ -61,7 +64,8 @@ class Scoring:
     neighbors: Annotated[str | None, Parameter(alias="-k", metavar="K")] = None
     neighbor_weights: Literal["uniform", "rank", "distance", "squared_distance"] | None = None
     sigma: float | None = None
-    ramp: bool | None = None
+    scale: Literal["robust", "range"] | None = None
+    ramp: Annotated[bool | None, Parameter(negative="--no-ramp")] = None
     p: float | None = None
     missing: Literal["class", "pooled"] | None = None
     iterations: Annotated[int | None, Parameter(metavar="N")] = None
@@ -89,7 +93,12 @@ def build(scoring: Scoring, data: Data, **selection: Any) -> tuple[Any, str]:
     """The unfitted estimator, and its name for people."""
     wrapper, scorer = _choose(scoring)
     scorer = scorer or DEFAULTS[data.task]
-    common = {"task": data.task, "star": scorer.star, "n_jobs": -1, "verbose": sys.stderr.isatty()}
+    common = {
+        "task": data.task,
+        "star": scorer.star,
+        "n_jobs": -1,
+        "verbose": sys.stderr.isatty() or "auto",
+    }
     estimator = _set_known(getattr(nearhit, scorer.estimator)(), common)
     estimator.set_params(categorical_features=data.nominal, **_arguments(scoring, scorer))
     if wrapper is None:
@@ -103,6 +112,8 @@ def fit(
     scoring: Scoring, data: Data, test: dict[str, Any] | None = None, **selection: Any
 ) -> tuple[Any, str]:
     """The fitted estimator, and its name for people. `test` wraps it in `SelectSignificant`."""
+    from nearhit._estimators.scorer import method_of
+
     estimator, title = build(scoring, data, **selection)
     if test is not None:
         estimator = nearhit.SelectSignificant(estimator, random_state=scoring.seed or 0, **test)
@@ -110,7 +121,7 @@ def fit(
         if client is None:
             estimator.fit(data.X, data.y)
         else:
-            inner = estimator._chain(data.task)[-1].set_params(device="dask")
+            inner = method_of(estimator).set_params(device="dask")
             estimator.fit(data.X, data.y)
             inner.set_params(device="cpu")  # the client closes here
             tell(f"scored on the {len(client.nthreads())} worker(s) of {scoring.scheduler}")
@@ -119,6 +130,7 @@ def fit(
     around = f" around {(scorer or DEFAULTS[data.task]).title}" if wrapper else ""
     kinds = f"{data.X.shape[1] - n_nominal:,} numeric, {n_nominal:,} nominal"
     tell(f"method: {title}{around}; features: {kinds}")
+    _tell_adjustments(estimator, data)
     if (n_used := getattr(estimator, "n_rows_used_", len(data.X))) < len(data.X):
         tell(f"the scores come from {n_used:,} of the {len(data.X):,} rows")
     if hasattr(estimator, "pair_coverage_") and not sys.stderr.isatty():  # else it has said so
@@ -126,6 +138,22 @@ def fit(
     if test is not None:
         tell(verdict(estimator))
     return estimator, title
+
+
+def _tell_adjustments(fitted: Any, data: Data) -> None:
+    names = data.X.columns
+    if fitted.ramp_:
+        tell("ramp: numbers count as equal within 5% of their range, and as different from 10% on")
+    clipped = [*names[fitted.is_clipped_], *[data.target] * fitted.target_is_clipped_]
+    if clipped:
+        tell(f"far outliers clipped in: {listing(clipped)}")
+    if copies := [
+        (copy, first) for copy, first in enumerate(fitted.copy_of_.tolist()) if copy != first
+    ]:
+        shown = [f"{names[copy]} = {names[first]}" for copy, first in copies]
+        tell(f"exact copies, counted once: {listing(shown)}")
+    if n_repeats := getattr(fitted, "n_repeated_rows_", 0):
+        tell(f"the test counts repeated rows once, which leaves out {n_repeats:,}")
 
 
 def _client(scoring: Scoring) -> AbstractContextManager[Any]:

@@ -20,7 +20,7 @@ class Testing:
         What alpha bounds: fwer, the default, is the chance of any false discovery, and fdr their
         expected share.
     permutations
-        How many in each stage of the test. The default is 999.
+        How many in each stage of the test. The default is 999, or more if fdr needs them.
     """
 
     alpha: float | None = None
@@ -39,5 +39,5 @@ def verdict(fitted: Any) -> str:
     rate = "false discovery rate" if fitted.control == "fdr" else "family-wise error rate"
     return (
         f"{fitted.get_support().sum():,} of {fitted.n_features_in_:,} features are significant "
-        f"at a {rate} of {100 * fitted.alpha:g}% ({fitted.n_permutations:,} permutations)"
+        f"at a {rate} of {100 * fitted.alpha:g}% ({fitted.n_permutations_:,} permutations)"
     )

@@ -3,22 +3,26 @@
 Each block is encoded alone, as any table is, and then moved onto the scales and codes of all.
 """
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from nearhit._data.dense import Dense
 from nearhit._data.encoding import factorize
 from nearhit._data.preparing import prepare
-from nearhit._data.table import Table, label
+from nearhit._data.schema import label
+from nearhit._data.table import Table
+from nearhit._utils.types import Categorical
 
 
 class Columns(NamedTuple):
     """The fields of a `Table`, each by feature. A column with no known cell has no say."""
 
     n_rows: int
-    names: Any
+    names: Sequence[str] | None
     is_nominal: np.ndarray
     missing: np.ndarray
     low: np.ndarray
@@ -44,22 +48,16 @@ class Columns(NamedTuple):
         numeric, nominal, dtype = ~self.is_nominal, self.is_nominal, self.dtype
         if self.missing[numeric].any():
             dtype = np.result_type(dtype, np.float32)
-        return Table(
-            names=self.names,
-            is_nominal=nominal,
-            missing=self.missing,
-            numbers=np.empty((0, numeric.sum()), dtype),
-            low=self.low[numeric],
-            span=(self.high - self.low)[numeric],
-            origin=self.origin[numeric],
-            unit=self.unit[numeric],
-            codes=np.empty((0, nominal.sum()), np.int8 if self.n_codes.max() <= 128 else np.int32),
-            n_codes=self.n_codes[nominal],
-            originals=self.originals,
+        numbers = np.empty((0, numeric.sum()), dtype)
+        codes = np.empty((0, nominal.sum()), np.int8 if self.n_codes.max() <= 128 else np.int32)
+        high = np.where(nominal, self.n_codes - 1, self.high)
+        table = Table.of(Dense(nominal, numbers, codes), self.names, self.low, high, self.missing)
+        return replace(
+            table, origin=self.origin[numeric], unit=self.unit[numeric], originals=self.originals
         )
 
 
-def encode_block(block: Any, categorical_features: Any) -> Table:
+def encode_block(block: Any, categorical_features: Categorical) -> Table:
     if len(block) > 1:
         return prepare(block, categorical_features)
     twice = prepare(getattr(block, "iloc", block)[[0, 0]], categorical_features)
@@ -177,5 +175,5 @@ def conform(common: Columns, table: Table) -> Table:
         if ours.is_known[feature] and ours.is_nominal[feature]:
             found = factorize(_side_by_side(categories, ours.categories(feature)))[1]
             recoded = np.append(found[len(categories) :], -1)
-            codes[:, model.place[feature]] = recoded[table.stored(feature)[0]]
-    return replace(model, numbers=numbers, codes=codes)
+            codes[:, model.place[feature]] = recoded[table.column(feature)[0]]
+    return model.holding(numbers, codes)

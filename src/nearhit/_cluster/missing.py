@@ -1,7 +1,7 @@
 """Expected diffs for the missing values of a partitioned table.
 
-They depend on whole columns, so a worker collects a few columns at a time, and the engine
-tabulates them as ever. A nominal column's table is small, and goes to everybody. A numeric one has
+They depend on whole columns, so a worker collects a few columns at a time, and
+tabulates them as on one machine. A nominal column's table is small, and goes to everybody. A numeric one has
 an entry for each cell, which returns to its row: a layer for each label, and `from_lowest` last.
 """
 
@@ -15,7 +15,7 @@ from nearhit._cluster.shared import Shared
 from nearhit._cluster.sources import require_capacity
 from nearhit._core.metric import Metric
 from nearhit._core.missing import MissingDiffs
-from nearhit._data.table import Table, read_only
+from nearhit._data.table import Table
 
 _MOST_BYTES_AT_ONCE = 2**28
 
@@ -34,8 +34,7 @@ def bytes_per_row(metric: Metric) -> int:
 
 
 def with_rows(metric: Metric, rows: Rows, labels: np.ndarray) -> Metric:
-    table = replace(metric.table, numbers=read_only(rows.numbers), codes=read_only(rows.codes))
-    return replace(metric, table=table, labels=labels)
+    return replace(metric, table=metric.table.holding(rows.numbers, rows.codes), labels=labels)
 
 
 @dataclass(frozen=True)
@@ -104,7 +103,7 @@ def tabulate(metric: Metric, shared: Shared, parts: Parts) -> tuple[MissingTable
 
 def _tabulate(metric: Metric, features: np.ndarray, *pieces: Rows) -> np.ndarray:
     """Features of one kind: rows × columns × layers if numeric, or else `GapTables.slots`."""
-    missing = with_rows(metric.select(features), join(*pieces), metric.labels).missing
+    missing = with_rows(metric.select(features), join(*pieces), metric.labels).missing_diffs
     assert missing is not None
     # A label with no missing value in these columns gets another's diffs, which are never read.
     donors = np.zeros(metric.labels.max() + 1, np.intp)

@@ -7,12 +7,13 @@ from typing import Any
 import numpy as np
 
 from nearhit._cluster.cluster import Cluster
+from nearhit._data.storage import Bounds
 from nearhit._data.table import Table
 
 
 @dataclass(frozen=True)
 class Rows:
-    """`expected` is rows × incomplete numeric columns × layers: see `missing_diffs`."""
+    """`expected` is rows × incomplete numeric columns × layers: see `missing.py`."""
 
     numbers: np.ndarray
     codes: np.ndarray
@@ -64,7 +65,16 @@ class Parts:
         return Parts(self.cluster, futures, edges)
 
     def select(self, table: Table, features: np.ndarray) -> "Parts":
-        is_nominal = table.is_nominal[features]
-        columns = table.place[features[~is_nominal]], table.place[features[is_nominal]]
+        columns = table.places(features)
         futures = [self.cluster.submit(Rows.select, each, *columns) for each in self.futures]
         return Parts(self.cluster, futures, self.edges)
+
+    def clipped(self, table: Table, bounds: Bounds) -> "Parts":
+        if not len(bounds.features):
+            return self
+        futures = [self.cluster.submit(_clip, table, bounds, each) for each in self.futures]
+        return Parts(self.cluster, futures, self.edges)
+
+
+def _clip(table: Table, bounds: Bounds, rows: Rows) -> Rows:
+    return Rows.of(table.holding(rows.numbers, rows.codes).clipped(bounds))

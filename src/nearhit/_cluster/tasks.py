@@ -1,25 +1,28 @@
-"""What workers do where a block of query rows meets a part of the table.
+"""What workers do with a block of query rows and a part of the table.
 
-They meet twice: to shortlist the part's rows, and, when all candidate lists have merged, to add up the
+They take two steps: to list the part's candidates, and, when all lists have merged, to add up the
 diffs to those that the rule has chosen. A step that gets or gives None has found too many ties for
 one block. Rows go by their number in the whole table.
 """
 
 from dataclasses import dataclass, replace
 from functools import reduce
-from typing import Any, NamedTuple, cast
+from typing import NamedTuple
 
 import numpy as np
 
+from nearhit._backends.choice import choose
 from nearhit._cluster.missing import MissingTables, with_rows
 from nearhit._cluster.rows import Rows, join
-from nearhit._core.backend import Engine
+from nearhit._core.backend import Backend
 from nearhit._core.blocks import Neighbors, Pairs, tie_reach
 from nearhit._core.metric import Metric
 from nearhit._core.workers import Workers
 from nearhit._scoring.rules.neighbor_weights import find_ties
 from nearhit._scoring.rules.rule import NearestRule, Sums
-from nearhit._scoring.running import block_sums, block_sums_by_row, with_products
+from nearhit._scoring.running import Part, block_sums, block_sums_by_row, with_products
+
+Share = tuple[np.ndarray, np.ndarray] | None  # diffs and weights
 
 
 class Block(NamedTuple):
@@ -53,14 +56,15 @@ class Plan:
     smallest_part: int
     most_entries: int
     with_errors: bool
+    workers: Workers
 
-    def engine(self, rows: np.ndarray, cells: Rows, groups: np.ndarray, n_queries: int) -> Engine:
+    def backend(self, rows: np.ndarray, cells: Rows, groups: np.ndarray, n_queries: int) -> Backend:
         metric = with_rows(self.metric, cells, self.metric.labels[rows])
         # Left to itself, the metric would draw missing values from these rows alone.
         vars(metric)["missing"] = self.missing_diffs and self.missing_diffs.among(
             metric.table, cells, metric.labels
         )
-        return Engine(metric, groups, Workers(), n_queries)
+        return choose(metric, groups, self.workers, n_queries)
 
     def is_too_many(self, n_entries: int, rows: np.ndarray) -> bool:
         return n_entries > self.most_entries and len(rows) > 1
@@ -71,7 +75,7 @@ def find_candidates(plan: Plan, block: Block, start: int, part: Rows) -> Candida
     own, distinct = np.arange(start, start + len(part)), np.unique(block.rows)
     guests = np.flatnonzero((distinct < start) | (distinct > own[-1]))
     present, groups = np.unique(plan.rule.groups[own], return_inverse=True)
-    engine = plan.engine(
+    backend = plan.backend(
         np.append(own, distinct[guests]),
         join(part, block.cells.take(guests)),
         np.append(groups, np.full(len(guests), -1)),
@@ -83,7 +87,7 @@ def find_candidates(plan: Plan, block: Block, start: int, part: Rows) -> Candida
         block.rows - start,
     )
     pieces, n_entries = [], 0
-    for found in engine.map_nearest(lambda found: found, block.k, "distances", query_rows):
+    for found in backend.map_nearest(lambda found: found, block.k, "distances", query_rows):
         pieces.append((found.sizes, found.members + start, found.distances))
         n_entries += len(found.members)
         if plan.is_too_many(n_entries, block.rows):
@@ -123,27 +127,7 @@ def has_long_chain(plan: Plan, merged: Candidates | None) -> bool:
     return bool((furthest - nearest > tie_reach(nearest, plan.smallest_part) / 2).any())
 
 
-class _Share(NamedTuple):
-    """Stands in for the whole table's engine, and sums the pairs that end in one part."""
-
-    engine: Engine
-    rows: np.ndarray
-    part: range
-
-    @property
-    def metric(self) -> Metric:
-        return self.engine.metric
-
-    def sums(self, pairs: Pairs, n_slots: int) -> np.ndarray:
-        first, second, slots, weights, _ = pairs.one_by_one()
-        here = np.flatnonzero((second >= self.part.start) & (second < self.part.stop))
-        if not len(here):
-            return np.zeros((n_slots, self.metric.table.n_features))
-        first, second = np.searchsorted(self.rows, [first[here], second[here]])
-        return self.engine.sums(Pairs(first, second, slots[here], weights[here]), n_slots)
-
-
-def add_diffs(plan: Plan, block: Block, merged: Candidates | None, start: int, part: Rows) -> Any:
+def add_diffs(plan: Plan, block: Block, merged: Candidates | None, start: int, part: Rows) -> Share:
     """This part's share of the diffs, and the weights of all parts; by row if errors are due."""
     if merged is None:
         return None
@@ -152,20 +136,31 @@ def add_diffs(plan: Plan, block: Block, merged: Candidates | None, start: int, p
     members = np.setdiff1d(members, distinct)
     rows = np.append(distinct, members)
     order = np.argsort(rows)
+    rows = rows[order]
     cells = join(block.cells, part.take(members - start)).take(order)
-    engine = plan.engine(rows[order], cells, np.zeros(len(rows), np.intp), len(distinct))
-    share = cast(Engine, _Share(engine, rows[order], own))
+    backend = plan.backend(rows, cells, np.zeros(len(rows), np.intp), len(distinct))
+
+    def share(pairs: Pairs, n_slots: int) -> np.ndarray:
+        """The diffs of the pairs that end in this part."""
+        first, second, slots, weights = pairs.one_by_one().arrays
+        here = np.flatnonzero((second >= own.start) & (second < own.stop))
+        if not len(here):
+            return np.zeros((n_slots, plan.metric.table.n_features))
+        first, second = np.searchsorted(rows, [first[here], second[here]])
+        return backend.sums(Pairs(first, second, slots[here], weights[here]), n_slots)
+
     summing = block_sums_by_row if plan.with_errors else block_sums
-    return tuple(summing(share, plan.rule, merged.open())[:2])
+    diffs, weights, *_ = summing(share, plan.rule, merged.open())
+    return diffs, weights
 
 
-def add_shares(*shares: Any) -> Any:
+def add_shares(*shares: Share) -> Share:
     if shares[0] is None:
         return None
-    return reduce(np.add, (diffs for diffs, _ in shares)), shares[0][1]
+    return reduce(np.add, (share[0] for share in shares if share)), shares[0][1]
 
 
-def conclude(plan: Plan, n_rows: int, total: Any) -> tuple[Sums, Any] | None:
+def conclude(plan: Plan, n_rows: int, total: Share) -> Part | None:
     if total is None:
         return None
     if plan.with_errors:

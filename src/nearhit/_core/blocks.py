@@ -1,4 +1,4 @@
-"""What passes between the engine and a rule, for one block of query rows."""
+"""What passes between a backend and a rule, for one block of query rows."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -14,6 +14,15 @@ Need = Literal["members", "order", "distances"]
 Sorter = Callable[[np.ndarray, np.ndarray, np.ndarray], None]
 
 
+class PairArrays(NamedTuple):
+    """`Pairs` as the kernels take them."""
+
+    first: np.ndarray
+    second: np.ndarray
+    slots: np.ndarray
+    weights: np.ndarray
+
+
 class Pairs(NamedTuple):
     """Each pair of rows adds its weight times its diffs to the sums of one slot.
 
@@ -25,6 +34,18 @@ class Pairs(NamedTuple):
     slots: np.ndarray
     weights: np.ndarray
     sizes: np.ndarray | None = None
+
+    @property
+    def arrays(self) -> PairArrays:
+        return PairArrays(self.first, self.second, self.slots, self.weights)
+
+    @property
+    def run_sizes(self) -> np.ndarray:
+        return np.ones_like(self.first) if self.sizes is None else self.sizes
+
+    def from_both_sides(self) -> tuple[PairArrays, PairArrays]:
+        arrays = self.one_by_one().arrays
+        return arrays, arrays._replace(first=arrays.second, second=arrays.first)
 
     def one_by_one(self) -> "Pairs":
         """An entry for each pair that weighs anything."""
@@ -55,6 +76,10 @@ class Layout:
         self.position = np.empty_like(self.order)
         self.position[self.order] = np.arange(len(groups))
 
+    def at_most(self, k: int) -> int:
+        """No list of neighbours is longer than the largest group."""
+        return min(k, int(self.sizes.max()))
+
     def own_cells(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Where rows meet themselves, in a block of rows × candidates."""
         among = np.flatnonzero(self.groups[rows] >= 0)
@@ -67,13 +92,18 @@ class Distances(NamedTuple):
     rows: np.ndarray
     layout: Layout
     values: np.ndarray
+    sort: Sorter
 
     def of_rows(self, which: np.ndarray) -> "Distances":
-        return Distances(self.rows[which], self.layout, self.values[which])
+        return self._replace(rows=self.rows[which], values=self.values[which])
+
+    def nearest(self, k: int) -> "Neighbors":
+        n_rows = len(self.layout.candidates)
+        return find_candidates(self, k, lambda kth: kth + tie_reach(kth, n_rows))
 
     def select(self, chosen: np.ndarray, with_distances: bool = True) -> "Neighbors":
         """The chosen cells as unsorted lists. No row is its own neighbour."""
-        rows, layout, values = self
+        rows, layout, values, _ = self
         chosen[layout.own_cells(rows)] = False
         flat, row_starts = np.flatnonzero(chosen), np.arange(len(rows)) * values.shape[1]
         ends = np.searchsorted(flat, row_starts[:, None] + layout.ends)
@@ -178,10 +208,10 @@ def tie_reach(distances: np.ndarray | float, n_rows: int) -> np.ndarray:
 
 
 def find_candidates(
-    block: Distances, k: int, reach: Callable[[np.ndarray], np.ndarray], sorter: Sorter
+    block: Distances, k: int, reach: Callable[[np.ndarray], np.ndarray]
 ) -> Neighbors:
     """From full rows of distances, each group's rows up to `reach(the k-th distance)`."""
-    rows, layout, values = block
+    rows, layout, values, sort = block
     chosen = np.ones(values.shape, bool)
     n_lanes = max(4 * k, 128)
     for columns, size in zip(layout.parts, layout.sizes.tolist(), strict=True):
@@ -196,4 +226,4 @@ def find_candidates(
             bounds = np.minimum(bounds, np.iinfo(values.dtype).max).astype(values.dtype)
         np.less_equal(part, bounds[:, None], out=chosen[:, columns])
     found = block.select(chosen)
-    return found.sort(sorter).within(reach(found.at_rank(k - 1)))
+    return found.sort(sort).within(reach(found.at_rank(k - 1)))

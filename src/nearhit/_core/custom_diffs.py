@@ -1,13 +1,44 @@
 """A feature whose diff is an arbitrary function, which need not be symmetric."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from nearhit._core.missing import draw_chances, find_donors
+from nearhit._data.schema import Schema
 from nearhit._data.table import Table
 
 _PAIRS_AT_ONCE = 2**18
+
+
+@dataclass(frozen=True)
+class UserDiff:
+    """The user's function of their own values, as a function of stored ones."""
+
+    schema: Schema
+    feature: int
+    function: Callable[[np.ndarray, np.ndarray], ArrayLike]
+
+    def __call__(self, ours: np.ndarray, theirs: np.ndarray) -> np.ndarray:
+        name = f"diff for {self.schema.label(self.feature)}"
+        try:
+            values = (self.schema.decode(self.feature, side) for side in (ours, theirs))
+            result = np.asarray(self.function(*values), np.float64)
+        except Exception as error:
+            error.add_note(f"This came from the {name}, which gets two arrays of values.")
+            raise
+        if result.shape != ours.shape:
+            raise ValueError(
+                f"The {name} returned shape {result.shape} for arrays of shape {ours.shape}. "
+                "Return one number for each pair of values."
+            )
+        if not (inside := (result >= 0) & (result <= 1)).all():
+            raise ValueError(
+                f"The {name} returned {result[~inside][0]}. Return numbers from 0 to 1."
+            )
+        return result
 
 
 class CustomDiff:
@@ -21,7 +52,7 @@ class CustomDiff:
         labels: np.ndarray,
     ) -> None:
         self.feature, self.function = feature, function
-        self.cells, self.known = table.stored(feature)
+        self.cells, self.known = table.column(feature)
         self.values, found = np.unique(self.cells[self.known], return_inverse=True)
         if self.known.all() or len(self.values) < 2:
             return

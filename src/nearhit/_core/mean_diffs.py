@@ -52,7 +52,7 @@ def mean_distance(metric: Metric) -> float | None:
         return None
     one_set, n_pairs = np.zeros(table.n_rows, np.intp), table.n_rows * (table.n_rows - 1)
     for feature in np.flatnonzero(metric.weights).tolist():
-        cells, column, mean = table.stored(feature)[0], table.place[feature], 0.0
+        cells, column, mean = table.column(feature)[0], table.place[feature], 0.0
         if table.is_nominal[feature]:
             counts = np.bincount(cells)
             mean = 1 - float(counts @ (counts - 1)) / n_pairs

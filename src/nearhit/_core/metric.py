@@ -2,14 +2,13 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from functools import cached_property
 
 import numpy as np
 
 from nearhit._core.custom_diffs import CustomDiff
 from nearhit._core.missing import MissingDiffs, tabulate_missing
 from nearhit._data import scratch
-from nearhit._data.compact import CompactTable
 from nearhit._data.table import Table
 
 DiffFunction = Callable[[np.ndarray, np.ndarray], np.ndarray]
@@ -66,7 +65,7 @@ class Metric:
         dead = equal * slope
         own: dict[int, DiffFunction] = {}
         for column in np.flatnonzero(slope * table.span > STEEPEST):
-            own[int(table.numeric[column])] = partial(_steep_ramp, slope[column], dead[column])
+            own[int(table.numeric[column])] = SteepRamp(slope[column], dead[column])
         return cls(
             table,
             slope,
@@ -87,7 +86,7 @@ class Metric:
         incomplete[list(self.functions)] = False
         if not incomplete.any():
             return None
-        with scratch.on_disk(table.is_mapped):
+        with scratch.on_disk(table.storage.is_mapped):
             return tabulate_missing(
                 table, incomplete, self.labels, self.slope, self.dead, self.ramped
             )
@@ -96,7 +95,7 @@ class Metric:
     def missing_terms(self) -> np.ndarray:
         """The table of `missing_diffs`, as terms of the distance."""
         assert self.missing_diffs is not None
-        with scratch.on_disk(self.table.is_mapped):
+        with scratch.on_disk(self.table.storage.is_mapped):
             return self.missing_diffs.weighted(self.weights, self.p)
 
     @cached_property
@@ -109,9 +108,27 @@ class Metric:
     def reweighted(self, weights: np.ndarray) -> "Metric":
         """The same diffs under other weights. The expected diffs are not computed again."""
         metric = replace(self, weights=weights)
-        if not isinstance(self.table, CompactTable):
-            vars(metric).update(missing_diffs=self.missing_diffs, custom_diffs=self.custom_diffs)
+        cached = vars(self).keys() & {"missing_diffs", "custom_diffs"}
+        vars(metric).update({name: vars(self)[name] for name in cached})
         return metric
+
+    @property
+    def user_diffs(self) -> list[int]:
+        """The features whose diff is a function of the user's."""
+        return [f for f, function in self.functions.items() if not isinstance(function, SteepRamp)]
+
+    def rescaled(self) -> "Metric":
+        """Numbers on the range of the rows at hand, so that a column which was cut is still seen."""
+        table = self.table
+        if not len(table.numeric):
+            return self
+        low = np.nan_to_num(np.fmin.reduce(table.numbers, axis=0).astype(np.float64))
+        span = np.nan_to_num(np.fmax.reduce(table.numbers, axis=0) - low)
+        # A ramp keeps its thresholds, and a sliver of the range would magnify rounding.
+        fixed = self.ramped | ((span > 0) & (span < 1e-100))
+        low, span = np.where(fixed, table.low, low), np.where(fixed, table.span, span)
+        slope = np.where(fixed, self.slope, 1 / np.where(span > 0, span, np.inf))
+        return replace(self, table=replace(table, low=low, span=span), slope=slope)
 
     def on(self, table: Table) -> "Metric":
         """The same metric, on another form of its table."""
@@ -119,7 +136,7 @@ class Metric:
 
     def select(self, features: np.ndarray) -> "Metric":
         """The metric of some features, whose options follow them."""
-        columns = self.table.place[features[~self.table.is_nominal[features]]]
+        columns, _ = self.table.places(features)
         functions = self.functions
         return replace(
             self,
@@ -140,9 +157,12 @@ class Metric:
         return total if self.p == 1 else np.power(total, 1 / self.p, out=total)
 
 
-def is_steep_ramp(function: DiffFunction) -> bool:
-    return isinstance(function, partial) and function.func is _steep_ramp
+@dataclass(frozen=True)
+class SteepRamp:
+    """A ramp as a function of unscaled numbers."""
 
+    slope: float
+    dead: float
 
-def _steep_ramp(slope: float, dead: float, x: np.ndarray, y: np.ndarray) -> np.ndarray:
-    return ramp_diff(np.abs(x.astype(np.float64) - y), slope, dead)
+    def __call__(self, x: np.ndarray, y: np.ndarray) -> np.ndarray:
+        return ramp_diff(np.abs(x.astype(np.float64) - y), self.slope, self.dead)

@@ -11,6 +11,7 @@ from scipy import sparse
 from nearhit._data import scratch
 from nearhit._data.table import Table
 from nearhit._utils.memory import require_memory
+from nearhit._utils.messages import Option
 
 _CELLS_AT_ONCE = 2**15
 
@@ -142,9 +143,11 @@ def tabulate_missing(
     offsets = n_cells + np.cumsum(sizes) - sizes
     n_slots = int(n_cells + sizes.sum())
     require_memory(
-        0 if table.is_mapped else (12 * n_donors + 9) * n_slots,
+        0 if table.storage.is_mapped else (12 * n_donors + 9) * n_slots,
         f"Expecting the missing values of {n_donors} class(es) in {int(incomplete.sum()):,} columns",
-        "Give missing='pooled', fewer rows or columns, or a memory-mapped array.",
+        "Give ",
+        Option("missing", "pooled"),
+        ", fewer rows or columns, or a memory-mapped array.",
     )
     diffs = scratch.empty((n_donors, n_slots), np.float64)
     is_missing, from_lowest = scratch.empty((n_slots,), bool), scratch.empty((n_slots,), np.float64)

@@ -75,6 +75,7 @@ def as_array(data: Any, name: str) -> np.ndarray:
 
 def require_plain(X: Any, purpose: str) -> None:
     """Refuse, by name, what would have to make sparse data dense or unpack a genome."""
+    refuse_dask(X, purpose)
     if is_sparse(X):
         raise refusal(purpose)
     if isinstance(X, Genotypes):

@@ -1,13 +1,17 @@
 """Turn pieces of the input into the narrowest numbers and codes that hold them exactly."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from nearhit._data import scratch
 from nearhit._data.containers import Piece, Source, missing_cells
-from nearhit._data.table import Table, find_features, label, read_only, safe_powers
+from nearhit._data.dense import Dense, read_only
+from nearhit._data.schema import find_features, label, safe_powers
+from nearhit._data.table import Table
+from nearhit._utils.types import Categorical
 
 _CELLS_IN_CACHE = 2**16
 
@@ -21,7 +25,9 @@ class _Numbers(NamedTuple):
     unit: np.ndarray | float = 1.0
 
 
-def encode(source: Source, categorical_features: Any = "auto") -> Table:
+def encode(
+    source: Source, categorical_features: Categorical = "auto", is_mapped: bool = False
+) -> Table:
     check_size(source)
     is_nominal = declared_nominal(categorical_features, source)
     for piece in source.pieces:
@@ -34,15 +40,13 @@ def encode(source: Source, categorical_features: Any = "auto") -> Table:
 
     missing = np.zeros(source.n_features, np.int64)
     low, high, origin, unit = np.zeros((4, source.n_features))
-    n_codes = np.zeros(source.n_features, np.int64)
     originals: dict[int, Any] = {}
     number_parts, code_parts = [], []
     for piece in _split_by_kind(source.pieces, is_nominal):
         features = piece.features
         if piece.is_nominal:
             codes = _encode_nominal(piece, originals)
-            least, greatest = _extremes(codes)
-            n_codes[features] = greatest.astype(np.int64) + 1
+            least, high[features] = _extremes(codes)
             missing[features] = _count(codes, lambda block: block < 0) if least.min() < 0 else 0
             code_parts.append((features, codes))
         else:
@@ -52,19 +56,12 @@ def encode(source: Source, categorical_features: Any = "auto") -> Table:
             number_parts.append((features, part.values))
 
     numeric = ~is_nominal
-    return Table(
-        names=source.names,
-        is_nominal=is_nominal,
-        missing=missing,
-        numbers=_join(number_parts, numeric, source.n_rows),
-        low=low[numeric],
-        span=(high - low)[numeric],
-        origin=origin[numeric],
-        unit=unit[numeric],
-        codes=_join(code_parts, is_nominal, source.n_rows),
-        n_codes=n_codes[is_nominal],
-        originals=originals,
+    blocks = (
+        _join(number_parts, numeric, source.n_rows),
+        _join(code_parts, is_nominal, source.n_rows),
     )
+    table = Table.of(Dense(is_nominal, *blocks, is_mapped), source.names, low, high, missing)
+    return replace(table, origin=origin[numeric], unit=unit[numeric], originals=originals)
 
 
 def factorize(cells: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -95,7 +92,7 @@ def check_size(source: Source) -> None:
         )
 
 
-def declared_nominal(option: Any, source: Source) -> np.ndarray:
+def declared_nominal(option: Categorical, source: Source) -> np.ndarray:
     count = source.n_features
     if option is None or (isinstance(option, str) and option in ("auto", "all")):
         return np.full(count, option == "all")

@@ -1,15 +1,18 @@
 """Genotypes as users hold them, and as the engine does."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NoReturn, Self
 
 import numpy as np
 
 from nearhit._data import planes as bits
-from nearhit._data.compact import CompactColumns, CompactTable, describe, split_key
-from nearhit._data.table import Table, find_features
+from nearhit._data.compact import CompactColumns, split_key
+from nearhit._data.schema import find_features
+from nearhit._data.storage import ALL, Bounds, Storage, ValueCounts, mix, position_keys
+from nearhit._data.table import Table
 from nearhit._utils.memory import require_memory
+from nearhit._utils.messages import SELECT_FIRST, Message
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -31,6 +34,17 @@ class Genotypes(CompactColumns):
         `FID`, `IID`, `PAT`, `MAT` and `SEX`, as text.
     additive : bool
         Whether a call counts as a number, and not as a category.
+
+    See Also
+    --------
+    read_plink : Reads them from a PLINK fileset.
+
+    Examples
+    --------
+    >>> import nearhit
+    >>> X, y = nearhit.read_plink("examples/study.bed")
+    >>> X[:100, :30]
+    <Genotypes of 100 people × 30 variants, nominal>
     """
 
     def __init__(
@@ -73,7 +87,8 @@ class Genotypes(CompactColumns):
         require_memory(
             self.shape[0] * self.shape[1] * max(4, np.dtype(dtype or "f4").itemsize + 4),
             "An array of {:,} people × {:,} variants".format(*self.shape),
-            "Keep the best variants first, with a scorer's transform.",
+            SELECT_FIRST,
+            ".",
         )
         calls = bits.calls_of(self._planes, np.arange(self.shape[1]))
         if np.dtype(dtype).kind in "iub" and np.isnan(calls).any():
@@ -93,29 +108,19 @@ class Genotypes(CompactColumns):
 
 def require_few_calls(n_people: int, n_variants: int, purpose: str) -> None:
     if n_people * n_variants > MOST_UNPACKED:
-        raise ValueError(
-            f"{purpose} can't work on packed genotypes, and {n_people:,} people × {n_variants:,} "
-            f"variants are over the {MOST_UNPACKED:,} calls that are unpacked for it. Keep the "
-            "best variants first, with a scorer's transform."
+        fault = (
+            f" can't work on packed genotypes, and {n_people:,} people × {n_variants:,} "
+            f"variants are over the {MOST_UNPACKED:,} calls that are unpacked for it. "
         )
+        raise ValueError(Message(purpose, fault, SELECT_FIRST, "."))
 
 
 @dataclass(frozen=True)
-class GenomeTable(CompactTable):
+class Packed(Storage):
     """`planes` holds the calls, and `counts` how often each variant has 0, 1 and 2."""
 
     planes: np.ndarray
     counts: np.ndarray
-
-    @classmethod
-    def build(
-        cls, planes: np.ndarray, names: Sequence[str], is_nominal: np.ndarray
-    ) -> "GenomeTable":
-        counts = bits.count_calls(planes, len(names))
-        low = (counts > 0).argmax(axis=1)
-        high = (np.arange(3) * (counts > 0)).max(axis=1)
-        missing = len(planes) - counts.sum(axis=1)
-        return cls(**describe(names, is_nominal, missing, low, high), planes=planes, counts=counts)
 
     @property
     def n_rows(self) -> int:
@@ -125,31 +130,46 @@ class GenomeTable(CompactTable):
     def varies(self) -> np.ndarray:
         return np.count_nonzero(self.counts, axis=1) > 1
 
-    @property
-    def may_identify(self) -> np.ndarray:
-        return np.zeros(0, np.intp)
+    def cells(self, features: np.ndarray, rows: slice = ALL) -> np.ndarray:
+        return bits.calls_of(self.planes[rows], features)
 
-    def cells(self, features: np.ndarray) -> np.ndarray:
-        return bits.calls_of(self.planes, features)
+    def count_missing(self) -> np.ndarray:
+        return self.n_rows - self.counts.sum(axis=1)
 
-    def plain(self, purpose: str) -> Table:
-        require_few_calls(self.n_rows, self.n_features, purpose)
-        return self.unpacked()
+    def value_counts(self, features: np.ndarray) -> Iterator[ValueCounts]:
+        counts = self.counts[features]
+        starts = np.append(0, np.count_nonzero(counts, axis=1).cumsum())
+        yield ValueCounts(starts, counts.nonzero()[1].astype(np.float64), counts[counts > 0])
 
-    def select(self, features: np.ndarray) -> "GenomeTable":
+    def select(self, features: np.ndarray) -> Self:
         planes, counts = bits.take_variants(self.planes, features), self.counts[features]
-        return replace(self, **self._described(features), planes=planes, counts=counts)
+        return replace(self, is_nominal=self.is_nominal[features], planes=planes, counts=counts)
 
-    def take(self, rows: np.ndarray) -> "GenomeTable":
+    def take(self, rows: np.ndarray) -> Self:
         counts = bits.count_calls(self.planes, self.n_features, rows)
-        missing = len(rows) - counts.sum(axis=1)
-        return replace(self, planes=self.planes[rows], counts=counts, missing=missing)
+        return replace(self, planes=self.planes[rows], counts=counts)
 
-    def shuffled(self, moving: np.ndarray, shuffle: np.ndarray) -> "GenomeTable":
+    def shuffled(self, moving: np.ndarray, order: np.ndarray) -> Self:
         if not moving.any():
             return self
         mask = bits.as_mask(moving, self.planes.shape[2])
         planes, words = self.planes.copy(), np.flatnonzero(mask)
         part = planes[:, :, words]
-        planes[:, :, words] = (part & ~mask[words]) | (part[shuffle] & mask[words])
+        planes[:, :, words] = (part & ~mask[words]) | (part[order] & mask[words])
         return replace(self, planes=planes)
+
+    def clipped(self, bounds: Bounds) -> NoReturn:
+        raise AssertionError("Calls of 0, 1 and 2 have no far outlier, and make no ID.")
+
+    def row_hashes(self) -> np.ndarray:
+        keys = position_keys(self.planes[0].size)
+        return np.array([mix(person.ravel()) @ keys for person in self.planes])
+
+    def check_unpacking(self, purpose: str) -> None:
+        require_few_calls(self.n_rows, self.n_features, purpose)
+
+
+def encode_genotypes(X: Genotypes, is_nominal: np.ndarray) -> Table:
+    counts = bits.count_calls(X._planes, X.shape[1])
+    low, high = (counts > 0).argmax(axis=1), (np.arange(3) * (counts > 0)).max(axis=1)
+    return Table.of(Packed(is_nominal, X._planes, counts), X.columns.tolist(), low, high)

@@ -7,7 +7,7 @@ import numpy as np
 
 from nearhit._data.containers import Piece, Source, missing_cells
 from nearhit._data.encoding import factorize
-from nearhit._data.table import Table, read_only
+from nearhit._data.table import Table
 
 
 def encode_like(table: Table, source: Source, *, clip: bool = True) -> Table:
@@ -32,25 +32,15 @@ def encode_like(table: Table, source: Source, *, clip: bool = True) -> Table:
     if clip:
         np.clip(numbers, table.low, table.low + table.span, out=numbers)
     n_codes = np.maximum(table.n_codes, codes.max(axis=0, initial=-1) + 1)
-    missing = np.zeros_like(table.missing)
-    missing[table.numeric], missing[table.nominal] = np.isnan(numbers).sum(0), (codes < 0).sum(0)
-    return replace(
-        table,
-        missing=missing,
-        numbers=read_only(numbers),
-        codes=read_only(codes.astype(np.int8) if n_codes.max(initial=0) <= 128 else codes),
-        n_codes=n_codes,
-    )
+    codes = codes.astype(np.int8) if n_codes.max(initial=0) <= 128 else codes
+    new = table.holding(numbers, codes)
+    return replace(new, missing=new.storage.count_missing(), n_codes=n_codes)
 
 
 def stack(table: Table, new: Table) -> Table:
     """The training rows, followed by rows from `encode_like`."""
-    return replace(
-        new,
-        missing=table.missing + new.missing,
-        numbers=read_only(np.vstack([table.numbers, new.numbers])),
-        codes=read_only(np.vstack([table.codes, new.codes])),
-    )
+    both = new.holding(np.vstack([table.numbers, new.numbers]), np.vstack([table.codes, new.codes]))
+    return replace(both, missing=table.missing + new.missing)
 
 
 def without_rows(table: Table) -> Table:
@@ -59,7 +49,7 @@ def without_rows(table: Table) -> Table:
     # One row of missing values and stand-ins still tells the empty columns from the rest.
     numbers = np.where(empty[table.numeric], np.nan, table.low)[None]
     codes = np.where(empty[table.nominal], -1, 0).astype(table.codes.dtype)[None]
-    return replace(table, missing=empty.astype(np.int64), numbers=numbers, codes=codes)
+    return replace(table.holding(numbers, codes), missing=empty.astype(np.int64))
 
 
 def _codes(table: Table, feature: int, cells: np.ndarray) -> np.ndarray:

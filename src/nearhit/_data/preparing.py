@@ -1,4 +1,4 @@
-"""Choose the table that suits a container: genotypes and sparse data stay compact."""
+"""Choose the storage that suits a container: genotypes and sparse data stay compact."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -10,9 +10,10 @@ from scipy import sparse
 from nearhit._data import scratch
 from nearhit._data.containers import Source, check_dimensions, pandas_names, read_features
 from nearhit._data.encoding import check_size, declared_nominal, encode
-from nearhit._data.genotypes import GenomeTable, Genotypes
-from nearhit._data.sparse import SparseColumns, SparseTable, encode_matrix, is_sparse_frame
-from nearhit._data.table import Table, label
+from nearhit._data.genotypes import Genotypes, encode_genotypes
+from nearhit._data.schema import label
+from nearhit._data.sparse import SparseColumns, encode_matrix, is_sparse_frame
+from nearhit._data.table import Table
 
 
 def prepare(X: Any, categorical_features: Any = "auto") -> Table:
@@ -20,7 +21,7 @@ def prepare(X: Any, categorical_features: Any = "auto") -> Table:
     if isinstance(X, Genotypes):
         names = X.columns.tolist()
         is_nominal = _declared(X.shape, names, categorical_features) | (not X.additive)
-        return GenomeTable.build(X._planes, names, is_nominal)
+        return encode_genotypes(X, is_nominal)
     if sparse.issparse(X):
         is_nominal = _declared(X.shape, None, categorical_features) | (X.dtype == bool)
         return encode_matrix(X, None, is_nominal)
@@ -31,7 +32,7 @@ def prepare(X: Any, categorical_features: Any = "auto") -> Table:
     source = read_features(X)
     is_mapped = any(scratch.is_mapped(piece.values) for piece in source.pieces)
     with scratch.on_disk(is_mapped):
-        return replace(encode(source, categorical_features), is_mapped=is_mapped)
+        return encode(source, categorical_features, is_mapped)
 
 
 def _declared(shape: Sequence[int], names: list[str] | None, option: Any) -> np.ndarray:
@@ -41,7 +42,7 @@ def _declared(shape: Sequence[int], names: list[str] | None, option: Any) -> np.
     return declared_nominal(option, source)
 
 
-def _from_columns(X: SparseColumns, option: Any) -> SparseTable:
+def _from_columns(X: SparseColumns, option: Any) -> Table:
     names, has_labels = X.columns.tolist(), np.array([each is not None for each in X.categories])
     table = encode_matrix(X.matrix, names, _declared(X.shape, names, option) | has_labels)
     arrays = {id(each): np.array(each, object) for each in X.categories}
@@ -49,7 +50,7 @@ def _from_columns(X: SparseColumns, option: Any) -> SparseTable:
     return replace(table, originals={**table.originals, **labels})
 
 
-def _from_frame(frame: Any, option: Any) -> SparseTable:
+def _from_frame(frame: Any, option: Any) -> Table:
     """A sparse column's fill value becomes 0. The frame's other columns are stored in full."""
     import pandas as pd
 
@@ -77,7 +78,7 @@ def _from_frame(frame: Any, option: Any) -> SparseTable:
             continue
         series = series.sparse.to_dense() if hasattr(series, "sparse") else series
         column = encode(read_features(series.to_frame(str(name))), is_nominal[[feature]])
-        cells, known = column.stored(0)
+        cells, known = column.column(0)
         rows.append(np.arange(len(cells)))
         values.append(np.where(known, cells.astype(np.float64), np.nan))
         is_nominal[feature] = column.is_nominal[0]

@@ -1,17 +1,20 @@
 """Sparse matrices and sparse data frames, as a table that stores no zero."""
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
 
-from nearhit._data.compact import CompactColumns, CompactTable, describe, split_key
-from nearhit._data.table import Table, label, safe_powers
+from nearhit._data.compact import CompactColumns, split_key
+from nearhit._data.schema import label, safe_powers
+from nearhit._data.storage import ALL, Bounds, Storage, ValueCounts, hash_floats, position_keys
+from nearhit._data.table import Table
 from nearhit._utils.memory import require_memory
+from nearhit._utils.messages import SELECT_FIRST, Message, Wording
 
 _MOST_OWN_CODES = 2**15
 
@@ -50,16 +53,16 @@ def is_sparse(X: Any) -> bool:
 
 
 def refusal(purpose: str) -> ValueError:
-    return ValueError(
-        f"{purpose} can't work on sparse data, which is never made dense unasked. Keep the best "
-        "columns first, with a scorer's transform, and give those as a dense "
-        "table: X.toarray(), or X.sparse.to_dense() for a data frame."
+    fault = " can't work on sparse data, which is never made dense unasked. "
+    dense = Wording(
+        "a dense table: X.toarray(), or X.sparse.to_dense() for a data frame", "a .csv file"
     )
+    return ValueError(Message(purpose, fault, SELECT_FIRST, ", and give those as ", dense, "."))
 
 
 @dataclass(frozen=True)
-class SparseTable(CompactTable):
-    """`matrix` holds numbers and codes alike, sorted, with NaN for a missing value. The rest are 0."""
+class Sparse(Storage):
+    """`matrix` holds numbers and codes alike, sorted, with NaN where missing. The rest are 0."""
 
     matrix: sparse.csr_array
 
@@ -76,31 +79,65 @@ class SparseTable(CompactTable):
         low, high = _extremes(self.by_column)
         return high > low
 
-    @property
-    def may_identify(self) -> np.ndarray:
-        return np.flatnonzero(np.diff(self.by_column.indptr) >= 0.9 * self.n_rows)
+    def cells(self, features: np.ndarray, rows: slice = ALL) -> np.ndarray:
+        return self.by_column[:, features][rows].toarray()
 
-    def cells(self, features: np.ndarray) -> np.ndarray:
-        return self.by_column[:, features].toarray()
+    def count_missing(self) -> np.ndarray:
+        return _count_missing(self.matrix)
 
-    def plain(self, purpose: str) -> Table:
-        raise refusal(purpose)
+    def value_counts(self, features: np.ndarray) -> Iterator[ValueCounts]:
+        columns = self.by_column[:, features]
+        sizes, numbers = np.diff(columns.indptr), np.arange(len(features))
+        distinct, ranks = np.unique(np.append(columns.data, 0), return_inverse=True)
+        # Features × distinct values, in which SciPy adds up the repeats. The zeros come last.
+        owners = np.append(numbers.repeat(sizes), numbers)
+        ranks = np.append(ranks[:-1], np.full(len(features), ranks[-1]))
+        counts = np.append(np.ones(columns.nnz, np.int64), self.n_rows - sizes)
+        found = sparse.csr_array(
+            (counts * (distinct == distinct)[ranks], (owners, ranks)),
+            (len(features), len(distinct)),
+        )
+        found.sum_duplicates()
+        found.eliminate_zeros()
+        yield ValueCounts(found.indptr, distinct[found.indices], found.data)
 
-    def select(self, features: np.ndarray) -> "SparseTable":
+    def select(self, features: np.ndarray) -> Self:
         matrix = self.by_column[:, features].tocsr()
-        return replace(self, **self._described(features), matrix=matrix)
+        return replace(self, is_nominal=self.is_nominal[features], matrix=matrix)
 
-    def take(self, rows: np.ndarray) -> "SparseTable":
-        matrix = self.matrix[rows]
-        return replace(self, matrix=matrix, missing=_count_missing(matrix))
+    def take(self, rows: np.ndarray) -> Self:
+        return replace(self, matrix=self.matrix[rows])
 
-    def shuffled(self, moving: np.ndarray, shuffle: np.ndarray) -> "SparseTable":
+    def shuffled(self, moving: np.ndarray, order: np.ndarray) -> Self:
         cells = self.matrix.tocoo()
-        rows = np.where(moving[cells.col], np.argsort(shuffle)[cells.row], cells.row)
+        rows = np.where(moving[cells.col], np.argsort(order)[cells.row], cells.row)
         return replace(self, matrix=sparse.csr_array((cells.data, (rows, cells.col)), cells.shape))
 
+    def clipped(self, bounds: Bounds) -> tuple[Self, np.ndarray]:
+        low, high = np.outer([-np.inf, np.inf], np.ones(self.n_features))
+        low[bounds.features], high[bounds.features] = bounds.low, bounds.high
+        shifts, matrix = np.clip(0, low, high), self.matrix.copy()  # a clipped zero must stay 0
+        features = matrix.indices
+        matrix.data = np.clip(matrix.data, low[features], high[features]) - shifts[features]
+        matrix.eliminate_zeros()
+        return replace(self, matrix=matrix), shifts[bounds.features]
 
-def encode_matrix(matrix: Any, names: Sequence[str] | None, is_nominal: np.ndarray) -> SparseTable:
+    def column_hashes(self, features: np.ndarray, rows: slice, low: np.ndarray) -> np.ndarray:
+        return _hash_rows(self.matrix[rows].T)[features]
+
+    def row_hashes(self) -> np.ndarray:
+        return _hash_rows(self.matrix)
+
+    def check_unpacking(self, purpose: str) -> None:
+        raise refusal(purpose)
+
+
+def _hash_rows(matrix: sparse.csr_array | sparse.csc_array) -> np.ndarray:
+    hashed = type(matrix)((hash_floats(matrix.data), matrix.indices, matrix.indptr), matrix.shape)
+    return hashed @ position_keys(matrix.shape[1])
+
+
+def encode_matrix(matrix: Any, names: Sequence[str] | None, is_nominal: np.ndarray) -> Table:
     """Entries of one cell add up, as in `toarray`. The given matrix is left as it is."""
     if matrix.dtype.kind == "c":
         raise ValueError("Complex data not supported: X is complex. Give its real part.")
@@ -130,10 +167,8 @@ def encode_matrix(matrix: Any, names: Sequence[str] | None, is_nominal: np.ndarr
     power = safe_powers(np.maximum(-low, high))
     columns.data = np.ldexp(values, -power[features])
     low, high = np.ldexp(low, -power), np.ldexp(high, -power)
-    rows = columns.tocsr()
-    described = describe(names, is_nominal, _count_missing(rows), low, high)
-    described |= {"unit": np.ldexp(1.0, power[~is_nominal]), "originals": originals}
-    return SparseTable(**described, matrix=rows)
+    table = Table.of(Sparse(is_nominal, columns.tocsr()), names, low, high)
+    return replace(table, unit=np.ldexp(1.0, power[~is_nominal]), originals=originals)
 
 
 def _encode_categories(

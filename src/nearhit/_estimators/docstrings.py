@@ -1,7 +1,9 @@
-"""What exported estimators share: the text for common options, and their address."""
+"""The parts that estimators' docstrings share."""
 
 import inspect
 from typing import TypeVar
+
+from nearhit._estimators import distance_options
 
 T = TypeVar("T", bound=type)
 
@@ -12,27 +14,11 @@ n_features_to_select : int, float or None, default=None
 threshold : float or None, default=None
     The lowest score that is kept."""
 
-SCORING = """\
-categorical_features : "auto", "all", or a list of names, indices or Booleans, default="auto"
-    Text, categorical and Boolean columns are always nominal. This names numbers that are too.
-ramp : bool, (float, float) or mapping, default=False
-    Numeric differences up to a first threshold count as 0, and from a second on as 1. True is
-    5% and 10% of each range, and a pair gives other shares; both also apply to a numeric target.
-    A mapping gives single features two thresholds in their own units.
-p : float, default=1
-    The power of the distance: 1 is Manhattan and 2 is Euclidean.
-feature_weights : array-like, mapping or None, default=None
-    Each feature's weight in the distance. They shape the search only.
-diff : function, mapping or None, default=None
-    Your own diff, for all features or by feature. It gets two equally long arrays of known values,
-    the query rows' and their neighbours', and returns numbers from 0 to 1. It may be asymmetric.
-missing : {"class", "pooled"}, default="class"
-    A missing value stands for a random known value of its column: from the row's class, or from all rows.
-    Regression always pools.
+RUNNING = """\
 n_iterations : int or None, default=None
-    How many rows, drawn without replacement, ask for neighbours. None is all of them.
+    How many query rows to draw, without replacement. None takes every row.
 max_time : float or None, default=None
-    Seconds after which no further rows ask, in random order. Reading the table comes on top.
+    Seconds after which no further query rows are drawn. Reading the table comes on top.
 random_state : int, generator or None, default=0
     Seeds that draw.
 n_jobs : int or None, default=None
@@ -41,14 +27,14 @@ device : {"cpu", "cuda", "dask"}, default="cpu"
     "cuda" finds neighbours and adds up diffs on an NVIDIA GPU, with the same scores. It needs
     the `cuda` extra, and takes no `diff`. "dask" sends a table in memory to the cluster of the open
     Dask client, where a Dask array or data frame is scored in any case.
-verbose : bool, default=False
-    Show the backend and progress on standard error."""
+verbose : bool or "auto", default=False
+    Show the backend and progress on standard error. "auto" shows the progress of slow steps only."""
 
 FITTED = """\
 feature_importances_ : ndarray of shape (n_features,)
     The scores.
 top_features_ : ndarray of shape (n_features,)
-    All feature indices, best first.
+    All feature indices, best first. IDs, and constant or empty columns, come last.
 is_categorical_ : ndarray of shape (n_features,)
     Which features were taken as nominal.
 classes_ : ndarray of shape (n_classes,)
@@ -60,14 +46,35 @@ feature_names_in_ : ndarray of shape (n_features,)
 
 SECTIONS = {
     "selection": SELECTION,
-    "scoring": SCORING,
+    "scoring": f"{distance_options.DESCRIPTION}\n{RUNNING}",
     "fitted": FITTED,
+    "adjusted": """\
+ramp_ : False, (float, float) or mapping
+    The ramp that was used.
+is_clipped_ : ndarray of shape (n_features,)
+    Which features had far outliers clipped.
+target_is_clipped_ : bool
+    Whether a numeric target had.
+is_id_ : ndarray of shape (n_features,)
+    Which features were left out as IDs. They score 0, and are never selected.
+copy_of_ : ndarray of shape (n_features,)
+    The first feature with the same cells, which for most is the feature itself.""",
+    "paper": """\
+M. Robnik-Šikonja and I. Kononenko, "Theoretical and Empirical Analysis of ReliefF and RReliefF",
+Machine Learning 53, 2003.""",
+    "benchmark_paper": """\
+R. Urbanowicz, R. Olson, P. Schmitt, M. Meeker and J. Moore, "Benchmarking relief-based feature
+selection methods for bioinformatics data mining", 2018.""",
+    "xor": """\
+>>> import nearhit, numpy as np
+>>> X = np.random.default_rng(0).uniform(-1, 1, size=(300, 6))
+>>> y = X[:, 1] * X[:, 4] > 0  # neither feature says anything alone""",
     "sampled": """\
 n_rows_used_ : int
-    How many rows asked for neighbours.
+    How many query rows there were.
 standard_errors_ : ndarray of shape (n_features,)
     How far sampling those rows may have moved each score from that of all rows. They say nothing
-    of other data. 0 if all rows asked; NaN for a sample under `n_neighbors="best"`.""",
+    of other data. 0 without sampling; NaN for a sample under `n_neighbors="best"`.""",
     "estimator": """\
 estimator : scorer or None, default=None
     The method and its scoring options. None is ReliefF for classes and RReliefF for numbers.""",
@@ -85,12 +92,8 @@ cost_matrix : array-like, data frame or None, default=None
 }
 
 
-def public(estimator: T) -> T:
-    """Fill in the docstring's shared sections, such as {scoring}, and give the class its address.
-
-    Pickles then name `nearhit.ReliefF`, and keep opening when private modules move.
-    """
-    estimator.__module__ = "nearhit"
+def documented(estimator: T) -> T:
+    """Fill in the docstring's shared sections, such as {scoring}."""
     text = inspect.cleandoc(estimator.__doc__ or "")
     for name, section in SECTIONS.items():
         text = text.replace(f"{{{name}}}", section)

@@ -1,23 +1,27 @@
 """The methods of Robnik-Šikonja and Kononenko (2003), which take the k nearest rows."""
 
+from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from nearhit._data.target import Target
+from nearhit._data.target import Target, prepare_target
 from nearhit._estimators.class_options import class_prior, cost_matrix
-from nearhit._estimators.docstrings import public
-from nearhit._estimators.metric_options import target_diff
+from nearhit._estimators.docstrings import documented
 from nearhit._estimators.scorer import Scorer
 from nearhit._scoring.rules import costs
 from nearhit._scoring.rules.best_k import BestK
 from nearhit._scoring.rules.nearest import ByGroup, HitOrMiss, prior_factors, regression
 from nearhit._scoring.rules.neighbor_weights import NeighborWeights
-from nearhit._scoring.rules.rule import Rule
+from nearhit._scoring.rules.rule import NumberDiff, Rule
 from nearhit._utils import options
+from nearhit._utils.types import Labels
 
 
-@public
+@documented
+@dataclass(eq=False, repr=False, kw_only=True)
 class Relief(Scorer):
     """Score features by each row's nearest hit and nearest miss (Kira and Rendell 1992).
 
@@ -33,44 +37,39 @@ class Relief(Scorer):
     Attributes
     ----------
     {fitted}
+    {adjusted}
     {sampled}
+
+    See Also
+    --------
+    ReliefF : Takes several neighbours, and so is steadier.
+
+    References
+    ----------
+    {paper}
+
+    Examples
+    --------
+    {xor}
+    >>> nearhit.Relief(2).fit(X, y).get_support(indices=True)
+    array([1, 4])
     """
 
-    cost_matrix: Any
-
-    def __init__(
-        self,
-        n_features_to_select: float | None = None,
-        *,
-        threshold: float | None = None,
-        cost_matrix: Any = None,
-        categorical_features: Any = "auto",
-        ramp: Any = False,
-        p: float = 1,
-        feature_weights: Any = None,
-        diff: Any = None,
-        missing: str = "class",
-        n_iterations: int | None = None,
-        max_time: float | None = None,
-        random_state: Any = 0,
-        n_jobs: int | None = None,
-        device: str = "cpu",
-        verbose: bool = False,
-    ) -> None:
-        self._store(locals())
+    cost_matrix: ArrayLike | None = None
 
     def _rule(self, target: Target) -> Rule:
         factors = np.ones((len(target.counts), 2))
-        if self.cost_matrix is not None:
-            factors = costs.kukar_factors(cost_matrix(self.cost_matrix, target), target.counts)
+        if (matrix := cost_matrix(self.cost_matrix, target)) is not None:
+            factors = costs.kukar_factors(matrix, target.counts)
         return HitOrMiss(target.values, 1, factors)
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class _KNearest(Scorer):
-    n_neighbors: Any
-    neighbor_weights: Any
-    sigma: Any
-    tied_ranks: Any
+    n_neighbors: int | str = 10
+    neighbor_weights: str = "uniform"
+    sigma: float = 20
+    tied_ranks: str = "average"
 
     @property
     def _is_best(self) -> bool:
@@ -81,14 +80,15 @@ class _KNearest(Scorer):
             raise options.refuse("n_neighbors", self.n_neighbors, "a whole number, or 'best'")
         kinds = ("uniform", "rank", "distance", "squared_distance")
         return NeighborWeights(
-            1 if self._is_best else options.count("n_neighbors", self.n_neighbors),
+            10 if self._is_best else options.count("n_neighbors", self.n_neighbors),
             options.choice("neighbor_weights", self.neighbor_weights, kinds),
             options.positive("sigma", self.sigma),
             options.choice("tied_ranks", self.tied_ranks, ("average", "min")),
         )
 
 
-@public
+@documented
+@dataclass(eq=False, repr=False, kw_only=True)
 class ReliefF(_KNearest):
     """Score features for classification by each row's k nearest rows of every class.
 
@@ -106,7 +106,7 @@ class ReliefF(_KNearest):
     sigma : float, default=20
         How fast rank weights fall.
     tied_ranks : {"average", "min"}, default="average"
-        Tied rows share the weights of their places, or all start from that of the first.
+        Tied rows share the weights of their ranks, or all start from that of the first.
     class_prior : array-like, mapping or None, default=None
         The classes' probabilities, which weigh the misses. None takes their shares of the rows.
     {cost_matrix}
@@ -121,7 +121,17 @@ class ReliefF(_KNearest):
     Attributes
     ----------
     {fitted}
+    {adjusted}
     {sampled}
+
+    See Also
+    --------
+    RReliefF : The same for a numeric target.
+    SelectSignificant : Which of the scores are higher than chance.
+
+    References
+    ----------
+    {paper}
 
     Examples
     --------
@@ -131,45 +141,16 @@ class ReliefF(_KNearest):
     array([ 0.5, -0.5])
     """
 
-    class_prior: Any
-    cost_matrix: Any
-    cost_rule: Any
-    merit: Any
-
-    def __init__(
-        self,
-        n_features_to_select: float | None = None,
-        *,
-        threshold: float | None = None,
-        n_neighbors: int | str = 10,
-        neighbor_weights: str = "uniform",
-        sigma: float = 20,
-        tied_ranks: str = "average",
-        class_prior: Any = None,
-        cost_matrix: Any = None,
-        cost_rule: str = "expected",
-        merit: bool = False,
-        categorical_features: Any = "auto",
-        ramp: Any = False,
-        p: float = 1,
-        feature_weights: Any = None,
-        diff: Any = None,
-        missing: str = "class",
-        n_iterations: int | None = None,
-        max_time: float | None = None,
-        random_state: Any = 0,
-        n_jobs: int | None = None,
-        device: str = "cpu",
-        verbose: bool = False,
-    ) -> None:
-        self._store(locals())
+    class_prior: ArrayLike | Mapping[Any, float] | None = None
+    cost_matrix: ArrayLike | None = None
+    cost_rule: str = "expected"
+    merit: bool = False
 
     def _rule(self, target: Target) -> Rule:
         prior, labels = class_prior(self.class_prior, target), target.values
         factors, class_diff = prior_factors(prior), None
         cost_rule = options.choice("cost_rule", self.cost_rule, costs.COST_RULES)
-        if self.cost_matrix is not None:
-            matrix = cost_matrix(self.cost_matrix, target)
+        if (matrix := cost_matrix(self.cost_matrix, target)) is not None:
             if not (prior @ matrix @ prior):
                 raise ValueError(
                     "cost_matrix has costs only where class_prior is 0. Change either."
@@ -186,14 +167,15 @@ class ReliefF(_KNearest):
 
     def _query_rows(self, target: Target) -> np.ndarray | None:
         rows = super()._query_rows(target)
-        if self.cost_matrix is None or self.cost_rule != "sample":
+        if self.cost_rule != "sample" or (matrix := cost_matrix(self.cost_matrix, target)) is None:
             return rows
-        matrix, prior = cost_matrix(self.cost_matrix, target), class_prior(self.class_prior, target)
+        prior = class_prior(self.class_prior, target)
         count, rng = self._n_queries(len(target.values)), options.generator(self.random_state)
         return costs.sample_by_cost(target.values, costs.costly_prior(matrix, prior), count, rng)
 
 
-@public
+@documented
+@dataclass(eq=False, repr=False, kw_only=True)
 class RReliefF(_KNearest):
     """Score features for regression by each row's k nearest rows.
 
@@ -210,50 +192,43 @@ class RReliefF(_KNearest):
     sigma : float, default=20
         How fast rank weights fall.
     tied_ranks : {"average", "min"}, default="average"
-        Tied rows share the weights of their places, or all start from that of the first.
+        Tied rows share the weights of their ranks, or all start from that of the first.
     {scoring}
 
     Attributes
     ----------
     {fitted}
+    {adjusted}
     {sampled}
+
+    See Also
+    --------
+    ReliefF : The same for classes.
+
+    References
+    ----------
+    {paper}
+
+    Examples
+    --------
+    {xor}
+    >>> nearhit.RReliefF(2).fit(X, X[:, 1] * X[:, 4]).get_support(indices=True)
+    array([1, 4])
     """
 
-    def __init__(
-        self,
-        n_features_to_select: float | None = None,
-        *,
-        threshold: float | None = None,
-        n_neighbors: int | str = 70,
-        neighbor_weights: str = "rank",
-        sigma: float = 20,
-        tied_ranks: str = "average",
-        categorical_features: Any = "auto",
-        ramp: Any = False,
-        p: float = 1,
-        feature_weights: Any = None,
-        diff: Any = None,
-        missing: str = "class",
-        n_iterations: int | None = None,
-        max_time: float | None = None,
-        random_state: Any = 0,
-        n_jobs: int | None = None,
-        device: str = "cpu",
-        verbose: bool = False,
-    ) -> None:
-        self._store(locals())
+    n_neighbors: int | str = 70
+    neighbor_weights: str = "rank"
 
-    def _task(self) -> str:
-        return "regression"
+    def _target(self, y: Labels, n_rows: int) -> Target:
+        return prepare_target(y, n_rows, "regression")
 
     def _rule(self, target: Target) -> Rule:
-        rule = regression(
-            len(target.values), self._neighbor_weights(), target_diff(target, self.ramp)
-        )
+        rule = regression(len(target.values), self._neighbor_weights(), NumberDiff.of(target))
         return BestK(rule) if self._is_best else rule
 
 
-@public
+@documented
+@dataclass(eq=False, repr=False, kw_only=True)
 class ContextualMerit(Scorer):
     """Score features by their mean diff to each row's nearest rows of other classes (Hong 1997).
 
@@ -269,31 +244,25 @@ class ContextualMerit(Scorer):
     Attributes
     ----------
     {fitted}
+    {adjusted}
     {sampled}
+
+    See Also
+    --------
+    ReliefF : Also subtracts the diffs to the nearest hits.
+
+    References
+    ----------
+    {paper}
+
+    Examples
+    --------
+    {xor}
+    >>> nearhit.ContextualMerit(2).fit(X, y).get_support(indices=True)
+    array([1, 4])
     """
 
-    n_neighbors: Any
-
-    def __init__(
-        self,
-        n_features_to_select: float | None = None,
-        *,
-        threshold: float | None = None,
-        n_neighbors: int = 10,
-        categorical_features: Any = "auto",
-        ramp: Any = False,
-        p: float = 1,
-        feature_weights: Any = None,
-        diff: Any = None,
-        missing: str = "class",
-        n_iterations: int | None = None,
-        max_time: float | None = None,
-        random_state: Any = 0,
-        n_jobs: int | None = None,
-        device: str = "cpu",
-        verbose: bool = False,
-    ) -> None:
-        self._store(locals())
+    n_neighbors: int = 10
 
     def _rule(self, target: Target) -> Rule:
         misses_only = np.tile([0.0, 1.0], (len(target.counts), 1))

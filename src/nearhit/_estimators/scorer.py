@@ -1,211 +1,189 @@
 """What every Relief method does in `fit`. A method supplies its rule."""
 
 import math
-import time
 from abc import abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Self
+from dataclasses import KW_ONLY, dataclass
+from functools import partial
+from typing import Self
 
 import numpy as np
 
-from nearhit._cluster.queries import Query
-from nearhit._core.backend import Engine
-from nearhit._core.metric import Metric
-from nearhit._core.workers import Workers
+from nearhit._backends.choice import check_device
+from nearhit._core.workers import Verbose, Workers
 from nearhit._data.preparing import prepare
+from nearhit._data.profile import Profile, profile
 from nearhit._data.table import Table
-from nearhit._data.target import Target, prepare_target
+from nearhit._data.target import Target, infer_task, prepare_target
 from nearhit._estimators import advice
-from nearhit._estimators.metric_options import build_metric
+from nearhit._estimators.distance_options import DistanceOptions, measure
 from nearhit._estimators.selector import Selector
-from nearhit._scoring.identical_rows import run_on_counts
+from nearhit._scoring.problem import Method, Problem
 from nearhit._scoring.rules.rule import Rule
-from nearhit._scoring.running import Estimate, run, run_sample
 from nearhit._utils import options
 from nearhit._utils.extras import require
-from nearhit._utils.lazy import SERVED_BY_CLUSTERS, entry_point, is_dask, stand_in
+from nearhit._utils.lazy import SERVED_BY_CLUSTERS, is_dask, refuse_dask, stand_in
+from nearhit._utils.types import Features, Labels, RandomState
 
-if TYPE_CHECKING:
-    from nearhit._cluster.partitioned import Partitioned
-    from nearhit._cluster.whole import Whole
-
-
-@dataclass(frozen=True)
-class Problem:
-    """Data prepared once, which wrappers and analyses then vary.
-
-    `place` is how it lies on a cluster. If in parts, the metric's table here has no rows.
-    """
-
-    metric: Metric
-    target: Target
-    place: "Whole | Partitioned | None" = None
-
-    def select(self, features: np.ndarray) -> "Problem":
-        place = self.place and self.place.select(features)
-        return Problem(self.metric.select(features), self.target, place)
-
-    def reweighted(self, weights: np.ndarray) -> "Problem":
-        place = self.place and self.place.reweighted(weights)
-        return Problem(self.metric.reweighted(weights), self.target, place)
+Fitted = tuple[np.ndarray, dict[str, object]]  # the scores, and the other fitted attributes
 
 
 class ScoringSelector(Selector):
-    """A method or a wrapper: whatever can prepare data once, and then score variations of it."""
+    """A method, or a wrapper around one."""
 
     _needs_whole_table = False
 
     @abstractmethod
-    def _prepare(self, X: Any, y: Any) -> Problem: ...
+    def _fit(self, problem: Problem) -> Fitted:
+        """A wrapper gets the problem of the estimator within it."""
 
     @abstractmethod
-    def _check(self, problem: Problem) -> None:
-        """Refuse bad options, and warn of data that will mislead."""
+    def _chain(self, task: str) -> tuple[list["ScoringSelector"], "Scorer"]:
+        """The wrappers, from the innermost to this one, and the method."""
 
-    @abstractmethod
-    def _score(self, problem: Problem, workers: Workers) -> np.ndarray:
-        """The scores alone, with no advice and nothing stored."""
+    def _scores(self, problem: Problem) -> np.ndarray:
+        return self._fit(problem)[0]
 
-    @abstractmethod
-    def _fit(self, problem: Problem, workers: Workers) -> tuple[np.ndarray, dict[str, Any]]:
-        """The scores, and the other fitted attributes."""
-
-    @abstractmethod
-    def _chain(self, task: str) -> list[Any]:
-        """This estimator and those within it. The last is the `Scorer`."""
-
-    def _workers(self) -> Workers:
-        scorer = self._chain("classification")[-1]
-        if (device := scorer._device()) == "dask":
-            raise ValueError(
-                f"{entry_point()} can't use device='dask': only {SERVED_BY_CLUSTERS} runs on a "
-                "cluster. Leave device out."
-            )
-        return Workers(options.n_threads(scorer.n_jobs), bool(scorer.verbose), device)
-
-    @contextmanager
-    def _job(self, X: Any, y: Any) -> Iterator[tuple[Problem, Workers]]:
-        if is_dask(X) or is_dask(y) or self._chain("classification")[-1]._device() == "dask":
-            require("distributed", extra="dask", purpose="Scoring on a cluster")
-            from nearhit._estimators.on_cluster import pose_on_cluster
-
-            with pose_on_cluster(self, X, y) as job:
-                yield job
-        else:
-            problem = self._prepare(X, y)
-            with self._workers() as workers:
-                yield problem, workers
-
-    def fit(self, X: Any, y: Any) -> Self:
+    def fit(self, X: Features, y: Labels) -> Self:
         """Score the features.
 
         Parameters
         ----------
         X : array, list of rows, or pandas, polars or Arrow table, of shape (n_rows, n_features)
-            Numbers, text, categories, dates and missing values, with no encoding needed. A Dask array or
-            data frame is scored on the cluster of the open client.
+            Numbers, text, categories, dates and missing values, with no encoding needed. A Dask
+            array or data frame is scored on the cluster of the open client.
         y : array-like of shape (n_rows,)
             The target. Rows are matched by position.
         """
-        with self._job(X, y) as (problem, workers):
-            table, classes = problem.metric.table, problem.target.classes
-            self._check_selection(table.n_features)
-            self._check(problem)
-            scores, fitted = self._fit(problem, workers)
-        self._record(stand_in(X), table, scores)
-        if hasattr(self, "classes_"):
-            del self.classes_
-        for name, value in (fitted | ({} if classes is None else {"classes_": classes})).items():
-            setattr(self, name, value)
+        with _posed_anywhere(self, X, y) as problem:
+            self._check_selection(problem.n_features)
+            advice.check(problem)
+            scores, fitted = self._fit(problem.inner())
+        self._record(stand_in(X), problem, scores)
+        self.__dict__.pop("classes_", None)
+        if problem.target.classes is not None:
+            self.classes_ = problem.target.classes
+        adjusted = problem.adjustments
+        self.ramp_, self.target_is_clipped_ = adjusted.ramp, adjusted.clips_target
+        self.is_clipped_, self.is_id_ = adjusted.is_clipped, adjusted.is_id
+        self.copy_of_ = adjusted.copy_of
+        self.__dict__.update(fitted)
         return self
 
 
-class Scorer(ScoringSelector):
-    categorical_features: Any
-    ramp: Any
-    p: Any
-    feature_weights: Any
-    diff: Any
-    missing: Any
-    n_iterations: Any
-    max_time: Any
-    random_state: Any
-    n_jobs: Any
-    device: Any
-    verbose: Any
-
-    def _task(self) -> str:
-        return "classification"
+@dataclass(eq=False, repr=False)
+class Scorer(DistanceOptions, ScoringSelector):
+    n_features_to_select: float | None = None
+    _: KW_ONLY
+    threshold: float | None = None
+    n_iterations: int | None = None
+    max_time: float | None = None
+    random_state: RandomState = 0
+    n_jobs: int | None = None
+    device: str = "cpu"
+    verbose: Verbose = False
 
     @abstractmethod
     def _rule(self, target: Target) -> Rule:
         """Check the method's own options, and give its rule."""
 
-    def _prepare(self, X: Any, y: Any) -> Problem:
-        table = prepare(X, self.categorical_features)
-        return self._pose(table, prepare_target(y, table.n_rows, self._task()))
+    def _target(self, y: Labels, n_rows: int) -> Target:
+        return prepare_target(y, n_rows, "classification", is_declared=False)
 
-    def _pose(self, table: Table, target: Target) -> Problem:
-        metric = build_metric(
-            table,
-            target,
-            ramp=self.ramp,
-            p=self.p,
-            feature_weights=self.feature_weights,
-            diff=self.diff,
-            missing=self.missing,
-        )
-        return Problem(metric, target)
-
-    def _check(self, problem: Problem) -> None:
-        rule = self._rule(problem.target)
-        self._query_rows(problem.target)
-        advice.require_capacity(problem.metric.table, rule.n_slots)
-        advice.warn_of_identifiers(problem.metric.table)
-        advice.warn_of_classes(problem.target, getattr(rule, "k", 1))
-
-    def _score(self, problem: Problem, workers: Workers) -> np.ndarray:
-        return self._estimate(problem, workers, with_errors=False).scores
-
-    def _fit(self, problem: Problem, workers: Workers) -> tuple[np.ndarray, dict[str, Any]]:
-        scores, errors, sums = self._estimate(problem, workers, with_errors=True)
-        advice.warn_of_unseen(problem.metric.table, sums.diffs)
+    def _fit(self, problem: Problem) -> Fitted:
+        scores, errors, sums = problem.estimate(with_errors=True)
+        advice.warn_of_unseen(problem, sums.diffs)
         return scores, {"standard_errors_": errors, "n_rows_used_": sums.n_rows}
 
-    def _estimate(self, problem: Problem, workers: Workers, with_errors: bool) -> Estimate:
-        seconds = math.inf if self.max_time is None else self.max_time
-        deadline = time.monotonic() + seconds
-        rule, rows = self._rule(problem.target), self._query_rows(problem.target)
-        if problem.place is not None:
-            query = Query(rule, rows, deadline, with_errors and rows is not None)
-            return problem.place.estimate(problem.metric, query, workers)
-        if rows is None and (estimate := run_on_counts(problem.metric, rule, workers)):
-            return estimate
-        n_queries = None if rows is None else len(rows)
-        engine = Engine(problem.metric, rule.groups, workers, n_queries, seconds)
-        if rows is None or (self.max_time is None and not with_errors):
-            return run(engine, rule, rows)
-        return run_sample(engine, rule, rows, len(rule.groups), deadline)
-
     def _query_rows(self, target: Target) -> np.ndarray | None:
-        """The rows that ask, in random order, or None for all."""
+        """In random order, or None for all."""
         rng, n_rows = options.generator(self.random_state), len(target.values)
         count = self._n_queries(n_rows)
-        if self.max_time is not None:
-            options.positive("max_time", self.max_time)
-        elif count == n_rows:
-            return None
-        return rng.permutation(n_rows)[:count]
+        return (
+            None if self.max_time is None and count == n_rows else rng.permutation(n_rows)[:count]
+        )
 
     def _n_queries(self, n_rows: int) -> int:
         if self.n_iterations is None:
             return n_rows
         return min(n_rows, options.count("n_iterations", self.n_iterations))
 
-    def _chain(self, task: str) -> list[Any]:
-        return [self]
+    def _chain(self, task: str) -> tuple[list[ScoringSelector], "Scorer"]:
+        return [], self
 
-    def _device(self) -> str:
-        return options.choice("device", self.device, ("cpu", "cuda", "dask"))
+
+def method_of(estimator: ScoringSelector) -> Scorer:
+    """The scorer within any wrappers, for the options that are the same for both tasks."""
+    return estimator._chain("classification")[1]
+
+
+def workers_for(estimator: ScoringSelector, purpose: str) -> Workers:
+    """The threads and the device that an estimator asks for, on this machine."""
+    scorer = method_of(estimator)
+    if (device := options.choice("device", scorer.device, ("cpu", "cuda", "dask"))) == "dask":
+        raise ValueError(
+            f"{purpose} can't use device='dask': only {SERVED_BY_CLUSTERS} runs on a "
+            "cluster. Leave device out."
+        )
+    check_device(device)
+    return Workers(options.n_threads(scorer.n_jobs), _verbosity(scorer), device)
+
+
+def pose_here(estimator: ScoringSelector, X: Features, y: Labels, workers: Workers) -> Problem:
+    table = prepare(X, method_of(estimator).categorical_features)
+    return _pose(estimator, workers, table, y, table.n_rows, partial(profile, table))
+
+
+@contextmanager
+def posed(estimator: ScoringSelector, X: Features, y: Labels, purpose: str) -> Iterator[Problem]:
+    """The estimator's problem, for as long as its threads last. Errors name the purpose."""
+    for data in (X, y):
+        refuse_dask(data, purpose)
+    with workers_for(estimator, purpose) as workers:
+        yield pose_here(estimator, X, y, workers)
+
+
+@contextmanager
+def _posed_anywhere(estimator: ScoringSelector, X: Features, y: Labels) -> Iterator[Problem]:
+    wrappers, scorer = estimator._chain("classification")
+    if not (is_dask(X) or is_dask(y) or scorer.device == "dask"):
+        with posed(estimator, X, y, type(estimator).__name__) as problem:
+            yield problem
+        return
+    if options.choice("device", scorer.device, ("cpu", "cuda", "dask")) == "cuda":
+        raise ValueError(
+            "device='cuda' takes no Dask collection: a cluster's workers use their CPUs. "
+            "Leave device out, or call .compute() if the data fits here."
+        )
+    require("distributed", extra="dask", purpose="Scoring on a cluster")
+    from nearhit._cluster.placing import on_cluster
+
+    pose = partial(_pose, estimator, Workers(verbose=_verbosity(scorer)))
+    whole = next((type(each).__name__ for each in wrappers if each._needs_whole_table), None)
+    with on_cluster(X, y, scorer.categorical_features, pose, whole) as problem:
+        yield problem
+
+
+def _pose(
+    estimator: ScoringSelector,
+    workers: Workers,
+    table: Table,
+    y: Labels,
+    n_rows: int,
+    find_profile: Callable[[], Profile],
+) -> Problem:
+    wrappers, scorer = estimator._chain("classification")
+    if wrappers:  # only a default scorer depends on the task
+        wrappers, scorer = estimator._chain(infer_task(y))
+    metric, target, adjustments, weights = measure(
+        scorer, table, scorer._target(y, n_rows), find_profile
+    )
+    seconds = math.inf if scorer.max_time is None else options.positive("max_time", scorer.max_time)
+    method = Method(type(scorer).__name__, scorer._rule, scorer._query_rows, seconds)
+    around = tuple(each._scores for each in wrappers)
+    return Problem(table, metric, target, method, adjustments, weights, workers, around)
+
+
+def _verbosity(scorer: Scorer) -> Verbose:
+    return "auto" if scorer.verbose == "auto" else bool(scorer.verbose)

@@ -1,6 +1,6 @@
 """Choosing columns by their scores, for any container."""
 
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from scipy import sparse
@@ -14,22 +14,41 @@ from nearhit._data.compact import CompactColumns
 from nearhit._data.containers import as_array, as_frame, for_scikit_learn, is_pandas
 from nearhit._data.genotypes import Genotypes
 from nearhit._data.sparse import is_sparse
-from nearhit._data.table import Table
+from nearhit._migration import migrate, stamp
+from nearhit._scoring.problem import Problem
 from nearhit._utils import options
 from nearhit._utils.lazy import is_dask, stand_in
-from nearhit._utils.messages import warn
+from nearhit._utils.messages import Option, warn
+from nearhit._utils.types import Features
 
 _KEPT_BY_DEFAULT = 10
+
+
+class Ranking(NamedTuple):
+    """An excluded feature, which is an ID or has no values, is never selected."""
+
+    scores: np.ndarray
+    order: np.ndarray
+    is_nominal: np.ndarray
+    is_excluded: np.ndarray
+
+    @classmethod
+    def of(cls, problem: Problem, scores: np.ndarray) -> "Ranking":
+        table = problem.metric.table
+        is_excluded = problem.adjustments.is_id | (table.missing == problem.n_rows)
+        # The 0 of a constant column would otherwise beat the negative scores.
+        order = np.lexsort((-scores, ~table.varies, is_excluded))
+        return cls(scores, order, table.is_nominal, is_excluded)
 
 
 class Estimator(BaseEstimator):
     """What selectors and learners share: a target is needed, and text and missing values are welcome."""
 
-    def _store(self, arguments: dict[str, Any]) -> None:
-        """Keep a constructor's arguments as they are, as scikit-learn requires."""
-        for name, value in arguments.items():
-            if value is not self:
-                setattr(self, name, value)
+    def __getstate__(self) -> dict[str, Any]:
+        return stamp(super().__getstate__())
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(migrate(state))
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -42,8 +61,8 @@ class Estimator(BaseEstimator):
 class Selector(SelectorMixin, Estimator):
     """`fit` stores `feature_importances_`; the rest of a scikit-learn selector follows."""
 
-    n_features_to_select: Any
-    threshold: Any
+    n_features_to_select: float | None
+    threshold: float | None
     _container: str | None = None
 
     def __sklearn_tags__(self) -> Tags:
@@ -55,16 +74,15 @@ class Selector(SelectorMixin, Estimator):
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "feature_importances_")
 
-    def _record(self, X: Any, table: Table, scores: np.ndarray) -> None:
+    def _record(self, X: Features, problem: Problem, scores: np.ndarray) -> None:
         """Only a fit that succeeds changes the estimator."""
         validate_data(self, for_scikit_learn(X), skip_check_array=True)
-        self.n_features_in_ = table.n_features
-        self._rank(scores, table.is_nominal)
+        self.n_features_in_ = problem.n_features
+        self._keep(Ranking.of(problem, scores))
 
-    def _rank(self, scores: np.ndarray, is_nominal: np.ndarray) -> None:
-        self.is_categorical_ = is_nominal
-        self.feature_importances_ = scores
-        self.top_features_ = np.argsort(-scores, kind="stable")
+    def _keep(self, ranking: Ranking) -> None:
+        self.feature_importances_, self.top_features_ = ranking.scores, ranking.order
+        self.is_categorical_, self._is_excluded = ranking.is_nominal, ranking.is_excluded
 
     def _count_to_keep(self, n_features: int) -> int:
         wanted = self.n_features_to_select
@@ -77,8 +95,9 @@ class Selector(SelectorMixin, Estimator):
     def _check_selection(self, n_features: int) -> None:
         if self._count_to_keep(n_features) > n_features and self.n_features_to_select is not None:
             warn(
-                f"n_features_to_select is {self.n_features_to_select}, but X has only "
-                f"{n_features} features, so all may be kept. Ask for fewer."
+                Option("n_features_to_select"),
+                f" is {self.n_features_to_select}, but there are only {n_features} features, so "
+                "all may be kept. Ask for fewer.",
             )
 
     def _get_support_mask(self) -> np.ndarray:
@@ -87,7 +106,7 @@ class Selector(SelectorMixin, Estimator):
         mask[self.top_features_[: self._count_to_keep(self.n_features_in_)]] = True
         if self.threshold is not None:
             mask &= self.feature_importances_ >= self.threshold
-        return mask
+        return mask & ~self._is_excluded
 
     def set_output(self, *, transform: str | None = None) -> Self:
         """Choose the container that `transform` returns: "default", "pandas" or "polars"."""

@@ -1,61 +1,43 @@
 """Methods that choose neighbours by the spread of the distances. All take either kind of target."""
 
-from typing import Any
+from dataclasses import dataclass
 
 import numpy as np
 
-from nearhit._data.target import Target
-from nearhit._estimators.docstrings import public
-from nearhit._estimators.metric_options import target_diff
+from nearhit._data.target import Target, prepare_target
+from nearhit._estimators.docstrings import documented
 from nearhit._estimators.scorer import Scorer
 from nearhit._scoring.rules.nearest import HitOrMiss, regression
 from nearhit._scoring.rules.neighbor_weights import NeighborWeights
-from nearhit._scoring.rules.rule import Rule
+from nearhit._scoring.rules.rule import NumberDiff, Rule
 from nearhit._scoring.rules.spread import FarFromMean, Radius
 from nearhit._utils import options
+from nearhit._utils.types import Labels
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class _AnyTask(Scorer):
-    task: Any
+    task: str = "auto"
 
-    def _task(self) -> str:
-        return options.choice("task", self.task, ("auto", "classification", "regression"))
+    def _target(self, y: Labels, n_rows: int) -> Target:
+        task = options.choice("task", self.task, ("auto", "classification", "regression"))
+        return prepare_target(y, n_rows, task)
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class _ByRadius(_AnyTask):
-    star: Any
-
-    def __init__(
-        self,
-        n_features_to_select: float | None = None,
-        *,
-        threshold: float | None = None,
-        star: bool = False,
-        task: str = "auto",
-        categorical_features: Any = "auto",
-        ramp: Any = False,
-        p: float = 1,
-        feature_weights: Any = None,
-        diff: Any = None,
-        missing: str = "class",
-        n_iterations: int | None = None,
-        max_time: float | None = None,
-        random_state: Any = 0,
-        n_jobs: int | None = None,
-        device: str = "cpu",
-        verbose: bool = False,
-    ) -> None:
-        self._store(locals())
+    star: bool = False
 
     def _radius(self, target: Target, **form: bool) -> Rule:
         star = options.flag("star", self.star)
         if target.classes is not None:
             return Radius(target.values, None, star=star, **form)
         one_group = np.zeros(len(target.values), np.intp)
-        return Radius(one_group, target_diff(target, self.ramp), star=star, **form)
+        return Radius(one_group, NumberDiff.of(target), star=star, **form)
 
 
-@public
+@documented
+@dataclass(eq=False, repr=False, kw_only=True)
 class SURF(_ByRadius):
     """Score features by all rows nearer than the mean distance of all pairs.
 
@@ -69,14 +51,30 @@ class SURF(_ByRadius):
     Attributes
     ----------
     {fitted}
+    {adjusted}
     {sampled}
+
+    See Also
+    --------
+    MultiSURF : Gives each row a threshold of its own.
+
+    References
+    ----------
+    {benchmark_paper}
+
+    Examples
+    --------
+    {xor}
+    >>> nearhit.SURF(2).fit(X, y).get_support(indices=True)
+    array([1, 4])
     """
 
     def _rule(self, target: Target) -> Rule:
         return self._radius(target, per_row=False, dead_band=False, soft=False)
 
 
-@public
+@documented
+@dataclass(eq=False, repr=False, kw_only=True)
 class MultiSURF(_ByRadius):
     """Score features by the rows half a deviation nearer than each row's own mean distance.
 
@@ -92,14 +90,30 @@ class MultiSURF(_ByRadius):
     Attributes
     ----------
     {fitted}
+    {adjusted}
     {sampled}
+
+    See Also
+    --------
+    ReliefF : Takes a fixed number of neighbours, and is faster.
+
+    References
+    ----------
+    {benchmark_paper}
+
+    Examples
+    --------
+    {xor}
+    >>> nearhit.MultiSURF(2).fit(X, y).get_support(indices=True)
+    array([1, 4])
     """
 
     def _rule(self, target: Target) -> Rule:
         return self._radius(target, per_row=True, dead_band=True, soft=False)
 
 
-@public
+@documented
+@dataclass(eq=False, repr=False, kw_only=True)
 class SWRF(_ByRadius):
     """SURF with a soft edge: a row weighs tanh(2 × its distance from the threshold / σ).
 
@@ -117,35 +131,22 @@ class SWRF(_ByRadius):
     Attributes
     ----------
     {fitted}
+    {adjusted}
     {sampled}
+
+    See Also
+    --------
+    SURF : The same with a hard edge.
+
+    Examples
+    --------
+    {xor}
+    >>> nearhit.SWRF(2).fit(X, y).get_support(indices=True)
+    array([1, 4])
     """
 
-    per_row: Any
-    dead_band: Any
-
-    def __init__(
-        self,
-        n_features_to_select: float | None = None,
-        *,
-        threshold: float | None = None,
-        star: bool = False,
-        per_row: bool = False,
-        dead_band: bool = False,
-        task: str = "auto",
-        categorical_features: Any = "auto",
-        ramp: Any = False,
-        p: float = 1,
-        feature_weights: Any = None,
-        diff: Any = None,
-        missing: str = "class",
-        n_iterations: int | None = None,
-        max_time: float | None = None,
-        random_state: Any = 0,
-        n_jobs: int | None = None,
-        device: str = "cpu",
-        verbose: bool = False,
-    ) -> None:
-        self._store(locals())
+    per_row: bool = False
+    dead_band: bool = False
 
     def _rule(self, target: Target) -> Rule:
         per_row = options.flag("per_row", self.per_row)
@@ -153,7 +154,8 @@ class SWRF(_ByRadius):
         return self._radius(target, per_row=per_row, dead_band=dead_band, soft=True)
 
 
-@public
+@documented
+@dataclass(eq=False, repr=False, kw_only=True)
 class MuRelief(_AnyTask):
     """Score features by the hits and misses whose distance is furthest from their mean distance.
 
@@ -168,37 +170,26 @@ class MuRelief(_AnyTask):
     Attributes
     ----------
     {fitted}
+    {adjusted}
     {sampled}
+
+    See Also
+    --------
+    ReliefF : Takes the nearest rows only.
+
+    Examples
+    --------
+    {xor}
+    >>> nearhit.MuRelief(1).fit(X, X[:, 2] > 0).get_support(indices=True)
+    array([2])
     """
 
-    n_neighbors: Any
-
-    def __init__(
-        self,
-        n_features_to_select: float | None = None,
-        *,
-        threshold: float | None = None,
-        n_neighbors: int = 10,
-        task: str = "auto",
-        categorical_features: Any = "auto",
-        ramp: Any = False,
-        p: float = 1,
-        feature_weights: Any = None,
-        diff: Any = None,
-        missing: str = "class",
-        n_iterations: int | None = None,
-        max_time: float | None = None,
-        random_state: Any = 0,
-        n_jobs: int | None = None,
-        device: str = "cpu",
-        verbose: bool = False,
-    ) -> None:
-        self._store(locals())
+    n_neighbors: int = 10
 
     def _rule(self, target: Target) -> Rule:
         k = options.count("n_neighbors", self.n_neighbors)
         if target.classes is not None:
             return FarFromMean(HitOrMiss(target.values, k, np.ones((len(target.classes), 2))))
         return FarFromMean(
-            regression(len(target.values), NeighborWeights(k), target_diff(target, self.ramp))
+            regression(len(target.values), NeighborWeights(k), NumberDiff.of(target))
         )

@@ -2,19 +2,22 @@
 
 import itertools
 import math
-from typing import Any
+from dataclasses import dataclass
 
 import numpy as np
 from scipy import sparse
 
-from nearhit._core.workers import Workers, split
-from nearhit._estimators.docstrings import public
+from nearhit._core.workers import split
+from nearhit._estimators.docstrings import documented
 from nearhit._estimators.meta import Wrapper
-from nearhit._estimators.scorer import Problem
+from nearhit._estimators.scorer import Fitted
+from nearhit._scoring.problem import Problem
 from nearhit._utils import options
+from nearhit._utils.types import RandomState
 
 
-@public
+@documented
+@dataclass(eq=False, repr=False, kw_only=True)
 class TuRF(Wrapper):
     """Drop the worst features and score again, until few are left.
 
@@ -32,33 +35,40 @@ class TuRF(Wrapper):
     Attributes
     ----------
     {fitted}
+    {adjusted}
     n_rounds_ : int
         How often the features were scored.
+
+    See Also
+    --------
+    IterativeRelief : Weighs features down in place of dropping them.
+
+    References
+    ----------
+    {benchmark_paper}
+
+    Examples
+    --------
+    {xor}
+    >>> nearhit.TuRF(n_features_to_select=2).fit(X, y).get_support(indices=True)
+    array([1, 4])
     """
 
-    step: Any
+    n_features_to_select: float | None = None
+    threshold: float | None = None
+    step: float = 0.1
 
-    def __init__(
-        self,
-        estimator: Any = None,
-        *,
-        n_features_to_select: float | None = None,
-        threshold: float | None = None,
-        step: float = 0.1,
-    ) -> None:
-        self._store(locals())
-
-    def _fit(self, problem: Problem, workers: Workers) -> tuple[np.ndarray, dict[str, Any]]:
-        inner, n_features = self._inner(problem), problem.metric.table.n_features
+    def _fit(self, problem: Problem) -> Fitted:
+        inner, n_features = problem.quiet(), problem.n_features
         options.portion("step", self.step, n_features)
         active, dropped = np.arange(n_features), []
         keep = self._count_to_keep(n_features)
-        with workers.stage("dropping features", n_features) as advance:
-            scores = inner._score(problem, workers.quiet())
+        with problem.workers.stage("dropping features", n_features) as advance:
+            scores = inner.scores()
             while (leaving := self._leaving(scores, keep)).any():
                 dropped.append((active[leaving], scores[leaving]))
                 active = active[~leaving]
-                scores = inner._score(problem.select(active), workers.quiet())
+                scores = inner.select(active).scores()
                 advance(int(leaving.sum()))
             advance(len(active))
 
@@ -83,7 +93,8 @@ class TuRF(Wrapper):
         return scores < first_kept
 
 
-@public
+@documented
+@dataclass(eq=False, repr=False, kw_only=True)
 class VLSRelief(Wrapper):
     """Score random subsets of the features, and give each its best score.
 
@@ -104,38 +115,39 @@ class VLSRelief(Wrapper):
     Attributes
     ----------
     {fitted}
+    {adjusted}
     n_subsets_ : int
         How many subsets were scored.
     pair_coverage_ : float
         The share of all pairs of features that met in a subset.
+
+    See Also
+    --------
+    TuRF : Narrows the features down step by step.
+
+    Examples
+    --------
+    {xor}
+    >>> nearhit.VLSRelief(n_features_to_select=2, subset_size=4).fit(X, y).get_support(indices=True)
+    array([1, 4])
     """
 
-    subset_size: Any
-    n_subsets: Any
-    random_state: Any
+    n_features_to_select: float | None = None
+    threshold: float | None = None
+    subset_size: float | None = None
+    n_subsets: int | None = None
+    random_state: RandomState = 0
 
-    def __init__(
-        self,
-        estimator: Any = None,
-        *,
-        n_features_to_select: float | None = None,
-        threshold: float | None = None,
-        subset_size: float | None = None,
-        n_subsets: int | None = None,
-        random_state: Any = 0,
-    ) -> None:
-        self._store(locals())
-
-    def _fit(self, problem: Problem, workers: Workers) -> tuple[np.ndarray, dict[str, Any]]:
-        inner, n_features = self._inner(problem), problem.metric.table.n_features
+    def _fit(self, problem: Problem) -> Fitted:
+        inner, n_features = problem.quiet(), problem.n_features
         subsets, best = self._subsets(n_features), np.full(n_features, -np.inf)
-        with workers.stage("scoring subsets", len(subsets)) as advance:
+        with problem.workers.stage("scoring subsets", len(subsets)) as advance:
             for subset in subsets:
-                scores = inner._score(problem.select(subset), workers.quiet())
+                scores = inner.select(subset).scores()
                 best[subset] = np.maximum(best[subset], scores)
                 advance(1)
         coverage = 1.0 if self.n_subsets is None else _pair_coverage(subsets, n_features)
-        workers.say(f"{len(subsets)} subsets held {coverage:.1%} of all pairs of features")
+        problem.workers.say(f"{len(subsets)} subsets held {coverage:.1%} of all pairs of features")
         return best, {"n_subsets_": len(subsets), "pair_coverage_": coverage}
 
     def _subsets(self, n_features: int) -> list[np.ndarray]:
@@ -174,7 +186,8 @@ def _pair_coverage(subsets: list[np.ndarray], n_features: int) -> float:
     return (met - n_features) / (n_features * (n_features - 1))
 
 
-@public
+@documented
+@dataclass(eq=False, repr=False, kw_only=True)
 class IterativeRelief(Wrapper):
     """Score again and again, with the scores so far as the features' weights in the distance.
 
@@ -192,42 +205,42 @@ class IterativeRelief(Wrapper):
     Attributes
     ----------
     {fitted}
+    {adjusted}
     n_iter_ : int
         How many fits were made.
+
+    See Also
+    --------
+    TuRF : Drops features in place of weighing them down.
+
+    Examples
+    --------
+    {xor}
+    >>> nearhit.IterativeRelief(n_features_to_select=2).fit(X, y).get_support(indices=True)
+    array([1, 4])
     """
 
-    max_iter: Any
-    learning_rate: Any
-    tol: Any
+    n_features_to_select: float | None = None
+    threshold: float | None = None
+    max_iter: int = 10
+    learning_rate: float = 0.1
+    tol: float = 1e-4
 
-    def __init__(
-        self,
-        estimator: Any = None,
-        *,
-        n_features_to_select: float | None = None,
-        threshold: float | None = None,
-        max_iter: int = 10,
-        learning_rate: float = 0.1,
-        tol: float = 1e-4,
-    ) -> None:
-        self._store(locals())
-
-    def _fit(self, problem: Problem, workers: Workers) -> tuple[np.ndarray, dict[str, Any]]:
+    def _fit(self, problem: Problem) -> Fitted:
         max_iter = options.count("max_iter", self.max_iter)
         if not options.is_number(self.learning_rate) or not 0 < self.learning_rate <= 1:
             raise options.refuse("learning_rate", self.learning_rate, "a number above 0, up to 1")
         if not options.is_number(self.tol) or self.tol < 0:
             raise options.refuse("tol", self.tol, "a number of at least 0")
-        inner = self._inner(problem)
-        with workers.stage("reweighting", max_iter) as advance:
-            scores, n_iter, moved = inner._score(problem, workers.quiet()), 1, np.inf
+        inner = problem.quiet()
+        with problem.workers.stage("reweighting", max_iter) as advance:
+            scores, n_iter, moved = inner.scores(), 1, np.inf
             weights = np.zeros(len(scores))
             while n_iter < max_iter and moved >= self.tol and scores.max() > 0:
                 advance(1)
                 goal = np.maximum(scores, 0) / scores.max()
                 weights += (1 if n_iter == 1 else self.learning_rate) * (goal - weights)
-                reweighted = problem.reweighted(problem.metric.weights * weights)
-                before, scores = scores, inner._score(reweighted, workers.quiet())
+                before, scores = scores, inner.reweighted(inner.weights * weights).scores()
                 n_iter, moved = n_iter + 1, np.abs(scores - before).max()
             advance(max_iter - n_iter + 1)
         return scores, {"n_iter_": n_iter}

@@ -1,16 +1,12 @@
-"""Candidate lists of the rows that may be among the k nearest, by integer screen distance.
+"""Lists of the rows that may be among the k nearest, by integer screen distance.
 
-There is one list for each group and row: `distances` and `members` are `[group, row, capacity]`,
-`sizes` and `limits` are `[group, row]`, all int32. The capacity is a multiple of WIDTH, and tiles
-and `limits` have WIDTH spare entries at their ends for whole vectors to read.
-
-A list holds *every* row offered so far at a distance up to its limit, and the limit only falls.
-So offers may come in any order, and a list merges into another by being offered to it. The limit
-follows the k-th distance plus the slack. If more rows than fit lie within that, it falls further,
-and the list may end up short: `collect` says so, and memory stays bounded under any ties.
+A list holds *every* row pushed so far at a distance up to its limit, and the limit only falls, so
+rows may be pushed in any order. The limit follows the k-th distance plus the slack. If more rows
+than fit lie within that, it falls further, and the list may end up short: `collect` says so, and
+memory stays bounded under any ties.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from llvmlite import ir
@@ -23,6 +19,18 @@ WIDTH = 32
 NO_LIMIT = 2**31 - 2**28  # less an estimate, which may be a little below 0, it still fits
 _EMPTY = NO_LIMIT + 1
 _MOST_WORDS = 32  # of WIDTH columns, looked at in one go
+
+
+class Lists(NamedTuple):
+    """One list for each group and row, all int32. The capacity is a multiple of WIDTH.
+
+    Tiles and `limits` have WIDTH spare entries at their ends, for whole vectors to read.
+    """
+
+    distances: np.ndarray  # [group, row, capacity]
+    members: np.ndarray
+    sizes: np.ndarray  # [group, row]
+    limits: np.ndarray
 
 
 @intrinsic
@@ -122,17 +130,17 @@ def push(
     own: Any,
     groups: np.ndarray,
     group_ends: np.ndarray,
-    lists: tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray],
+    lists: Lists,
     k: int,
     slack: int,
 ) -> None:
-    """Offer each pair row < column of a tile to both of its rows, which are sorted by group.
+    """Push each pair row < column of a tile to both of its rows, which are sorted by group.
 
     Unless `own` is None, only the rows have lists, and get every column but their own.
     """
-    n_rows, capacity = lists[0].shape[1:]
-    distances, members = lists[0].reshape(-1), lists[1].reshape(-1)
-    sizes, limits, flat = lists[2].reshape(-1), lists[3].reshape(-1), tile.reshape(-1)
+    n_rows, capacity = lists.distances.shape[1:]
+    distances, members = lists.distances.reshape(-1), lists.members.reshape(-1)
+    sizes, limits, flat = lists.sizes.reshape(-1), lists.limits.reshape(-1), tile.reshape(-1)
     words, found = np.empty(_MOST_WORDS, np.int64), np.empty(_MOST_WORDS * WIDTH, np.int64)
     for row in range(rows[0], rows[1]):
         origin = (row - rows[0]) * tile.shape[1] - columns[0]
@@ -226,7 +234,7 @@ def guess(
 @kernel
 def collect(
     rows: tuple[int, int],
-    lists: tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray],
+    lists: Lists,
     k: int,
     slack: int,
     out: tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray],
@@ -235,8 +243,8 @@ def collect(
 
     `out` is (complete, starts, members, distances). Rows with a short list are left out.
     """
-    n_groups, n_rows, capacity = lists[0].shape
-    distances, members = lists[0].reshape(-1), lists[1].reshape(-1)
+    n_groups, n_rows, capacity = lists.distances.shape
+    distances, members = lists.distances.reshape(-1), lists.members.reshape(-1)
     complete, starts, out_members, out_distances = out
     ranks, tied = np.empty(capacity, np.uint64), np.empty(capacity, np.uint64)
     done = 0
@@ -244,7 +252,7 @@ def collect(
     for row in range(rows[0], rows[1]):
         whole = True
         for group in range(n_groups):
-            head, size = (group * n_rows + row) * capacity, np.int64(lists[2][group, row])
+            head, size = (group * n_rows + row) * capacity, np.int64(lists.sizes[group, row])
             padded, first = (size + WIDTH - 1) // WIDTH * WIDTH, starts[done + group]
             for at in range(np.uint64(head + size), np.uint64(head + padded)):
                 distances[at] = _EMPTY
@@ -257,7 +265,7 @@ def collect(
                 target = np.uint64(first) + ranks[entry] + tied[ranks[entry]]
                 tied[ranks[entry]] += np.uint64(1)
                 out_members[target], out_distances[target] = members[source], distances[source]
-            limit, reach = lists[3][group, row], NO_LIMIT
+            limit, reach = lists.limits[group, row], NO_LIMIT
             if size >= k:
                 reach = min(int(out_distances[first + k - 1]) + slack, NO_LIMIT)
             whole &= reach <= limit

@@ -1,8 +1,8 @@
-"""What the learners share: their scorer, the parts of a problem, and rows met after fitting."""
+"""What the learners share: their problem, its folds, and rows met after fitting."""
 
 import warnings
-from dataclasses import replace
-from typing import Any, TypeVar
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import numpy as np
 from sklearn.base import clone
@@ -10,26 +10,24 @@ from sklearn.exceptions import DataConversionWarning
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from nearhit._core.workers import Workers
 from nearhit._data.containers import for_scikit_learn, read_features, read_target, require_plain
 from nearhit._data.new_rows import encode_like
 from nearhit._data.table import Table
-from nearhit._data.target import Target, infer_task
+from nearhit._data.target import Target
 from nearhit._estimators import advice
-from nearhit._estimators.class_options import class_prior, cost_matrix
-from nearhit._estimators.meta import resolve
-from nearhit._estimators.scorer import Problem, Scorer, ScoringSelector
+from nearhit._estimators.meta import resolve, scorer_for
+from nearhit._estimators.scorer import ScoringSelector, posed, workers_for
 from nearhit._estimators.selector import Estimator
+from nearhit._scoring.problem import Problem
 from nearhit._utils import options
-
-S = TypeVar("S", bound=ScoringSelector)
-
-DECIMALS = 12  # shares and accuracies that agree this far are tied, in whatever order they summed
+from nearhit._utils.types import Features, Labels
 
 
 class Learner(Estimator):
     """`_table` holds the training columns' kinds, categories and ranges after a `fit`."""
 
-    estimator: Any
+    estimator: ScoringSelector | None
     _table: Table
 
     def __sklearn_tags__(self) -> Tags:
@@ -40,23 +38,29 @@ class Learner(Estimator):
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_table")
 
-    def _pose(self, X: Any, y: Any, task: str = "auto") -> tuple[ScoringSelector, Problem]:
-        scorer, problem = pose(self.estimator, X, y, task, type(self).__name__)
-        if task != "auto" and len(getattr(y, "shape", ())) == 2:
-            message = "A column-vector y was passed when a 1d array was expected. It was flattened."
-            warnings.warn(message, DataConversionWarning, stacklevel=3)
-        advice.warn_of_identifiers(problem.metric.table)
-        return scorer, problem
+    @contextmanager
+    def _posed(self, X: Features, y: Labels, task: str = "auto") -> Iterator[Problem]:
+        with learning_problem(self.estimator, X, y, task, type(self).__name__) as problem:
+            if task != "auto" and len(getattr(y, "shape", ())) == 2:
+                message = "A column-vector y was passed when a 1d array was expected."
+                warnings.warn(f"{message} It was flattened.", DataConversionWarning, stacklevel=4)
+            advice.note_ids(problem)
+            yield problem
 
-    def _remember(self, X: Any, table: Table, target: Target) -> None:
+    def _workers(self) -> Workers:
+        """For predictions."""
+        return workers_for(self._scorer, type(self).__name__)
+
+    def _remember(self, X: Features, table: Table, target: Target) -> None:
         validate_data(self, for_scikit_learn(X), skip_check_array=True)
         self.n_features_in_, self._table = table.n_features, table
+        self._scorer = clone(resolve(self.estimator, target.task))
         if target.classes is not None:
             self.classes_ = target.classes
         elif hasattr(self, "classes_"):
             del self.classes_
 
-    def _new_rows(self, X: Any, *, clip: bool = True) -> Table:
+    def _new_rows(self, X: Features, *, clip: bool = True) -> Table:
         check_is_fitted(self)
         require_plain(X, type(self).__name__)
         source = read_features(X)
@@ -68,68 +72,57 @@ class Learner(Estimator):
         return encode_like(self._table, source, clip=clip)
 
 
-def pose(
-    estimator: Any, X: Any, y: Any, task: str, learner: str
-) -> tuple[ScoringSelector, Problem]:
-    """A learner's own copy of its scorer, set to its task, and the data as that prepares them."""
+@contextmanager
+def learning_problem(
+    estimator: ScoringSelector | None, X: Features, y: Labels, task: str, learner: str
+) -> Iterator[Problem]:
+    """The problem of a scorer that is set to the learner's task, with all its cells at hand."""
     require_plain(X, learner)
-    scorer = clone(resolve(estimator, infer_task(y) if task == "auto" else task))
+    scorer = clone(
+        scorer_for(estimator, y, learner) if task == "auto" else resolve(estimator, task)
+    )
     for name, value in scorer.get_params().items() if task != "auto" else ():
         if _last(name) == "task" and value == "auto":
             scorer.set_params(**{name: task})
         elif _last(name) == "estimator" and value is None:
             scorer.set_params(**{name: resolve(None, task)})
-    problem = plain_problem(scorer._prepare(X, y), learner)
-    if task not in ("auto", problem.target.task):
-        remedy = f"a scorer for {task}, such as {resolve(None, task)!r}, or None"
-        raise options.refuse("estimator", estimator, remedy)
-    return scorer, problem
+    with posed(scorer, X, y, learner) as problem:
+        if task not in ("auto", problem.target.task):
+            remedy = f"a scorer for {task}, such as {resolve(None, task)!r}, or None"
+            raise options.refuse("estimator", estimator, remedy)
+        yield problem.unpacked(learner)
 
 
-def plain_problem(problem: Problem, purpose: str) -> Problem:
-    """The problem on a table that has all its cells at hand."""
-    return replace(problem, metric=problem.metric.on(problem.metric.table.plain(purpose)))
-
-
-def pairing_scorer(scorer: Any, target: Target) -> Scorer:
-    """A wrapper such as TuRF has no pairs of rows of its own, but the scorer within it does."""
-    while not isinstance(scorer, Scorer):
-        scorer = resolve(scorer.estimator, target.task)
-    if not scorer._rule(target).is_additive:
+def require_pairs(estimator: ScoringSelector | None, problem: Problem) -> None:
+    if not problem.rule.is_additive:
         remedy = "one whose score is a sum over pairs of rows: a number for n_neighbors"
-        raise options.refuse("estimator", scorer, remedy)
-    return scorer
+        raise options.refuse("estimator", estimator, remedy)
 
 
-def options_by_class(scorer: ScoringSelector) -> dict[str, Any]:
-    """The priors and costs that are set, at any depth of wrappers."""
-    given = scorer.get_params().items()
-    return {n: v for n, v in given if _last(n) in ("class_prior", "cost_matrix") and v is not None}
+def refuse_options_by_class(estimator: ScoringSelector | None) -> None:
+    for name, value in estimator.get_params().items() if estimator is not None else ():
+        if _last(name) in ("class_prior", "cost_matrix") and value is not None:
+            raise ValueError(
+                f"The estimator has a {name}, but a literal parts one class from all the "
+                "others together. Leave that option out."
+            )
 
 
-def for_classes(scorer: S, whole: Target, part: Target) -> S:
-    """The scorer for a part of the rows, with priors and costs for the classes that remain."""
-    if part.classes is None or whole.classes is None or len(part.classes) == len(whole.classes):
-        return scorer
-    if not (given := options_by_class(scorer)):
-        return scorer
-    remaining = set(part.classes.tolist())
-    kept = np.flatnonzero([label in remaining for label in whole.classes.tolist()])
-    for name, option in given.items():
-        if _last(name) == "class_prior":
-            prior = class_prior(option, whole)[kept]
-            given[name] = prior / prior.sum() if np.count_nonzero(prior) > 1 else None
-        else:
-            costs = cost_matrix(option, whole)[np.ix_(kept, kept)]
-            given[name] = costs if costs.any() else None
-    return clone(scorer).set_params(**given)
+def deal_folds(target: Target, n_folds: int, rng: np.random.Generator) -> np.ndarray:
+    """A fold for each row. Classes are spread evenly, however small they are."""
+    order = rng.permutation(len(target.values))
+    if target.classes is not None:
+        order = order[np.argsort(target.values[order], kind="stable")]
+    folds = np.empty_like(order)
+    folds[order] = np.arange(len(order)) % n_folds
+    return folds
 
 
 def _last(name: str) -> str:
     return name.rpartition("__")[2]
 
 
-def outcomes_of(y: Any, target: Target) -> np.ndarray:
+def outcomes_of(y: Labels, target: Target) -> np.ndarray:
     """What a learner predicts: indices of classes, or the numbers in the user's own units."""
     if target.classes is not None:
         return target.values

@@ -62,24 +62,24 @@ def find_cuts(
         chosen = (low < values) & (values <= high)
         return _Interval(values[chosen], contrast.among(chosen))
 
-    edges, offers = [-np.inf, np.inf], {}
+    edges, proposals = [-np.inf, np.inf], {}
     untried = [(-np.inf, np.inf)]
     while len(edges) - 2 < most:
         for bounds in untried:
-            if offer := between(*bounds).significant_cut(alpha, rng):
-                offers[bounds] = offer
-        if not offers:
+            if proposal := between(*bounds).significant_cut(alpha, rng):
+                proposals[bounds] = proposal
+        if not proposals:
             break
-        low, high = max(offers, key=offers.__getitem__)
-        cut = offers.pop((low, high))[1]
+        low, high = max(proposals, key=proposals.__getitem__)
+        cut = proposals.pop((low, high))[1]
         edges, untried = sorted([*edges, cut]), [(low, cut), (cut, high)]
 
     # An early cut was placed without the later ones, and they may have made it needless.
     place = 1
     while len(edges) > 3 and place < len(edges) - 1:
         around = between(edges[place - 1], edges[place + 1])
-        if offer := around.significant_cut(alpha, rng):
-            edges[place], place = offer[1], place + 1
+        if proposal := around.significant_cut(alpha, rng):
+            edges[place], place = proposal[1], place + 1
         else:
             del edges[place]
     return edges[1:-1]

@@ -4,12 +4,13 @@ import warnings
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from nearhit._core.workers import Workers
-from nearhit._estimators.scorer import ScoringSelector
+from nearhit._estimators import advice
+from nearhit._estimators.scorer import ScoringSelector, posed
 from nearhit._learners.backward import BackwardSelection
-from nearhit._learners.base import outcomes_of
-from nearhit._learners.parts import deal_folds
+from nearhit._learners.base import deal_folds, outcomes_of
 from nearhit._learners.removal import goodness
 from nearhit._utils import options
 from nearhit._utils.messages import NearhitWarning
@@ -36,8 +37,8 @@ class Outcome(NamedTuple):
 
 def compare_procedures(
     scorer: ScoringSelector,
-    X: Any,
-    y: Any,
+    X: pd.DataFrame,
+    y: pd.Series,
     *,
     name: str,
     n_folds: int,
@@ -46,9 +47,9 @@ def compare_procedures(
     seed: int,
     verbose: bool,
 ) -> list[Outcome]:
-    """The procedures, then 1-NN on all features, then a guess. X and y are pandas objects."""
-    problem = scorer._prepare(X, y)
-    scorer._check(problem)
+    """The procedures, then 1-NN on all features, then a guess."""
+    with posed(scorer, X, y, "nearhit compare") as problem:
+        advice.check(problem)
     target, n_features = problem.target, X.shape[1]
     truth, folds = outcomes_of(y, target), deal_folds(target, n_folds, options.generator(seed))
     tests = [folds == fold for fold in range(n_folds)]

@@ -18,7 +18,7 @@ class Quantity:
     features: tuple[int, ...]
     operator: str = "+"
 
-    def values(self, table: Table, rows: Any) -> np.ndarray:
+    def values(self, table: Table, rows: np.ndarray | slice) -> np.ndarray:
         places = table.place[list(self.features)]
         if len(places) == 1:
             return table.numbers[rows, places[0]].astype(np.float64)
@@ -63,7 +63,7 @@ class Cut:
     def features(self) -> tuple[int, ...]:
         return self.quantity.features
 
-    def holds(self, table: Table, rows: Any) -> np.ndarray:
+    def holds(self, table: Table, rows: np.ndarray | slice) -> np.ndarray:
         """1 or 0 for each row, or NaN where a missing value leaves it open."""
         values = self.quantity.values(table, rows)
         return np.where(values == values, (values <= self.cut) == self.is_below, np.nan)
@@ -87,7 +87,7 @@ class OneOf:
     def features(self) -> tuple[int, ...]:
         return (self.feature,)
 
-    def holds(self, table: Table, rows: Any) -> np.ndarray:
+    def holds(self, table: Table, rows: np.ndarray | slice) -> np.ndarray:
         place = table.place[self.feature]
         answers = np.full(max(table.n_codes[place], *self.inside, *self.outside) + 2, np.nan)
         answers[list(self.inside)], answers[list(self.outside)] = 1, 0
@@ -119,7 +119,7 @@ class Joined:
     def features(self) -> tuple[int, ...]:
         return tuple(feature for part in self.parts for feature in part.features)
 
-    def holds(self, table: Table, rows: Any) -> np.ndarray:
+    def holds(self, table: Table, rows: np.ndarray | slice) -> np.ndarray:
         answers = np.array([part.holds(table, rows) for part in self.parts])
         deciding = float(self.word == "or")
         otherwise = np.where(np.isnan(answers).any(axis=0), np.nan, 1 - deciding)

@@ -8,13 +8,10 @@ from functools import cached_property
 import numpy as np
 from scipy.special import xlogy
 
-from nearhit._core.workers import Workers
 from nearhit._data.table import Table
-from nearhit._estimators.scorer import Problem, Scorer
 from nearhit._learners.conditions import Cut, OneOf
-from nearhit._learners.literals import Literal, best_literal, class_contrast
-from nearhit._learners.parts import take_rows
-from nearhit._scoring.contrast import on_own_ranges
+from nearhit._learners.literals import Literal, best_literal
+from nearhit._scoring.problem import Problem
 
 _LITERAL_COST = 0.75  # of a plain code's length, since many candidates are nearly the same
 _MOST_FAILURES = 3  # rules in a row that are not worth keeping, before a class is left
@@ -22,16 +19,14 @@ _MOST_FAILURES = 3  # rules in a row that are not worth keeping, before a class 
 
 @dataclass(frozen=True)
 class Coverer:
-    scorer: Scorer
     problem: Problem
     most_literals: float
     least_rows: int
     prune: bool
-    workers: Workers
 
     @property
     def table(self) -> Table:
-        return self.problem.metric.table
+        return self.problem.table
 
     def rules(self) -> Iterator[list[Literal]]:
         """Rules for the rarest class first. The commonest is left to the default."""
@@ -54,7 +49,7 @@ class Coverer:
         """Small whole numbers are their own codes, so some codes may stand for no category."""
         if isinstance(literal, Cut):
             return literal
-        seen = set(np.unique(self.table.stored(literal.feature)[0]).tolist())
+        seen = set(np.unique(self.table.column(literal.feature)[0]).tolist())
         sides = (tuple(sorted(seen.intersection(s))) for s in (literal.inside, literal.outside))
         return OneOf(literal.feature, *sides)
 
@@ -70,9 +65,8 @@ class Coverer:
             ours = is_positive[rows]
             if ours.all() or ours.sum() < self.least_rows:
                 break
-            part = on_own_ranges(take_rows(self.problem, rows))
-            pairs = class_contrast(self.scorer, part, ours, self.workers)
-            if (literal := best_literal(part.metric.table, pairs, ours, self.least_rows)) is None:
+            part = self.problem.take(rows).rescaled()
+            if (literal := best_literal(part, ours, self.least_rows)) is None:
                 break
             rule.append(literal)
             rows = rows[self._covers([literal], rows)]
@@ -98,7 +92,7 @@ class Coverer:
     @cached_property
     def _literal_cost(self) -> float:
         """In nats."""
-        cells = map(self.table.stored, range(self.table.n_features))
+        cells = map(self.table.column, range(self.table.n_features))
         n_literals = sum(2 * len(np.unique(values[known])) for values, known in cells)
         return _LITERAL_COST * math.log(n_literals)
 

@@ -1,29 +1,30 @@
 """Discretisation by Relief (Robnik-Šikonja and Kononenko 2003, §5.3)."""
 
 import math
-from dataclasses import replace
-from typing import Any, Self
+from dataclasses import KW_ONLY, dataclass, replace
+from typing import Self
 
 import numpy as np
 from sklearn.base import OneToOneFeatureMixin, TransformerMixin
 
-from nearhit._core.workers import Workers
 from nearhit._data.new_rows import without_rows
 from nearhit._data.table import Table
-from nearhit._estimators.docstrings import public
-from nearhit._estimators.scorer import Problem, ScoringSelector
-from nearhit._learners.base import Learner, pairing_scorer
+from nearhit._estimators.docstrings import documented
+from nearhit._estimators.scorer import ScoringSelector
+from nearhit._learners.base import Learner, require_pairs
 from nearhit._learners.boundaries import find_cuts
 from nearhit._learners.conditions import Quantity
-from nearhit._scoring.contrast import find_contrast
 from nearhit._scoring.prediction import distance_weights
+from nearhit._scoring.problem import Problem
 from nearhit._utils import options
+from nearhit._utils.types import Features, Labels, RandomState
 
 _LEAST_WEIGHT = 0.01  # of the largest, so that weak features still break ties
 _PAIRS_PER_ROW = 160
 
 
-@public
+@documented
+@dataclass(eq=False, repr=False)
 class ReliefDiscretizer(OneToOneFeatureMixin, TransformerMixin, Learner):
     """Cut numeric columns where the target changes among rows that are otherwise alike.
 
@@ -50,36 +51,40 @@ class ReliefDiscretizer(OneToOneFeatureMixin, TransformerMixin, Learner):
         Each column's number of bins, or of categories.
     categories_ : ndarray of ndarrays, of shape (n_features,)
         Each nominal column's categories, in the order of their codes. Empty for the others.
+
+    See Also
+    --------
+    ReliefTreeClassifier : Cuts each part of the table in its own way.
+
+    References
+    ----------
+    {paper}
+
+    Examples
+    --------
+    {xor}
+    >>> nearhit.ReliefDiscretizer().fit(X, y).n_bins_
+    array([1, 2, 1, 1, 2, 1])
     """
 
-    def __init__(
-        self,
-        estimator: Any = None,
-        *,
-        alpha: float = 0.05,
-        max_bins: int | None = None,
-        random_state: Any = 0,
-    ) -> None:
-        self.estimator, self.alpha = estimator, alpha
-        self.max_bins, self.random_state = max_bins, random_state
+    estimator: ScoringSelector | None = None
+    _: KW_ONLY
+    alpha: float = 0.05
+    max_bins: int | None = None
+    random_state: RandomState = 0
 
-    def fit(self, X: Any, y: Any) -> Self:
+    def fit(self, X: Features, y: Labels) -> Self:
         """Find the cuts. X may hold text, dates and missing values."""
         alpha, rng = options.share("alpha", self.alpha), options.generator(self.random_state)
         most = math.inf if self.max_bins is None else options.count("max_bins", self.max_bins, 2)
-        scorer, problem = self._pose(X, y)
-        pairing = pairing_scorer(scorer, problem.target)
-        table, cuts = problem.metric.table, {}
-        varying = table.numeric[table.span > 0].tolist()
-        with scorer._workers() as workers:
-            weights = _context_weights(scorer, problem, workers.quiet(), rng)
-            with workers.stage("cutting", len(varying)) as advance:
+        with self._posed(X, y) as problem:
+            require_pairs(self.estimator, problem)
+            table, cuts = problem.table, {}
+            varying = table.numeric[problem.metric.table.span > 0].tolist()
+            context = _in_context(problem.quiet(), rng)
+            with problem.workers.stage("cutting", len(varying)) as advance:
                 for feature in varying:
-                    others = np.where(np.arange(table.n_features) == feature, 0, weights)
-                    context = problem.reweighted(others)
-                    _, pairs = find_contrast(
-                        pairing, context, workers.quiet(), None, _PAIRS_PER_ROW
-                    )
+                    _, pairs = context.without(feature).pairs(None, _PAIRS_PER_ROW)
                     values = Quantity((feature,)).values(table, slice(None))
                     tops = find_cuts(values, pairs, alpha / len(varying), most - 1, rng)
                     cuts[feature] = _place_cuts(table, feature, values, tops)
@@ -88,7 +93,7 @@ class ReliefDiscretizer(OneToOneFeatureMixin, TransformerMixin, Learner):
         self._describe(table, cuts)
         return self
 
-    def transform(self, X: Any) -> np.ndarray:
+    def transform(self, X: Features) -> np.ndarray:
         """Each number's bin and each category's code, from 0. Missing values and unseen categories are NaN.
 
         A number on a cut goes to the bin above it, and one beyond the edges to the nearest bin.
@@ -96,7 +101,7 @@ class ReliefDiscretizer(OneToOneFeatureMixin, TransformerMixin, Learner):
         table = self._new_rows(X, clip=False)
         result = np.full((table.n_rows, table.n_features), np.nan)
         for feature, marks in enumerate(self._marks):
-            cells, known = table.stored(feature)
+            cells, known = table.column(feature)
             if table.is_nominal[feature]:
                 known = np.isin(cells, marks)
                 result[known, feature] = np.searchsorted(marks, cells[known])
@@ -111,7 +116,7 @@ class ReliefDiscretizer(OneToOneFeatureMixin, TransformerMixin, Learner):
         for feature, place in enumerate(table.place.tolist()):
             self.bin_edges_[feature] = self.categories_[feature] = np.zeros(0)
             if table.is_nominal[feature]:
-                codes, known = table.stored(feature)
+                codes, known = table.column(feature)
                 marks = np.unique(codes[known])
                 self.categories_[feature] = table.decode(feature, marks)
             else:
@@ -122,18 +127,16 @@ class ReliefDiscretizer(OneToOneFeatureMixin, TransformerMixin, Learner):
         self.n_bins_ = np.array([len(marks) for marks in self._marks]) + ~table.is_nominal
 
 
-def _context_weights(
-    scorer: ScoringSelector, problem: Problem, workers: Workers, rng: np.random.Generator
-) -> np.ndarray:
+def _in_context(problem: Problem, rng: np.random.Generator) -> Problem:
     """Rows should be near in the features that matter.
 
     Only scores well above those of a shuffled target count. Otherwise the luck that lifted two
     noise columns together would also give each the context in which to be cut.
     """
     shuffled = replace(problem.target, values=rng.permutation(problem.target.values))
-    luck = scorer._score(replace(problem, target=shuffled), workers)
-    weights = distance_weights(scorer._score(problem, workers) - luck.max() - np.ptp(luck))
-    return np.maximum(weights / weights.max(), _LEAST_WEIGHT) * problem.metric.weights
+    luck = problem.with_target(shuffled).scores()
+    weights = distance_weights(problem.scores() - luck.max() - np.ptp(luck))
+    return problem.reweighted(np.maximum(weights / weights.max(), _LEAST_WEIGHT) * problem.weights)
 
 
 def _place_cuts(table: Table, feature: int, values: np.ndarray, tops: list[float]) -> np.ndarray:

@@ -1,18 +1,14 @@
 """Grow a tree from the top, and send rows down it."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
-from nearhit._core.workers import Workers
 from nearhit._data.table import Table
-from nearhit._estimators.scorer import Problem, Scorer, ScoringSelector
-from nearhit._learners.base import for_classes
 from nearhit._learners.conditions import Condition
-from nearhit._learners.parts import take_rows
 from nearhit._learners.splits import Split, Splitter
-from nearhit._scoring.contrast import find_contrast, on_own_ranges
+from nearhit._scoring.problem import Problem
 
 
 @dataclass
@@ -46,10 +42,8 @@ class Limits:
 
 @dataclass(frozen=True)
 class Grower:
-    """`scorer` ranks the features, and the pairs of `pairing`, mostly the same, score the cuts."""
+    """The scores rank a node's features, and the pairs behind them score its cuts."""
 
-    scorer: ScoringSelector
-    pairing: Scorer
     problem: Problem
     outcomes: np.ndarray
     limits: Limits
@@ -61,15 +55,15 @@ class Grower:
         classes = self.problem.target.classes
         return 0 if classes is None else len(classes)
 
-    def grow(self, workers: Workers) -> list[Node]:
-        table = self.problem.metric.table
+    def grow(self) -> list[Node]:
+        table = self.problem.table
         rows, weights = np.arange(table.n_rows), np.ones(table.n_rows)
         nodes, waiting = [self._node(0, rows, weights)], [(0, rows, weights)]
         while waiting:
             place, rows, weights = waiting.pop()
             node = nodes[place]
             # Relief has no row weights, so a row speaks only where most of it went.
-            if (split := self._split(node, rows[weights > 0.5], workers)) is None:
+            if (split := self._split(node, rows[weights > 0.5])) is None:
                 continue
             sides = split.condition.holds(table, rows)
             node.condition, node.score = split.condition, split.score
@@ -89,23 +83,20 @@ class Grower:
         variance = (weights * (outcomes - mean) ** 2).sum() / size
         return Node(depth, size, np.array([mean]), float(variance))
 
-    def _split(self, node: Node, rows: np.ndarray, workers: Workers) -> Split | None:
+    def _split(self, node: Node, rows: np.ndarray) -> Split | None:
         limits, outcomes = self.limits, self.outcomes[rows]
         too_few = len(rows) < max(limits.to_split, 2 * limits.in_leaf)
         if node.depth >= limits.depth or too_few or np.ptp(outcomes) == 0:
             return None
-        part = on_own_ranges(take_rows(self.problem, rows))
+        part = self.problem.take(rows).rescaled()
         if not self.n_classes:
-            scaled = (outcomes - outcomes.min()) / np.ptp(outcomes)
-            part = replace(part, target=replace(part.target, values=scaled))
-        targets = self.problem.target, part.target
-        scores, contrast = find_contrast(for_classes(self.pairing, *targets), part, workers)
-        if self.scorer is not self.pairing:
-            scores = for_classes(self.scorer, *targets)._score(part, workers)
-        ranking = np.argsort(-scores, kind="stable")
+            part = part.with_target(part.target.with_numbers(outcomes))
+        scores, contrast = part.pairs()
+        ranking = np.argsort(-(part.scores() if part.wrappers else scores), kind="stable")
+        ranking = ranking[~part.adjustments.is_id[ranking]]
         if limits.n_features < len(ranking):
             ranking = ranking[np.sort(self.rng.choice(len(ranking), limits.n_features, False))]
-        splitter = Splitter(part.metric.table, outcomes, self.n_classes, contrast, limits.in_leaf)
+        splitter = Splitter(part.table, outcomes, self.n_classes, contrast, limits.in_leaf)
         return splitter.best(ranking, self.construct)
 
 

@@ -1,28 +1,29 @@
 """ReliefF for the literals of a rule (Robnik-Šikonja and Kononenko 2003, §5.4).
 
 The diff is asymmetric: diff(L, R, N) is 1 if literal L covers the query row R but not its
-neighbour N, and else 0. Only rows of the rule's class ask. So a literal gains where it keeps such
+neighbour N, and else 0. Query rows are those of the rule's class. So a literal gains where it keeps such
 a row and drops its nearest misses, and loses where it keeps the row but drops its nearest hits.
 """
 
 import math
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from nearhit._core.workers import Workers, split
+from nearhit._core.workers import split
 from nearhit._data.containers import as_array, as_frame
 from nearhit._data.table import Table
 from nearhit._data.target import Target
-from nearhit._estimators.scorer import Problem, Scorer, ScoringSelector
-from nearhit._learners.base import DECIMALS, options_by_class, pairing_scorer, pose
+from nearhit._estimators.scorer import ScoringSelector
+from nearhit._learners.base import learning_problem, refuse_options_by_class, require_pairs
 from nearhit._learners.conditions import Cut, OneOf, Quantity
-from nearhit._scoring.contrast import Contrast, find_contrast
+from nearhit._scoring.contrast import DECIMALS, Contrast
+from nearhit._scoring.problem import Problem
 from nearhit._utils import options
 from nearhit._utils.memory import require_memory
 from nearhit._utils.messages import listing
+from nearhit._utils.types import Features, Labels
 
 Literal = Cut | OneOf
 
@@ -31,7 +32,12 @@ _ALL = slice(None)
 
 
 def literal_scores(
-    coverage: Any, y: Any, *, positive: Any = None, X: Any = None, estimator: Any = None
+    coverage: Features,
+    y: Labels,
+    *,
+    positive: object = None,
+    X: Features | None = None,
+    estimator: ScoringSelector | None = None,
 ) -> np.ndarray:
     """Score candidate literals for a rule that is to cover one class.
 
@@ -57,6 +63,10 @@ def literal_scores(
     -------
     scores : ndarray of shape (n_literals,)
 
+    See Also
+    --------
+    ReliefRuleClassifier : Learns rules by these scores.
+
     Examples
     --------
     >>> from nearhit import literal_scores
@@ -64,19 +74,19 @@ def literal_scores(
     array([ 1.  ,  0.  , -0.25])
     """
     covers = _read_coverage(coverage)
-    scorer, problem = pose(
-        estimator, covers if X is None else X, y, "classification", "literal_scores"
-    )
-    if problem.metric.table.n_rows != len(covers):
-        raise ValueError(f"coverage has {len(covers)} rows. Give one for each row of X.")
-    assert problem.target.classes is not None
-    classes = problem.target.classes.tolist()
-    if positive is not None and positive not in classes:
-        raise options.refuse("positive", positive, f"one of {listing(list(map(repr, classes)))}")
-    wanted = len(classes) - 1 if positive is None else classes.index(positive)
-    with scorer._workers() as workers:
-        pairing = literal_scorer(scorer, problem.target)
-        pairs = class_contrast(pairing, problem, problem.target.values == wanted, workers)
+    rows = covers if X is None else X
+    with learning_problem(estimator, rows, y, "classification", "literal_scores") as problem:
+        refuse_options_by_class(estimator)
+        require_pairs(estimator, problem)
+        if problem.n_rows != len(covers):
+            raise ValueError(f"coverage has {len(covers)} rows. Give one for each row of X.")
+        assert problem.target.classes is not None
+        classes = problem.target.classes.tolist()
+        if positive is not None and positive not in classes:
+            remedy = f"one of {listing(list(map(repr, classes)))}"
+            raise options.refuse("positive", positive, remedy)
+        wanted = len(classes) - 1 if positive is None else classes.index(positive)
+        pairs = _class_contrast(problem, problem.target.values == wanted)
     count = len(covers)
     weights = sparse.csr_array((pairs.weights, (pairs.first, pairs.second)), shape=(count, count))
     scores = [
@@ -86,33 +96,20 @@ def literal_scores(
     return np.concatenate(scores).round(DECIMALS) + 0.0
 
 
-def literal_scorer(scorer: ScoringSelector, target: Target) -> Scorer:
-    if given := options_by_class(scorer):
-        raise ValueError(
-            f"The estimator has a {next(iter(given))}, but a literal parts one class from all the "
-            "others together. Leave that option out."
-        )
-    return pairing_scorer(scorer, target)
-
-
-def class_contrast(
-    scorer: Scorer, problem: Problem, is_positive: np.ndarray, workers: Workers
-) -> Contrast:
+def _class_contrast(problem: Problem, is_positive: np.ndarray) -> Contrast:
     """The pairs of the rows of one class, against all the others as one."""
-    target = replace(problem.target, values=is_positive.astype(np.intp), classes=np.arange(2))
-    problem = replace(problem, target=target)
-    drawn = scorer._query_rows(target)
+    problem = problem.with_target(Target(is_positive.astype(np.intp), np.arange(2)))
+    drawn = problem.query_rows
     if drawn is None or not is_positive[drawn].any():
         drawn = np.arange(len(is_positive))
-    return find_contrast(scorer, problem, workers, drawn[is_positive[drawn]])[1]
+    return problem.pairs(drawn[is_positive[drawn]])[1]
 
 
-def best_literal(
-    table: Table, pairs: Contrast, is_positive: np.ndarray, least: int
-) -> Literal | None:
+def best_literal(problem: Problem, is_positive: np.ndarray, least: int) -> Literal | None:
     """The literal that scores highest, of those that drop a miss and keep `least` positive rows."""
+    table, pairs = problem.table, _class_contrast(problem, is_positive)
     best: tuple[float, Literal | None] = (-np.inf, None)
-    for feature in range(table.n_features):
+    for feature in np.flatnonzero(~problem.adjustments.is_id).tolist():
         find = _best_category if table.is_nominal[feature] else _best_cut
         for is_direct in (True, False):
             found = find(table, feature, pairs, is_positive, least, is_direct, best[0])
@@ -157,7 +154,7 @@ def _best_category(
     is_equal: bool,
     to_beat: float,
 ) -> tuple[float, Literal] | None:
-    codes, known = table.stored(feature)
+    codes, known = table.column(feature)
     size = int(table.n_codes[table.place[feature]])
     if not known.any():
         return None

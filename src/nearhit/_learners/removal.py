@@ -5,10 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from nearhit._core.workers import Workers
-from nearhit._estimators.scorer import Problem, ScoringSelector
-from nearhit._learners.base import DECIMALS
-from nearhit._learners.parts import score_part
+from nearhit._scoring.contrast import DECIMALS
 from nearhit._scoring.prediction import Search, distance_weights
+from nearhit._scoring.problem import Problem
 from nearhit._scoring.subsets import as_each_leaves, as_features_join
 
 
@@ -45,16 +44,16 @@ def goodness(predictions: np.ndarray, truth: np.ndarray, n_classes: int) -> np.n
     return np.round(1 - errors / truth.var(), DECIMALS) if np.ptp(truth) else (errors == 0) * 1.0
 
 
-def by_relief(scorer: ScoringSelector, problem: Problem, workers: Workers) -> Path:
-    scores = score_part(scorer, problem, workers)
+def by_relief(problem: Problem) -> Path:
+    scores = _scores(problem)
     order = _best_first(scores)
     return Path(order, distance_weights(scores[order]))
 
 
-def by_relief_again(scorer: ScoringSelector, problem: Problem, workers: Workers) -> Path:
-    kept, gone, all_weights = np.arange(problem.metric.table.n_features), [], []
+def by_relief_again(problem: Problem) -> Path:
+    kept, gone, all_weights = np.arange(problem.n_features), [], []
     while len(kept):
-        scores = score_part(scorer, problem.select(kept), workers)
+        scores = _scores(problem.select(kept))
         all_weights.append((kept, distance_weights(scores)))
         worst = _best_first(scores)[-1]
         gone.append(kept[worst])
@@ -65,7 +64,7 @@ def by_relief_again(scorer: ScoringSelector, problem: Problem, workers: Workers)
 
 
 def by_leaving_out(search: Search, workers: Workers) -> Path:
-    kept, gone = np.arange(search.metric.table.n_features), []
+    kept, gone = np.arange(search.table.n_features), []
     while len(kept) > 1:
         predictions = as_each_leaves(search.select(kept, np.ones(len(kept))), workers)
         spare = _best_first(-goodness(predictions, search.outcomes, search.n_classes))[-1]
@@ -75,11 +74,16 @@ def by_leaving_out(search: Search, workers: Workers) -> Path:
 
 
 def by_single_features(search: Search, workers: Workers) -> Path:
-    alone = np.arange(search.metric.table.n_features)[:, None]
+    alone = np.arange(search.table.n_features)[:, None]
     predictions = np.vstack(
         [as_features_join(search.select(f, np.ones(1)), workers) for f in alone]
     )
     return Path.unweighted(_best_first(goodness(predictions, search.outcomes, search.n_classes)))
+
+
+def _scores(problem: Problem) -> np.ndarray:
+    """IDs leave first."""
+    return np.where(problem.adjustments.is_id, -np.inf, problem.scores())
 
 
 def _best_first(scores: np.ndarray) -> np.ndarray:

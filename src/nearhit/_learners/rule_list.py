@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Iterator
-from typing import Any, NamedTuple, Self
+from dataclasses import KW_ONLY, dataclass
+from typing import NamedTuple, Self
 
 import numpy as np
 from sklearn.base import ClassifierMixin
@@ -10,12 +11,15 @@ from sklearn.utils.validation import check_is_fitted
 
 from nearhit._data.new_rows import without_rows
 from nearhit._data.table import Table
-from nearhit._estimators.docstrings import public
-from nearhit._learners.base import DECIMALS, Learner
+from nearhit._estimators.docstrings import documented
+from nearhit._estimators.scorer import ScoringSelector
+from nearhit._learners.base import Learner, refuse_options_by_class, require_pairs
 from nearhit._learners.conditions import plain_text, rows_text
 from nearhit._learners.covering import Coverer
-from nearhit._learners.literals import Literal, literal_scorer
+from nearhit._learners.literals import Literal
+from nearhit._scoring.contrast import DECIMALS
 from nearhit._utils import options
+from nearhit._utils.types import Features, Labels
 
 _ALL = slice(None)
 
@@ -27,7 +31,8 @@ class _Clause(NamedTuple):
     chances: list[float]
 
 
-@public
+@documented
+@dataclass(eq=False, repr=False)
 class ReliefRuleClassifier(ClassifierMixin, Learner):
     """An ordered list of rules. The first that covers a row decides its class.
 
@@ -53,6 +58,14 @@ class ReliefRuleClassifier(ClassifierMixin, Learner):
     classes_ : ndarray of shape (n_classes,)
         The sorted classes.
 
+    See Also
+    --------
+    literal_scores : Scores literals of your own.
+
+    References
+    ----------
+    {paper}
+
     Examples
     --------
     >>> from nearhit import ReliefRuleClassifier
@@ -63,29 +76,23 @@ class ReliefRuleClassifier(ClassifierMixin, Learner):
     else: yes (100% of 40 rows)
     """
 
-    def __init__(
-        self,
-        estimator: Any = None,
-        *,
-        max_literals: int | None = None,
-        min_coverage: int = 3,
-        prune: bool = True,
-    ) -> None:
-        self.estimator, self.max_literals = estimator, max_literals
-        self.min_coverage, self.prune = min_coverage, prune
+    estimator: ScoringSelector | None = None
+    _: KW_ONLY
+    max_literals: int | None = None
+    min_coverage: int = 3
+    prune: bool = True
 
-    def fit(self, X: Any, y: Any) -> Self:
+    def fit(self, X: Features, y: Labels) -> Self:
         """Learn the rules. X may hold text, dates and missing values."""
         most = self.max_literals
         most_literals = math.inf if most is None else options.count("max_literals", most)
         least = options.count("min_coverage", self.min_coverage)
         prune = options.flag("prune", self.prune)
-        scorer, problem = self._pose(X, y, "classification")
-        table, target = problem.metric.table, problem.target
-        with scorer._workers() as workers:
-            pairing = literal_scorer(scorer, target)
-            coverer = Coverer(pairing, problem, most_literals, least, prune, workers.quiet())
-            rules = [*coverer.rules(), []]
+        with self._posed(X, y, "classification") as problem:
+            refuse_options_by_class(self.estimator)
+            require_pairs(self.estimator, problem)
+            table, target = problem.table, problem.target
+            rules = [*Coverer(problem.quiet(), most_literals, least, prune).rules(), []]
         self._remember(X, without_rows(table), target)
         self._clauses = [
             _Clause(rule, [float(np.nanmean(literal.holds(table, _ALL))) for literal in rule])
@@ -107,7 +114,7 @@ class ReliefRuleClassifier(ClassifierMixin, Learner):
         ]
         return self
 
-    def predict_proba(self, X: Any) -> np.ndarray:
+    def predict_proba(self, X: Features) -> np.ndarray:
         """The classes' shares under the rule that decides each row, in the order of `classes_`."""
         table = self._new_rows(X, clip=False)
         total = np.zeros((table.n_rows, len(self.classes_)))
@@ -115,7 +122,7 @@ class ReliefRuleClassifier(ClassifierMixin, Learner):
             total += weights[:, None] * shares
         return total.round(DECIMALS)
 
-    def predict(self, X: Any) -> np.ndarray:
+    def predict(self, X: Features) -> np.ndarray:
         """The class with the largest share; of several, the first in `classes_`."""
         winners = self.predict_proba(X).argmax(axis=1)
         return self.classes_[winners]

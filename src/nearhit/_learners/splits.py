@@ -7,9 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from nearhit._data.table import Table
-from nearhit._learners.base import DECIMALS
 from nearhit._learners.conditions import Condition, Cut, Joined, OneOf, Quantity
-from nearhit._scoring.contrast import Contrast
+from nearhit._scoring.contrast import DECIMALS, Contrast
 
 _CANDIDATES = 2  # a feature's score is not its best cut's, so the runner-up gets a chance
 _OPERANDS = 4
@@ -61,7 +60,7 @@ class Splitter:
         return Split(float(scores.max()), Cut(quantity, *cut))
 
     def _by_sets(self, feature: int) -> Split | None:
-        codes, known = self.table.stored(feature)
+        codes, known = self.table.column(feature)
         present, found, counts = np.unique(codes[known], return_inverse=True, return_counts=True)
         if len(present) < 2:
             return None

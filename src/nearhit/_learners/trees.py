@@ -1,19 +1,25 @@
 """Trees whose splits Relief chooses (Robnik-Šikonja and Kononenko 2003, §5.2)."""
 
 import math
-from typing import Any, Self
+from dataclasses import KW_ONLY, dataclass
+from typing import Any, ClassVar, Self, TypeVar
 
 import numpy as np
 from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
 from nearhit._data.new_rows import without_rows
-from nearhit._estimators.docstrings import public
+from nearhit._estimators.docstrings import documented
+from nearhit._estimators.scorer import ScoringSelector
 from nearhit._learners import pruning
-from nearhit._learners.base import DECIMALS, Learner, outcomes_of, pairing_scorer
+from nearhit._learners.base import Learner, outcomes_of, require_pairs
 from nearhit._learners.conditions import plain_text, rows_text
 from nearhit._learners.growth import Grower, Limits, Node, descend
+from nearhit._scoring.contrast import DECIMALS
 from nearhit._utils import options
+from nearhit._utils.types import Features, Labels, RandomState
+
+Tree = TypeVar("Tree", bound=type)
 
 _SHARED = """\
 max_depth : int or None, default=None
@@ -41,44 +47,43 @@ max_depth : int or None, default=None
         The Relief scores of each feature's splits times their rows, scaled to sum to 1."""
 
 
-def _documented(tree: Any) -> Any:
+def _documented(tree: Tree) -> Tree:
     leaf = tree().min_samples_leaf
     tree.__doc__ = (tree.__doc__ or "").replace("{shared}", _SHARED.format(leaf=leaf))
-    return public(tree)
+    return documented(tree)
 
 
+@dataclass(eq=False, repr=False)
 class _ReliefTree(Learner):
-    _task: str
-    max_depth: Any
-    min_samples_split: Any
-    min_samples_leaf: Any
-    max_features: Any
-    max_leaf_nodes: Any
-    ccp_alpha: Any
-    prune: Any
-    construct: Any
-    random_state: Any
+    _task: ClassVar[str]
 
-    def fit(self, X: Any, y: Any) -> Self:
+    estimator: ScoringSelector | None = None
+    _: KW_ONLY
+    max_depth: int | None = None
+    min_samples_split: float = 2
+    min_samples_leaf: float = 2
+    max_features: float | str | None = None
+    max_leaf_nodes: int | None = None
+    ccp_alpha: float = 0.0
+    prune: bool = True
+    construct: bool = False
+    random_state: RandomState = 0
+
+    def fit(self, X: Features, y: Labels) -> Self:
         """Grow and prune the tree. X may hold text, dates and missing values."""
         prune, construct = (options.flag(n, getattr(self, n)) for n in ("prune", "construct"))
         if not options.is_number(self.ccp_alpha) or self.ccp_alpha < 0:
             raise options.refuse("ccp_alpha", self.ccp_alpha, "a number of at least 0")
         if self.max_leaf_nodes is not None:
             options.count("max_leaf_nodes", self.max_leaf_nodes, least=2)
-        scorer, problem = self._pose(X, y, self._task)
-        table = problem.metric.table
-        grower = Grower(
-            scorer,
-            pairing_scorer(scorer, problem.target),
-            problem,
-            outcomes_of(y, problem.target),
-            self._limits(table.n_rows, table.n_features),
-            construct,
-            options.generator(self.random_state),
-        )
-        with scorer._workers() as workers:
-            nodes = grower.grow(workers.quiet())
+        with self._posed(X, y, self._task) as problem:
+            require_pairs(self.estimator, problem)
+            table, outcomes = problem.table, outcomes_of(y, problem.target)
+            limits, rng = (
+                self._limits(table.n_rows, table.n_features),
+                options.generator(self.random_state),
+            )
+            nodes = Grower(problem.quiet(), outcomes, limits, construct, rng).grow()
         if prune:
             nodes = pruning.by_expected_error(nodes, self._task == "classification")
         nodes = pruning.by_complexity(nodes, self.ccp_alpha)
@@ -88,7 +93,7 @@ class _ReliefTree(Learner):
         self._nodes, self.feature_importances_ = nodes, _importances(nodes, table.n_features)
         return self
 
-    def apply(self, X: Any) -> np.ndarray:
+    def apply(self, X: Features) -> np.ndarray:
         """The leaf that each row reaches; for a row with missing values, that which most of it reaches."""
         table = self._new_rows(X, clip=False)
         leaves, most = np.zeros(table.n_rows, np.intp), np.zeros(table.n_rows)
@@ -136,7 +141,7 @@ class _ReliefTree(Learner):
         best = node.value.round(DECIMALS).argmax()
         return f"{plain_text(self.classes_[best])} ({node.value[best]:.0%} of {rows})"
 
-    def _values(self, X: Any) -> np.ndarray:
+    def _values(self, X: Features) -> np.ndarray:
         table = self._new_rows(X, clip=False)
         values = np.zeros((table.n_rows, len(self._nodes[0].value)))
         for leaf, rows, weights in descend(self._nodes, table):
@@ -185,6 +190,15 @@ class ReliefTreeClassifier(ClassifierMixin, _ReliefTree):
     classes_ : ndarray of shape (n_classes,)
         The sorted classes.
 
+    See Also
+    --------
+    ReliefTreeRegressor : The same for a numeric target.
+    ReliefRuleClassifier : A list of rules in place of a tree.
+
+    References
+    ----------
+    {paper}
+
     Examples
     --------
     >>> from nearhit import ReliefTreeClassifier
@@ -200,33 +214,18 @@ class ReliefTreeClassifier(ClassifierMixin, _ReliefTree):
 
     _task = "classification"
 
-    def __init__(
-        self,
-        estimator: Any = None,
-        *,
-        max_depth: int | None = None,
-        min_samples_split: float = 2,
-        min_samples_leaf: float = 2,
-        max_features: float | str | None = None,
-        max_leaf_nodes: int | None = None,
-        ccp_alpha: float = 0.0,
-        prune: bool = True,
-        construct: bool = False,
-        random_state: Any = 0,
-    ) -> None:
-        self._store(locals())
-
-    def predict_proba(self, X: Any) -> np.ndarray:
+    def predict_proba(self, X: Features) -> np.ndarray:
         """The classes' shares in each row's leaf, in the order of `classes_`."""
         return self._values(X).round(DECIMALS)
 
-    def predict(self, X: Any) -> np.ndarray:
+    def predict(self, X: Features) -> np.ndarray:
         """The class with the largest share; of several, the first in `classes_`."""
         winners = self.predict_proba(X).argmax(axis=1)
         return self.classes_[winners]
 
 
 @_documented
+@dataclass(eq=False, repr=False, kw_only=True)
 class ReliefTreeRegressor(RegressorMixin, _ReliefTree):
     """A regression tree that sees interactions: Relief chooses each node's feature and its cut.
 
@@ -236,26 +235,26 @@ class ReliefTreeRegressor(RegressorMixin, _ReliefTree):
         Scores each node's rows, and sets the kinds of columns and the threads.
         None is `RReliefF()`.
     {shared}
+
+    See Also
+    --------
+    ReliefTreeClassifier : The same for classes.
+
+    References
+    ----------
+    {paper}
+
+    Examples
+    --------
+    >>> from nearhit import ReliefTreeRegressor
+    >>> X, y = [[0, "a"], [0, "b"], [1, "a"], [1, "b"]] * 20, [1.5, 4.5, 4.5, 1.5] * 20
+    >>> ReliefTreeRegressor().fit(X, y).predict([[1, "a"], [1, "b"]])
+    array([4.5, 1.5])
     """
 
     _task = "regression"
+    min_samples_leaf: float = 5
 
-    def __init__(
-        self,
-        estimator: Any = None,
-        *,
-        max_depth: int | None = None,
-        min_samples_split: float = 2,
-        min_samples_leaf: float = 5,
-        max_features: float | str | None = None,
-        max_leaf_nodes: int | None = None,
-        ccp_alpha: float = 0.0,
-        prune: bool = True,
-        construct: bool = False,
-        random_state: Any = 0,
-    ) -> None:
-        self._store(locals())
-
-    def predict(self, X: Any) -> np.ndarray:
+    def predict(self, X: Features) -> np.ndarray:
         """The mean target in each row's leaf."""
         return self._values(X)[:, 0]

@@ -6,19 +6,16 @@ same pairs score a cut, a set of categories, a construct or a literal, with no n
 
 import math
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from nearhit._core.backend import Engine
-from nearhit._core.blocks import Pairs
-from nearhit._core.workers import Workers
-from nearhit._estimators.scorer import Problem, Scorer
-from nearhit._learners.base import DECIMALS
-from nearhit._scoring.rules.rule import Sums
+from nearhit._core.backend import Backend
+from nearhit._core.blocks import Distances, Neighbors, Pairs
+from nearhit._scoring.rules.rule import Rule, Sums
 from nearhit._scoring.running import pair_sums
 
-PAIRS_PER_ROW = 256
+DECIMALS = 12  # shares and scores that agree this far are tied, in whatever order they summed
 
 
 class Profile(NamedTuple):
@@ -35,7 +32,7 @@ class Profile(NamedTuple):
 
 @dataclass(frozen=True)
 class Contrast:
-    """`first` asked, and `second` is its neighbour. Pairs in which a value is NaN count 0."""
+    """`first` is a query row, and `second` is its neighbour. Pairs in which a value is NaN count 0."""
 
     first: np.ndarray
     second: np.ndarray
@@ -66,32 +63,25 @@ class Contrast:
 
 
 def find_contrast(
-    scorer: Scorer,
-    problem: Problem,
-    workers: Workers,
-    rows: np.ndarray | None = None,
-    pairs_per_row: int = PAIRS_PER_ROW,
+    backend: Backend, rule: Rule, rows: np.ndarray | None, pairs_per_row: int
 ) -> tuple[np.ndarray, Contrast]:
     """The features' scores, and the pairs behind them.
 
     Ties or a wide neighbourhood can pair a row with most others. Such blocks keep a random sample
     of their pairs, so that memory stays linear. The scores are exact all the same.
     """
-    rule = scorer._rule(problem.target)
-    rows = scorer._query_rows(problem.target) if rows is None else rows
-    engine = Engine(problem.metric, rule.groups, workers, None if rows is None else len(rows))
 
-    def reduce(block: Any) -> tuple[Sums, list[Pairs]]:
-        batches = [pairs.one_by_one() for pairs in rule.weigh(block, engine)]
-        sums = pair_sums(engine, rule, batches, len(block.rows))
+    def reduce(block: Distances | Neighbors) -> tuple[Sums, list[Pairs]]:
+        batches = [pairs.one_by_one() for pairs in rule.weigh(block)]
+        sums = pair_sums(backend.sums, rule, batches, len(block.rows))
         share = pairs_per_row * len(block.rows) / max(sum(len(p.first) for p in batches), 1)
         if share < 1:
             batches = [_sample(pairs, share, int(block.rows[0])) for pairs in batches]
         return sums, batches
 
-    rule.calibrate(engine, math.inf)
+    rule.calibrate(backend, math.inf)
     total, kept = Sums(np.zeros(1), np.zeros(1), 0), []
-    for sums, batches in rule.search(engine, reduce, rows):
+    for sums, batches in rule.search(backend, reduce, rows):
         total = total.plus(sums)
         kept += batches
     coefficients = rule.coefficients(total)
@@ -110,18 +100,3 @@ def _sample(pairs: Pairs, share: float, seed: int) -> Pairs:
     kept = np.flatnonzero(np.random.default_rng(seed).random(len(pairs.first)) < share)
     first, second, slots, weights, _ = pairs
     return Pairs(first[kept], second[kept], slots[kept], weights[kept] / share)
-
-
-def on_own_ranges(problem: Problem) -> Problem:
-    """Numbers scaled by the rows at hand, so that a column which was cut can still be seen."""
-    metric, table = problem.metric, problem.metric.table
-    if not len(table.numeric):
-        return problem
-    low = np.nan_to_num(np.fmin.reduce(table.numbers, axis=0).astype(np.float64))
-    span = np.nan_to_num(np.fmax.reduce(table.numbers, axis=0) - low)
-    # A ramp keeps its thresholds, and a sliver of the range would magnify rounding.
-    fixed = metric.ramped | ((span > 0) & (span < 1e-100))
-    low, span = np.where(fixed, table.low, low), np.where(fixed, table.span, span)
-    slope = np.where(fixed, metric.slope, 1 / np.where(span > 0, span, np.inf))
-    metric = replace(metric, table=replace(table, low=low, span=span), slope=slope)
-    return replace(problem, metric=metric)

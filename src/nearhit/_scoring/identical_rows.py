@@ -11,13 +11,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from nearhit._backends.choice import takes_shortcut
-from nearhit._core.backend import Engine
+from nearhit._backends.choice import choose
 from nearhit._core.blocks import Neighbors, Pairs
 from nearhit._core.mean_diffs import SortedSets
 from nearhit._core.metric import Metric
 from nearhit._core.workers import Workers
-from nearhit._data.compact import CompactTable
+from nearhit._data.dense import Dense
 from nearhit._data.table import Table
 from nearhit._scoring.rules.rule import NearestRule, NumberDiff, Rule, Sums
 from nearhit._scoring.running import Estimate, run
@@ -50,11 +49,11 @@ class _Counted(NearestRule):
         distinct, places = np.unique(keys, return_inverse=True)
         return self.targets.between(*np.divmod(distinct, len(self.sizes)))[places]
 
-    def weigh(self, block: Neighbors, engine: Engine) -> Iterable[Pairs]:
+    def weigh(self, block: Neighbors) -> Iterable[Pairs]:
         sets = self.sets[block.members]
         is_twin = sets == self.sets[block.queries]
         counts = np.where(is_twin, self.sizes[sets] - 1, self.counts[block.members])
-        for pairs in self.rule.weigh(replace(block, counts=counts.astype(np.int64)), engine):
+        for pairs in self.rule.weigh(replace(block, counts=counts.astype(np.int64))):
             yield pairs._replace(weights=pairs.weights * self.counts[pairs.first])
 
     def scores(self, sums: Sums) -> np.ndarray:
@@ -63,17 +62,17 @@ class _Counted(NearestRule):
 
 def run_on_counts(metric: Metric, rule: Rule, workers: Workers) -> Estimate | None:
     """The scores of all rows, or None if too few of them are identical."""
-    if isinstance(table := metric.table, CompactTable):
+    if not isinstance((table := metric.table).storage, Dense):
         return None
     if not isinstance(rule, NearestRule) or table.n_features > _MOST_FEATURES:
         return None
-    if not takes_shortcut(
+    if not workers.takes_shortcut(
         "counts", table.n_rows >= _FEWEST_ROWS and _has_twins(table, rule.groups)
     ):
         return None
     counted = _Counted(rule, *_find_sets(table, rule.groups, slice(None)))
     workers.say(f"counts in place of identical rows: {len(counted.sizes):,} are distinct")
-    estimate = run(Engine(metric, counted.groups, workers), counted)
+    estimate = run(choose(metric, counted.groups, workers), counted)
     return estimate._replace(sums=estimate.sums._replace(n_rows=table.n_rows))
 
 

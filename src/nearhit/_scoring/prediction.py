@@ -6,13 +6,14 @@ from typing import TypeVar
 
 import numpy as np
 
-from nearhit._core.backend import Engine
+from nearhit._backends.choice import choose
 from nearhit._core.blocks import Need, Neighbors
 from nearhit._core.metric import Metric
 from nearhit._core.workers import Workers
 from nearhit._data.new_rows import stack
-from nearhit._data.table import Table, read_only
-from nearhit._learners.base import DECIMALS
+from nearhit._data.table import Table
+from nearhit._scoring.contrast import DECIMALS
+from nearhit._scoring.problem import Problem
 from nearhit._scoring.rules.neighbor_weights import NeighborWeights
 
 T = TypeVar("T")
@@ -23,17 +24,9 @@ def distance_weights(scores: np.ndarray) -> np.ndarray:
     return np.maximum(scores, 0) if (scores > 0).any() else np.ones(len(scores))
 
 
-def for_prediction(metric: Metric, weights: np.ndarray, p: float) -> Metric:
-    """The scorer's diffs on a copy of the rows, with every missing value drawn from the whole column."""
-    table = metric.table
-    numbers, codes = read_only(table.numbers.copy()), read_only(table.codes.copy())
-    table = replace(table, numbers=numbers, codes=codes)
-    return replace(metric, table=table, weights=weights, p=p, labels=np.zeros_like(metric.labels))
-
-
 @dataclass(frozen=True)
 class Search:
-    """The rows `query_rows` look among the first `len(outcomes)` rows of a metric, but themselves.
+    """The query rows look among the first `len(outcomes)` rows of a metric, but themselves.
 
     `outcomes` are indices of `n_classes` classes, or numbers if there are none.
     """
@@ -44,16 +37,38 @@ class Search:
     n_classes: int
 
     @classmethod
-    def within(cls, metric: Metric, outcomes: np.ndarray, n_classes: int) -> "Search":
-        """Leave one out: each training row asks among the others."""
-        return cls(replace(metric), np.arange(len(outcomes)), outcomes, n_classes)
+    def of(cls, problem: Problem, outcomes: np.ndarray, weights: np.ndarray, p: float) -> "Search":
+        """Leave one out, on a copy of the rows. Missing values draw from their whole column."""
+        table, classes = problem.metric.table, problem.target.classes
+        metric = replace(
+            problem.metric,
+            table=table.holding(table.numbers.copy(), table.codes.copy()),
+            weights=problem.adjustments.in_distance(weights),
+            p=p,
+            labels=np.zeros(table.n_rows, np.intp),
+        )
+        return cls(
+            metric, np.arange(table.n_rows), outcomes, 0 if classes is None else len(classes)
+        )
 
-    @classmethod
-    def of_new(cls, metric: Metric, new: Table, outcomes: np.ndarray, n_classes: int) -> "Search":
-        table = stack(metric.table, _unseen_as_missing(metric, new))
-        labels = np.repeat([0, -1], [len(outcomes), new.n_rows])
-        query_rows = np.arange(len(outcomes), table.n_rows)
-        return cls(replace(metric, table=table, labels=labels), query_rows, outcomes, n_classes)
+    @property
+    def table(self) -> Table:
+        return self.metric.table
+
+    @property
+    def weights(self) -> np.ndarray:
+        return self.metric.weights
+
+    def take(self, rows: np.ndarray) -> "Search":
+        """Leave one out, among some of the training rows."""
+        metric = self.metric.take(rows)
+        return Search(metric, np.arange(len(rows)), self.outcomes[rows], self.n_classes)
+
+    def for_new(self, new: Table) -> "Search":
+        """With new rows as the query rows."""
+        table, n_known = stack(self.table, _unseen_as_missing(self.metric, new)), len(self.outcomes)
+        metric = replace(self.metric, table=table, labels=np.repeat([0, -1], [n_known, new.n_rows]))
+        return replace(self, metric=metric, query_rows=np.arange(n_known, table.n_rows))
 
     @property
     def groups(self) -> np.ndarray:
@@ -65,8 +80,9 @@ class Search:
     def map(
         self, reduce: Callable[[Neighbors], T], k: int, need: Need, workers: Workers
     ) -> Iterator[T]:
-        engine = Engine(self.metric, self.groups, workers, len(self.query_rows))
-        return engine.map_nearest(reduce, k, need, self.query_rows)
+        # A copy of the metric, so that what it caches stays out of the fitted model.
+        backend = choose(replace(self.metric), self.groups, workers, len(self.query_rows))
+        return backend.map_nearest(reduce, k, need, self.query_rows)
 
     def means(self, k: int, workers: Workers) -> np.ndarray:
         """For each query row, the classes' shares of its k nearest, or their mean number."""
@@ -96,4 +112,4 @@ def _unseen_as_missing(metric: Metric, new: Table) -> Table:
     n_codes[columns] = table.n_codes[columns]
     codes[codes >= n_codes] = -1
     missing[table.nominal] = (codes < 0).sum(axis=0)
-    return replace(new, codes=read_only(codes), n_codes=n_codes, missing=missing)
+    return replace(new.holding(new.numbers, codes), n_codes=n_codes, missing=missing)

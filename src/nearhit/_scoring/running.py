@@ -1,14 +1,14 @@
-"""Run a rule on an engine: for all rows, for a sample with its errors, or row by row."""
+"""Run a rule on a backend: for all rows, for a sample with its errors, or row by row."""
 
 import math
 import time
-from collections.abc import Iterable, Iterator
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterable, Iterator
+from typing import NamedTuple
 
 import numpy as np
 
-from nearhit._core.backend import Engine
-from nearhit._core.blocks import Pairs
+from nearhit._core.backend import Backend
+from nearhit._core.blocks import Distances, Neighbors, Pairs
 from nearhit._core.workers import split
 from nearhit._scoring.rules.rule import Rule, Sums, reciprocal
 
@@ -18,28 +18,55 @@ _SUMS_AT_ONCE = 2**21
 _NOTHING = Sums(np.zeros(1), np.zeros(1), 0)
 
 
+SumDiffs = Callable[[Pairs, int], np.ndarray]  # a backend's `sums`
+Products = np.ndarray | float  # of the rows' sums with each other, from which errors follow
+Part = tuple[Sums, Products]
+
+
+class Query(NamedTuple):
+    """`rows` are a sample in random order, or None for all. The deadline is on `monotonic`."""
+
+    rule: Rule
+    rows: np.ndarray | None
+    deadline: float
+    with_errors: bool
+
+    @property
+    def all_rows(self) -> np.ndarray:
+        return np.arange(len(self.rule.groups)) if self.rows is None else self.rows
+
+    @property
+    def is_timed(self) -> bool:
+        return self.deadline < math.inf
+
+    @property
+    def population(self) -> int:
+        """The rows that the scores stand for. If no more than the query rows, errors are 0."""
+        return len(self.rule.groups) if self.with_errors else 1
+
+
 class Estimate(NamedTuple):
     scores: np.ndarray
     standard_errors: np.ndarray
     sums: Sums
 
 
-def run(engine: Engine, rule: Rule, rows: np.ndarray | None = None) -> Estimate:
+def run(backend: Backend, rule: Rule, rows: np.ndarray | None = None) -> Estimate:
     """Scores from some query rows, or from all, taken as exact."""
-    rule.calibrate(engine, math.inf)
+    rule.calibrate(backend, math.inf)
     total = _NOTHING
-    for part in rule.search(engine, lambda block: block_sums(engine, rule, block), rows):
+    for part in rule.search(backend, lambda block: block_sums(backend.sums, rule, block), rows):
         total = total.plus(part)
     scores = _scores(rule, total)
     return Estimate(scores, np.zeros_like(scores), total)
 
 
 def run_sample(
-    engine: Engine, rule: Rule, rows: np.ndarray, population: int, deadline: float
+    backend: Backend, rule: Rule, rows: np.ndarray, population: int, deadline: float
 ) -> Estimate:
     """Scores from as many of the rows, which are in random order, as there is time for."""
-    rule.calibrate(engine, halfway_to(deadline))
-    parts = rule.search(engine, lambda block: sample_sums(engine, rule, block), rows)
+    rule.calibrate(backend, halfway_to(deadline))
+    parts = rule.search(backend, lambda block: sample_sums(backend, rule, block), rows)
     return estimate_from(rule, parts, population, deadline)
 
 
@@ -47,24 +74,27 @@ def halfway_to(deadline: float) -> float:
     return deadline - (deadline - time.monotonic()) / 2 if deadline < math.inf else deadline
 
 
-def sample_sums(engine: Engine, rule: Rule, block: Any) -> tuple[Sums, Any]:
+def sample_sums(backend: Backend, rule: Rule, block: Distances | Neighbors) -> Part:
     """A block's sums, and the products from which their errors follow."""
     if not rule.is_additive:
-        return block_sums(engine, rule, block), np.nan
-    most = _SUMS_AT_ONCE / (rule.n_slots * engine.metric.table.n_features)
+        return block_sums(backend.sums, rule, block), np.nan
+    most = _SUMS_AT_ONCE / (rule.n_slots * backend.metric.table.n_features)
     parts = split(np.arange(len(block.rows)), most)
-    blocks = map(block.of_rows, parts) if len(parts) > 1 else [block]
-    return add_up(with_products(rule, *block_sums_by_row(engine, rule, part)) for part in blocks)
+    blocks = (block.of_rows(part) if len(parts) > 1 else block for part in parts)
+    return add_up(
+        with_products(rule, *block_sums_by_row(backend.sums, rule, part)) for part in blocks
+    )
 
 
-def add_up(parts: Iterable[tuple[Sums, Any]]) -> tuple[Sums, Any]:
-    total, products = _NOTHING, 0
+def add_up(parts: Iterable[Part]) -> Part:
+    total = _NOTHING
+    products: Products = 0.0
     for sums, more in parts:
         total, products = total.plus(sums), products + more
     return total, products
 
 
-def with_products(rule: Rule, diffs: np.ndarray, weights: np.ndarray) -> tuple[Sums, Any]:
+def with_products(rule: Rule, diffs: np.ndarray, weights: np.ndarray) -> Part:
     """Weights matter to the errors only where they divide the diffs."""
     both = diffs
     if rule.target_diff is not None:
@@ -73,10 +103,9 @@ def with_products(rule: Rule, diffs: np.ndarray, weights: np.ndarray) -> tuple[S
     return sums, np.einsum("isf,itf->stf", both, both)
 
 
-def estimate_from(
-    rule: Rule, parts: Iterable[tuple[Sums, Any]], population: int, deadline: float
-) -> Estimate:
-    total, products = _NOTHING, 0
+def estimate_from(rule: Rule, parts: Iterable[Part], population: int, deadline: float) -> Estimate:
+    total = _NOTHING
+    products: Products = 0.0
     for part, part_products in parts:
         total, products = total.plus(part), products + part_products
         if time.monotonic() >= deadline and total.n_rows > 1:
@@ -87,17 +116,17 @@ def estimate_from(
     return Estimate(scores, np.sqrt(unseen * _variances(rule, total, products)), total)
 
 
-def run_by_row(engine: Engine, rule: Rule, rows: np.ndarray | None = None) -> np.ndarray:
-    """Each row's term, such that their mean is the score; NaN for a row that did not ask."""
-    rule.calibrate(engine, math.inf)
-    table, total = engine.metric.table, _NOTHING
+def run_by_row(backend: Backend, rule: Rule, rows: np.ndarray | None = None) -> np.ndarray:
+    """Each row's term, such that their mean is the score; NaN for a row that was no query row."""
+    rule.calibrate(backend, math.inf)
+    table, total = backend.metric.table, _NOTHING
     diffs, queried = (
         np.zeros((table.n_rows, rule.n_slots, table.n_features)),
         np.zeros(table.n_rows, bool),
     )
     parts: Iterator[tuple[np.ndarray, ...]]
     parts = rule.search(
-        engine, lambda block: (block.rows, *block_sums_by_row(engine, rule, block)), rows
+        backend, lambda block: (block.rows, *block_sums_by_row(backend.sums, rule, block)), rows
     )
     for block_rows, block_diffs, weights in parts:
         np.add.at(diffs, block_rows, block_diffs)
@@ -112,38 +141,39 @@ def _scores(rule: Rule, sums: Sums) -> np.ndarray:
     return np.round(rule.scores(sums), _DECIMALS) + 0.0  # adding 0 drops the sign of a zero
 
 
-def block_sums(engine: Engine, rule: Rule, block: Any) -> Sums:
-    return pair_sums(engine, rule, rule.weigh(block, engine), len(block.rows))
+def block_sums(sum_diffs: SumDiffs, rule: Rule, block: Distances | Neighbors) -> Sums:
+    return pair_sums(sum_diffs, rule, rule.weigh(block), len(block.rows))
 
 
-def pair_sums(engine: Engine, rule: Rule, batches: Iterable[Pairs], n_rows: int) -> Sums:
-    shape = (rule.n_slots, engine.metric.table.n_features)
-    total = Sums(np.zeros(shape), np.zeros(rule.n_slots), n_rows)
+def pair_sums(sum_diffs: SumDiffs, rule: Rule, batches: Iterable[Pairs], n_rows: int) -> Sums:
+    diffs, weights = np.zeros(1), np.zeros(rule.n_slots)
     for pairs in batches:
-        total.diffs[:] += engine.sums(pairs, rule.n_slots)
+        diffs = diffs + sum_diffs(pairs, rule.n_slots)
         if rule.target_diff is not None:
-            total.weights[:] += np.bincount(pairs.slots, pairs.weights, rule.n_slots)
-    return total
+            weights += np.bincount(pairs.slots, pairs.weights, rule.n_slots)
+    return Sums(diffs, weights, n_rows)
 
 
-def block_sums_by_row(engine: Engine, rule: Rule, block: Any) -> tuple[np.ndarray, np.ndarray]:
+def block_sums_by_row(
+    sum_diffs: SumDiffs, rule: Rule, block: Distances | Neighbors
+) -> tuple[np.ndarray, np.ndarray]:
     """Rows × slots × features, and rows × slots."""
     distinct, places, repeats = np.unique(block.rows, return_inverse=True, return_counts=True)
     count = len(distinct) * rule.n_slots
-    diffs, weights = np.zeros((count, engine.metric.table.n_features)), np.zeros(count)
-    for pairs in rule.weigh(block, engine):
+    diffs, weights = np.zeros(1), np.zeros(count)
+    for pairs in rule.weigh(block):
         place = np.searchsorted(distinct, pairs.first)
         pairs = pairs._replace(
             slots=place * rule.n_slots + pairs.slots, weights=pairs.weights / repeats[place]
         )
-        diffs += engine.sums(pairs, count)
+        diffs = diffs + sum_diffs(pairs, count)
         if rule.target_diff is not None:
             weights += np.bincount(pairs.slots, pairs.weights, count)
     shape = (len(distinct), rule.n_slots)
     return diffs.reshape(*shape, -1)[places], weights.reshape(shape)[places]
 
 
-def _variances(rule: Rule, total: Sums, products: Any) -> np.ndarray:
+def _variances(rule: Rule, total: Sums, products: Products) -> np.ndarray:
     """The delta method, over each row's sums of diffs and of weights."""
     sums = total.diffs
     gradient = np.broadcast_to(rule.coefficients(total)[:, None], sums.shape)

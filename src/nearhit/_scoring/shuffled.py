@@ -1,4 +1,4 @@
-"""An engine for a table some of whose features are shuffled against the others.
+"""A backend for a table some of whose features are shuffled against the others.
 
 Manhattan distance is a sum over features, so D = D_rest[i, j] + D_held[π(i), π(j)]. Both matrices
 are computed once, and D_rest is sorted once. The rest's rows stay in place, and so do its diffs.
@@ -10,9 +10,9 @@ from typing import TypeVar
 
 import numpy as np
 
-from nearhit._backends.numpy_backend import NumpyBackend
-from nearhit._core.backend import Engine
-from nearhit._core.blocks import Distances, Layout, Need, Neighbors, tie_reach
+from nearhit._backends.choice import choose
+from nearhit._core.backend import Backend, Job
+from nearhit._core.blocks import Layout, Need, Neighbors, Pairs, tie_reach
 from nearhit._core.metric import Metric
 from nearhit._core.workers import Workers
 
@@ -29,10 +29,10 @@ def can_reuse(metric: Metric, held: np.ndarray) -> bool:
     return metric.p == 1 and table.n_rows <= MOST_ROWS and not follows_labels
 
 
-def _all_distances(engine: Engine) -> np.ndarray:
-    count = engine.metric.table.n_rows
+def _all_distances(backend: Backend) -> np.ndarray:
+    count = backend.metric.table.n_rows
     matrix = np.empty((count, count))
-    for rows, values in engine.map_distances(lambda block: (block.rows, block.values)):
+    for rows, values in backend.map_distances(lambda block: (block.rows, block.values)):
         matrix[rows] = values
     return matrix
 
@@ -41,10 +41,10 @@ class SplitDistances:
     def __init__(self, metric: Metric, held: np.ndarray, workers: Workers, n_shuffles: int) -> None:
         count = metric.table.n_rows
         one_group = np.zeros(count, np.intp)
-        self.engine = Engine(
+        self.backend = choose(
             metric.select(np.flatnonzero(~held)), one_group, workers, count * n_shuffles
         )
-        self.rest = _all_distances(self.engine)
+        self.rest = _all_distances(self.backend)
         self.patterns, self.between = one_group, np.zeros((1, 1))
         if held.any():
             self._hold(metric.select(np.flatnonzero(held)), workers)
@@ -53,8 +53,8 @@ class SplitDistances:
     def _hold(self, metric: Metric, workers: Workers) -> None:
         """Rows that agree on the held features share a pattern, which keeps the matrix in cache."""
         table = metric.table
-        distances = _all_distances(Engine(metric, self.patterns, workers))
-        keys = np.column_stack([table.row_keys(), metric.labels])
+        distances = _all_distances(choose(metric, self.patterns, workers))
+        keys = np.column_stack([table.storage.row_hashes().view(np.int64), metric.labels])
         _, firsts, self.patterns = np.unique(keys, axis=0, return_index=True, return_inverse=True)
         lasts = np.zeros_like(firsts)
         np.maximum.at(lasts, self.patterns, np.arange(table.n_rows))
@@ -66,31 +66,35 @@ class SplitDistances:
         return order, np.take_along_axis(self.rest, order, axis=1)
 
 
-class ShuffledEngine(Engine):
+class ShuffledBackend(Backend):
     """Row i has the held features of row `shuffle[i]`. Sums cover the other features only."""
 
     def __init__(
         self, parts: SplitDistances, shuffle: np.ndarray, groups: np.ndarray, workers: Workers
     ) -> None:
-        self.metric, self.backend = parts.engine.metric, parts.engine.backend
-        self.layout, self.workers = Layout(groups), workers
-        self._card = parts.engine._card
+        super().__init__(Job(parts.backend.metric, Layout(groups), workers))
         self.parts, self.patterns = parts, parts.patterns[shuffle]
+        self.is_compiled = parts.backend.is_compiled
 
-    def distances(self, rows: np.ndarray) -> Distances:
+    def distances(self, rows: np.ndarray) -> np.ndarray:
         others = self.layout.candidates
         values = self.parts.rest[rows].take(others, axis=1)
         values += self.parts.between[self.patterns[rows]].take(self.patterns[others], axis=1)
-        return Distances(rows, self.layout, values)
+        return values
+
+    def sums(self, pairs: Pairs, n_slots: int) -> np.ndarray:
+        return self.parts.backend.sums(pairs, n_slots)
+
+    def block_size(self, is_sample: bool) -> int:
+        return self.parts.backend.block_size(is_sample)
 
     def map_nearest(
         self, reduce: Callable[[Neighbors], T], k: int, need: Need, rows: np.ndarray | None = None
     ) -> Iterator[T]:
-        if isinstance(self.backend, NumpyBackend):
+        if not self.is_compiled:
             return super().map_nearest(reduce, k, need, rows)
-        k = min(k, int(self.layout.sizes.max()))
         rows = np.arange(len(self.patterns)) if rows is None else rows
-        return map(reduce, self._walk(rows, k))
+        return map(reduce, self._walk(rows, self.layout.at_most(k)))
 
     def _walk(self, rows: np.ndarray, k: int) -> Iterator[Neighbors]:
         from nearhit._kernels.walks import walk

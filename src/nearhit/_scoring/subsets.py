@@ -4,14 +4,14 @@ A block of rows keeps its distances while features come and go, so no n × n arr
 subsets are walked from the smallest up, since adding terms loses no digits and subtracting does.
 """
 
-import math
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 import numpy as np
 
-from nearhit._backends.choice import choose_route
+from nearhit._backends.choice import kernels_pay
 from nearhit._backends.numpy_backend import NumpyBackend
+from nearhit._core.backend import Job
 from nearhit._core.blocks import TIE, Layout
 from nearhit._core.workers import Workers, split
 from nearhit._scoring.prediction import Search
@@ -24,7 +24,7 @@ _DIFFS_PER_TASK = 2**27
 def as_features_join(search: Search, workers: Workers) -> np.ndarray:
     """Row s holds the predictions of the first s + 1 features, under the metric's weights."""
     metric = search.metric
-    if _is_compiled(search):
+    if _is_compiled(search, workers):
         from nearhit._kernels import subsets
 
         fixed = (_columns(search), metric.weights, metric.p, (TIE, _ROUNDING), _known(search))
@@ -40,7 +40,7 @@ def as_features_join(search: Search, workers: Workers) -> np.ndarray:
 
 def as_each_leaves(search: Search, workers: Workers) -> np.ndarray:
     """Row f holds the predictions of all features but f. The metric's weights must all be 1."""
-    if _is_compiled(search):
+    if _is_compiled(search, workers):
         from nearhit._kernels import subsets
 
         fixed = (_columns(search), search.metric.p, (TIE, _ROUNDING), _known(search))
@@ -54,10 +54,10 @@ def as_each_leaves(search: Search, workers: Workers) -> np.ndarray:
     return plain.map(walk, workers)
 
 
-def _is_compiled(search: Search) -> bool:
+def _is_compiled(search: Search, workers: Workers) -> bool:
     passes = 6  # that NumPy makes over each feature's terms
     n_pairs = float(len(search.query_rows)) * len(search.outcomes)
-    return choose_route(search.metric, passes * n_pairs, math.inf) == "compiled"
+    return kernels_pay(search.metric, workers, passes * n_pairs)
 
 
 def _known(search: Search) -> tuple[np.ndarray, int]:
@@ -72,7 +72,7 @@ def _map_kernel(
 
 
 def _columns(search: Search) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    metric, table = search.metric, search.metric.table
+    metric, table = replace(search.metric), search.table  # a copy, whose cache the model won't keep
     values, to_missing = np.zeros((2, table.n_features, table.n_rows))
     dead = np.zeros(table.n_features)
     values[table.numeric] = ((table.numbers - table.low) * metric.slope).T
@@ -96,7 +96,13 @@ class _Plain:
         self.search, self.layout = search, Layout(search.groups)
         metric, one = search.metric, np.ones(1)
         self.backends = [
-            NumpyBackend(replace(metric.select(np.array([f])), weights=one, p=1.0), self.layout)
+            NumpyBackend(
+                Job(
+                    replace(metric.select(np.array([f])), weights=one, p=1.0),
+                    self.layout,
+                    Workers(),
+                )
+            )
             for f in range(metric.table.n_features)
         ]
 

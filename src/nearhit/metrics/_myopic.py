@@ -4,18 +4,20 @@ Each drops the rows in which the feature is missing, and serves as a `SelectKBes
 """
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 from scipy.special import entr
 
 from nearhit._data.preparing import prepare
 from nearhit._data.target import prepare_target
+from nearhit._utils.types import Categorical, Features, Labels
 
 _FEWEST_BELOW, _FEWEST_ABOVE = 2, 3
 
 
-def myopic_relieff(X: Any, y: Any, *, categorical_features: Any = "auto") -> np.ndarray:
+def myopic_relieff(
+    X: Features, y: Labels, *, categorical_features: Categorical = "auto"
+) -> np.ndarray:
     """ReliefF with every row as a neighbour (Eq. 17): a normalised kin of the Gini gain.
 
     A numeric feature takes its best threshold with at least 2 rows below it and 3 above.
@@ -30,7 +32,7 @@ def myopic_relieff(X: Any, y: Any, *, categorical_features: Any = "auto") -> np.
     return _best_partitions(X, y, categorical_features, _myopic_relieff)
 
 
-def gain_ratio(X: Any, y: Any, *, categorical_features: Any = "auto") -> np.ndarray:
+def gain_ratio(X: Features, y: Labels, *, categorical_features: Categorical = "auto") -> np.ndarray:
     """Each feature's information gain over its own entropy, as in C4.5.
 
     A numeric feature takes its best threshold with at least 2 rows below it and 3 above.
@@ -45,7 +47,9 @@ def gain_ratio(X: Any, y: Any, *, categorical_features: Any = "auto") -> np.ndar
     return _best_partitions(X, y, categorical_features, _gain_ratio)
 
 
-def neg_split_mse(X: Any, y: Any, *, categorical_features: Any = "auto") -> np.ndarray:
+def neg_split_mse(
+    X: Features, y: Labels, *, categorical_features: Categorical = "auto"
+) -> np.ndarray:
     """Minus the mean squared error left by each feature's best two-way split, as in CART.
 
     The sign makes higher better. A feature that can't be split leaves the target's variance.
@@ -61,7 +65,7 @@ def neg_split_mse(X: Any, y: Any, *, categorical_features: Any = "auto") -> np.n
     target = prepare_target(y, table.n_rows, "regression")
     errors = np.empty(table.n_features)
     for feature in range(table.n_features):
-        cells, known = table.stored(feature)
+        cells, known = table.column(feature)
         found = np.unique(cells[known], return_inverse=True)[1]
         if not found.any():
             errors[feature] = target.values.var()
@@ -75,14 +79,17 @@ def neg_split_mse(X: Any, y: Any, *, categorical_features: Any = "auto") -> np.n
 
 
 def _best_partitions(
-    X: Any, y: Any, categorical_features: Any, score: Callable[[np.ndarray], np.ndarray]
+    X: Features,
+    y: Labels,
+    categorical_features: Categorical,
+    score: Callable[[np.ndarray], np.ndarray],
 ) -> np.ndarray:
     """`score` takes counts by partition, part and class."""
     table = prepare(X, categorical_features)
     target = prepare_target(y, table.n_rows, "classification")
     scores, n_classes = np.zeros(table.n_features), len(target.counts)
     for feature in range(table.n_features):
-        cells, known = table.stored(feature)
+        cells, known = table.column(feature)
         values, found = np.unique(cells[known], return_inverse=True)
         counts = np.bincount(
             found * n_classes + target.values[known], minlength=len(values) * n_classes

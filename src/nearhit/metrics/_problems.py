@@ -4,26 +4,30 @@ import math
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from nearhit._core.backend import Engine
 from nearhit._core.blocks import Distances
 from nearhit._core.workers import Workers
-from nearhit._data.table import find_features
-from nearhit._estimators.meta import prepare_for
-from nearhit._estimators.metric_options import target_diff
+from nearhit._data.schema import find_features
+from nearhit._estimators import advice
+from nearhit._estimators.meta import scorer_for
+from nearhit._estimators.scorer import ScoringSelector, pose_here, posed
 from nearhit._estimators.surf import SURF
 from nearhit._scoring.rules.neighbor_weights import NeighborWeights
+from nearhit._scoring.rules.rule import NumberDiff
 from nearhit._utils import options
+from nearhit._utils.lazy import refuse_dask
+from nearhit._utils.types import Categorical, Features, Labels, Ramp
 from nearhit.metrics._myopic import myopic_relieff, neg_split_mse
 
 
 def concept_variation(
-    X: Any,
-    y: Any,
+    X: Features,
+    y: Labels,
     n_neighbors: int = 1,
     *,
-    categorical_features: Any = "auto",
-    ramp: Any = False,
+    categorical_features: Categorical = "auto",
+    ramp: Ramp = False,
     task: str = "auto",
 ) -> float:
     """How often the target changes when a feature does, among near rows (Eq. 40).
@@ -40,27 +44,28 @@ def concept_variation(
     n_neighbors : int, default=1
         How many such rows to average over.
     categorical_features, ramp, task
-        As for `SURF`. The paper uses `ramp=True`.
+        As for `SURF`. The paper uses `ramp=True`. The columns are taken as they are.
     """
     k = options.count("n_neighbors", n_neighbors)
-    problem = SURF(categorical_features=categorical_features, ramp=ramp, task=task)._prepare(X, y)
-    table, target = problem.metric.table, problem.target
-    engine = Engine(problem.metric, np.zeros(table.n_rows, np.intp), Workers(), table.n_rows * 4)
+    scorer = SURF(categorical_features=categorical_features, scale="range", ramp=ramp, task=task)
+    refuse_dask(X, "concept_variation")
+    problem = pose_here(scorer, X, y, Workers())
+    table, target = problem.table, problem.target
 
     def changes(block: Distances) -> tuple[float, int]:
         total, count = 0.0, 0
         for feature in range(table.n_features):
-            cells, known = table.stored(feature)
+            cells, known = table.column(feature)
             differs = (cells[block.rows, None] != cells) & known & known[block.rows, None]
-            query_rows = differs.any(axis=1)
-            if not query_rows.any():
+            has_other = differs.any(axis=1)
+            if not has_other.any():
                 continue
-            values = np.where(differs, block.values, np.inf)[query_rows]
-            found = engine.nearest_in(Distances(block.rows[query_rows], block.layout, values), k)
+            others = block._replace(values=np.where(differs, block.values, np.inf))
+            found = others.of_rows(has_other).nearest(k)
             found = found.within(np.full(len(found.rows), np.finfo(float).max))
             first, second = found.queries, found.members
             if target.classes is None:
-                diffs = target_diff(target, ramp)(first, second)
+                diffs = NumberDiff.of(target)(first, second)
             else:
                 diffs = target.values[first] != target.values[second]
             total, count = (
@@ -69,11 +74,11 @@ def concept_variation(
             )
         return total, count
 
-    total, count = np.sum(list(engine.map_distances(changes)), axis=0)
+    total, count = np.sum(list(problem.distances(changes)), axis=0)
     return float(total / max(count, 1))
 
 
-def boolean_concept_variation(X: Any, y: Any) -> float:
+def boolean_concept_variation(X: Features, y: Labels) -> float:
     """The share of pairs of rows, one feature apart, whose classes differ (Eq. 39).
 
     On the whole truth table of a Boolean concept this is Rendell and Seshu's measure. On a sample
@@ -84,10 +89,12 @@ def boolean_concept_variation(X: Any, y: Any) -> float:
     X, y
         A table of two-valued features without missing values, and its classes.
     """
-    problem = SURF(categorical_features="all", task="classification")._prepare(X, y)
-    table, labels = problem.metric.table, problem.target.values
+    refuse_dask(X, "boolean_concept_variation")
+    scorer = SURF(categorical_features="all", scale="range", task="classification")
+    problem = pose_here(scorer, X, y, Workers())
+    table, labels = problem.table, problem.target.values
     for feature in range(table.n_features):
-        if table.missing[feature] or len(np.unique(table.stored(feature)[0])) > 2:
+        if table.missing[feature] or len(np.unique(table.column(feature)[0])) > 2:
             raise ValueError(
                 f"There are missing values or over two values in {table.label(feature)}. "
                 "Use concept_variation for such tables."
@@ -97,14 +104,13 @@ def boolean_concept_variation(X: Any, y: Any) -> float:
         ours, theirs = np.nonzero(block.values == 1)
         return int((labels[block.rows[ours]] != labels[theirs]).sum()), len(ours)
 
-    engine = Engine(problem.metric, np.zeros(table.n_rows, np.intp), Workers())
-    total, count = np.sum(list(engine.map_distances(changes)), axis=0)
+    total, count = np.sum(list(problem.distances(changes)), axis=0)
     if count == 0:
         raise ValueError("No two rows are one feature apart. Use concept_variation for samples.")
     return float(total / count)
 
 
-def separability(scores: Any, important: Any) -> float:
+def separability(scores: ArrayLike, important: ArrayLike) -> float:
     """The worst important feature's score minus the best other one's (Eq. 41).
 
     Above 0, every important feature ranks above every other.
@@ -118,7 +124,7 @@ def separability(scores: Any, important: Any) -> float:
     return float(inside.min() - outside.max())
 
 
-def usability(scores: Any, important: Any) -> float:
+def usability(scores: ArrayLike, important: ArrayLike) -> float:
     """The best important feature's score minus the best other one's (Eq. 42).
 
     Above 0, the first-ranked feature is an important one.
@@ -153,7 +159,7 @@ def chebyshev_threshold(n_iterations: int, alpha: float = 0.05) -> float:
     Parameters
     ----------
     n_iterations : int
-        How many rows asked for neighbours; by default, all of them.
+        How many query rows there were; by default, all of them.
     alpha : float, default=0.05
         The chance of accepting an irrelevant feature.
     """
@@ -162,7 +168,9 @@ def chebyshev_threshold(n_iterations: int, alpha: float = 0.05) -> float:
     )
 
 
-def meta_features(X: Any, y: Any, *, estimator: Any = None) -> dict[str, float]:
+def meta_features(
+    X: Features, y: Labels, *, estimator: ScoringSelector | None = None
+) -> dict[str, float]:
     """Numbers that describe a data set, for choosing a learner (§6.4).
 
     Parameters
@@ -180,17 +188,15 @@ def meta_features(X: Any, y: Any, *, estimator: Any = None) -> dict[str, float]:
         linear correlation with `myopic_relieff` or `neg_split_mse`: low where features interact,
         and NaN if either gives all features one score.
     """
-    scorer, problem = prepare_for(estimator, X, y)
-    table, classes = problem.metric.table, problem.target.classes
-    with scorer._workers() as workers:
-        scorer._check(problem)
-        scores = scorer._score(problem, workers)
+    with posed(scorer_for(estimator, y, "meta_features"), X, y, "meta_features") as problem:
+        advice.check(problem)
+        table, classes, scores = problem.table, problem.target.classes, problem.scores()
     kinds = table.is_nominal
     myopic = (neg_split_mse if classes is None else myopic_relieff)(
         X, y, categorical_features=kinds
     )
     both_vary = np.ptp(scores) > 0 and np.ptp(myopic) > 0
-    ramp, task = getattr(scorer, "ramp", False), problem.target.task
+    ramp, task = problem.adjustments.ramp, problem.target.task
     return {
         "n_rows": table.n_rows,
         "n_features": table.n_features,

@@ -6,9 +6,11 @@ import numpy as np
 import pandas as pd
 
 from nearhit._data.preparing import prepare
-from nearhit._data.table import Table, find_features
+from nearhit._data.schema import find_features
+from nearhit._data.table import Table
 from nearhit._data.target import prepare_target
 from nearhit._utils import options
+from nearhit._utils.lazy import refuse_dask
 from nearhit.plot._canvas import PLAIN_TEXT, axes_for, label, signed_image
 
 if TYPE_CHECKING:
@@ -78,6 +80,7 @@ def pair(
     -------
     matplotlib.axes.Axes
     """
+    refuse_dask(X, "pair")
     table = prepare(X, categorical_features)
     options.choice("task", task, ("auto", "classification", "regression"))
     target = prepare_target(y, table.n_rows, task)
@@ -139,7 +142,7 @@ def pair(
 
 def _levels(table: Table, feature: int) -> tuple[np.ndarray, list[str]]:
     """Each row's level along one axis, or -1, and the levels' labels."""
-    cells, known = table.stored(feature)
+    cells, known = table.column(feature)
     if not known.any():
         raise ValueError(f"There is no value in {table.label(feature)}. Choose another.")
     values, found, counts = np.unique(cells[known], return_inverse=True, return_counts=True)

@@ -1,12 +1,13 @@
-"""The engine's third backend: distances, candidate lists and sums on an NVIDIA GPU.
+"""Distances, candidate lists and sums on an NVIDIA GPU.
 
-    backend, search ─▶ blocks ─▶ device ─▶ the kernels in tiles, pairs and lanes
+    backend ─▶ search ─▶ distances ─▶ column_blocks ─▶ the kernels in tiles, pairs and lanes
 
 Nothing else imports `numba.cuda`, and only `device="cuda"` imports this. No kernel uses an atomic:
 each result has one thread that writes it, so all sums add in a fixed order.
 """
 
 from nearhit._utils.extras import require
+from nearhit._utils.messages import Message, Option
 
 # Without this check, Numba's own deprecated target would answer to `numba.cuda`.
-require("numba_cuda", extra="cuda", purpose="device='cuda'")
+require("numba_cuda", extra="cuda", purpose=Message(Option("device", "cuda")))

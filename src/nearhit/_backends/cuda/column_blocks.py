@@ -19,7 +19,7 @@ from nearhit._core.missing import MissingDiffs
 from nearhit._kernels import tiles as host_tiles
 
 _ON_QUANTISED = {
-    host_tiles.add_minima: "levels",
+    host_tiles.add_minima: "quantised",
     host_tiles.add_ramps: "ramps",
     host_tiles.add_mismatches: "mismatches",
 }
@@ -65,7 +65,7 @@ def cell_blocks(metric: Metric, weights: np.ndarray) -> list[Cells]:
 
 
 class Packed:
-    """The screen's levels or bit planes, with rows in the layout's order."""
+    """The screen's quantised values or bit planes, with rows in the layout's order."""
 
     def __init__(self, term: Term, words: slice) -> None:
         self.kernel = _ON_QUANTISED.get(term.kernel, f"{term.depth} planes")
@@ -94,7 +94,7 @@ def packed_blocks(term: Term) -> list[Packed]:
 
 
 class MissingBlock:
-    """Some incomplete columns of one kind, with a table by slot: of diffs, terms or levels."""
+    """Some incomplete columns of one kind, with a table by slot: of diffs, terms or quantised terms."""
 
     kind = "missing"
 
@@ -160,7 +160,7 @@ def _missing_index(missing_diffs: MissingDiffs, columns: slice) -> tuple[np.ndar
 
 
 def steep_missing(ramp: CustomDiff) -> MissingDiffs | None:
-    """The expected diffs of a steep ramp's column, which `Metric.gaps` leaves out."""
+    """The expected diffs of a steep ramp's column, which `Metric.missing_diffs` leaves out."""
     if ramp.known.all() or len(ramp.values) < 2:
         return None
     halves = ramp.between_missing[:, ramp.donors] / 2

@@ -10,6 +10,9 @@ from numba import cuda
 from numba.cuda.core import config
 from numba.cuda.cudadrv import driver, nvvm
 
+from nearhit._utils.messages import Message, Option
+
+CUDA, _CPU = Message(Option("device", "cuda")), Option("device", "cpu")
 THREADS = 256
 MOST_BLOCKS = 2**14  # a thread that has several tasks strides over them
 BLOCK_BYTES = 2**30
@@ -41,7 +44,7 @@ def require_gpu() -> None:
         fault = "found no NVIDIA driver. Install one for CUDA 12 or later"
     else:
         fault = f"could not start NVIDIA's driver ({reason}). Check that nvidia-smi runs"
-    raise ValueError(f"device='cuda' {fault}, or give device='cpu'.")
+    raise ValueError(Message(CUDA, f" {fault}, or give ", _CPU, "."))
 
 
 @contextmanager
@@ -51,9 +54,8 @@ def _allocating() -> Iterator[None]:
     except driver.CudaAPIError as error:
         if error.code != _OUT_OF_MEMORY:
             raise
-        raise ValueError(
-            "device='cuda' ran out of the GPU's memory. End other jobs on it, or give device='cpu'."
-        ) from error
+        fault = " ran out of the GPU's memory. End other jobs on it, or give "
+        raise ValueError(Message(CUDA, fault, _CPU, ".")) from error
 
 
 def empty(shape: tuple[int, ...], dtype: Any = np.float64) -> Any:

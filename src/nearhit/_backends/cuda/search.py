@@ -1,16 +1,18 @@
 """The k nearest rows of each group. Only candidate lists leave the device."""
 
-from collections.abc import Iterator
-from typing import Any
+import weakref
+from collections.abc import Callable, Iterator
+from typing import Any, TypeVar
 
 import numpy as np
 
 from nearhit._backends.cuda import device, lanes
-from nearhit._backends.cuda.backend import CudaBackend, zeros
 from nearhit._backends.cuda.column_blocks import packed_blocks
+from nearhit._backends.cuda.distances import DeviceDistances, zeros
 from nearhit._backends.screens.search import ScreenedSearch
 from nearhit._core.blocks import Need, Neighbors, tie_reach
-from nearhit._core.workers import Workers
+
+T = TypeVar("T")
 
 _CELLS_ON_DEVICE = 2**25
 _ENTRIES_TO_HOST = 2**19  # and at most one row's more
@@ -18,38 +20,38 @@ _FEWEST_LANES = 128
 
 
 class CudaSearch:
-    """Manhattan distances go through the engine's screen, and all others are exact at once."""
+    """Manhattan distances go through the CPU's screen, and all others are exact at once."""
 
-    def __init__(self, backend: CudaBackend, k: int, need: Need) -> None:
-        self.backend, self.layout, self.k = backend, backend.layout, k
+    def __init__(self, backend: DeviceDistances, k: int, need: Need) -> None:
+        self.backend: DeviceDistances = weakref.proxy(backend)  # which keeps this search
+        self.layout, self.workers, self.k = backend.layout, backend.workers, k
         self.n_groups = len(self.layout.sizes)
         self.n_lanes = min(max(4 * k, _FEWEST_LANES), int(self.layout.sizes.max()))
         self.edges = device.upload(np.append(0, self.layout.ends), np.int64)
         self.screened = None
         self.slack, self.chain = 0.0, float(tie_reach(1.0, len(self.layout.candidates)))
-        if (screen := backend.screen(k, Workers())) is not None:
-            self.screened = ScreenedSearch(backend, screen, k, need)
+        if (screen := backend.screen(k)) is not None:
+            self.screened = ScreenedSearch(backend, screen, k, need, self.workers, 1)
             self.slack, self.chain = float(screen.slack), 0.0
             self.packed = [
                 column_block for term in screen.terms for column_block in packed_blocks(term)
             ]
-            self.missing_diffs = [
-                missing_diffs.with_table(screen.quantised_missing)
-                for missing_diffs in backend.missing_diffs
+            self.missing_blocks = [
+                missing.with_table(screen.quantised_missing) for missing in backend.missing_blocks
             ]
 
-    def scan(self, rows: np.ndarray | None, workers: Workers) -> Iterator[Neighbors]:
-        """The neighbours of `rows`, or of all candidates, in that order."""
+    def map(self, reduce: Callable[[Neighbors], T], rows: np.ndarray | None) -> Iterator[T]:
+        """Reduce the neighbours of `rows`, or of all candidates, in that order."""
         cells_per_row = max(len(self.layout.candidates), 4 * self.n_groups * self.n_lanes)
         size = self.backend.block_size(rows is not None, _CELLS_ON_DEVICE // cells_per_row)
         rows = self.layout.candidates if rows is None else rows
-        with workers.stage("scanning", len(rows)) as advance:
+        with self.workers.stage("scanning", len(rows)) as advance:
             for start in range(0, len(rows), size):
                 for found in self._candidates(rows[start : start + size]):
                     kth = found.sort(self.backend.sort).at_rank(self.k - 1)
                     reach = self.chain * np.maximum(kth, 1) if self.chain else self.slack
                     found = found.within(kth + reach)
-                    yield found if self.screened is None else self.screened.refine(found)
+                    yield reduce(found if self.screened is None else self.screened.refine(found))
                     advance(len(found.rows))
 
     def _values(self, rows: np.ndarray, positions: tuple[Any, Any]) -> Any:
@@ -58,8 +60,8 @@ class CudaSearch:
         out = zeros((len(rows), len(self.layout.candidates)), np.int32)
         for packed in self.packed:
             packed.add_to(out, positions)
-        for missing_diffs in self.missing_diffs:
-            missing_diffs.add_to(out, self.backend.sides(rows))
+        for missing in self.missing_blocks:
+            missing.add_to(out, self.backend.sides(rows))
         return out
 
     def _candidates(self, rows: np.ndarray) -> Iterator[Neighbors]:

@@ -127,7 +127,7 @@ def _floats(power: int) -> Any:
 
 _ON_QUANTISED = (np.float32, np.float32, np.int32)
 KERNELS = {
-    "levels": _tiled(_quantise, _ON_QUANTISED),
+    "quantised": _tiled(_quantise, _ON_QUANTISED),
     "ramps": _tiled(_ramp, _ON_QUANTISED),
     "mismatches": _tiled(_mismatch, _ON_QUANTISED),
     **{f"{depth} planes": _planes(depth) for depth in (2, 3, 4, 5)},

@@ -1,6 +1,6 @@
 """Guess how far each row's k nearest lie, from its distances to a random sample of each group.
 
-A candidate list that starts from such a limit takes a third of the offers. A guess that is too low only
+A candidate list that starts from such a limit takes a third of the pushes. A guess that is too low only
 leaves the list short, which is noticed, and the row is then scanned in full.
 """
 
@@ -12,7 +12,7 @@ from nearhit._core.workers import Workers
 from nearhit._kernels import candidates
 
 _SHORT_ROWS = 0.004  # the share of rows for which a guess may be too low
-_DIFFS_PER_PUSH = 1200  # as many take as long as one offer that is accepted
+_DIFFS_PER_PUSH = 1200  # as many take as long as one push that is accepted
 _LARGEST_SAMPLE = 4096
 _CELLS_PER_TILE = 2**17
 

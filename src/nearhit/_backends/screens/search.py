@@ -1,20 +1,21 @@
-"""The k nearest rows of each group, through the screen: shortlist, then refine what is in doubt."""
+"""The k nearest rows of each group, through a screen: list candidates, then refine the uncertain."""
 
+import weakref
 from collections.abc import Callable, Iterator
 from itertools import chain, count
 from threading import Event
-from typing import Any, NamedTuple, TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
 from nearhit._backends.screens.limits import guess_limits
 from nearhit._backends.screens.panels import PanelScreen
-from nearhit._backends.screens.protocols import Estimates, ScreeningRoute
+from nearhit._backends.screens.protocols import Estimates, Refiner
 from nearhit._backends.screens.terms import round_up
 from nearhit._core.blocks import Distances, Need, Neighbors, find_candidates
 from nearhit._core.workers import Workers, in_blocks, split
 from nearhit._kernels import candidates
-from nearhit._kernels.candidates import NO_LIMIT, WIDTH
+from nearhit._kernels.candidates import NO_LIMIT, WIDTH, Lists
 from nearhit._kernels.tiles import LANES
 from nearhit._utils.memory import fits_in_memory
 
@@ -33,16 +34,27 @@ _MOST_ENTRIES_PER_ROW = 512
 
 
 class ScreenedSearch:
-    def __init__(self, backend: ScreeningRoute, screen: Estimates, k: int, need: Need) -> None:
-        self.backend, self.layout, self.k, self.need = backend, backend.layout, k, need
-        self.screen = screen
+    """`size` is how many rows at a time may be scanned, by their estimates to all candidates."""
+
+    def __init__(
+        self, backend: Refiner, screen: Estimates, k: int, need: Need, workers: Workers, size: int
+    ) -> None:
+        # The backend keeps its searches, and must not wait for the garbage collector.
+        self.backend: Refiner = weakref.proxy(backend)
+        self.layout, self.k, self.need = backend.layout, k, need
+        self.screen, self.workers, self.size = screen, workers, size
         self.capacity = round_up(2 * k + 12, WIDTH)
         self.n_groups, self.n_rows = len(self.layout.sizes), len(self.layout.candidates)
         self.groups = self.layout.groups[self.layout.candidates]
 
+    def map(self, reduce: Callable[[Neighbors], T], rows: np.ndarray | None) -> Iterator[T]:
+        if rows is None and self._fits_all_rows:
+            return self._map_all(reduce)
+        return self._map_rows(reduce, self.layout.candidates if rows is None else rows)
+
     @property
-    def fits_all_rows(self) -> bool:
-        """Whether every row's candidate lists can be kept at once, so that each pair is met once."""
+    def _fits_all_rows(self) -> bool:
+        """Whether every row's candidate lists can be kept at once, so that each pair is computed once."""
         per_row = self.n_groups * self.capacity
         are_few = per_row <= _MOST_ENTRIES_PER_ROW or per_row * self.n_rows <= _MOST_ENTRIES
         return are_few and fits_in_memory(16 * per_row * self.n_rows)  # in half of what is free
@@ -51,19 +63,17 @@ class ScreenedSearch:
         """The neighbours of any rows, from their estimates to all candidates."""
         estimates = self.screen.estimates(rows)
         estimates[self.layout.own_cells(rows)] = NO_LIMIT
-        block, slack = Distances(rows, self.layout, estimates), self.screen.slack
-        return self.refine(
-            find_candidates(block, self.k, lambda kth: kth + slack, self.backend.sort)
-        )
+        block, slack = Distances(rows, self.layout, estimates, self.backend.sort), self.screen.slack
+        return self.refine(find_candidates(block, self.k, lambda kth: kth + slack))
 
-    def map_all(self, reduce: Callable[[Neighbors], T], workers: Workers, size: int) -> Iterator[T]:
-        """Reduce the neighbours of all candidates, meeting each pair once.
+    def _map_all(self, reduce: Callable[[Neighbors], T]) -> Iterator[T]:
+        """Reduce the neighbours of all candidates, computing each pair once.
 
-        Rows whose lists end up short, as under many ties, are then scanned, `size` at a time.
+        Rows whose lists end up short, as under many ties, are then scanned.
         """
-        lists = self._empty_lists(self.n_rows)
+        lists, workers = self._empty_lists(self.n_rows), self.workers
         if isinstance(self.screen, PanelScreen):
-            guess_limits(self.screen, self.k, lists[3], workers)
+            guess_limits(self.screen, self.k, lists.limits, workers)
         self._fill(lists, workers)
 
         def finish(positions: range) -> tuple[list[T], np.ndarray]:
@@ -80,30 +90,29 @@ class ScreenedSearch:
         for results, rest in workers.map(finish, split(range(self.n_rows), most), "scoring"):
             left_over.append(rest)
             yield from results
-        yield from self._map_scans(reduce, np.concatenate(left_over), workers, size)
+        yield from self._map_scans(reduce, np.concatenate(left_over), workers)
 
-    def map_rows(
-        self, reduce: Callable[[Neighbors], T], rows: np.ndarray, workers: Workers, size: int
-    ) -> Iterator[T]:
-        """Reduce the neighbours of any rows, in their order. A scan takes `size` rows at a time."""
+    def _map_rows(self, reduce: Callable[[Neighbors], T], rows: np.ndarray) -> Iterator[T]:
+        """Reduce the neighbours of any rows, in their order."""
+        workers, size = self.workers, self.size
         n_features = self.backend.metric.table.n_features
         most = min(_DIFFS_PER_TILE / (self.n_rows * (n_features + 32)), _MOST_QUERIES)
         most = min(most, _ENTRIES_PER_BLOCK / (self.n_groups * self.capacity))
         if not isinstance(screen := self.screen, PanelScreen) or most < 2 * size:
-            return self._map_scans(reduce, rows, workers, size)
+            return self._map_scans(reduce, rows, workers)
 
         def search(block: np.ndarray) -> list[T]:
             if (found := self._search(screen, block, size)) is not None:
                 return [reduce(found)]
-            return list(self._map_scans(reduce, block, workers.serial(), size))
+            return list(self._map_scans(reduce, block, workers.serial()))
 
         blocks = in_blocks(rows, int(most) // LANES * LANES or int(most))
         return chain.from_iterable(workers.map(search, blocks, "scanning"))
 
     def _map_scans(
-        self, reduce: Callable[[Neighbors], T], rows: np.ndarray, workers: Workers, size: int
+        self, reduce: Callable[[Neighbors], T], rows: np.ndarray, workers: Workers
     ) -> Iterator[T]:
-        return workers.map(lambda b: reduce(self.scan(b)), in_blocks(rows, size), "scanning")
+        return workers.map(lambda b: reduce(self.scan(b)), in_blocks(rows, self.size), "scanning")
 
     def _search(self, screen: PanelScreen, rows: np.ndarray, most_scans: int) -> Neighbors | None:
         """Through candidate lists; None if too many of the rows have more ties than those can keep."""
@@ -121,10 +130,10 @@ class ScreenedSearch:
         found = self.refine(found).followed_by(self.scan(rows[~complete]))
         return found.of_rows(np.argsort(np.argsort(~complete, kind="stable")))
 
-    def _empty_lists(self, n_rows: int) -> tuple[np.ndarray, ...]:
+    def _empty_lists(self, n_rows: int) -> Lists:
         shape = (self.n_groups, n_rows, self.capacity)
         limits = np.full(self.n_groups * n_rows + WIDTH, NO_LIMIT, np.int32)
-        return (
+        return Lists(
             np.empty(shape, np.int32),
             np.empty(shape, np.int32),
             np.zeros(shape[:2], np.int32),
@@ -132,12 +141,17 @@ class ScreenedSearch:
         )
 
     def _push(
-        self, tile: np.ndarray, ours: RowBlock, theirs: RowBlock, own: Any, lists: tuple[Any, ...]
+        self,
+        tile: np.ndarray,
+        ours: RowBlock,
+        theirs: RowBlock,
+        own: np.ndarray | None,
+        lists: Lists,
     ) -> None:
         groups, ends = self.groups, self.layout.ends
         candidates.push(tile, ours, theirs, own, groups, ends, lists, self.k, self.screen.slack)
 
-    def _fill(self, lists: tuple[np.ndarray, ...], workers: Workers) -> None:
+    def _fill(self, lists: Lists, workers: Workers) -> None:
         n_features = self.backend.metric.table.n_features
         # A table is cut for threads only where its tiles stay worth a call.
         width = max(self.n_rows // 4, int((_DIFFS_PER_CALL / (n_features + 32)) ** 0.5))
@@ -164,7 +178,7 @@ class ScreenedSearch:
                 advance(n_tiles)
 
     def _collect(
-        self, lists: tuple[np.ndarray, ...], positions: range, rows: np.ndarray
+        self, lists: Lists, positions: range, rows: np.ndarray
     ) -> tuple[Neighbors, np.ndarray]:
         """The rows whose lists are complete, and which those are."""
         n_lists = len(positions) * self.n_groups
@@ -206,7 +220,7 @@ class _Task(NamedTuple):
 def _schedule(n_blocks: int, most: float) -> Iterator[_Task]:
     """In round r, block i meets block r - i, so no two tiles of a round share a row.
 
-    A task waits for the last ones on its blocks. Every list then sees its offers in one order,
+    A task waits for the last ones on its blocks. Every list then sees its rows in one order,
     for any number of threads.
     """
     last: dict[int, Event] = {}

@@ -4,7 +4,6 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from nearhit._core.backend import Engine
 from nearhit._core.blocks import Distances, Neighbors, Pairs
 from nearhit._scoring.rules.nearest import ByGroup, miss_slots
 from nearhit._scoring.rules.neighbor_weights import find_ties
@@ -22,7 +21,7 @@ class BestK(Rule):
 
     def __init__(self, rule: ByGroup) -> None:
         self.groups, self.factors, self.target_diff = rule.groups, rule.factors, rule.target_diff
-        self.sizes = np.bincount(self.groups)
+        self.sizes, self.rule = np.bincount(self.groups), rule
         self.offsets = np.cumsum(self.sizes + 1) - (self.sizes + 1)
         self.side = len(self.groups) + len(self.sizes)
 
@@ -30,7 +29,10 @@ class BestK(Rule):
     def n_slots(self) -> int:
         return 2 * self.side
 
-    def weigh(self, block: Distances, engine: Engine) -> Iterable[Pairs]:
+    def additive(self) -> Rule:
+        return self.rule
+
+    def weigh(self, block: Distances) -> Iterable[Pairs]:
         found = _sorted(block)
         _, sizes, _, places = find_ties(found)
         begins, lengths = np.repeat(places, sizes), np.repeat(sizes, sizes)
@@ -64,7 +66,7 @@ class BestK(Rule):
 
 
 def _sorted(block: Distances) -> Neighbors:
-    rows, layout, values = block
+    rows, layout, values, _ = block
     order = np.hstack([part.start + np.argsort(values[:, part], axis=1) for part in layout.parts])
     distances = np.take_along_axis(values, order, axis=1)
     is_other = distances < np.inf

@@ -4,7 +4,6 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from nearhit._core.backend import Engine
 from nearhit._core.blocks import TIE, Neighbors, Pairs
 from nearhit._scoring.rules.neighbor_weights import NeighborWeights
 from nearhit._scoring.rules.rule import NearestRule, TargetDiff
@@ -41,7 +40,7 @@ class ByGroup(NearestRule):
         self.target_diff, self.merit = target_diff, merit
         self.k, self.need = places.k, "distances" if merit else places.need
 
-    def weigh(self, block: Neighbors, engine: Engine) -> Iterable[Pairs]:
+    def weigh(self, block: Neighbors) -> Iterable[Pairs]:
         slots, factors = miss_slots(self.groups, block), self.factors[self.groups[block.rows]]
         if not self.merit:
             return self.split(self.places.pairs(block, slots, factors))
@@ -61,7 +60,7 @@ class HitOrMiss(NearestRule):
         self.groups, self.k, self.factors = labels, k, factors
         self.need = "members" if len(factors) == 2 else "distances"
 
-    def weigh(self, block: Neighbors, engine: Engine) -> Iterable[Pairs]:
+    def weigh(self, block: Neighbors) -> Iterable[Pairs]:
         slots = miss_slots(self.groups, block)
         if block.n_groups > 2:
             block, slots = block.regroup(slots, 2), np.tile([0, 1], (len(block.rows), 1))

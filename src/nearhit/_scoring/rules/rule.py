@@ -3,13 +3,15 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
-from nearhit._core.backend import Engine
-from nearhit._core.blocks import Need, Pairs
-from nearhit._core.metric import ramp_diff
+from nearhit._core.backend import Backend
+from nearhit._core.blocks import Distances, Need, Neighbors, Pairs
+from nearhit._core.metric import Metric, ramp_diff
+from nearhit._core.workers import Workers
+from nearhit._data.target import Target
 
 T = TypeVar("T")
 
@@ -26,12 +28,32 @@ class NumberDiff:
     slope: float
     dead: float
 
+    @classmethod
+    def of(cls, target: Target) -> "NumberDiff":
+        equal, different = target.ramp
+        slope = 1 / (different - equal)
+        return cls(target.values, slope, equal * slope)
+
     def __call__(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
         return ramp_diff(abs(self.values[first] - self.values[second]), self.slope, self.dead)
 
 
+class DistanceSource(Protocol):
+    """A backend, or a cluster of them."""
+
+    @property
+    def metric(self) -> Metric: ...
+
+    @property
+    def workers(self) -> Workers: ...
+
+    def map_distances(
+        self, reduce: Callable[[Distances], T], rows: np.ndarray | None = None
+    ) -> Iterator[T]: ...
+
+
 class Sums(NamedTuple):
-    """Per slot: the weighted diffs of each feature, and the weights. `n_rows` rows asked."""
+    """Per slot: the weighted diffs of each feature, and the weights. There were `n_rows` query rows."""
 
     diffs: np.ndarray
     weights: np.ndarray
@@ -62,17 +84,21 @@ class Rule(ABC):
         return len(self.signs)
 
     @abstractmethod
-    def weigh(self, block: Any, engine: Engine) -> Iterable[Pairs]:
+    def weigh(self, block: Any) -> Iterable[Pairs]:
         """The weighted pairs of one block of query rows."""
 
     def search(
-        self, engine: Engine, reduce: Callable[[Any], T], rows: np.ndarray | None
+        self, backend: Backend, reduce: Callable[[Any], T], rows: np.ndarray | None
     ) -> Iterator[T]:
         """Reduce each block of what `weigh` takes: by default, the distances to all rows."""
-        return engine.map_distances(reduce, rows)
+        return backend.map_distances(reduce, rows)
 
-    def calibrate(self, engine: Engine, deadline: float) -> None:  # noqa: B027
+    def calibrate(self, source: DistanceSource, deadline: float) -> None:  # noqa: B027
         """Learn what the rule must know of all rows before it can weigh any."""
+
+    def additive(self) -> "Rule":
+        """This rule, or the closest one whose score is a sum over pairs of rows."""
+        return self
 
     def coefficients(self, sums: Sums) -> np.ndarray:
         """What each slot's diffs count in the score."""
@@ -101,9 +127,9 @@ class NearestRule(Rule):
     need: Need
 
     def search(
-        self, engine: Engine, reduce: Callable[[Any], T], rows: np.ndarray | None
+        self, backend: Backend, reduce: Callable[[Neighbors], T], rows: np.ndarray | None
     ) -> Iterator[T]:
-        return engine.map_nearest(reduce, self.k, self.need, rows)
+        return backend.map_nearest(reduce, self.k, self.need, rows)
 
 
 def reciprocal(weights: np.ndarray, n_rows: int) -> np.ndarray:

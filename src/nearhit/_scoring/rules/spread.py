@@ -6,12 +6,10 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from nearhit._backends.choice import takes_shortcut
-from nearhit._core.backend import Engine
 from nearhit._core.blocks import TIE, Distances, Neighbors, Pairs
 from nearhit._core.mean_diffs import mean_distance
 from nearhit._scoring.rules.nearest import miss_slots
-from nearhit._scoring.rules.rule import NearestRule, Rule, TargetDiff
+from nearhit._scoring.rules.rule import DistanceSource, NearestRule, Rule, TargetDiff
 
 _CELLS_IN_CACHE = 2**15
 _FEWEST_ROWS_FOR_MEANS = 5000
@@ -19,7 +17,7 @@ _FEWEST_ROWS_FOR_MEANS = 5000
 
 def _moments(block: Distances) -> tuple[np.ndarray, np.ndarray]:
     """The mean and the variance of each row's distances to the others."""
-    rows, layout, values = block
+    rows, layout, values, _ = block
     means, squares = np.empty((2, len(rows)))
     count, step = values.shape[1] - 1, max(1, _CELLS_IN_CACHE // values.shape[1])
     own = layout.own_cells(rows)
@@ -55,27 +53,28 @@ class Radius(Rule):
         self.star, self.per_row, self.dead_band, self.soft = star, per_row, dead_band, soft
         self.signs = (-1, 1, 1, -1) if star else (-1, 1)
 
-    def calibrate(self, engine: Engine, deadline: float) -> None:
+    def calibrate(self, source: DistanceSource, deadline: float) -> None:
         if self.per_row:
             return
-        table = engine.metric.table
+        table = source.metric.table
         is_tall = table.n_rows >= max(_FEWEST_ROWS_FOR_MEANS, 10 * table.n_features)
-        by_columns = not (self.dead_band or self.soft) and takes_shortcut("means", is_tall)
-        if by_columns and (mean := mean_distance(engine.metric)) is not None:
+        by_columns = source.workers.takes_shortcut("means", is_tall)
+        by_columns &= not (self.dead_band or self.soft)
+        if by_columns and (mean := mean_distance(source.metric)) is not None:
             self.overall = mean, 0.0  # SURF never looks at the deviation
             return
         # Under a time limit the rows that there is time for must be a fair sample.
         timed = deadline < math.inf
         rows = np.random.default_rng(0).permutation(len(self.groups)) if timed else None
         parts = []
-        for part in engine.map_distances(_moments, rows):
+        for part in source.map_distances(_moments, rows):
             parts.append(part)
             if time.monotonic() >= deadline:
                 break
         means, variances = np.hstack(parts)
         self.overall = means.mean(), variances.mean() + means.var()
 
-    def weigh(self, block: Distances, engine: Engine) -> Iterable[Pairs]:
+    def weigh(self, block: Distances) -> Iterable[Pairs]:
         moments = (
             _moments(block) if self.per_row else np.outer(self.overall, np.ones(len(block.rows)))
         )
@@ -116,8 +115,8 @@ class FarFromMean(Rule):
         self.rule, self.k = rule, rule.k
         self.groups, self.target_diff = rule.groups, rule.target_diff
 
-    def weigh(self, block: Distances, engine: Engine) -> Iterable[Pairs]:
-        rows, layout, values = block
+    def weigh(self, block: Distances) -> Iterable[Pairs]:
+        rows, layout, values, _ = block
         own = layout.own_cells(rows)
         values[own] = 0
         sums = np.add.reduceat(values, layout.ends - layout.sizes, axis=1)
@@ -134,4 +133,4 @@ class FarFromMean(Rule):
             values - np.repeat(means, layout.sizes, axis=1)
         )
         keys[own] = np.inf
-        return self.rule.weigh(engine.nearest_in(Distances(rows, layout, keys), self.k), engine)
+        return self.rule.weigh(block._replace(values=keys).nearest(self.k))

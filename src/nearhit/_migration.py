@@ -1,0 +1,110 @@
+"""Open what earlier releases pickled. Nothing else knows their private paths and fields.
+
+Format 1, that of 0.1.0, has no version in it. Its parts unpickle as bags of fields, and the
+estimator that holds them then rebuilds them. Heavy imports wait until that happens.
+"""
+
+import pkgutil
+import sys
+from dataclasses import fields
+from types import ModuleType, SimpleNamespace
+from typing import Any
+
+State = dict[str, Any]
+
+FORMAT = 2
+_KEY = "_format_version"
+_DEFAULTS_OF_FORMAT_1: State = {"ramp": False, "scale": "range", "missing": "class"}
+
+
+def stamp(state: State) -> State:
+    return state | {_KEY: FORMAT}
+
+
+def migrate(state: State) -> State:
+    """An estimator's state in today's format."""
+    state = dict(state)
+    if (version := state.pop(_KEY, 1)) > FORMAT:
+        raise ValueError(
+            f"This estimator is stored in format {version}. Upgrade nearhit to open it."
+        )
+    return _from_format_1(state) if version == 1 else state
+
+
+def _from_format_1(state: State) -> State:
+    import numpy as np
+
+    from nearhit._scoring.prediction import Search
+
+    if "ramp" in state:
+        state["scale"] = "range"
+    if "n_features_in_" not in state:
+        return state
+    nothing = np.zeros(state["n_features_in_"], bool)
+    if "top_features_" in state or "removal_order_" in state:
+        state["_is_excluded"] = nothing
+    if "_stream" in state:
+        stream = state["_stream"].__dict__
+        scores, is_nominal = stream.pop("scores"), stream.pop("is_categorical")
+        ranking = pkgutil.resolve_name("nearhit._estimators.selector:Ranking")
+        stream["ranking"] = ranking(scores, state["top_features_"], is_nominal, nothing)
+    is_task_known = "_stream" not in state or state["feature_importances_"].any()
+    if state.get("estimator", "none at all") is None and is_task_known:
+        default = pkgutil.resolve_name(
+            "nearhit:" + ("ReliefF" if "classes_" in state else "RReliefF")
+        )
+        state["estimator"] = default(**_DEFAULTS_OF_FORMAT_1)
+    if "_table" in state:
+        state["_table"] = _table(state["_table"])
+    if "_metric" in state:
+        outcomes = state.pop("_known")[0] if "_known" in state else state.pop("_outcomes")
+        metric, n_classes = (
+            _metric(state.pop("_metric"), state["_table"]),
+            len(state.get("classes_", ())),
+        )
+        state["_search"] = Search(metric, np.arange(len(outcomes)), outcomes, n_classes)
+    return state
+
+
+def _table(old: object) -> Any:
+    from nearhit._data.dense import Dense
+    from nearhit._data.table import Table
+
+    held: State = dict(vars(old))
+    storage = Dense(held["is_nominal"], held["numbers"], held["codes"], held["is_mapped"])
+    held = held | {"storage": storage}
+    return Table(**{field.name: held[field.name] for field in fields(Table)})
+
+
+def _metric(old: SimpleNamespace, table: Any) -> Any:
+    from nearhit._core.metric import Metric
+
+    # Called, a stored function gives its successor.
+    held: State = vars(old) | {
+        "table": table,
+        "functions": {f: each() for f, each in old.functions.items()},
+    }
+    return Metric(**{field.name: held[field.name] for field in fields(Metric)})
+
+
+def _user_diff(table: object, feature: int, name: str, function: Any) -> object:
+    from nearhit._core.custom_diffs import UserDiff
+
+    return UserDiff(_table(table).schema, feature, function)
+
+
+def _steep_ramp(slope: float, dead: float) -> object:
+    from nearhit._core.metric import SteepRamp
+
+    return SteepRamp(slope, dead)
+
+
+def restore_old_paths() -> None:
+    """Pickle imports a class's module by name, and looks among the loaded ones first."""
+    modules: dict[str, State] = {
+        "nearhit._engine": {},
+        "nearhit._engine.metric": {"Metric": SimpleNamespace, "_steep_ramp": _steep_ramp},
+        "nearhit._estimators.metric_options": {"_call": _user_diff},
+    }
+    for path, names in modules.items():
+        vars(sys.modules.setdefault(path, ModuleType(path))).update(names)
