@@ -126,7 +126,7 @@ def test_a_ranking_has_every_field_that_it_had(format, capsys):
 
 def test_a_later_format_is_refused():
     state = nearhit.ReliefF().__getstate__()
-    with pytest.raises(ValueError, match="format 3. Upgrade nearhit"):
+    with pytest.raises(ValueError, match=r"format 3\. Upgrade nearhit"):
         nearhit.ReliefF().__setstate__(state | {"_format_version": state["_format_version"] + 1})
 
 
