@@ -7,6 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from nearhit._migration import restore_old_paths
+from nearhit._utils.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from nearhit import datasets as datasets
@@ -38,8 +39,6 @@ if TYPE_CHECKING:
     from nearhit._readers.plink import read_plink as read_plink
     from nearhit._readers.table import read_table as read_table
     from nearhit._utils.messages import NearhitWarning as NearhitWarning
-
-__version__ = "0.1.0"
 
 restore_old_paths()
 

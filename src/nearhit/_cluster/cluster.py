@@ -6,12 +6,13 @@ from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import ExitStack, contextmanager
+from importlib import import_module
 from types import ModuleType
 from typing import Any
 
-from nearhit import __version__
 from nearhit._utils.extras import require
 from nearhit._utils.memory import TooLargeError, free_bytes
+from nearhit._utils.version import __version__
 
 _SECONDS_TO_CONNECT = 4
 _SECONDS_FOR_A_WORKER = 20
@@ -103,10 +104,9 @@ class Cluster:
     def _check_versions(self) -> None:
         def version() -> str | None:  # a local function travels as code, and needs no nearhit
             try:
-                import nearhit
+                return str(import_module("nearhit").__version__)
             except ImportError:
                 return None
-            return nearhit.__version__
 
         for address, found in self.client.run(version, on_error="ignore").items():
             if found != __version__:
