@@ -1,23 +1,35 @@
-"""How often each way of choosing features accepts noise, and how much signal it finds.
+"""How often the permutation test accepts noise, and how much signal it finds.
 
-    python benchmarks/false_discoveries.py [--runs 500] [--jobs 1]
+    python benchmarks/false_discoveries.py [made_up] [real] [--runs N] [--jobs N] [--data FOLDER]
 
-Every run has 100 rows (200 with a minority), 99 permutations and a nominal family-wise 5%.
+Every run has 99 permutations a stage and a nominal family-wise 5%. Made-up scenarios have 100 rows
+unless they say otherwise, and real tables are samples with six noise columns added.
 """
 
 import argparse
 import warnings
+import zlib
+from pathlib import Path
 
 import numpy as np
+import pandas as pd
 from joblib import Parallel, delayed
+from ordinary_tables import N_NOISE, sample_with_noise, weak_effects
 
-from nearhit import NearhitWarning, ReliefF, RReliefF, SelectSignificant
-from nearhit._analysis.permutations import permuted_scores
-from nearhit._analysis.significance import _pvalues
-from nearhit._core.workers import Workers
-from nearhit.metrics import chebyshev_threshold
+from nearhit import MultiSURF, NearhitWarning, ReliefF, RReliefF, SelectSignificant, TuRF
 
-ALPHA, PERMUTATIONS = 0.05, 99
+PERMUTATIONS = 99
+# The rows sampled, and the most real columns. With fewer columns, noise passes more easily.
+REAL = {
+    "telco": (1500, None),
+    "bank": (1000, None),
+    "spambase": (500, None),
+    "life": (500, None),
+    "ames": (500, None),
+    "madelon": (300, 100),
+    "colon": (62, 200),
+    "prostate": (102, 200),
+}
 
 
 def shifted(rng, n_strong, n_features, shift, n=100, share=0.5):
@@ -50,6 +62,11 @@ def regression(rng):
     return RReliefF(), X, X[:, 0] + X[:, 1] + 0.3 * rng.normal(size=100), 2
 
 
+def doubled(rng, kind):
+    X = rng.normal(size=(100, 10)) if kind == "numbers" else rng.integers(2, size=(100, 10))
+    return ReliefF(), X.repeat(2, axis=0), rng.integers(2, size=100).repeat(2), 0
+
+
 SCENARIOS = {
     "pure noise": lambda rng: shifted(rng, 0, 12, 0),
     "a 5% minority, 2 of 12 shifted by 2 sd": lambda rng: shifted(rng, 2, 12, 2, 200, 0.05),
@@ -60,40 +77,56 @@ SCENARIOS = {
     "half of 6 columns missing, 2 of 12 shifted by 1.5 sd": incomplete,
     "genotypes, an epistatic pair among 12": genotypes,
     "regression, 2 additive terms among 12": regression,
+    "pure noise, every row twice": lambda rng: doubled(rng, "numbers"),
+    "the same with 0/1 columns": lambda rng: doubled(rng, "bits"),
+    "12 weak, mixed effects, a 20% minority, 600 rows": lambda rng: (ReliefF(), *weak_effects(rng)),
+}
+SLOW_SCENARIOS = {
+    "the same with MultiSURF, 300 rows": lambda rng: (MultiSURF(), *weak_effects(rng, 300)),
+    "the same with TuRF, 300 rows": lambda rng: (TuRF(step=0.3), *weak_effects(rng, 300)),
 }
 
 
-def one_run(scenario, seed):
-    """For each way: whether any noise was accepted, and the share of true features found."""
+def one_run(make, seed):
+    """Whether any noise was accepted, and the share of the other features that were."""
     warnings.simplefilter("ignore", NearhitWarning)
-    rng = np.random.default_rng([seed, list(SCENARIOS).index(scenario)])
-    scorer, X, y, n_true = SCENARIOS[scenario](rng)
-    staged = SelectSignificant(scorer, n_permutations=PERMUTATIONS, random_state=rng).fit(X, y)
-    scores, nothing_held = staged.feature_importances_, np.zeros(X.shape[1], bool)
-    seeds = rng.integers(2**63, size=PERMUTATIONS)
-    null = permuted_scores(scorer, scorer._prepare(X, y), nothing_held, seeds, Workers(), "")
-    choices = (
-        staged.get_support(),
-        _pvalues(scores, null)[1] <= ALPHA,
-        scores >= chebyshev_threshold(len(y), ALPHA),
-    )
-    return [(kept[n_true:].any(), kept[:n_true].mean() if n_true else np.nan) for kept in choices]
+    rng = np.random.default_rng(seed)
+    scorer, X, y, n_true = make(rng)
+    test = SelectSignificant(scorer, n_permutations=PERMUTATIONS, random_state=rng)
+    kept = test.fit(X, y).get_support()
+    return kept[n_true:].any(), kept[:n_true].mean() if n_true else np.nan
+
+
+def real_scenario(folder, name):
+    table, (n_rows, n_columns) = pd.read_parquet(folder / "tables" / f"{name}.parquet"), REAL[name]
+
+    def make(rng):
+        columns = np.sort(rng.permutation(table.shape[1] - 1)[:n_columns])
+        X, y = sample_with_noise(rng, table.iloc[:, [*columns, -1]], n_rows)
+        return None, X, y, X.shape[1] - N_NOISE
+
+    return f"{name}, {n_rows:,} × {n_columns or table.shape[1] - 1}", make
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--runs", type=int, default=500)
+    parser.add_argument("parts", nargs="*", default=["made_up", "real"])
+    parser.add_argument("--runs", type=int, help="the default is 500, or 100 where runs are slow")
     parser.add_argument("--jobs", type=int, default=1)
-    arguments = parser.parse_args()
-    print("Runs with any false discovery / power\n")
-    print("| Scenario | Staged | Labels permuted | Bound |\n|---|---|---|---|")
-    for scenario in SCENARIOS:
-        runs = (delayed(one_run)(scenario, seed) for seed in range(arguments.runs))
-        means = np.mean(Parallel(arguments.jobs)(runs), axis=0)
-        cells = [
-            f"{wrong:.1%} / {'–' if np.isnan(power) else f'{power:.0%}'}" for wrong, power in means
-        ]
-        print("| " + " | ".join([scenario, *cells]) + " |", flush=True)
+    parser.add_argument("--data", type=Path, default=Path("../shared"))
+    arguments, scenarios = parser.parse_args(), []
+    if "made_up" in arguments.parts:
+        scenarios += [(*each, 500) for each in SCENARIOS.items()]
+        scenarios += [(*each, 100) for each in SLOW_SCENARIOS.items()]
+    if "real" in arguments.parts:
+        scenarios += [(*real_scenario(arguments.data, name), 100) for name in REAL]
+    print("| Scenario | Runs | Any noise passed | Other features passed |\n|---|---|---|---|")
+    for name, make, count in scenarios:
+        count, key = arguments.runs or count, zlib.crc32(name.encode())
+        runs = (delayed(one_run)(make, [seed, key]) for seed in range(count))
+        wrong, power = np.mean(Parallel(arguments.jobs)(runs), axis=0)
+        shown = "–" if np.isnan(power) else f"{power:.0%}"
+        print(f"| {name} | {count} | {wrong:.1%} | {shown} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -69,7 +69,7 @@ def score(model, X, y, is_classes, repeats=1):
 
 
 def encoded(numbers):
-    """What scikit-learn needs in front: one column for each category, and no missing values in numbers."""
+    """What scikit-learn needs in front: a column for each category, and no missing number."""
     return make_column_transformer(
         (
             OneHotEncoder(handle_unknown="ignore", sparse_output=False),

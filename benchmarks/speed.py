@@ -97,7 +97,9 @@ def peers(_):
         ("ReliefF", 1_000, 50, "Gaussian", "skrebate"),
     ]:
         X, y = table(n, a, kind)
-        estimator = getattr(nh, name)(**GENOTYPES if kind == "genotypes" else {})
+        estimator = getattr(nh, name)(
+            **GENOTYPES if kind == "genotypes" else {}
+        )  # clean, so as published
         other = skrebate.ReliefF(n_neighbors=10, n_jobs=1) if peer == "skrebate" else fast(name)
         ours, theirs = in_turns((estimator, X, y), (other, X, y))
         row(
@@ -123,7 +125,8 @@ def cases(_):
         ("half the columns nominal", nh.ReliefF(categorical_features=range(125, 250)), half, y),
         ("ten classes", nh.ReliefF(), X, rng.integers(10, size=8_000)),
         ("heavy tails: Student's t with 3 degrees", nh.ReliefF(), rng.standard_t(3, X.shape), y),
-        ("heavy tails: Cauchy", nh.ReliefF(), rng.standard_cauchy(X.shape), y),
+        ("heavy tails: Cauchy", nh.ReliefF(), cauchy := rng.standard_cauchy(X.shape), y),
+        ('the same with `scale="range"`', nh.ReliefF(scale="range"), cauchy, y),
         ("`p=2`", nh.ReliefF(p=2), X, y),
     ]:
         plain, found = in_turns((nh.ReliefF(), X, y), (estimator, data, target), turns=15)
@@ -146,12 +149,12 @@ def two_thread_limit():
 
 
 STAGES = {
-    "prepare": {"scorer._prepare"},
-    "pack": {"screen.__init__"},
+    "prepare": {"scorer.pose_here"},
+    "pack": {"manhattan.__init__"},
     "tiles": {"tiles.add_minima", "tiles.add_planes"},
-    "candidate lists": {"shortlists.guess", "shortlists.offer", "search._collect"},
+    "candidate lists": {"candidates.guess", "candidates.push", "search._collect"},
     "refine": {"search.refine"},
-    "sums": {"compiled_route.sums"},
+    "sums": {"dense.sums"},
 }
 
 
@@ -252,12 +255,12 @@ def gpu(tables=((100_000, 100, "Gaussian"), (10_000, 100_000, "genotypes"))):
     for n, a, kind in tables:
         X, y = table(n, a, kind)
         options = GENOTYPES if kind == "genotypes" else {}
-        on_card, on_cpu = (nh.ReliefF(device=d, n_jobs=-1, **options) for d in ("cuda", "cpu"))
-        ours, cells = seconds(on_card, X, y), []
+        on_gpu, on_cpu = (nh.ReliefF(device=d, n_jobs=-1, **options) for d in ("cuda", "cpu"))
+        ours, cells = seconds(on_gpu, X, y), []
         for other in (fast_select.ReliefF(backend="gpu", n_neighbors=10), on_cpu):
             theirs = seconds(other, X, y)
             cells += [f"{theirs:.2f} s", f"{theirs / ours:.1f}×"]
-        apart = abs(on_card.feature_importances_ - on_cpu.feature_importances_).max()
+        apart = abs(on_gpu.feature_importances_ - on_cpu.feature_importances_).max()
         row(f"{n:,} × {a:,} {kind}", f"{ours:.2f} s", *cells, f"{apart:.0e}")
 
 

@@ -29,6 +29,7 @@ This command writes the page, from a checkout with `pip install ".[plot]"`:
 `FOLDER` holds the [real tables](#real-tables). Finished runs are saved in `build/reproduction`, so
 the command resumes where it stopped. Give `--fresh` after any change to the code.
 
+Every score here has `scale="range", missing="class"`, and no ramp unless one is named.
 Unless a section says otherwise, the first paper's settings are
 `n_neighbors=70, neighbor_weights="rank", ramp=True, tied_ranks="min"`. The paper states neither
 that tie rule nor that the ramp applies to a numeric target, but its figures follow both. A run's

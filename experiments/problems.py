@@ -10,7 +10,13 @@ import numpy as np
 
 from nearhit import ReliefF, RReliefF, datasets, metrics
 
-PAPER_SETTINGS = {"n_neighbors": 70, "neighbor_weights": "rank", "ramp": True, "tied_ranks": "min"}
+AS_PUBLISHED = {"ramp": False, "scale": "range", "missing": "class"}
+PAPER_SETTINGS = AS_PUBLISHED | {
+    "n_neighbors": 70,
+    "neighbor_weights": "rank",
+    "ramp": True,
+    "tied_ranks": "min",
+}
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ from sklearn.model_selection import StratifiedKFold
 
 import nearhit
 from experiments import tables
+from experiments.problems import AS_PUBLISHED
 from experiments.study import Study, curve, spread
 
 PROCEDURES: dict[str, dict[str, Any]] = {
@@ -52,7 +53,9 @@ def _cross_validate(rng: np.random.Generator, name: str, table: tables.Table | N
     results = np.empty((5, len(PROCEDURES), X.shape[1] + 1))
     for fold, (train, test) in enumerate(folds.split(X, y)):
         for place, options in enumerate(PROCEDURES.values()):
-            model = nearhit.BackwardSelection(nearhit.ReliefF(), p=2, cv="leave_one_out", **options)
+            model = nearhit.BackwardSelection(
+                nearhit.ReliefF(**AS_PUBLISHED), p=2, cv="leave_one_out", **options
+            )
             model.fit(X.iloc[train], y.iloc[train])
             accuracies = 100 * model.score_sizes(X.iloc[test], y.iloc[test])
             results[fold, place] = [*accuracies, model.n_features_]

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from experiments.problems import named
+from experiments.problems import AS_PUBLISHED, named
 from experiments.study import Study, curve, spread
 from nearhit import ContextualMerit, Relief, ReliefF, datasets, row_scores
 
@@ -46,8 +46,10 @@ def table_1(study: Study) -> None:
 
     def measure(_: np.random.Generator) -> np.ndarray:
         X = np.tile(LINES, (2, 1))
-        by_line = row_scores(Relief(), X, two_classes(X))[: len(LINES)]
-        return np.vstack([by_line, Relief().fit(X, two_classes(X)).feature_importances_])
+        by_line = row_scores(Relief(**AS_PUBLISHED), X, two_classes(X))[: len(LINES)]
+        return np.vstack(
+            [by_line, Relief(**AS_PUBLISHED).fit(X, two_classes(X)).feature_importances_]
+        )
 
     names = [*(" ".join(map(str, line)) for line in LINES), "Score"]
     rows = []
@@ -102,7 +104,10 @@ def contextual_merit(study: Study) -> None:
         numbers = rng.random((1000, 13))
         bits = numbers > 0.5
         X, y = bits if kind == "bits" else numbers, bits[:, :3].sum(axis=1) % 2
-        scores = [method().fit(X, y).feature_importances_ for method in (ContextualMerit, ReliefF)]
+        scores = [
+            method(**AS_PUBLISHED).fit(X, y).feature_importances_
+            for method in (ContextualMerit, ReliefF)
+        ]
         return [[each[:3].mean(), each[3:].mean()] for each in scores]
 
     claims = []

@@ -1,6 +1,7 @@
 """The definitions, written out slowly. Shares no code with the package.
 
-A table is a float matrix with NaN for missing values, and a list that says which columns are nominal.
+A table is a float matrix with NaN for missing values, and a list that says which columns are
+nominal.
 """
 
 import math

@@ -97,7 +97,7 @@ class TestScores:
 
     def test_copy_of_the_class_with_missing_values_scores_one(self):
         X = np.column_stack([GAUSSIAN, np.where(np.arange(90) % 5, Y, np.nan)])
-        assert scores(X, categorical_features=[4])[4] == 1
+        assert scores(X, categorical_features=[4], missing="class")[4] == 1
 
     def test_a_ramp_far_narrower_than_the_range(self):
         X = GAUSSIAN.copy()
@@ -131,15 +131,15 @@ def test_small_class_is_named(size):
 )
 def test_id_column_is_named(ids):
     X = pd.DataFrame(GAUSSIAN).rename(columns=str).assign(patient=ids)
-    with pytest.warns(NearhitWarning, match="'patient'.*--ignore"):
+    with pytest.warns(NearhitWarning, match="as an ID.*'patient'"):
         scores(X, np.sort(Y))
 
 
 def test_nominal_feature_that_no_neighbours_differ_on():
     draws = np.random.default_rng(0)
     X = pd.DataFrame({"switch": draws.random(240) < 0.5, "x": draws.normal(size=240)})
-    with pytest.warns(NearhitWarning, match="'switch'.*ramp"):
-        assert scores(X, X["switch"] ^ (X["x"] > 0), RReliefF, n_neighbors=10)[0] == 0
+    with pytest.warns(NearhitWarning, match="'switch'.*more neighbours"):
+        assert scores(X, X["switch"] ^ (X["x"] > 0), RReliefF, n_neighbors=10, ramp=False)[0] == 0
 
 
 def test_imbalance_lifts_noise():

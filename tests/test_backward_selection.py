@@ -34,7 +34,7 @@ def leave_one_out(diffs, y, weights, p):
 
 def plain_path(X, y, diffs, p, weighted=False, recompute=False, criterion="relief"):
     """The order of removal, and the weights from all features down to one."""
-    scorer, alone = RReliefF() if y.dtype.kind == "f" else ReliefF(), np.eye(X.shape[1])
+    scorer, alone = (RReliefF if y.dtype.kind == "f" else ReliefF)(ramp=True), np.eye(X.shape[1])
     kept, order, all_weights = list(range(X.shape[1])), [], []
     scores = scorer.fit(X, y).feature_importances_.copy()
     while kept:

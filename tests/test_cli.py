@@ -183,7 +183,7 @@ def test_flags_reach_the_estimator(capsys, mixed, flags, estimator):
         ("--method surf -k 5", "SURF has no --neighbors"),
         ("--method murelief --sigma 5", "MuRelief has no --sigma"),
         ("--method turf --scorer relief -k 5", "Relief has no --neighbors"),
-        ("--method multisruf", "Did you mean multisurf?"),
+        ("--method multisruf", "Did you mean 'multisurf'?"),
         ("--scorer surf", "--method turf"),
         ("--method turf --scorer vls", "wrapper"),
         ("--method rrelieff --task classification", "does not do classification"),
@@ -228,16 +228,16 @@ def test_warnings_name_flags_and_leave_users_names_alone(capsys, tmp_path):
     (tmp_path / "t.csv").write_text("n_jobs,x,y\n" + rows)
     lines = run(capsys, "rank", tmp_path / "t.csv").err.splitlines()
     identifier, small, imbalance = (line for line in lines if line.startswith("warning: "))
-    assert "'n_jobs'" in identifier and "--ignore" in identifier
+    assert "'n_jobs'" in identifier and "--scale range" in identifier
     assert "'rare'" in small and "--neighbors" in small
     assert "imbalance" in imbalance
 
 
-def test_a_feature_on_which_no_neighbours_differ_names_the_ramp(capsys, tmp_path):
+def test_a_feature_on_which_no_neighbours_differ_is_named(capsys, tmp_path):
     rows = "".join(f"{'uv'[r % 2]},{r * 7 % 11},{'ab'[r // 2 % 2]}\n" for r in range(40))
     (tmp_path / "t.csv").write_text("site,x,y\n" + rows)
-    err = run(capsys, "rank", tmp_path / "t.csv", "-k", 2).err
-    assert re.search(r"warning: No neighbours .*'site'.* Try --ramp,", err)
+    err = run(capsys, "rank", tmp_path / "t.csv", "-k", 2, "--no-ramp").err
+    assert re.search(r"warning: No neighbours .*'site'.* more neighbours", err)
 
 
 def test_clean_data_gets_no_warning(capsys, iris):

@@ -98,7 +98,7 @@ def test_samples_own_diffs_and_permutations_on_a_whole_table(client, estimator):
 @pytest.mark.usefixtures("kept_copies")
 def test_the_table_is_sent_once_and_both_workers_build_one_engine(client, monkeypatch):
     X, y = problem(n=600)
-    engines = calls(monkeypatch, whole._Resident, "__init__")
+    engines = calls(monkeypatch, whole, "choose")
     screens = calls(monkeypatch, ManhattanScreen, "__init__")
     with forced_backend("compiled"):
         ReliefF(device="dask").fit(X, y)
@@ -115,7 +115,7 @@ def test_the_table_is_sent_once_and_both_workers_build_one_engine(client, monkey
 
 
 @pytest.mark.usefixtures("kept_copies")
-def test_workers_plant_trees(way, monkeypatch):
+def test_workers_build_trees(way, monkeypatch):
     lazy_X, lazy_y, X, y = lazy(*problem(n=130, missing_share=0), rows=130)
     expected, trees = ReliefF().fit(X, y), calls(monkeypatch, TreeSearch, "__init__")
     with forced_backend("compiled"), forced_shortcuts("tree"):
@@ -181,7 +181,7 @@ def test_wrappers_and_costs_on_parts_sorted_by_class(in_parts, estimator):
 
 
 def test_a_table_in_memory_goes_in_parts_if_it_fits_no_worker(client, monkeypatch, capsys):
-    monkeypatch.setattr(cluster, "room_in", lambda _: 1e6)
+    monkeypatch.setattr(cluster, "capacity_of", lambda _: 1e6)
     rng = np.random.default_rng(0)
     X, y = rng.normal(size=(90, 400)), rng.integers(2, size=90)
     assert_same(ReliefF(ramp={0: (0, 1e-4)}), X, y, X, y, device="dask", verbose=True)
@@ -385,7 +385,7 @@ def table_file(tmp_path):
 
 def test_the_command_line_scores_on_the_cluster(client, table_file, capsys, monkeypatch):
     address = ("--scheduler", client.scheduler.address)
-    engines = calls(monkeypatch, whole._Resident, "__init__")
+    engines = calls(monkeypatch, whole, "choose")
     assert scores(capsys, table_file, *address) == pytest.approx(
         scores(capsys, table_file), abs=1e-9
     )

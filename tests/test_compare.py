@@ -41,7 +41,7 @@ def test_numbers_with_missing_values_give_a_table_a_file_and_a_plot(tmp_path, ca
     X, _, y = mixed(100, missing_share=0.03)
     file = saved(tmp_path, X.assign(serial=range(100)), y)
     out, err = run(capsys, "compare", file, "--quick", "--plot", tmp_path / "curves.svg")
-    assert err.count("like an ID") == 1
+    assert err.count("as an ID") == 1
     assert "R² on the test folds" in (tmp_path / "curves.svg").read_text(encoding="utf-8")
     run(capsys, "compare", file, "--quick", "-o", tmp_path / "result.csv")
     result = pd.read_csv(tmp_path / "result.csv")

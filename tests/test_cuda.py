@@ -1,4 +1,4 @@
-"""What can be checked of the CUDA backend with no GPU: the simulator, the compiler and the errors."""
+"""What can be checked of the CUDA backend with no GPU: simulator, compiler and errors."""
 
 import importlib.util
 import json
@@ -71,10 +71,11 @@ def test_command_line_scores_on_the_device(extra, tmp_path):
 def test_scoring_on_the_cpu_never_touches_cuda():
     program = """
 import sys, numpy, nearhit
-from nearhit._core.workers import forced_route
-with forced_route("compiled"):
+from nearhit._core.workers import forced_backend
+with forced_backend("compiled"):
     nearhit.ReliefF().fit(numpy.eye(4), [0, 0, 1, 1])
-print([m for m in sys.modules if m.startswith(("nearhit._backends.cuda", "numba.cuda", "numba_cuda"))])
+of_the_gpu = ("nearhit._backends.cuda", "numba.cuda", "numba_cuda")
+print([m for m in sys.modules if m.startswith(of_the_gpu)])
 """
     assert python("-c", program).stdout == "[]\n"
 

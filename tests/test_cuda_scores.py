@@ -201,7 +201,7 @@ def test_chain_of_near_ties_is_one_group(p):
 def test_more_rows_than_lanes_and_more_ties_than_a_batch(style, monkeypatch):
     monkeypatch.setattr("nearhit._backends.cuda.search._FEWEST_LANES", 4)
     monkeypatch.setattr("nearhit._backends.cuda.search._ENTRIES_TO_HOST", 20 * SCALE**3)
-    monkeypatch.setattr("nearhit._backends.cuda.search._CELLS_ON_CARD", 640 * SCALE**2)
+    monkeypatch.setattr("nearhit._backends.cuda.search._CELLS_ON_DEVICE", 640 * SCALE**2)
     X, nominal = cases.table(np.random.default_rng(5), style, 3 * N, 3, 0)
     agrees(nh.ReliefF, reference.relieff, X, np.arange(3 * N) % 2, nominal, n_neighbors=2)
 

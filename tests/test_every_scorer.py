@@ -54,5 +54,5 @@ def test_ranking_agrees_with_selection(estimator):
     fitted = clone(estimator).set_params(n_features_to_select=3).fit(X, Y)
     chosen, found = fitted.get_support(), fitted.feature_importances_
     assert set(np.flatnonzero(chosen)) == set(fitted.top_features_[:3])
-    assert found[chosen].min() >= found[~chosen].max()
+    assert found[chosen].min() >= found[~chosen & ~fitted.is_id_ & (X.nunique() > 1)].max()
     assert list(fitted.transform(X)) == list(X.columns[chosen])

@@ -5,6 +5,7 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
+from cases import AS_PUBLISHED
 
 import nearhit
 
@@ -33,7 +34,7 @@ def test_estimators(shared, peer_cases, backend, estimator):
     assert chosen
     for case in chosen:
         X, y = read(shared, case["dataset"])
-        fitted = getattr(nearhit, estimator)(**case["options"]).fit(X, y)
+        fitted = getattr(nearhit, estimator)(**AS_PUBLISHED | case["options"]).fit(X, y)
         assert_agrees(case, fitted.feature_importances_, X)
 
 
@@ -63,7 +64,9 @@ def test_corelearn_variants(shared, peer_cases, backend, name):
         if classes := settings.get("cost_classes"):
             costs = pd.DataFrame(settings["cost_matrix"], classes, classes)
             options = options | {"cost_matrix": costs.iloc[::-1]}
-        fitted = estimator(ramp=settings["ramp"] or False, **options).fit(X, y.astype(str))
+        fitted = estimator(**AS_PUBLISHED | options | {"ramp": settings["ramp"] or False}).fit(
+            X, y.astype(str)
+        )
         assert_agrees(case, fitted.feature_importances_, X)
 
 

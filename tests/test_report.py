@@ -144,5 +144,5 @@ def test_report_repeats_warnings_and_survives_odd_columns(tmp_path, flags):
         ["report", str(tmp_path / "t.csv"), "-o", str(page), "--permutations", "19", *flags.split()]
     )
     text = page.read_text()
-    assert text.count("like an ID") == 1
+    assert text.count("as an ID") == 1
     assert "target: y (regression)" in text

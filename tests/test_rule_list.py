@@ -26,10 +26,12 @@ def test_literal_scores_follow_the_formula(backend):
     assert expected[3:].tolist() == pytest.approx([1, 0])
     for form in (np.asarray, sparse.csr_array, pd.DataFrame, lambda cells: cells * 1.0):
         assert_allclose(
-            literal_scores(form(coverage), y, positive="high", X=X), expected, atol=1e-9
+            literal_scores(form(coverage), y, positive="high", X=X, estimator=ReliefF(ramp=False)),
+            expected,
+            atol=1e-9,
         )
     hamming = (coverage[:, None] != coverage).sum(axis=2)
-    found = literal_scores(coverage, y, estimator=ReliefF(n_neighbors=3))
+    found = literal_scores(coverage, y, estimator=ReliefF(n_neighbors=3, scale="range"))
     assert_allclose(found, plain_scores(coverage, y == "mid", hamming, 3), atol=1e-9)
 
 

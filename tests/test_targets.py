@@ -23,7 +23,7 @@ import warnings
 import numpy as np
 import cases, reference
 from nearhit import ReliefF
-from nearhit._core.workers import forced_route
+from nearhit._core.workers import forced_backend
 
 warnings.simplefilter("ignore")
 rng = np.random.default_rng(0)
@@ -36,7 +36,7 @@ for style, missing values, options in [
 ]:
     X, nominal = cases.table(rng, style, 201, 67, missing values)
     y = np.arange(201) % 3
-    with forced_route("compiled"):
+    with forced_backend("compiled"):
         scores = ReliefF(categorical_features=nominal, **options).fit(X, y).feature_importances_
     if options.pop("n_iterations", None):
         options["rows"] = np.random.default_rng(0).permutation(201)[:150]

@@ -59,7 +59,7 @@ def test_training_rows_are_not_their_own_neighbours(backend):
 
 
 def test_weights_are_equal_if_no_score_is_positive():
-    model = WeightedKNNClassifier().fit([[0, 0], [1, 1], [2, 2], [3, 3]], [0, 1, 0, 1])
+    model = WeightedKNNClassifier().fit([[0, 0], [1, 2], [2, 4], [3, 6]], [0, 1, 0, 1])
     assert (model.feature_importances_ < 0).all()
     assert model.feature_weights_.tolist() == [1, 1]
     assert model.predict_proba([[0, 0]]).tolist() == [[0.5, 0.5]]

@@ -26,6 +26,7 @@ from nearhit._estimators.scorer import ScoringSelector, pose_here, workers_for
 from nearhit._estimators.selector import Ranking, Selector
 from nearhit._scoring.problem import Problem
 from nearhit._utils import options
+from nearhit._utils.lazy import refuse_dask
 from nearhit._utils.types import Features, Labels, RandomState
 
 _NAME = "StreamingRelief"
@@ -118,6 +119,7 @@ class StreamingRelief(Selector):
     def partial_fit(self, X: Features, y: Labels) -> Self:
         """Add rows to the stream. How it is cut into batches changes no result."""
         require_plain(X, _NAME)
+        refuse_dask(y, _NAME)
         return self._feed(X, y, getattr(self, "_stream", None))
 
     def _feed(self, X: Features, y: Labels, stream: "_Stream | None") -> Self:

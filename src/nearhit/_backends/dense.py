@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from nearhit._backends.kd_tree import build_tree
-from nearhit._backends.screens.backend import NeighborSearch, ScreeningBackend
+from nearhit._backends.screens.backend import ScreeningBackend
 from nearhit._backends.screens.euclidean import EuclideanScreen, can_screen_squares
 from nearhit._backends.screens.manhattan import ManhattanScreen, can_screen
 from nearhit._backends.screens.panels import PanelScreen
@@ -20,8 +20,8 @@ from nearhit._backends.screens.terms import (
     round_up,
     zero_panels,
 )
-from nearhit._core.backend import Job
-from nearhit._core.blocks import Need, Pairs
+from nearhit._core.backend import BlockMap, Job
+from nearhit._core.blocks import Need, Neighbors, Pairs
 from nearhit._data import scratch
 from nearhit._data.dense import read_only
 from nearhit._kernels import missing as missing_kernels
@@ -124,11 +124,12 @@ class DenseBackend(ScreeningBackend):
                 )
         return found
 
-    def search(self, k: int, need: Need) -> NeighborSearch | None:
+    def nearest(self, k: int, need: Need) -> BlockMap[Neighbors]:
+        k = self.layout.at_most(k)
         if self.table.storage.is_mapped or (tree := build_tree(self.job, k)) is None:
-            return super().search(k, need)
+            return super().nearest(k, need)
         self.workers.say("k-d tree in place of the flat search")
-        return tree
+        return tree.map
 
     def screen(self, k: int) -> PanelScreen | None:
         metric, layout, workers = self.metric, self.layout, self.workers

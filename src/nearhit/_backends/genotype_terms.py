@@ -26,7 +26,7 @@ def step_diffs(metric: Metric) -> np.ndarray:
 
 
 class MissingCalls(NamedTuple):
-    """As `_kernels.genomes` takes them. Two missing values meet from both sides, so each has half."""
+    """As `_kernels.genomes` takes them. Two missing calls each add half of their diff."""
 
     places: genomes.Index
     diffs: np.ndarray
@@ -97,7 +97,7 @@ class Panels:
         return panels
 
     def corrections(self, missing_terms: np.ndarray) -> np.ndarray:
-        """The terms of missing values against the panels' calls, less what the planes have counted."""
+        """The terms of missing calls against the panels' calls, less what the planes counted."""
         table = missing_terms.copy()
         table[:, self._raised, 2] = table[:, self._raised, 1]
         table[:, self._lowered, 0] = table[:, self._lowered, 1]

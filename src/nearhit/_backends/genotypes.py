@@ -5,7 +5,6 @@ looked up for eight variants at a time. Each missing call then adds its expected
 """
 
 import math
-import weakref
 
 import numpy as np
 
@@ -142,11 +141,10 @@ class GenotypeBackend(ScreeningBackend):
 
 
 class GenotypeScreen:
-    """Distances rounded to integers. Only the terms of missing values are rounded before they are added."""
+    """Distances rounded to integers. Only missing calls' terms are rounded before the sum."""
 
     def __init__(self, backend: GenotypeBackend) -> None:
-        self.backend: GenotypeBackend = weakref.proxy(backend)  # which keeps this screen
-        self.layout, panels = backend.layout, backend.panels
+        self.backend, self.layout, panels = backend, backend.layout, backend.panels
         heaviest, longest = panels.by_two.max() or 1.0, panels.by_two.sum() or 1.0
         self.unit = 2.0 ** math.floor(math.log2(_LARGEST_ESTIMATE * heaviest / longest)) / heaviest
         self.quantised, self.step, error = None, 1.0, 0.5

@@ -80,9 +80,10 @@ def _expect(
     owners: np.ndarray,
     alone: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The diff of each donor's missing value to each entry, and each row's donor. Fills `alone` for missing values.
+    """The diff of each donor's missing value to each entry, and each row's donor.
 
-    A few incomplete columns at a time are tabulated as on every other backend.
+    This also fills `alone` for missing values. A few incomplete columns at a time are tabulated as
+    on every other backend.
     """
     table = metric.table
     if not is_missing.any():
@@ -90,8 +91,8 @@ def _expect(
     for feature, function in metric.functions.items():
         if isinstance(function, SteepRamp) and table.missing[feature]:
             raise ValueError(
-                f"The ramp for {table.label(feature)} is too narrow for sparse data with missing values. "
-                "Make it at least a thousandth of the column's range."
+                f"The ramp for {table.label(feature)} is too narrow for sparse data with missing "
+                "values. Make it at least a thousandth of the column's range."
             )
     donors, members = find_donors(metric.labels, np.bincount(owners, is_missing, table.n_rows) > 0)
     require_memory(

@@ -84,7 +84,7 @@ def open_cluster(asked_by: str) -> Iterator["Cluster"]:
 
 
 class Cluster:
-    """`capacity` is the bytes that the smallest worker has for data, and `task_capacity` one thread."""
+    """`capacity` is the smallest worker's bytes for data, and `task_capacity` one thread's."""
 
     def __init__(self, client: Any) -> None:
         self.client = client

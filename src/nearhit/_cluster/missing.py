@@ -1,8 +1,9 @@
 """Expected diffs for the missing values of a partitioned table.
 
 They depend on whole columns, so a worker collects a few columns at a time, and
-tabulates them as on one machine. A nominal column's table is small, and goes to everybody. A numeric one has
-an entry for each cell, which returns to its row: a layer for each label, and `from_lowest` last.
+tabulates them as on one machine. A nominal column's table is small, and goes to everybody. A
+numeric one has an entry for each cell, which returns to its row: a layer for each label, and
+`from_lowest` last.
 """
 
 from dataclasses import dataclass, replace
@@ -39,7 +40,7 @@ def with_rows(metric: Metric, rows: Rows, labels: np.ndarray) -> Metric:
 
 @dataclass(frozen=True)
 class MissingTables:
-    """`slots` holds the layers of the nominal columns' slots, and whether each is a missing value's."""
+    """`slots` holds the layers of the nominal columns' slots, and which are for missing cells."""
 
     numeric: np.ndarray
     nominal: np.ndarray

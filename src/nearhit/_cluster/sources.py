@@ -36,8 +36,8 @@ def require_capacity(cluster: Cluster, n_bytes: float, job: str, ways_out: str) 
     if n_bytes > cluster.task_capacity:
         raise TooLargeError(
             f"{job} needs about {n_bytes / 1e6:,.0f} MB of memory, but a thread of the smallest "
-            f"worker has {cluster.task_capacity / 1e6:,.0f} MB. {ways_out}, or give the workers more "
-            "memory or fewer threads."
+            f"worker has {cluster.task_capacity / 1e6:,.0f} MB. {ways_out}, or give the workers "
+            "more memory or fewer threads."
         )
 
 

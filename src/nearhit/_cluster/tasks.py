@@ -61,7 +61,7 @@ class Plan:
     def backend(self, rows: np.ndarray, cells: Rows, groups: np.ndarray, n_queries: int) -> Backend:
         metric = with_rows(self.metric, cells, self.metric.labels[rows])
         # Left to itself, the metric would draw missing values from these rows alone.
-        vars(metric)["missing"] = self.missing_diffs and self.missing_diffs.among(
+        vars(metric)["missing_diffs"] = self.missing_diffs and self.missing_diffs.among(
             metric.table, cells, metric.labels
         )
         return choose(metric, groups, self.workers, n_queries)
@@ -87,7 +87,7 @@ def find_candidates(plan: Plan, block: Block, start: int, part: Rows) -> Candida
         block.rows - start,
     )
     pieces, n_entries = [], 0
-    for found in backend.map_nearest(lambda found: found, block.k, "distances", query_rows):
+    for found in backend.nearest(block.k, "distances")(lambda found: found, query_rows):
         pieces.append((found.sizes, found.members + start, found.distances))
         n_entries += len(found.members)
         if plan.is_too_many(n_entries, block.rows):

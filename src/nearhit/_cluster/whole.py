@@ -1,5 +1,6 @@
 """A table that fits a worker. Each builds the backend once, and takes blocks of query rows."""
 
+from typing import Any
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -11,7 +12,7 @@ import numpy as np
 
 from nearhit._backends.choice import choose
 from nearhit._cluster.shared import Shared
-from nearhit._core.backend import Backend
+from nearhit._core.backend import Backend, BlockMap
 from nearhit._core.blocks import Distances, Neighbors
 from nearhit._core.metric import Metric
 from nearhit._core.workers import Workers, in_blocks, split
@@ -59,7 +60,7 @@ class Whole:
         backend = self.problem.then(partial(_backend, rule.groups, len(rows)))
         spread = _Spread(backend, metric, workers, query.is_timed)
         rule.calibrate(spread, halfway_to(query.deadline))
-        job = backend.then(lambda built: (built, rule, query.with_errors))
+        job = backend.then(lambda built: (built, rule.search(built), rule, query.with_errors))
         parts = spread.map(job, _score_rows, rows)
         return estimate_from(rule, parts, query.population, query.deadline)
 
@@ -117,15 +118,15 @@ def _scan_rows(job: tuple[Backend, Callable[[Distances], T]], rows: np.ndarray) 
     return list(backend.map_distances(reduce, rows))
 
 
-def _score_rows(job: tuple[Backend, Rule, bool], rows: np.ndarray) -> Part:
-    backend, rule, with_errors = job
+def _score_rows(job: tuple[Backend, BlockMap[Any], Rule, bool], rows: np.ndarray) -> Part:
+    backend, search, rule, with_errors = job
 
     def reduce(block: Distances | Neighbors) -> Part:
         if with_errors:
             return sample_sums(backend, rule, block)
         return block_sums(backend.sums, rule, block), 0
 
-    return add_up(rule.search(backend, reduce, rows))
+    return add_up(search(reduce, rows))
 
 
 def _apply_to_each(function: Callable[[Item], T], items: list[Item]) -> list[T]:

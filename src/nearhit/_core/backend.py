@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import Protocol, TypeVar
 
 import numpy as np
 
@@ -12,9 +12,16 @@ from nearhit._core.metric import Metric
 from nearhit._core.workers import Workers, in_blocks
 
 T = TypeVar("T")
+Block_co = TypeVar("Block_co", covariant=True)
 
 _PAIRS_PER_BLOCK = 2**20
 _WHOLE_PANELS = 32
+
+
+class BlockMap(Protocol[Block_co]):
+    """Reduces the blocks of some query rows, in their order; or of all, in any order."""
+
+    def __call__(self, reduce: Callable[[Block_co], T], rows: np.ndarray | None) -> Iterator[T]: ...
 
 
 @dataclass(frozen=True)
@@ -37,7 +44,7 @@ class Job:
 
 
 class Backend(ABC):
-    """One way to compute on one kind of storage. It may override `map_nearest` with a faster one.
+    """One way to compute on one kind of storage. It may override `nearest` with a faster search.
 
     Blocks never depend on the number of threads, and their results come in order.
     """
@@ -66,12 +73,10 @@ class Backend(ABC):
 
         return sort_lists(starts, members, distances)
 
-    def map_nearest(
-        self, reduce: Callable[[Neighbors], T], k: int, need: Need, rows: np.ndarray | None = None
-    ) -> Iterator[T]:
-        """Reduce each group's k nearest to `rows`, in their order; or to all, in any order."""
+    def nearest(self, k: int, need: Need) -> BlockMap[Neighbors]:
+        """A search for each group's k nearest, built once for any number of calls."""
         k = self.layout.at_most(k)
-        return self.map_distances(lambda block: reduce(block.nearest(k)), rows)
+        return lambda reduce, rows: self.map_distances(lambda b: reduce(b.nearest(k)), rows)
 
     def map_distances(
         self, reduce: Callable[[Distances], T], rows: np.ndarray | None = None

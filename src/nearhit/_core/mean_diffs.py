@@ -6,7 +6,7 @@ from nearhit._core.metric import Metric
 
 
 class SortedSets:
-    """Numbers in sets 0, 1, 2, ..., none empty. A diff is clip(gap × slope − dead, 0, 1)."""
+    """Numbers in sets 0, 1, 2, ..., none empty. A diff is clip(|x − y| × slope − dead, 0, 1)."""
 
     def __init__(self, values: np.ndarray, sets: np.ndarray, slope: float, dead: float) -> None:
         by_value = np.argsort(values)

@@ -118,7 +118,7 @@ class Metric:
         return [f for f, function in self.functions.items() if not isinstance(function, SteepRamp)]
 
     def rescaled(self) -> "Metric":
-        """Numbers on the range of the rows at hand, so that a column which was cut is still seen."""
+        """Numbers on the range of the rows at hand, so that a column that was cut still counts."""
         table = self.table
         if not len(table.numeric):
             return self

@@ -18,17 +18,17 @@ _CELLS_AT_ONCE = 2**15
 
 @dataclass(frozen=True)
 class MissingDiffs:
-    """Row i's missing value in incomplete column g has the diff `diffs[donors[i], slots(g, j)]` to row j.
+    """If row i lacks incomplete column g, its diff to row j is `diffs[donors[i], slots(g, j)]`.
 
-    The numeric incomplete columns come first, with a slot for each cell, row by row. A nominal one has
-    a slot for each code, and one for each donor's missing value.
+    The numeric incomplete columns come first, with a slot for each cell, row by row. A nominal one
+    has a slot for each code, and one for each donor's missing value.
 
     features      the feature of each incomplete column
     cells         sparse, rows × incomplete columns: where the missing values are
     donors        for each row, the set of rows that it draws from
     offsets, codes
                   each nominal column's first slot, and each of its cells' slot from there
-    is_gap        the slots of missing values; two missing values meet from both sides, so `diffs` holds half of that
+    is_missing    the slots of missing values; two of them each add half of their diff
     from_lowest   each slot's diff to what the screen puts in a missing value's place
     """
 
@@ -144,7 +144,7 @@ def tabulate_missing(
     n_slots = int(n_cells + sizes.sum())
     require_memory(
         0 if table.storage.is_mapped else (12 * n_donors + 9) * n_slots,
-        f"Expecting the missing values of {n_donors} class(es) in {int(incomplete.sum()):,} columns",
+        f"Expecting missing values for {n_donors} class(es) in {int(incomplete.sum()):,} columns",
         "Give ",
         Option("missing", "pooled"),
         ", fewer rows or columns, or a memory-mapped array.",

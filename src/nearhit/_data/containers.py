@@ -19,7 +19,7 @@ from nearhit._utils.lazy import refuse_dask
 
 
 class Piece(NamedTuple):
-    """Some columns of the input. NaN and NaT are missing values, and so is every cell under `mask`."""
+    """Some columns of the input. NaN, NaT and every cell under `mask` are missing."""
 
     features: np.ndarray
     values: np.ndarray
@@ -73,7 +73,7 @@ def as_array(data: Any, name: str) -> np.ndarray:
     return np.array(data, dtype=object) if array.dtype.kind in "US" else array
 
 
-def require_plain(X: Any, purpose: str) -> None:
+def require_plain(X: object, purpose: str) -> None:
     """Refuse, by name, what would have to make sparse data dense or unpack a genome."""
     refuse_dask(X, purpose)
     if is_sparse(X):

@@ -64,8 +64,8 @@ def _from_frame(frame: Any, option: Any) -> Table:
             if pd.isna(fill) and len(cells) < len(series):
                 raise ValueError(
                     f"The cells that sparse {label(names, feature)} leaves out stand for {fill}, "
-                    "which makes them missing values. If they are zeros, give X.fillna(0); if they are "
-                    "missing values, X.sparse.to_dense()."
+                    "which makes them missing. If they are zeros, give X.fillna(0); if they are "
+                    "missing, X.sparse.to_dense()."
                 )
             fill = 0 if pd.isna(fill) else fill
             rows.append(series.array.sp_index.indices)

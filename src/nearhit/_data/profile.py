@@ -119,9 +119,9 @@ def _is_plainly_continuous(table: Table) -> np.ndarray:
 def _hashes(table: Table, features: np.ndarray, are_whole: bool) -> np.ndarray:
     """Ever more rows are hashed of the columns that still look like another."""
     hashes, low = np.zeros(table.n_features, np.uint64), table.by_feature(table.low, 0)
-    least = table.by_feature(table.origin + table.unit * table.low, np.nan)
-    for described in (least, table.by_feature(table.unit * table.span, table.n_codes)):
-        hashes = mix(hashes + hash_floats(described))
+    least = table.origin + table.unit * table.low
+    for described in ((least, np.nan), (table.unit, 0), (table.span, table.n_codes)):
+        hashes = mix(hashes + hash_floats(table.by_feature(*described)))
     start, stop = 0, _HEAD
     while start < table.n_rows:
         if not are_whole:

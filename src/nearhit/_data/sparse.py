@@ -161,7 +161,7 @@ def encode_matrix(matrix: Any, names: Sequence[str] | None, is_nominal: np.ndarr
     if np.isinf(values).any():
         raise ValueError(
             f"There is an infinite value in {label(names, features[np.isinf(values).argmax()])}, "
-            "which leaves it no range. Replace it with a finite number, or with NaN for a missing value."
+            "which leaves it no range. Replace it with a finite number, or with NaN for missing."
         )
     low, high = _extremes(columns)
     power = safe_powers(np.maximum(-low, high))

@@ -10,7 +10,7 @@ import numpy as np
 from nearhit._data.schema import Kinds
 
 ALL = slice(None)
-_CELLS_AT_ONCE = 2**18
+_CELLS_AT_ONCE = 2**15
 
 
 class Column(NamedTuple):

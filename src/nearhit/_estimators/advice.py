@@ -1,4 +1,4 @@
-"""Warnings for the data on which Relief is known to mislead, and refusals of jobs that can't fit."""
+"""Warnings for data on which Relief misleads, and refusals of jobs that can't be done."""
 
 import math
 

@@ -101,7 +101,12 @@ def measure(
         functions=functions,
     )
     used = ramp if own_ramps else shares or False
-    return metric, target, replace(adjustments, ramp=used, clips_target=clips_target), weights
+    return (
+        metric,
+        target,
+        replace(adjustments, ramp=used, is_ramp_auto=is_auto, clips_target=clips_target),
+        weights,
+    )
 
 
 def by_feature(table: Table, name: str, mapping: Any) -> dict[int, Any]:

@@ -28,7 +28,7 @@ device : {"cpu", "cuda", "dask"}, default="cpu"
     the `cuda` extra, and takes no `diff`. "dask" sends a table in memory to the cluster of the open
     Dask client, where a Dask array or data frame is scored in any case.
 verbose : bool or "auto", default=False
-    Show the backend and progress on standard error. "auto" shows the progress of slow steps only."""
+    Show the backend and progress on standard error. "auto" shows only slow steps' progress."""
 
 FITTED = """\
 feature_importances_ : ndarray of shape (n_features,)

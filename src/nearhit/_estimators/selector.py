@@ -42,7 +42,7 @@ class Ranking(NamedTuple):
 
 
 class Estimator(BaseEstimator):
-    """What selectors and learners share: a target is needed, and text and missing values are welcome."""
+    """What selectors and learners share: they need a target, and take text and missing values."""
 
     def __getstate__(self) -> dict[str, Any]:
         return stamp(super().__getstate__())

@@ -1,8 +1,8 @@
-"""The k nearest rows of each group, by a walk down a tree of boxes (see `_engine.tree`).
+"""The k nearest rows of each group, by a walk down a tree of boxes (see `_backends.kd_tree`).
 
 `form` is (factors, clips, squared). A term is |x - y| * factor; unless they are None, `clips` makes
-that clip(term - dead, 0, cap), and `squared` squares it. A term grows with the missing value, so the missing values to
-a box bound the distance to every row in it.
+that clip(term - dead, 0, cap), and `squared` squares it. A term grows with the difference, so the
+differences to a box bound the distance to every row in it.
 """
 
 from typing import Any

@@ -3,9 +3,10 @@
 Two calls that differ do so in one plane (by 1) or in both (by 2). With `either`, a kernel counts
 the variants that differ in either plane, and without it those that differ in both.
 
-`index` is (starts, variants, donors). In block s of SLAB variants, row i lacks the calls
-`variants[starts[i, s]:starts[i, s + 1]]`. Such a missing value at g meets another row's call with
-`table[donors[i], g, slot]`: the slot is the call, or 3 plus the other's donor if that is a missing value too.
+`index` is (starts, variants, donors). In block s of BLOCK variants, row i lacks the calls
+`variants[starts[i, s]:starts[i, s + 1]]`. Such a missing call at g has, to another row's call, the
+diff `table[donors[i], g, slot]`: the slot is the call, or 3 plus the other's donor if that is a
+missing value too.
 """
 
 from typing import Any
@@ -268,7 +269,7 @@ def add_missing_distances(
 def add_missing_sums(
     planes: np.ndarray, index: Index, table: np.ndarray, pairs: Pairs, out: np.ndarray
 ) -> None:
-    """out[slot, variant] += weight × expected diff, for the missing values of the first rows only."""
+    """out[slot, variant] += weight × expected diff, for the first rows' missing calls only."""
     starts, variants, donors = index
     first, second, slots, weights = pairs
     for column_block in range(starts.shape[1] - 1):

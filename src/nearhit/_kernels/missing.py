@@ -1,8 +1,9 @@
-"""What missing cells add, looked up in the tables of expected diffs (see `_engine.gaps`).
+"""What missing cells add, looked up in the tables of expected diffs (see `_core.missing`).
 
 `index` is (starts, columns, donors, n_numeric, offsets, codes). Row i lacks the incomplete columns
 `columns[starts[i]:starts[i + 1]]`, in ascending order, and reads row `donors[i]` of the table.
-Each kernel covers the missing values of the first row of a pair; the caller swaps the sides for the rest.
+Each kernel covers the missing values of the first row of a pair; the caller swaps the sides for the
+rest.
 """
 
 import numpy as np
@@ -27,7 +28,7 @@ def _slot(n_numeric: int, offsets: np.ndarray, codes: np.ndarray, g: int, row: i
 def add_missing_tile(
     index: Index, table: np.ndarray, rows: np.ndarray, others: np.ndarray, out: np.ndarray
 ) -> None:
-    """out[i, j] += the missing values of rows[i] against others[j]. Rows of a donor share look-ups."""
+    """out[i, j] += what rows[i] lacks, against others[j]. Rows of a donor share look-ups."""
     starts, columns, donors, n_numeric, offsets, codes = index
     nothing = np.uint64(_COLUMNS_IN_CACHE)  # a row of zeros, which fills up a set of four
     looked_up = np.empty((_COLUMNS_IN_CACHE + 1, len(others)), out.dtype)

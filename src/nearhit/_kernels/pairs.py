@@ -1,10 +1,10 @@
 """Float64 distances of chosen pairs of rows.
 
-Numbers are float64, float32 or int8, with NaN for a missing value. Codes are int8 or int32, negative for a
-missing value. A pair with a missing value adds nothing here. With `ramps`, which holds slopes and dead zones, a
-numeric diff is clip(|x - y| * slope - dead, 0, 1). Without, it is |x - y|, and the slope is left to
-the caller. `ramps` and `has_missing` are None where no column has any, which compiles a shorter loop;
-so is `squared` unless p is 2.
+Numbers are float64, float32 or int8, with NaN for a missing value. Codes are int8 or int32,
+negative for a missing value. A pair with a missing value adds nothing here. With `ramps`, which
+holds slopes and dead zones, a numeric diff is clip(|x - y| * slope - dead, 0, 1). Without, it is |x
+- y|, and the slope is left to the caller. `ramps` and `has_missing` are None where no column has
+any, which compiles a shorter loop; so is `squared` unless p is 2.
 
 Columns are taken a block at a time, so that rows which many pairs share stay in cache. Unsigned
 indices spare the check for negative ones, and slices are avoided since each counts a reference.

@@ -25,7 +25,8 @@ def pack_quantised(
 ) -> float:
     """Round clip((value - low) * factor, 0, top) to uint16, two to a word, with NaN as 0.
 
-    Adds each row's quantised values to `totals`, and returns the largest sum of a row's rounding errors.
+    Adds each row's quantised values to `totals`, and returns the largest sum of a row's rounding
+    errors.
     """
     lanes, count = panels.shape[2], len(low)
     quantised = np.empty(2 * _WORDS, np.uint16)

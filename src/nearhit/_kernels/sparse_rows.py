@@ -2,7 +2,8 @@
 
 `rows` is (starts, features, values, alone), in CSR order. `alone` is an entry's diff to a zero that
 is not stored. `diffs` is (slopes, dead zones, expected, donors): two values have the diff
-clip(|x - y| * slope - dead, 0, 1), and row i's missing value has `expected[donors[i], entry]` to an entry.
+clip(|x - y| * slope - dead, 0, 1), and row i's missing value has `expected[donors[i], entry]` to an
+entry.
 """
 
 import numpy as np

@@ -1,8 +1,9 @@
 """What the nearest row predicts, as single features join or leave the distance.
 
 `columns` is (values, to_gap, dead), with a row for each feature. Values are scaled so
-that a diff is clip(|x - y| - dead, 0, 1). NaN marks a missing value, and `to_missing` holds each cell's expected
-diff to one. `known` is (outcomes, n_classes): the first rows' classes, or numbers with 0 classes.
+that a diff is clip(|x - y| - dead, 0, 1). NaN marks a missing value, and `to_missing` holds each
+cell's expected diff to one. `known` is (outcomes, n_classes): the first rows' classes, or numbers
+with 0 classes.
 """
 
 import numpy as np
@@ -47,8 +48,10 @@ def _least(totals: np.ndarray, minima: np.ndarray) -> float:
 
 
 @kernel
-def _predict(totals: np.ndarray, outcomes: np.ndarray, p: float, ties: tuple, room: tuple) -> float:
-    minima, votes = room
+def _predict(
+    totals: np.ndarray, outcomes: np.ndarray, p: float, ties: tuple, scratch: tuple
+) -> float:
+    minima, votes = scratch
     least = _least(totals, minima)
     distance = np.sqrt(least) if p == 2 else least
     bound = distance + ties[0] * max(distance, 1.0)
@@ -73,7 +76,7 @@ def as_features_join(
     outcomes, n_classes = known
     count = len(outcomes)
     out, totals = np.empty((len(weights), len(rows))), np.empty((_ROWS_AT_ONCE, count))
-    room = (np.empty(count // _CHUNK + 1), np.empty(n_classes, np.int64))
+    scratch = (np.empty(count // _CHUNK + 1), np.empty(n_classes, np.int64))
     for start in range(0, len(rows), _ROWS_AT_ONCE):
         totals[:] = 0
         for feature in range(len(weights)):
@@ -84,7 +87,7 @@ def as_features_join(
                 if rows[i] < count:
                     totals[i - start, rows[i]] = np.inf
                 _add_terms(columns, feature, rows[i], weights[feature], p, totals[i - start])
-                out[feature, i] = _predict(totals[i - start], outcomes, p, ties, room)
+                out[feature, i] = _predict(totals[i - start], outcomes, p, ties, scratch)
     return out
 
 
@@ -96,7 +99,7 @@ def as_each_leaves(
     outcomes, n_classes = known
     count, n_features = len(outcomes), len(columns[0])
     out, totals = np.empty((n_features, len(rows))), np.empty((_ROWS_AT_ONCE, count))
-    room = (np.empty(count // _CHUNK + 1), np.empty(n_classes, np.int64))
+    scratch = (np.empty(count // _CHUNK + 1), np.empty(n_classes, np.int64))
     near, theirs, rest = np.empty(count, np.uint64), np.empty(count), np.empty(count)
     for start in range(0, len(rows), _ROWS_AT_ONCE):
         stop = min(start + _ROWS_AT_ONCE, len(rows))
@@ -109,7 +112,7 @@ def as_each_leaves(
             if row < count:
                 full[row] = np.inf
             # One term is at most 1, so no row beyond this can become the nearest.
-            reach, size = (_least(full, room[0]) + 1) * (1 + 4 * ties[0]), 0
+            reach, size = (_least(full, scratch[0]) + 1) * (1 + 4 * ties[0]), 0
             for j in range(count):
                 near[size], theirs[size] = j, outcomes[j]
                 size += full[j] <= reach
@@ -127,5 +130,5 @@ def as_each_leaves(
                         diff = to_missing[other] if own != own else to_missing[row]
                     diff = min(max(diff, 0.0), 1.0)
                     rest[place] = abs(full[other] - (diff * diff if p == 2 else diff))
-                out[feature, i] = _predict(rest[:size], theirs, p, ties, room)
+                out[feature, i] = _predict(rest[:size], theirs, p, ties, scratch)
     return out

@@ -1,8 +1,8 @@
 """Weighted sums of diffs over chosen pairs of rows: out[slot] += weight * diff.
 
-Numbers, codes, `ramps` and `has_missing` are as in `pairs.py`. The pairs of one query row make a run,
-whose sums stay in registers for a vector of columns at a time. The last vector overlaps the one
-before, so as not to read past the row, and its first `skipped` columns get nothing.
+Numbers, codes, `ramps` and `has_missing` are as in `pairs.py`. The pairs of one query row make a
+run, whose sums stay in registers for a vector of columns at a time. The last vector overlaps the
+one before, so as not to read past the row, and its first `skipped` columns get nothing.
 """
 
 from typing import Any

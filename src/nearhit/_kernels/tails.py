@@ -1,10 +1,10 @@
-"""The part of the screen's estimates that comes from extreme values (see `_engine.tails`)."""
+"""The part of the screen's estimates that comes from extreme values (see `screens.tails`)."""
 
 import numpy as np
 
 from nearhit._kernels.jit import kernel
 
-Cells = tuple[np.ndarray, np.ndarray, np.ndarray]  # starts, then each cell's other key and level
+Cells = tuple[np.ndarray, np.ndarray, np.ndarray]  # starts, then each cell's other key and excess
 
 
 @kernel

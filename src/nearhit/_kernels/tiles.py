@@ -1,7 +1,7 @@
 """Distances from many rows to many rows, in portable LLVM vectors.
 
 Rows are stored in *panels*, `[panel, step, lane]`: a lane is a row and a step is one word of it.
-A word is a float64, two uint16 levels, or one bit of each of 32 nominal columns. Four query rows
+A word is a float64, two quantised uint16, or one bit of each of 32 nominal columns. Four query rows
 against one panel make a tile, whose sums stay in registers.
 
 Every kernel adds one kind of term to `out[query, row]`, and takes the same arguments:
@@ -300,7 +300,7 @@ def add_minima(planes: tuple[int, ...], arguments: Arguments) -> None:
 
 @kernel
 def add_ramps(planes: tuple[int, ...], arguments: Arguments) -> None:
-    """clip(|x - y| - dead, 0, cap), for levels below 2**15."""
+    """clip(|x - y| - dead, 0, cap), for quantised values below 2**15."""
     _add_tiles("ramp", planes, arguments)
 
 
@@ -312,7 +312,7 @@ def add_mismatches(planes: tuple[int, ...], arguments: Arguments) -> None:
 
 @kernel
 def add_squares(planes: tuple[int, ...], arguments: Arguments) -> None:
-    """(x - y)², for levels below 2**15."""
+    """(x - y)², for quantised values below 2**15."""
     _add_tiles("square", planes, arguments)
 
 

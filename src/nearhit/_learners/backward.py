@@ -90,7 +90,7 @@ class BackwardSelection(Learner, Selector):
     random_state: RandomState = 0
 
     def fit(self, X: Features, y: Labels) -> Self:
-        """Find the order of removal, and choose the size. X may hold text, dates and missing values."""
+        """Find the order of removal, and choose the size. X is as for a scorer."""
         self._check_options()
         with self._posed(X, y) as problem:
             outcomes = outcomes_of(y, problem.target)

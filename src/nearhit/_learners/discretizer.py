@@ -94,9 +94,10 @@ class ReliefDiscretizer(OneToOneFeatureMixin, TransformerMixin, Learner):
         return self
 
     def transform(self, X: Features) -> np.ndarray:
-        """Each number's bin and each category's code, from 0. Missing values and unseen categories are NaN.
+        """Each number's bin and each category's code, from 0.
 
-        A number on a cut goes to the bin above it, and one beyond the edges to the nearest bin.
+        Missing values and unseen categories are NaN. A number on a cut goes to the bin above it,
+        and one beyond the edges to the nearest bin.
         """
         table = self._new_rows(X, clip=False)
         result = np.full((table.n_rows, table.n_features), np.nan)

@@ -1,8 +1,9 @@
 """ReliefF for the literals of a rule (Robnik-Šikonja and Kononenko 2003, §5.4).
 
 The diff is asymmetric: diff(L, R, N) is 1 if literal L covers the query row R but not its
-neighbour N, and else 0. Query rows are those of the rule's class. So a literal gains where it keeps such
-a row and drops its nearest misses, and loses where it keeps the row but drops its nearest hits.
+neighbour N, and else 0. Query rows are those of the rule's class. So a literal gains where it keeps
+such a row and drops its nearest misses, and loses where it keeps the row but drops its nearest
+hits.
 """
 
 import math

@@ -110,7 +110,8 @@ class WeightedKNNClassifier(ClassifierMixin, _WeightedKNN):
     feature_importances_ : ndarray of shape (n_features,)
         The scores.
     feature_weights_ : ndarray of shape (n_features,)
-        The scores with negative ones as 0, or all 1 if none is positive. IDs and later copies are 0.
+        The scores with negative ones as 0, or all 1 if none is positive. IDs and later copies are
+        0.
     classes_ : ndarray of shape (n_classes,)
         The sorted classes.
 
@@ -159,7 +160,8 @@ class WeightedKNNRegressor(RegressorMixin, _WeightedKNN):
     feature_importances_ : ndarray of shape (n_features,)
         The scores.
     feature_weights_ : ndarray of shape (n_features,)
-        The scores with negative ones as 0, or all 1 if none is positive. IDs and later copies are 0.
+        The scores with negative ones as 0, or all 1 if none is positive. IDs and later copies are
+        0.
 
     See Also
     --------

@@ -25,7 +25,7 @@ _ALL = slice(None)
 
 
 class _Clause(NamedTuple):
-    """Where a missing value leaves a literal open, it holds with its chance in the whole training column."""
+    """On a missing value, a literal holds with its chance in the whole training column."""
 
     literals: list[Literal]
     chances: list[float]

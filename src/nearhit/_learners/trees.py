@@ -94,7 +94,7 @@ class _ReliefTree(Learner):
         return self
 
     def apply(self, X: Features) -> np.ndarray:
-        """The leaf that each row reaches; for a row with missing values, that which most of it reaches."""
+        """The leaf that each row reaches; with missing values, that which most of it reaches."""
         table = self._new_rows(X, clip=False)
         leaves, most = np.zeros(table.n_rows, np.intp), np.zeros(table.n_rows)
         for leaf, rows, weights in descend(self._nodes, table):

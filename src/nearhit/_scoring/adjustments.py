@@ -16,7 +16,7 @@ _MOST_NUMBERINGS = 3  # more are likelier ranks than IDs
 
 @dataclass(frozen=True)
 class Adjustments:
-    """All but `ramp` and `clips_target` are by feature.
+    """The arrays are by feature.
 
     low, high   the stored bounds to which a feature is clipped, or NaN. An ID becomes constant.
     copy_of     the first feature with the same cells, which for most is the feature itself
@@ -27,6 +27,7 @@ class Adjustments:
     is_id: np.ndarray
     copy_of: np.ndarray
     ramp: Ramp = False
+    is_ramp_auto: bool = False
     clips_target: bool = False
 
     @classmethod

@@ -32,7 +32,7 @@ class Profile(NamedTuple):
 
 @dataclass(frozen=True)
 class Contrast:
-    """`first` is a query row, and `second` is its neighbour. Pairs in which a value is NaN count 0."""
+    """`first` is a query row, and `second` its neighbour. A pair with a NaN counts 0."""
 
     first: np.ndarray
     second: np.ndarray
@@ -81,7 +81,7 @@ def find_contrast(
 
     rule.calibrate(backend, math.inf)
     total, kept = Sums(np.zeros(1), np.zeros(1), 0), []
-    for sums, batches in rule.search(backend, reduce, rows):
+    for sums, batches in rule.search(backend)(reduce, rows):
         total = total.plus(sums)
         kept += batches
     coefficients = rule.coefficients(total)

@@ -1,7 +1,8 @@
 """Counts in place of identical rows, whose ties would otherwise make every list long.
 
 Of each set of rows that agree in all features and in their group, two stay: one for itself, and one
-for all the others. So each still meets a twin, at whatever distance missing values put between them.
+for all the others. So each still meets a twin, at whatever distance missing values put between
+them.
 """
 
 import math

@@ -40,8 +40,10 @@ class Search:
     def of(cls, problem: Problem, outcomes: np.ndarray, weights: np.ndarray, p: float) -> "Search":
         """Leave one out, on a copy of the rows. Missing values draw from their whole column."""
         table, classes = problem.metric.table, problem.target.classes
+        # The ramp of "auto" serves the scores. In a prediction it would blur who is near.
+        scale = Metric.build(table, functions=problem.metric.functions)
         metric = replace(
-            problem.metric,
+            scale if problem.adjustments.is_ramp_auto else problem.metric,
             table=table.holding(table.numbers.copy(), table.codes.copy()),
             weights=problem.adjustments.in_distance(weights),
             p=p,
@@ -82,7 +84,7 @@ class Search:
     ) -> Iterator[T]:
         # A copy of the metric, so that what it caches stays out of the fitted model.
         backend = choose(replace(self.metric), self.groups, workers, len(self.query_rows))
-        return backend.map_nearest(reduce, k, need, self.query_rows)
+        return backend.nearest(k, need)(reduce, self.query_rows)
 
     def means(self, k: int, workers: Workers) -> np.ndarray:
         """For each query row, the classes' shares of its k nearest, or their mean number."""

@@ -30,7 +30,7 @@ _DIFFS_OF_A_SHORT_FIT = 2e9
 
 
 class Method(NamedTuple):
-    """A Relief method with its options. `query_rows` gives them in random order, or None for all."""
+    """A Relief method with its options. `query_rows` are in random order, or None for all."""
 
     name: str
     rule: Callable[[Target], Rule]
@@ -176,7 +176,7 @@ class Problem:
         groups: np.ndarray | None = None,
     ) -> Iterator[T]:
         """Reduce blocks of the k nearest in each group. With no groups, the target has no say."""
-        return self._backend(groups, rows).map_nearest(reduce, k, need, rows)
+        return self._backend(groups, rows).nearest(k, need)(reduce, rows)
 
     def distances(
         self, reduce: Callable[[Distances], T], rows: np.ndarray | None = None
@@ -192,7 +192,7 @@ class Problem:
     def map(
         self, build: Callable[["Problem"], Callable[[Item], T]], items: Sequence[Item]
     ) -> Iterator[T]:
-        """Build a function from the problem, and apply it to the items in threads or on a cluster."""
+        """Build a function from the problem, and apply it to items in threads or on a cluster."""
         if self.placement is not None:
             return self.placement.map(build, items)
         # Threads take whole items, unless one is too long to wait for after Ctrl-C.

@@ -55,7 +55,7 @@ def run(backend: Backend, rule: Rule, rows: np.ndarray | None = None) -> Estimat
     """Scores from some query rows, or from all, taken as exact."""
     rule.calibrate(backend, math.inf)
     total = _NOTHING
-    for part in rule.search(backend, lambda block: block_sums(backend.sums, rule, block), rows):
+    for part in rule.search(backend)(lambda block: block_sums(backend.sums, rule, block), rows):
         total = total.plus(part)
     scores = _scores(rule, total)
     return Estimate(scores, np.zeros_like(scores), total)
@@ -66,7 +66,7 @@ def run_sample(
 ) -> Estimate:
     """Scores from as many of the rows, which are in random order, as there is time for."""
     rule.calibrate(backend, halfway_to(deadline))
-    parts = rule.search(backend, lambda block: sample_sums(backend, rule, block), rows)
+    parts = rule.search(backend)(lambda block: sample_sums(backend, rule, block), rows)
     return estimate_from(rule, parts, population, deadline)
 
 
@@ -125,8 +125,8 @@ def run_by_row(backend: Backend, rule: Rule, rows: np.ndarray | None = None) -> 
         np.zeros(table.n_rows, bool),
     )
     parts: Iterator[tuple[np.ndarray, ...]]
-    parts = rule.search(
-        backend, lambda block: (block.rows, *block_sums_by_row(backend.sums, rule, block)), rows
+    parts = rule.search(backend)(
+        lambda block: (block.rows, *block_sums_by_row(backend.sums, rule, block)), rows
     )
     for block_rows, block_diffs, weights in parts:
         np.add.at(diffs, block_rows, block_diffs)

@@ -4,26 +4,23 @@ Manhattan distance is a sum over features, so D = D_rest[i, j] + D_held[Ï€(i), Ï
 are computed once, and D_rest is sorted once. The rest's rows stay in place, and so do its diffs.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import cached_property
-from typing import TypeVar
 
 import numpy as np
 
 from nearhit._backends.choice import choose
-from nearhit._core.backend import Backend, Job
+from nearhit._core.backend import Backend, BlockMap, Job
 from nearhit._core.blocks import Layout, Need, Neighbors, Pairs, tie_reach
 from nearhit._core.metric import Metric
 from nearhit._core.workers import Workers
-
-T = TypeVar("T")
 
 MOST_ROWS = 2500  # the matrices then take at most 175 MB
 _MOST_ENTRIES = 2**17
 
 
 def can_reuse(metric: Metric, held: np.ndarray) -> bool:
-    """A missing value that draws from its class has another diff under every shuffle of the classes."""
+    """A missing value that draws from its class has another diff under every shuffle."""
     table = metric.table
     follows_labels = table.missing[~held].any() and np.ptp(metric.labels) > 0
     return metric.p == 1 and table.n_rows <= MOST_ROWS and not follows_labels
@@ -88,18 +85,16 @@ class ShuffledBackend(Backend):
     def block_size(self, is_sample: bool) -> int:
         return self.parts.backend.block_size(is_sample)
 
-    def map_nearest(
-        self, reduce: Callable[[Neighbors], T], k: int, need: Need, rows: np.ndarray | None = None
-    ) -> Iterator[T]:
+    def nearest(self, k: int, need: Need) -> BlockMap[Neighbors]:
         if not self.is_compiled:
-            return super().map_nearest(reduce, k, need, rows)
-        rows = np.arange(len(self.patterns)) if rows is None else rows
-        return map(reduce, self._walk(rows, self.layout.at_most(k)))
+            return super().nearest(k, need)
+        return lambda reduce, rows: map(reduce, self._walk(rows, self.layout.at_most(k)))
 
-    def _walk(self, rows: np.ndarray, k: int) -> Iterator[Neighbors]:
+    def _walk(self, rows: np.ndarray | None, k: int) -> Iterator[Neighbors]:
         from nearhit._kernels.walks import walk
 
         layout, parts, n_groups = self.layout, self.parts, len(self.layout.sizes)
+        rows = np.arange(len(self.patterns)) if rows is None else rows
         fixed, varying = parts.sorted_rest, (self.patterns, parts.between)
         while len(rows):
             starts = np.empty(len(rows) * n_groups + 1, np.int64)

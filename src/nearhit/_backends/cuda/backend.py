@@ -2,9 +2,10 @@
 
 from nearhit._backends.cuda.distances import DeviceDistances
 from nearhit._backends.cuda.search import CudaSearch
-from nearhit._core.blocks import Need
+from nearhit._core.backend import BlockMap
+from nearhit._core.blocks import Need, Neighbors
 
 
 class CudaBackend(DeviceDistances):
-    def search(self, k: int, need: Need) -> CudaSearch:
-        return CudaSearch(self, k, need)
+    def nearest(self, k: int, need: Need) -> BlockMap[Neighbors]:
+        return CudaSearch(self, self.layout.at_most(k), need).map

@@ -1,7 +1,7 @@
 """The table on the device, as blocks: all rows of some columns.
 
-Distances and sums both add over columns, so a table beyond the device's memory passes through a block
-at a time. Widths never depend on what is free, and so neither do the scores.
+Distances and sums both add over columns, so a table beyond the device's memory passes through a
+block at a time. Widths never depend on what is free, and so neither do the scores.
 """
 
 import math
@@ -94,7 +94,7 @@ def packed_blocks(term: Term) -> list[Packed]:
 
 
 class MissingBlock:
-    """Some incomplete columns of one kind, with a table by slot: of diffs, terms or quantised terms."""
+    """Some incomplete columns of one kind, with a table by slot of diffs or of terms."""
 
     kind = "missing"
 

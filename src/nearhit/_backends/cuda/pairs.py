@@ -1,7 +1,8 @@
 """Float64 kernels on chosen pairs of rows, and the look-ups of missing values.
 
-A block of cells is (values, constants, lowest), and one of missing values is (index, table); `blocks` makes
-them. Neighbouring threads take neighbouring columns, which keeps their loads together.
+A block of cells is (values, constants, lowest), and one of missing values is (index, table);
+`column_blocks` makes them. Neighbouring threads take neighbouring columns, which keeps their loads
+together.
 """
 
 import math

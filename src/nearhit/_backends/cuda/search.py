@@ -1,6 +1,5 @@
 """The k nearest rows of each group. Only candidate lists leave the device."""
 
-import weakref
 from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
 
@@ -23,8 +22,12 @@ class CudaSearch:
     """Manhattan distances go through the CPU's screen, and all others are exact at once."""
 
     def __init__(self, backend: DeviceDistances, k: int, need: Need) -> None:
-        self.backend: DeviceDistances = weakref.proxy(backend)  # which keeps this search
-        self.layout, self.workers, self.k = backend.layout, backend.workers, k
+        self.backend, self.layout, self.workers, self.k = (
+            backend,
+            backend.layout,
+            backend.workers,
+            k,
+        )
         self.n_groups = len(self.layout.sizes)
         self.n_lanes = min(max(4 * k, _FEWEST_LANES), int(self.layout.sizes.max()))
         self.edges = device.upload(np.append(0, self.layout.ends), np.int64)

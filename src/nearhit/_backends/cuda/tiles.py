@@ -18,7 +18,7 @@ SIDE = 16  # threads along a tile's edge
 SPAN = 4
 TILE = SIDE * SPAN
 _PITCH = TILE + 1  # an odd stride spreads a row's cells over the banks
-_CHUNK = 32  # so many 16-bit levels sum exactly in float32
+_CHUNK = 32  # so many 16-bit values sum exactly in float32
 _PLANE_WORDS = 8
 _SLOPE, _DEAD, _WEIGHT = 0, 1, 2
 

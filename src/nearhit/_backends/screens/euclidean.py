@@ -23,7 +23,7 @@ _NEVER_WIDENED = 2**20
 
 
 def can_screen_squares(metric: Metric) -> bool:
-    """A missing value has no quantised value, and heavy tails would leave nearly all pairs in doubt."""
+    """Missing values can't be quantised, and heavy tails would leave most pairs uncertain."""
     table = metric.table
     if metric.p != 2 or table.missing.any() or table.n_codes.max(initial=0) > LARGEST_QUANTISED:
         return False

@@ -1,7 +1,7 @@
 """Guess how far each row's k nearest lie, from its distances to a random sample of each group.
 
-A candidate list that starts from such a limit takes a third of the pushes. A guess that is too low only
-leaves the list short, which is noticed, and the row is then scanned in full.
+A candidate list that starts from such a limit takes a third of the pushes. A guess that is too low
+only leaves the list short, which is noticed, and the row is then scanned in full.
 """
 
 import numpy as np

@@ -8,8 +8,8 @@ A distance D is estimated as d ≈ unit · D, and |d - unit · D| ≤ `error` fo
 - An extreme number is split in two parts (see `tails.py`), and each is rounded so.
 - Rounding `dead` and `cap` moves a ramp by at most the larger of their two rounding errors.
 - A mismatch of nominal codes adds a rounded weight, and errs by that rounding.
-- A missing number is quantised to 0, and a missing code is one more code. Each missing value then adds
-  the rounded difference between its expected diff and that stand-in's: at most ½ more.
+- A missing number is quantised to 0, and a missing code is one more code. Each missing value then
+  adds the rounded difference between its expected diff and that stand-in's: at most ½ more.
 
 Two estimates that differ by more than `slack`, which is twice the error plus the reach of a chain
 of ties, are therefore in their true order and not tied.
@@ -109,11 +109,11 @@ class ManhattanScreen(PanelScreen):
         return (scale // 12 * 12 if scale >= 120 else scale) / heaviest
 
     def _choose_run(self, n_plain: int, n_numeric: int, spread: float, k: int) -> int:
-        """Longer runs widen less often, but leave a coarser quantisation, and so more pairs to refine."""
+        """Longer runs widen less often, but quantise more coarsely, which leaves more to refine."""
         if not n_plain:
             return _LONGEST_RUN // 2
         rows_per_list = len(self.layout.candidates) / len(self.layout.sizes)
-        # The least of: widening, rows_per_list / run; and settling, k √a run / (scale · spread).
+        # The least of: widening, rows_per_list / run; and refining, k √a run / (scale · spread).
         best = math.sqrt(500 * rows_per_list * spread / (k * math.sqrt(n_numeric)))
         return int(np.clip(min(best, (n_plain + 1) // 2), 2, _LONGEST_RUN))
 

@@ -1,6 +1,5 @@
-"""The k nearest rows of each group, through a screen: list candidates, then refine the uncertain."""
+"""Each group's k nearest rows, through a screen: list candidates, then refine the uncertain."""
 
-import weakref
 from collections.abc import Callable, Iterator
 from itertools import chain, count
 from threading import Event
@@ -39,9 +38,7 @@ class ScreenedSearch:
     def __init__(
         self, backend: Refiner, screen: Estimates, k: int, need: Need, workers: Workers, size: int
     ) -> None:
-        # The backend keeps its searches, and must not wait for the garbage collector.
-        self.backend: Refiner = weakref.proxy(backend)
-        self.layout, self.k, self.need = backend.layout, k, need
+        self.backend, self.layout, self.k, self.need = backend, backend.layout, k, need
         self.screen, self.workers, self.size = screen, workers, size
         self.capacity = round_up(2 * k + 12, WIDTH)
         self.n_groups, self.n_rows = len(self.layout.sizes), len(self.layout.candidates)
@@ -54,7 +51,7 @@ class ScreenedSearch:
 
     @property
     def _fits_all_rows(self) -> bool:
-        """Whether every row's candidate lists can be kept at once, so that each pair is computed once."""
+        """Whether all candidate lists can be kept at once, so that each pair is computed once."""
         per_row = self.n_groups * self.capacity
         are_few = per_row <= _MOST_ENTRIES_PER_ROW or per_row * self.n_rows <= _MOST_ENTRIES
         return are_few and fits_in_memory(16 * per_row * self.n_rows)  # in half of what is free
@@ -115,7 +112,7 @@ class ScreenedSearch:
         return workers.map(lambda b: reduce(self.scan(b)), in_blocks(rows, self.size), "scanning")
 
     def _search(self, screen: PanelScreen, rows: np.ndarray, most_scans: int) -> Neighbors | None:
-        """Through candidate lists; None if too many of the rows have more ties than those can keep."""
+        """Through candidate lists; None if too many rows have more ties than those keep."""
         lists, own = self._empty_lists(len(rows)), self.layout.position[rows]
         estimate, tile, everyone = screen.from_rows(rows), None, (0, len(rows))
         for start in range(0, self.n_rows, _WIDEST_BLOCK // 2):
@@ -218,7 +215,7 @@ class _Task(NamedTuple):
 
 
 def _schedule(n_blocks: int, most: float) -> Iterator[_Task]:
-    """In round r, block i meets block r - i, so no two tiles of a round share a row.
+    """In round r, blocks i and r - i make a tile, so no two tiles of a round share a row.
 
     A task waits for the last ones on its blocks. Every list then sees its rows in one order,
     for any number of threads.

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
-from nearhit._core.backend import Backend
+from nearhit._core.backend import Backend, BlockMap
 from nearhit._core.blocks import Distances, Need, Neighbors, Pairs
 from nearhit._core.metric import Metric, ramp_diff
 from nearhit._core.workers import Workers
@@ -53,7 +53,7 @@ class DistanceSource(Protocol):
 
 
 class Sums(NamedTuple):
-    """Per slot: the weighted diffs of each feature, and the weights. There were `n_rows` query rows."""
+    """Per slot: each feature's weighted diffs, and the weights, of `n_rows` query rows."""
 
     diffs: np.ndarray
     weights: np.ndarray
@@ -87,11 +87,9 @@ class Rule(ABC):
     def weigh(self, block: Any) -> Iterable[Pairs]:
         """The weighted pairs of one block of query rows."""
 
-    def search(
-        self, backend: Backend, reduce: Callable[[Any], T], rows: np.ndarray | None
-    ) -> Iterator[T]:
-        """Reduce each block of what `weigh` takes: by default, the distances to all rows."""
-        return backend.map_distances(reduce, rows)
+    def search(self, backend: Backend) -> BlockMap[Any]:
+        """The blocks that `weigh` takes: by default, of the distances to all rows."""
+        return backend.map_distances
 
     def calibrate(self, source: DistanceSource, deadline: float) -> None:  # noqa: B027
         """Learn what the rule must know of all rows before it can weigh any."""
@@ -126,10 +124,8 @@ class NearestRule(Rule):
     k: int
     need: Need
 
-    def search(
-        self, backend: Backend, reduce: Callable[[Neighbors], T], rows: np.ndarray | None
-    ) -> Iterator[T]:
-        return backend.map_nearest(reduce, self.k, self.need, rows)
+    def search(self, backend: Backend) -> BlockMap[Neighbors]:
+        return backend.nearest(self.k, self.need)
 
 
 def reciprocal(weights: np.ndarray, n_rows: int) -> np.ndarray:
