@@ -1,8 +1,9 @@
 """How often the permutation test accepts noise, and how much signal it finds.
 
-    python benchmarks/false_discoveries.py [made_up] [real] [--runs N] [--jobs N] [--data FOLDER]
+    python benchmarks/false_discoveries.py [made_up] [weak] [real] [--runs N] [--jobs N] [--data
+    FOLDER]
 
-Every run has 99 permutations a stage and a nominal family-wise 5%. Made-up scenarios have 100 rows
+Every run has a nominal family-wise 5%. Made-up scenarios have 100 rows
 unless they say otherwise, and real tables are samples with six noise columns added.
 """
 
@@ -18,7 +19,7 @@ from ordinary_tables import N_NOISE, sample_with_noise, weak_effects
 
 from nearhit import MultiSURF, NearhitWarning, ReliefF, RReliefF, SelectSignificant, TuRF
 
-PERMUTATIONS = 99
+QUICK, SLOW = (500, 99), (100, 39)  # runs, and permutations in a stage
 # The rows sampled, and the most real columns. With fewer columns, noise passes more easily.
 REAL = {
     "telco": (1500, None),
@@ -79,20 +80,29 @@ SCENARIOS = {
     "regression, 2 additive terms among 12": regression,
     "pure noise, every row twice": lambda rng: doubled(rng, "numbers"),
     "the same with 0/1 columns": lambda rng: doubled(rng, "bits"),
-    "12 weak, mixed effects, a 20% minority, 600 rows": lambda rng: (ReliefF(), *weak_effects(rng)),
 }
 SLOW_SCENARIOS = {
-    "the same with MultiSURF, 300 rows": lambda rng: (MultiSURF(), *weak_effects(rng, 300)),
-    "the same with TuRF, 300 rows": lambda rng: (TuRF(step=0.3), *weak_effects(rng, 300)),
+    "12 weak, mixed effects, a 20% minority, 1,000 rows": lambda rng: (
+        ReliefF(),
+        *weak_effects(rng),
+    ),
+    "the same with MultiSURF, 200 query rows": lambda rng: (
+        MultiSURF(n_iterations=200),
+        *weak_effects(rng),
+    ),
+    "the same with TuRF, 200 query rows": lambda rng: (
+        TuRF(ReliefF(n_iterations=200), step=8),
+        *weak_effects(rng),
+    ),
 }
 
 
-def one_run(make, seed):
+def one_run(make, n_permutations, seed):
     """Whether any noise was accepted, and the share of the other features that were."""
     warnings.simplefilter("ignore", NearhitWarning)
     rng = np.random.default_rng(seed)
     scorer, X, y, n_true = make(rng)
-    test = SelectSignificant(scorer, n_permutations=PERMUTATIONS, random_state=rng)
+    test = SelectSignificant(scorer, n_permutations=n_permutations, random_state=rng)
     kept = test.fit(X, y).get_support()
     return kept[n_true:].any(), kept[:n_true].mean() if n_true else np.nan
 
@@ -110,20 +120,21 @@ def real_scenario(folder, name):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", default=["made_up", "real"])
+    parser.add_argument("parts", nargs="*", default=["made_up", "weak", "real"])
     parser.add_argument("--runs", type=int, help="the default is 500, or 100 where runs are slow")
     parser.add_argument("--jobs", type=int, default=1)
     parser.add_argument("--data", type=Path, default=Path("../shared"))
     arguments, scenarios = parser.parse_args(), []
     if "made_up" in arguments.parts:
-        scenarios += [(*each, 500) for each in SCENARIOS.items()]
-        scenarios += [(*each, 100) for each in SLOW_SCENARIOS.items()]
+        scenarios += [(*each, *QUICK) for each in SCENARIOS.items()]
+    if "weak" in arguments.parts:
+        scenarios += [(*each, *SLOW) for each in SLOW_SCENARIOS.items()]
     if "real" in arguments.parts:
-        scenarios += [(*real_scenario(arguments.data, name), 100) for name in REAL]
+        scenarios += [(*real_scenario(arguments.data, name), *SLOW) for name in REAL]
     print("| Scenario | Runs | Any noise passed | Other features passed |\n|---|---|---|---|")
-    for name, make, count in scenarios:
+    for name, make, count, n_permutations in scenarios:
         count, key = arguments.runs or count, zlib.crc32(name.encode())
-        runs = (delayed(one_run)(make, [seed, key]) for seed in range(count))
+        runs = (delayed(one_run)(make, n_permutations, [seed, key]) for seed in range(count))
         wrong, power = np.mean(Parallel(arguments.jobs)(runs), axis=0)
         shown = "–" if np.isnan(power) else f"{power:.0%}"
         print(f"| {name} | {count} | {wrong:.1%} | {shown} |", flush=True)

@@ -104,11 +104,11 @@ def sample_with_noise(rng, table, n_rows):
     return with_noise(rng, rows.iloc[:, :-1]), rows.iloc[:, -1]
 
 
-def weak_effects(rng, n=600):
-    """Twelve weak, correlated effects, half of them nominal, on a 20% minority; then noise."""
-    hidden = 0.7 * rng.normal(size=(n, 1)) + 0.7 * rng.normal(size=(n, 12))
-    risk = hidden.sum(axis=1) + 4 * rng.normal(size=n)
+def weak_effects(rng):
+    """Twelve correlated effects, each weak beside the others, on a 20% minority; then noise."""
+    hidden = 0.9 * rng.normal(size=(N, 1)) + 0.44 * rng.normal(size=(N, 12))
+    risk = hidden.mean(axis=1) + 0.65 * rng.normal(size=N)
     X = pd.DataFrame(hidden).add_prefix("x")
-    for name, n_values in zip(X.columns, (2, 2, 3, 3, 4, 5), strict=False):
+    for name, n_values in zip(X.columns, (2, 2, 2, 2, 2, 3, 3, 3, 4), strict=False):
         X[name] = pd.qcut(X[name], n_values, labels=False).astype("category")
     return with_noise(rng, X), risk > np.quantile(risk, 0.8), 12

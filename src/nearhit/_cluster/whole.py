@@ -1,12 +1,11 @@
 """A table that fits a worker. Each builds the backend once, and takes blocks of query rows."""
 
-from typing import Any
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import chain
 from operator import methodcaller
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
