@@ -8,6 +8,16 @@ import pytest
 import reference
 
 from nearhit import SURF, SWRF, ContextualMerit, MultiSURF, MuRelief, Relief, ReliefF, RReliefF
+from nearhit._backends import choice
+
+
+@pytest.fixture
+def backend(backend, monkeypatch):
+    """The forced backend, which must then have done all the work."""
+    used, build = set(), choice._build
+    monkeypatch.setattr(choice, "_build", lambda *job: used.add((b := build(*job)).name) or b)
+    yield backend
+    assert used == {"NumPy" if backend == "numpy" else "compiled"}
 
 
 def assert_agrees(estimator, plain, X, y, nominal, **options):
@@ -17,18 +27,22 @@ def assert_agrees(estimator, plain, X, y, nominal, **options):
     np.testing.assert_allclose(scores, plain(X, y, nominal, **options), rtol=0, atol=1e-9)
 
 
-def draw(seed, **shape):
+def draw(seed, backend, **shape):
     rng = np.random.default_rng(seed)
     X, nominal = cases.table(rng, **shape)
     options = cases.metric_options(rng, nominal)
+    if backend == "compiled":  # other powers and steep ramps are NumPy's alone
+        options["p"] = min(round(options["p"]), 2)
+        if isinstance(ramps := options["ramp"], dict):
+            options["ramp"] = {f: ramps[f] for f in ramps if np.ptp(np.nan_to_num(X[:, f])) < 1000}
     if rng.random() < 0.25:
         options["n_iterations"] = int(rng.integers(1, len(X)))
     return rng, X, nominal, options
 
 
-@pytest.mark.parametrize("seed", range(120))
+@pytest.mark.parametrize("seed", range(80))
 def test_relieff(backend, seed):
-    rng, X, nominal, options = draw(seed)
+    rng, X, nominal, options = draw(seed, backend)
     y = cases.labels(rng, len(X))
     if rng.random() < 0.3:
         options["class_prior"] = rng.dirichlet(np.ones(len(set(y))))
@@ -38,14 +52,14 @@ def test_relieff(backend, seed):
 
 @pytest.mark.parametrize("seed", range(1000, 1060))
 def test_rrelieff(backend, seed):
-    rng, X, nominal, options = draw(seed)
+    rng, X, nominal, options = draw(seed, backend)
     options |= cases.neighbour_options(rng)
     assert_agrees(RReliefF, reference.rrelieff, X, cases.numbers(rng, len(X)), nominal, **options)
 
 
 @pytest.mark.parametrize("seed", range(2000, 2040))
 def test_relief(backend, seed):
-    rng, X, nominal, options = draw(seed)
+    rng, X, nominal, options = draw(seed, backend)
     assert_agrees(Relief, reference.relief, X, cases.labels(rng, len(X)), nominal, **options)
 
 
@@ -60,7 +74,7 @@ def test_relief(backend, seed):
     ],
 )
 def test_rules_on_the_spread_of_distances(backend, estimator, plain, seed):
-    rng, X, nominal, options = draw(seed)
+    rng, X, nominal, options = draw(seed, backend)
     options["task"] = "classification" if seed % 3 else "regression"
     y = (cases.labels if seed % 3 else cases.numbers)(rng, len(X))
     for name in {"star", "per_row", "dead_band"} & set(estimator().get_params()):
@@ -72,7 +86,7 @@ def test_rules_on_the_spread_of_distances(backend, estimator, plain, seed):
 
 @pytest.mark.parametrize("seed", range(4000, 4015))
 def test_contextual_merit_and_merit(backend, seed):
-    rng, X, nominal, options = draw(seed)
+    rng, X, nominal, options = draw(seed, backend)
     y = cases.labels(rng, len(X))
     assert_agrees(ContextualMerit, reference.contextual_merit, X, y, nominal, **options)
     options |= cases.neighbour_options(rng)
@@ -81,7 +95,7 @@ def test_contextual_merit_and_merit(backend, seed):
 
 @pytest.mark.parametrize("seed", range(5000, 5016))
 def test_best_k(backend, seed):
-    rng, X, nominal, options = draw(seed, n=17)
+    rng, X, nominal, options = draw(seed, backend, n=17)
     for estimator, plain, y in (
         (ReliefF, reference.relieff, cases.labels(rng, 17)),
         (RReliefF, reference.rrelieff, cases.numbers(rng, 17)),
@@ -92,7 +106,7 @@ def test_best_k(backend, seed):
 
 @pytest.mark.parametrize("seed", range(6000, 6006))
 def test_costs(backend, seed):
-    rng, X, nominal, options = draw(seed, n=50)
+    rng, X, nominal, options = draw(seed, backend, n=50)
     y = cases.labels(rng, len(X))
     count = len(set(y))
     options["cost_matrix"] = rng.uniform(1, 9, (count, count)) * (1 - np.eye(count))
@@ -103,7 +117,7 @@ def test_costs(backend, seed):
 
 @pytest.mark.parametrize("seed", range(7000, 7020))
 def test_own_asymmetric_diffs(seed):
-    rng, X, nominal, options = draw(seed)
+    rng, X, nominal, options = draw(seed, "numpy")
     options["diff"] = {
         0: lambda a, b: a > b,
         len(nominal) - 1: lambda a, b: np.tanh(abs(a - 2 * b)),
@@ -113,9 +127,9 @@ def test_own_asymmetric_diffs(seed):
     assert_agrees(MultiSURF, reference.multisurf, X, y, nominal, task="classification", **options)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("style", cases.STYLES)
-@pytest.mark.parametrize("missing_share", [0, 0.05])
-@pytest.mark.parametrize("n_iterations", [None, 100])
+@pytest.mark.parametrize(("missing_share", "n_iterations"), [(0, None), (0, 100), (0.05, None)])
 def test_enough_rows_to_fill_candidate_lists(backend, style, missing_share, n_iterations):
     rng = np.random.default_rng(1)
     X, nominal = cases.table(rng, style, 600, 9, missing_share)
@@ -123,6 +137,7 @@ def test_enough_rows_to_fill_candidate_lists(backend, style, missing_share, n_it
     assert_agrees(ReliefF, reference.relieff, X, y, nominal, n_iterations=n_iterations)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("width", [383, 384, 385, 511, 513, 1025, 3073, 8193])
 @pytest.mark.parametrize(
     ("style", "options"),

@@ -272,6 +272,7 @@ def test_a_folder_and_an_absent_file(capsys, tmp_path):
     ]
 
 
+@pytest.mark.slow
 def test_every_public_file_ranks_with_its_rows(capsys, shared):
     index = json.loads((shared / "files/index.json").read_text())
     del index["example.bed"]

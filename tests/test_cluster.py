@@ -76,6 +76,7 @@ def calls(monkeypatch, owner, name):
 
 
 @pytest.mark.parametrize("estimator", cases.SCORERS, ids=repr)
+@pytest.mark.slow
 def test_every_scorer_gives_the_plain_scores_on_a_whole_table(client, estimator):
     assert_same(estimator, *lazy(*problem()))
 
@@ -91,6 +92,7 @@ def test_every_scorer_gives_the_plain_scores_on_a_whole_table(client, estimator)
     ],
     ids=["own diff", "best k", "SURF sample", "permutations", "permutations of TuRF"],
 )
+@pytest.mark.slow
 def test_samples_own_diffs_and_permutations_on_a_whole_table(client, estimator):
     assert_same(estimator, *lazy(*problem()))
 
@@ -175,6 +177,7 @@ def test_parts_give_the_plain_scores_on_awkward_tables(in_parts, seed):
     ],
     ids=repr,
 )
+@pytest.mark.slow
 def test_wrappers_and_costs_on_parts_sorted_by_class(in_parts, estimator):
     X, y = problem()
     assert_same(estimator, *lazy(X[np.argsort(y)], np.sort(y)))
@@ -238,6 +241,7 @@ def mixed_frame(n=60):
 @pytest.mark.parametrize(
     "columns", [slice(None), ["rising", "codes"], ["huge", "codes", "flag"]], ids=str
 )
+@pytest.mark.slow
 def test_data_frames_keep_their_kinds_in_uneven_partitions(way, columns):
     X, y = mixed_frame()
     X = X[columns]

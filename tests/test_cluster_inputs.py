@@ -11,6 +11,7 @@ from nearhit._core.workers import forced_backend
 
 
 @pytest.mark.parametrize("kind", ["genotypes", "sparse", "mapped"])
+@pytest.mark.slow
 def test_scores_are_the_local_ones(kind, tmp_path):
     rng = np.random.default_rng(0)
     y = rng.integers(2, size=100)

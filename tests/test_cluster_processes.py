@@ -21,6 +21,7 @@ def data():
     return da.from_array(X, chunks=(90, -1)), y, X, y
 
 
+@pytest.mark.slow
 def test_without_a_client_or_a_worker_the_error_says_so(data, monkeypatch):
     with pytest.raises(ValueError, match=r"^A Dask collection needs a cluster, but no Dask client"):
         ReliefF().fit(*data[:2])
@@ -31,6 +32,7 @@ def test_without_a_client_or_a_worker_the_error_says_so(data, monkeypatch):
         ReliefF().fit(*data[:2])
 
 
+@pytest.mark.slow
 def test_workers_must_have_the_same_version(data, monkeypatch):
     monkeypatch.setattr(cluster, "__version__", "99")
     with local_client(n_workers=1), pytest.raises(ImportError, match="Install nearhit 99 on every"):
@@ -60,6 +62,7 @@ def die_in_third_search(tombstone):
     return arm
 
 
+@pytest.mark.slow
 def test_a_worker_that_dies_mid_fit_changes_no_score(data, tmp_path, monkeypatch):
     with local_client(processes=True) as client:
         for estimator in (SURF(n_iterations=300), ReliefF(categorical_features=[3, 4])):
@@ -71,6 +74,7 @@ def test_a_worker_that_dies_mid_fit_changes_no_score(data, tmp_path, monkeypatch
             force_parts(monkeypatch)
 
 
+@pytest.mark.slow
 def test_a_fit_that_the_cluster_drops_ends_with_an_error(data, monkeypatch):
     with local_client(n_workers=1) as client:
         send = shared.Shared.send

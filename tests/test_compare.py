@@ -28,6 +28,7 @@ def test_every_procedure_solves_monk1_with_three_features(tmp_path, capsys):
     assert found["commonest class"]["score"] == pytest.approx(0.5, abs=0.01)
 
 
+@pytest.mark.slow
 def test_noise_reports_chance(tmp_path, capsys):
     rng, scores = np.random.default_rng(0), []
     for _ in range(12):

@@ -39,12 +39,14 @@ def simulation(extra, tmp_path_factory):
     return python(*arguments, simulated=True, **in_one_process), launches
 
 
+@pytest.mark.slow
 def test_simulated_kernels_give_the_reference_scores(simulation):
     done, _ = simulation
     assert done.returncode == 0, done.stdout
     assert re.search(r"\d+ passed, 2 skipped", done.stdout), done.stdout
 
 
+@pytest.mark.slow
 def test_every_kernel_compiles_for_an_h100_with_the_types_that_it_gets(simulation):
     done = python(HERE / "compile_to_ptx.py", simulation[1])
     assert done.returncode == 0, done.stderr

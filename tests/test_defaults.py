@@ -132,6 +132,19 @@ def test_learners_predict_as_if_there_were_no_id(learner):
     assert_array_equal(learner.predict(new.assign(row=range(200, 400))), expected)
 
 
+def test_a_long_mixed_table_gets_more_neighbours():
+    X, y = noise(3000), np.arange(3000) % 2
+    mixed, few = X.assign(kind=X["x0"] > 0), {"n_iterations": 50}
+    fitted = ReliefF(**few).fit(mixed, y)
+    assert fitted.n_neighbors_ == 20
+    assert_array_equal(
+        fitted.feature_importances_, scores(mixed, y, ramp=True, n_neighbors=20, **few)
+    )
+    assert ReliefF(**few).fit(mixed, np.arange(3000) < 150).n_neighbors_ == 15
+    assert ReliefF(**few).fit(X, y).n_neighbors_ == 10
+    assert ReliefF(ramp=False, **few).fit(mixed, y).n_neighbors_ == 10
+
+
 def test_a_tree_still_cuts_among_outliers():
     x = np.r_[np.linspace(0, 1, 184), np.linspace(100, 101, 8), np.linspace(200, 201, 8)]
     tree = nearhit.ReliefTreeClassifier().fit(x[:, None], (x > 50) & (x < 150))
@@ -191,9 +204,10 @@ def test_commands_say_what_was_chosen(tmp_path, capsys):
     ("name", "leader", "within"),
     [("telco", "Contract", 2), ("bank", "duration", 1), ("ames", "Overall Qual", 5)],
 )
-def test_real_tables(shared, name, leader, within):
+@pytest.mark.parametrize("n_rows", [1500, 6000])
+def test_real_tables(shared, name, leader, within, n_rows):
     table = pd.read_parquet(shared / "tables" / f"{name}.parquet")
-    X, y = ordinary_tables.sample_with_noise(RNG(0), table, 1500)
+    X, y = ordinary_tables.sample_with_noise(RNG(0), table, n_rows)
     ranked = X.columns[(RReliefF if name == "ames" else ReliefF)().fit(X, y).top_features_]
     assert leader in ranked[:within]
     assert not ranked[: len(ranked) // 4].str.startswith("noise").any()

@@ -39,6 +39,7 @@ def page(request):
         yield request.param
 
 
+@pytest.mark.slow
 def test_examples(page, tmp_path, monkeypatch, capsys):
     """A `text` block holds what the block before it prints."""
     shutil.copytree(ROOT / "examples", tmp_path / "examples")

@@ -77,6 +77,7 @@ def test_concept_variation_agrees_with_table_9(name):
 
 
 @pytest.mark.parametrize("name", ["Monk1", "Wine"])
+@pytest.mark.slow
 def test_second_paper(name, shared):
     study = Study(data=shared / "data")
     selection.rows_of(study, name)

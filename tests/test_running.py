@@ -48,6 +48,7 @@ def test_fork_after_a_threaded_fit():
 
 
 @pytest.mark.parametrize("backend", ["threading", "loky"])
+@pytest.mark.slow
 def test_under_joblib(backend):
     with forced_backend("compiled"):
         found = joblib.Parallel(2, backend=backend)(joblib.delayed(fit_in_threads)() for _ in "ab")
@@ -67,6 +68,7 @@ def test_progress_only_when_asked(backend, capsys):
 
 @posix_only
 @pytest.mark.parametrize("n_jobs", [1, 2])
+@pytest.mark.slow
 def test_ctrl_c_stops_a_fit(n_jobs):
     program = f"""
 import numpy as np, signal, nearhit

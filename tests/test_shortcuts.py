@@ -62,6 +62,7 @@ def test_means_by_columns_give_the_reference(seed):
 
 
 @pytest.mark.parametrize("style", cases.STYLES)
+@pytest.mark.slow
 def test_a_deep_tree_gives_the_flat_search(style):
     rng = np.random.default_rng(0)
     n_rows = 1200 if style == "copies" else 10_000

@@ -75,6 +75,7 @@ def test_a_confirmation_is_the_plain_test_of_one_permuted_column(backend, featur
     assert found == pytest.approx((scores >= scores[0] - 1e-11).mean())
 
 
+@pytest.mark.slow
 def test_noise_that_weak_effects_lift_does_not_pass():
     """The stages alone pass it, and confirming it alone does not."""
     by_stages = confirmed = 0
@@ -183,6 +184,7 @@ def test_bad_option_is_named(options, name):
         SelectSignificant(**options).fit(*table())
 
 
+@pytest.mark.slow
 def test_exactly_the_gametes_pair_is_significant(shared):
     X = pd.read_csv(shared / "data/gametes-epistasis.csv")
     y = X.pop("class")
@@ -190,6 +192,7 @@ def test_exactly_the_gametes_pair_is_significant(shared):
     assert fitted.get_feature_names_out().tolist() == ["P1", "P2"]
 
 
+@pytest.mark.slow
 def test_on_telco_contract_and_tenure_pass_and_noise_does_not(shared):
     table = pd.read_parquet(shared / "tables/telco.parquet")
     X, y = sample_with_noise(np.random.default_rng(0), table, 1500)

@@ -173,6 +173,7 @@ def test_a_wide_matrix_is_never_dense():
 
 @pytest.mark.parametrize(("dtype", "order"), [("f8", "C"), ("f8", "F"), ("i8", "C")])
 @pytest.mark.parametrize("estimator", [ReliefF(), nearhit.SURF()], ids=repr)
+@pytest.mark.slow
 def test_a_mapped_array_is_never_copied_into_memory(tmp_path, monkeypatch, estimator, dtype, order):
     monkeypatch.setattr(scratch, "SMALLEST_ON_DISK", 2**16)
     cells = np.random.default_rng(0).integers(2**40, size=(200, 12_000)).astype(dtype, order)

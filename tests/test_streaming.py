@@ -19,6 +19,7 @@ def stream(seed, changes=(), n=2400, kind="bits"):
 
 @pytest.mark.parametrize("kind", ["bits", "numbers", "regression"])
 @pytest.mark.parametrize("changes", [[], [1130], [700, 1750]])
+@pytest.mark.slow
 def test_each_change_is_reported_once_and_nearby(kind, changes):
     found = StreamingRelief(window=300).fit(*stream(len(changes), changes, kind=kind)).changes_
     assert len(found) == len(changes)
@@ -66,6 +67,7 @@ def test_new_categories_classes_and_ranges():
     assert fitted.classes_.tolist() == ["a", "b", "c"]
 
 
+@pytest.mark.slow
 def test_memory_is_bounded():
     sizes = [
         len(pickle.dumps(StreamingRelief(window=40, max_history=10).fit(*stream(0, n=n))))

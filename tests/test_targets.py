@@ -73,6 +73,7 @@ def run(program, cache, target=None, *arguments):
 
 
 @pytest.mark.parametrize("target", TARGETS)
+@pytest.mark.slow
 def test_scores(target, tmp_path):
     needed = set(filter(None, TARGETS[target][1].split(",")))
     if not needed <= set(get_host_cpu_features().split(",")):
@@ -80,6 +81,7 @@ def test_scores(target, tmp_path):
     run(COMPARE, tmp_path, target)
 
 
+@pytest.mark.slow
 def test_scores_with_the_tile_shape_of_avx512(tmp_path):
     """LLVM splits the wide vectors, so any processor can check them."""
     shape = "from nearhit._kernels import tiles; tiles.LANES, tiles.FLOAT_LANES = 32, 16"

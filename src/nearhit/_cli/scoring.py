@@ -29,7 +29,8 @@ class Scoring:
     scorer
         The method inside a wrapper. The options below apply to it.
     neighbors
-        How many neighbours, or best. The default is 10, and 70 for rrelieff.
+        How many neighbours, or best. The default is 10 (up to 70 in a long, mixed table), and 70
+        for rrelieff.
     neighbor_weights
         How much each neighbour counts. The default is uniform, and rank for rrelieff.
     sigma
@@ -144,6 +145,8 @@ def _tell_adjustments(fitted: Any, data: Data) -> None:
     names = data.X.columns
     if fitted.ramp_:
         tell("ramp: numbers count as equal within 5% of their range, and as different from 10% on")
+    if getattr(fitted, "n_neighbors", None) == "auto" and fitted.n_neighbors_ > 10:
+        tell(f"neighbours: {fitted.n_neighbors_} from each class, as the table is long and mixed")
     clipped = [*names[fitted.is_clipped_], *[data.target] * fitted.target_is_clipped_]
     if clipped:
         tell(f"far outliers clipped in: {listing(clipped)}")

@@ -1,8 +1,9 @@
 """The methods of Robnik-Šikonja and Kononenko (2003), which take the k nearest rows."""
 
 from collections.abc import Mapping
+from copy import copy
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,7 +11,9 @@ from numpy.typing import ArrayLike
 from nearhit._data.target import Target, prepare_target
 from nearhit._estimators.class_options import class_prior, cost_matrix
 from nearhit._estimators.docstrings import documented
-from nearhit._estimators.scorer import Scorer
+from nearhit._estimators.scorer import Fitted, Scorer
+from nearhit._scoring.adjustments import Adjustments
+from nearhit._scoring.problem import Problem
 from nearhit._scoring.rules import costs
 from nearhit._scoring.rules.best_k import BestK
 from nearhit._scoring.rules.nearest import ByGroup, HitOrMiss, prior_factors, regression
@@ -18,6 +21,9 @@ from nearhit._scoring.rules.neighbor_weights import NeighborWeights
 from nearhit._scoring.rules.rule import NumberDiff, Rule
 from nearhit._utils import options
 from nearhit._utils.types import Labels
+
+_USUAL_K, _PAPERS_K = 10, 70
+_ROWS_PER_NEIGHBOR = 150
 
 
 @documented
@@ -66,7 +72,7 @@ class Relief(Scorer):
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class _KNearest(Scorer):
-    n_neighbors: int | str = 10
+    n_neighbors: int | str = "auto"
     neighbor_weights: str = "uniform"
     sigma: float = 20
     tied_ranks: str = "average"
@@ -75,12 +81,17 @@ class _KNearest(Scorer):
     def _is_best(self) -> bool:
         return isinstance(self.n_neighbors, str) and self.n_neighbors == "best"
 
-    def _neighbor_weights(self) -> NeighborWeights:
-        if isinstance(self.n_neighbors, str) and not self._is_best:
+    def _k(self, target: Target) -> int:
+        if self._is_best:
+            return _USUAL_K  # for whatever needs pairs of rows
+        if isinstance(self.n_neighbors, str):
             raise options.refuse("n_neighbors", self.n_neighbors, "a whole number, or 'best'")
+        return options.count("n_neighbors", self.n_neighbors)
+
+    def _neighbor_weights(self, target: Target) -> NeighborWeights:
         kinds = ("uniform", "rank", "distance", "squared_distance")
         return NeighborWeights(
-            10 if self._is_best else options.count("n_neighbors", self.n_neighbors),
+            self._k(target),
             options.choice("neighbor_weights", self.neighbor_weights, kinds),
             options.positive("sigma", self.sigma),
             options.choice("tied_ranks", self.tied_ranks, ("average", "min")),
@@ -98,8 +109,9 @@ class ReliefF(_KNearest):
     Parameters
     ----------
     {selection}
-    n_neighbors : int or "best", default=10
-        Neighbours from each class. "best" gives each feature its highest score over all counts,
+    n_neighbors : int, "auto" or "best", default="auto"
+        Neighbours from each class. "auto" is 10, and up to 70 in a long table for which
+        `ramp="auto"` chose the ramp. "best" gives each feature its highest score over all counts,
         with uniform weights.
     neighbor_weights : {"uniform", "rank", "distance", "squared_distance"}, default="uniform"
         A neighbour counts 1, exp(-(rank / sigma)²), 1 / distance or 1 / distance².
@@ -123,6 +135,8 @@ class ReliefF(_KNearest):
     {fitted}
     {adjusted}
     {sampled}
+    n_neighbors_ : int or "best"
+        The number of neighbours that was used.
 
     See Also
     --------
@@ -146,6 +160,29 @@ class ReliefF(_KNearest):
     cost_rule: str = "expected"
     merit: bool = False
 
+    @property
+    def _is_auto(self) -> bool:
+        return isinstance(self.n_neighbors, str) and self.n_neighbors == "auto"
+
+    def _for_table(self, adjustments: Adjustments) -> Self:
+        if not self._is_auto or (adjustments.is_ramp_auto and adjustments.ramp):
+            return self
+        fixed = copy(self)
+        fixed.n_neighbors = _USUAL_K
+        return fixed
+
+    def _k(self, target: Target) -> int:
+        """In a long mixed table, ten neighbours would all agree on its correlated columns."""
+        if not self._is_auto:
+            return super()._k(target)
+        most = min(len(target.values) // _ROWS_PER_NEIGHBOR, target.counts.min() // _USUAL_K)
+        return int(np.clip(most, _USUAL_K, _PAPERS_K))
+
+    def _fit(self, problem: Problem) -> Fitted:
+        scores, fitted = super()._fit(problem)
+        k = self._for_table(problem.adjustments)._k(problem.target)
+        return scores, fitted | {"n_neighbors_": "best" if self._is_best else k}
+
     def _rule(self, target: Target) -> Rule:
         prior, labels = class_prior(self.class_prior, target), target.values
         factors, class_diff = prior_factors(prior), None
@@ -162,7 +199,7 @@ class ReliefF(_KNearest):
             raise ValueError(
                 "n_neighbors='best', merit=True and cost_rule='diff' don't combine. Give just one."
             )
-        rule = ByGroup(labels, self._neighbor_weights(), factors, class_diff, merit)
+        rule = ByGroup(labels, self._neighbor_weights(target), factors, class_diff, merit)
         return BestK(rule) if self._is_best else rule
 
     def _query_rows(self, target: Target) -> np.ndarray | None:
@@ -223,7 +260,7 @@ class RReliefF(_KNearest):
         return prepare_target(y, n_rows, "regression")
 
     def _rule(self, target: Target) -> Rule:
-        rule = regression(len(target.values), self._neighbor_weights(), NumberDiff.of(target))
+        rule = regression(len(target.values), self._neighbor_weights(target), NumberDiff.of(target))
         return BestK(rule) if self._is_best else rule
 
 

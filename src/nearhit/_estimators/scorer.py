@@ -19,6 +19,7 @@ from nearhit._data.target import Target, infer_task, prepare_target
 from nearhit._estimators import advice
 from nearhit._estimators.distance_options import DistanceOptions, measure
 from nearhit._estimators.selector import Selector
+from nearhit._scoring.adjustments import Adjustments
 from nearhit._scoring.problem import Method, Problem
 from nearhit._scoring.rules.rule import Rule
 from nearhit._utils import options
@@ -87,6 +88,10 @@ class Scorer(DistanceOptions, ScoringSelector):
     @abstractmethod
     def _rule(self, target: Target) -> Rule:
         """Check the method's own options, and give its rule."""
+
+    def _for_table(self, adjustments: Adjustments) -> Self:
+        """With any option fixed whose default depends on the table."""
+        return self
 
     def _target(self, y: Labels, n_rows: int) -> Target:
         return prepare_target(y, n_rows, "classification", is_declared=False)
@@ -180,6 +185,7 @@ def _pose(
         scorer, table, scorer._target(y, n_rows), find_profile
     )
     seconds = math.inf if scorer.max_time is None else options.positive("max_time", scorer.max_time)
+    scorer = scorer._for_table(adjustments)
     method = Method(type(scorer).__name__, scorer._rule, scorer._query_rows, seconds)
     around = tuple(each._scores for each in wrappers)
     return Problem(table, metric, target, method, adjustments, weights, workers, around)

@@ -1,4 +1,12 @@
-"""Seeded synthetic problems in which the features that matter are known."""
+"""Seeded synthetic problems in which the features that matter are known.
+
+Examples
+--------
+>>> from nearhit import datasets
+>>> X, y = datasets.make_parity(100, n_important=2, n_random=3, random_state=0)
+>>> X.shape, bool((y == X[:, 0] ^ X[:, 1]).all())
+((100, 5), True)
+"""
 
 from nearhit.datasets._discrete import (
     make_bool_simple,

@@ -1,4 +1,13 @@
-"""Plots of scores. Each returns Matplotlib axes, and needs `pip install "nearhit[plot]"`."""
+"""Plots of scores. Each returns Matplotlib axes, and needs `pip install "nearhit[plot]"`.
+
+Examples
+--------
+>>> import nearhit
+>>> X, y = nearhit.datasets.make_parity(100, n_important=2, n_random=3, random_state=0)
+>>> axes = nearhit.plot.ranking(nearhit.ReliefF().fit(X, y))
+>>> len(axes.patches)
+5
+"""
 
 from nearhit.plot._by_position import by_position
 from nearhit.plot._manhattan import manhattan
