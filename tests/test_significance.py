@@ -51,7 +51,7 @@ def test_equals_the_plain_staged_test(backend, estimator, plain, missing_share, 
     staged = run_stages(problem, problem.scores(), 29, np.random.default_rng(0))
     assert_allclose(staged.pvalues, own)
     assert_allclose(staged.family, np.maximum(family, own))
-    assert (fitted.pvalues_ >= own).all() and (fitted.fwer_pvalues_ >= family).all()
+    assert (fitted.fwer_pvalues_ >= fitted.pvalues_).all() and (fitted.pvalues_ >= own).all()
     assert_array_equal(fitted.pvalues_[own > 0.05], own[own > 0.05])
     found = fitted.pvalues_
     ranks = (found[:, None] >= found).sum(axis=1)
@@ -63,7 +63,7 @@ def test_a_confirmation_is_the_plain_test_of_one_permuted_column(backend, featur
     """The reference scores it with weight 0, in a table that holds 111 permutations of it."""
     X, y = table(0.1)
     problem = cases.problem_of(ReliefF(categorical_features=NOMINAL), X, y)
-    found = confirm(problem, np.array([feature]), 0, np.random.default_rng(0))
+    found = confirm(problem, np.array([feature]), 0, np.random.default_rng(0)).near
     rng = np.random.default_rng(np.random.default_rng(0).integers(2**63))
     orders = rng.permuted(np.broadcast_to(np.arange(45), (111, 45)), axis=1)
     columns = np.column_stack([X[:, feature], X[orders.T, feature]])

@@ -1,58 +1,79 @@
 """Test a feature by permuting it alone, which stays valid when all the others matter.
 
-Its pairs of near rows are found without it. If it is independent of the target and of the other
-features, every order of its rows is then as likely as the one observed, and needs no new search.
+It is scored on two sets of pairs that are found without it: near rows, which show what it does with
+other features, and random rows, which show what it does alone. If it is independent of the target
+and of the others, every order of its rows is as likely as the one observed, and needs no new
+search.
 """
 
 import math
 from collections.abc import Callable
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
+from scipy.stats import pearson3
 
 from nearhit._core.blocks import Pairs
 from nearhit._core.workers import split
+from nearhit._data.target import Target
 from nearhit._scoring.contrast import Contrast
 from nearhit._scoring.problem import Problem
 
 ROUNDING = 1e-11
 _MOST_SEARCHES = 64  # more features share them
 _PAIRS_PER_ROW = 128
+_RANDOM_PAIRS, _RANDOM_PARTNERS = 2**14, 16  # the fewest in all, and for a row
 _PAIRS_AT_ONCE = 2**17
 _BATCH, _MOST_PERMUTATIONS = 111, 999
 _ENOUGH_EXCEEDANCES = 20
-_TAIL = 0.1  # of the permuted scores
-_NORMAL_TAIL = 0.47  # a normal tail's mean excess over its 90th percentile, in deviations
+
+
+class Confirmed(NamedTuple):
+    """Each feature's p-values on the pairs of near rows and on those of random rows."""
+
+    near: np.ndarray
+    random: np.ndarray
 
 
 def confirm(
     problem: Problem, features: np.ndarray, negligible: float, rng: np.random.Generator
-) -> np.ndarray:
-    """A p-value for each of some features, given best first. Below `negligible`, it is rough."""
+) -> Confirmed:
+    """For some features, given best first. A p-value below `negligible` is rough."""
     # Features that share a search lie far apart in rank, so that partners seldom do.
-    places = [
-        np.arange(i, len(features), _MOST_SEARCHES) for i in range(len(features))[:_MOST_SEARCHES]
-    ]
+    n_searches = min(len(features), _MOST_SEARCHES)
+    places = [np.arange(first, len(features), n_searches) for first in range(n_searches)]
     tasks = [(features[some], int(rng.integers(2**63))) for some in places]
-    pvalues = np.ones(len(features))
+    pvalues = np.ones((len(features), 2))
     with problem.workers.stage("confirming", len(features)) as advance:
-        found = problem.map(partial(_confirmer, negligible), tasks)
+        found = problem.map(lambda built: partial(_test, built, negligible), tasks)
         for some, values in zip(places, found, strict=True):
             pvalues[some] = values
             advance(len(some))
-    return pvalues
+    return Confirmed(*pvalues.T)
 
 
-def _confirmer(
-    negligible: float, problem: Problem
-) -> Callable[[tuple[np.ndarray, int]], list[float]]:
-    def test(task: tuple[np.ndarray, int]) -> list[float]:
-        features, rng = task[0], np.random.default_rng(task[1])
-        _, pairs = problem.without(features).pairs(None, _PAIRS_PER_ROW)
-        alone = (problem.select(feature).unpacked() for feature in features[:, None])
-        return [_pvalue(_scorer(each, pairs), problem.n_rows, negligible, rng) for each in alone]
+def _test(problem: Problem, negligible: float, task: tuple[np.ndarray, int]) -> list[list[float]]:
+    features, rng = task[0], np.random.default_rng(task[1])
+    near = problem.without(features).pairs(None, _PAIRS_PER_ROW)[1]
+    found = []
+    for alone in (problem.select(feature).unpacked() for feature in features[:, None]):
+        on_near = _pvalue(_scorer(alone, near), alone.n_rows, negligible, rng)
+        known = alone.take(np.flatnonzero(alone.table.column(0).known))
+        pairs = _random_pairs(known.target, rng)
+        found.append([on_near, _pvalue(_scorer(known, pairs), known.n_rows, negligible, rng)])
+    return found
 
-    return test
+
+def _random_pairs(target: Target, rng: np.random.Generator) -> Contrast:
+    """All pairs of a few rows. Each weighs by how much more than usual it differs in the target."""
+    values, order = target.values, rng.permutation(len(target.values))
+    n_partners = min(len(order) // 2, max(_RANDOM_PARTNERS, _RANDOM_PAIRS // len(order)))
+    places = np.arange(len(order))[:, None] + np.arange(1, n_partners + 1)
+    first, second = order.repeat(n_partners), order.take(places.ravel(), mode="wrap")
+    diffs = np.abs(values[first] - values[second])
+    diffs = diffs if target.classes is None else diffs > 0
+    return Contrast(first, second, (diffs - diffs.mean()) / len(first))
 
 
 def _scorer(feature: Problem, pairs: Contrast) -> Callable[[np.ndarray], np.ndarray]:
@@ -93,7 +114,8 @@ def _pvalue(
 
 
 def _tail_pvalue(observed: float, null: np.ndarray) -> float:
-    """Beyond every permuted score, by an exponential tail, as a quadratic form has at worst."""
-    edge = np.quantile(null, 1 - _TAIL)
-    scale = max(np.maximum(null - edge, 0).mean() / _TAIL, _NORMAL_TAIL * null.std(), ROUNDING)
-    return _TAIL * math.exp((edge - observed) / scale)
+    """Beyond every permuted score, by a gamma distribution with somewhat more than their skew."""
+    deviation = max(null.std(), ROUNDING)
+    skew = max(np.mean(((null - null.mean()) / deviation) ** 3), 0)
+    skew = 1.2 * skew + 2.5 * math.sqrt(6 / len(null))  # the root is a skew's standard error
+    return float(pearson3.sf((observed - null.mean()) / deviation, skew))

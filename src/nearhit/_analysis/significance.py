@@ -21,6 +21,7 @@ from nearhit._utils.types import RandomState
 
 _USUAL_PERMUTATIONS = 999
 _CONFIRMED_BELOW = 0.05  # or alpha, if that is larger
+_SHARE_OF_NEAR = 0.9  # of alpha: an effect that shows on random pairs shows far more clearly
 
 
 @documented
@@ -120,14 +121,13 @@ class SelectSignificant(Wrapper):
         is_fdr = self.control == "fdr"
         lone = self.alpha / n_features if is_fdr and self._is_auto else 1.0
         staged = run_stages(problem, observed, self._count(), rng, lone)
-        alone, family = self._confirmed(problem, staged, observed, rng)
-        pvalues = np.maximum(staged.pvalues, alone)
+        pvalues, family = self._confirmed(problem, staged, observed, rng)
         qvalues, least = false_discovery_control(pvalues), 1 / (self._count() + 1)
         if is_fdr and not self._is_auto and pvalues.min() <= least <= self.alpha < qvalues.min():
             self._warn_of_too_few(n_features, f"no lone feature among {n_features} can pass")
         return scores, {
             "pvalues_": pvalues,
-            "fwer_pvalues_": np.maximum(staged.family, np.maximum(family, pvalues)),
+            "fwer_pvalues_": family,
             "qvalues_": qvalues,
             "n_stages_": staged.n_stages,
             "n_permutations_": staged.n_permutations,
@@ -137,9 +137,9 @@ class SelectSignificant(Wrapper):
     def _confirmed(
         self, problem: Problem, staged: Staged, scores: np.ndarray, rng: np.random.Generator
     ) -> tuple[np.ndarray, np.ndarray]:
-        """The p-values of features permuted alone (0 for those not tried), and Holm's from them."""
+        """Each feature's own and family-wise p-value, raised where permuting it alone says less."""
         copy_of = problem.adjustments.copy_of
-        distinct = np.flatnonzero(problem.metric.table.varies & (copy_of == np.arange(len(scores))))
+        distinct = np.flatnonzero(problem.metric.table.storage.varies & (copy_of == np.arange(len(scores))))
         order = distinct[np.lexsort((-scores[distinct], staged.family[distinct]))]
         tried = order[staged.pvalues[order] <= max(self.alpha, _CONFIRMED_BELOW)]
         if problem.wrappers:  # they have narrowed the features among which rows are near
@@ -147,15 +147,26 @@ class SelectSignificant(Wrapper):
                 np.minimum(staged.family, false_discovery_control(staged.pvalues)) <= self.alpha
             )
             problem = problem.reweighted(problem.weights * passed)
-        negligible = 1 / (staged.n_permutations + 1) / max(len(distinct), 1)
-        alone, family = np.zeros(len(scores)), np.ones(len(scores))
-        alone[tried] = confirm(problem, tried, negligible, rng)
-        tried = tried[np.argsort(alone[tried])]
-        adjusted = alone[tried] * (len(distinct) - np.arange(len(tried)))
-        family[tried] = np.minimum(np.maximum.accumulate(adjusted), 1)
-        return alone[copy_of], family[copy_of]
+        n_tests = max(len(distinct), 1)
+        negligible = 1 / (max(staged.n_permutations, _USUAL_PERMUTATIONS) + 1) / n_tests
+        found = confirm(problem, tried, negligible, rng)
+        near, random = found.near / _SHARE_OF_NEAR, found.random / (1 - _SHARE_OF_NEAR)
+        alone = np.minimum(np.minimum(near, random), 1)
+        pvalues, family = staged.pvalues.copy(), np.ones(len(scores))
+        pvalues[tried] = np.maximum(pvalues[tried], alone)
+        with_stages = np.maximum(staged.family[tried], _holm(alone, n_tests))
+        # Random pairs owe nothing to other features, so they need no family-wise test beside them.
+        family[tried] = np.minimum(with_stages, n_tests * random)
+        return pvalues[copy_of], np.maximum(family, pvalues)[copy_of]
 
     def _get_support_mask(self) -> np.ndarray:
         check_is_fitted(self)
         values = self.qvalues_ if self.control == "fdr" else self.fwer_pvalues_
         return values <= self.alpha * (1 + 1e-12)
+
+
+def _holm(pvalues: np.ndarray, n_tests: int) -> np.ndarray:
+    """Those of the tests that are not given count as 1."""
+    order, adjusted = np.argsort(pvalues), np.empty(len(pvalues))
+    adjusted[order] = np.maximum.accumulate(pvalues[order] * (n_tests - np.arange(len(order))))
+    return np.minimum(adjusted, 1)
