@@ -20,10 +20,11 @@ from sklearn.tree import DecisionTreeClassifier
 from storage_cases import random_calls
 
 import nearhit
-from nearhit import NearhitWarning, ReliefF, _memory, read_plink
+from nearhit import NearhitWarning, ReliefF, read_plink
 from nearhit._core.workers import forced_backend
 from nearhit._data import genotypes
 from nearhit._readers import bed as bed_module
+from nearhit._utils import memory
 
 CALLS = random_calls(np.random.default_rng(0), 62, 210)
 CALLS[:, 70] = np.arange(62) % 3
@@ -128,7 +129,8 @@ def test_phenotypes_are_matched_by_id(bed, tmp_path, header, form):
 @pytest.mark.parametrize(
     ("cells", "known"),
     [
-        ("1 2 0 -9 NA", [1, 2]),
+        ("1 2 -9 NA", [1, 2]),
+        ("1.0 2.0 0.0 -9", [1, 2, 0]),
         ("0 1 -9 -9.0 nan", [0, 1]),
         ("0 1 2 3 -9", [0, 1, 2, 3]),
         ("ill well NONE -9 NA", ["ill", "well"]),
@@ -163,10 +165,46 @@ def test_no_variant_takes_the_place_of_the_phenotype(bed, tmp_path, capsys):
     assert scores(capsys, bed, "--phenotype", file, "--target", "rs3") == scores(capsys, bed)
 
 
-def test_zeros_that_may_be_counts_are_not_dropped_in_silence(bed, tmp_path, capsys):
+def test_zeros_that_may_be_counts_are_asked_about(bed, tmp_path, capsys):
     lines = [f"{fid} {iid} {person % 3}" for person, (fid, iid) in enumerate(IDS)]
-    file = write(tmp_path / "p", ["FID IID children", *lines])
-    assert "21 zeros counted as missing" in run(capsys, "rank", bed, "--phenotype", file).err
+    flags = bed, "--phenotype", (file := write(tmp_path / "p", ["FID IID children", *lines]))
+    assert re.search("--na children=0 .* --na children=none", refusal(capsys, "rank", *flags)[0])
+    assert "41 rows" in run(capsys, "rank", *flags, "--na", "children=0").err
+    assert "62 rows" in run(capsys, "rank", *flags, "--na", "children=none,-9").err
+    assert read_plink(bed, phenotype=file, na="none")[1].tolist() == [p % 3 for p in range(62)]
+
+
+def change_lines(path, change):
+    rows = [line.split() for line in path.read_text().splitlines()]
+    write(path, [" ".join(change(number, row)) for number, row in enumerate(rows)])
+
+
+def test_decimals_make_a_phenotype_quantitative(bed, tmp_path, capsys):
+    change_lines(bed.with_suffix(".fam"), lambda person, row: [*row[:5], f"{person % 3}.0"])
+    assert read_plink(bed)[1].tolist() == [person % 3 for person in range(62)]
+    err = run(capsys, "select", bed, "--keep", 2, "-o", tmp_path / "best.raw").err
+    assert "(regression); 62 rows" in err
+    assert nearhit.read_table(tmp_path / "best.raw")["PHENOTYPE"].tolist()[:3] == [0, 1, 2]
+    change_lines(bed.with_suffix(".fam"), lambda person, row: [*row[:5], f"{person % 3}"])
+    assert read_plink(bed)[1].tolist() == [person % 3 for person in range(62) if person % 3]
+
+
+def test_other_numbers_of_fields_and_negative_positions(bed):
+    change_lines(bed.with_suffix(".fam"), lambda _, row: [*row, "7"])
+    change_lines(
+        bed.with_suffix(".bim"), lambda v, row: [*row[:2], "-" * (v in (3, 70)) + row[3], *row[4:]]
+    )
+    X, y = read_plink(bed)
+    assert_array_equal(np.asarray(X), np.delete(CALLS, [3, 70], axis=1))
+    assert X.variants.loc["rs71", ["chromosome", "position"]].tolist() == ["2", 7100]
+    assert y.tolist() == CASES.tolist()
+
+
+def test_the_last_person_may_have_only_first_alleles(tmp_path):
+    calls = np.vstack([CALLS[:-1], np.full(210, 2)])
+    to_bed(tmp_path / "s.bed", calls)
+    with pytest.warns(NearhitWarning, match="last person"):
+        assert_array_equal(np.asarray(read_plink(tmp_path / "s", phenotype=False)[0]), calls)
 
 
 @pytest.mark.parametrize(
@@ -199,7 +237,6 @@ def drop_lines(count):
         (".bim", drop_lines(1), r"v2\.bim does not match it, and should have 210"),
         (".fam", drop_lines(8), r"v2\.fam does not match it, and should have 61 to 64"),
         (".fam", drop_lines(1), r"v2\.fam does not match .* more people"),
-        (".fam", lambda data: data + b"g h 0 0 0 1\n", r"v2\.fam does not match .* fewer people"),
         (".fam", lambda data: data[:-4], r"v2\.fam must have 6 fields .* entry 62"),
         (".bim", lambda data: data + b"1 a 0 1 A G more\n", r"v2\.bim must have 6 .* line 211"),
         (".bim", lambda data: b"CHR SNP CM BP A1 A2\n" + data, "position 'BP'"),
@@ -253,13 +290,13 @@ def test_small_genotypes_serve_learners_and_large_ones_are_refused_by_name(bed, 
 
 def test_a_job_that_cannot_fit_is_refused(bed, monkeypatch):
     X, y = read_plink(bed)
-    monkeypatch.setattr(_memory, "_ALWAYS_FITS", 0)
-    monkeypatch.setattr(_memory, "free_bytes", lambda: 20_000)
+    monkeypatch.setattr(memory, "_ALWAYS_FITS", 0)
+    monkeypatch.setattr(memory, "free_bytes", lambda: 20_000)
     with forced_backend("compiled"), pytest.raises(MemoryError, match=r"62 people .* --extract"):
         ReliefF().fit(X, y)
     with pytest.raises(MemoryError, match="in place of 'best'"):
         ReliefF(n_neighbors="best").fit(X, y)
-    monkeypatch.setattr(_memory, "free_bytes", lambda: 1000)
+    monkeypatch.setattr(memory, "free_bytes", lambda: 1000)
     with pytest.raises(MemoryError, match="Holding 62 people"):
         read_plink(bed)
 

@@ -2,20 +2,24 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal, NamedTuple
 
 from cyclopts import Group, Parameter
 
 from nearhit._cli.messages import tell
-from nearhit._cli.names import find_name, find_names, split_names
 
 if TYPE_CHECKING:
+    import numpy as np
     import pandas as pd
 
-    from nearhit._readers.reading import CompactReading, Reading, Remarks
+    from nearhit._data.compact import CompactColumns
+    from nearhit._readers.reading import Reading
+    from nearhit._readers.remarks import Remarks
+    from nearhit._readers.settings import Settings
 
 File = Annotated[Path, Parameter(allow_leading_hyphen=True)]
 _Names = Annotated[tuple[str, ...], Parameter(metavar="NAMES", show_default=False)]
+_MOST_WITHOUT_TARGET = {"text": 0.5, "numbers": 0.8}  # in a last column that nobody has named
 _COLUMNS, _FILE = Group("Columns", sort_key=1), Group("File", sort_key=3)
 
 
@@ -32,10 +36,15 @@ class Input:
     categorical
         Columns of numbers that are really categories: names with commas between, or all. With
         none, genotypes count as numbers.
+    numeric
+        Columns of numbers or dates, in which any other text is missing.
+    na
+        More values that are missing, with commas between: for all columns, or as COLUMN=VALUE.
+        With none among them, the usual ones and codes such as -999 are not.
     ignore
         Columns to leave out, with commas between.
     phenotype
-        For a .bed: a file of FID, IID and phenotypes, in place of the one in the .fam.
+        A second table that holds the target, joined by ID. For a .bed, its IDs are FID and IID.
     additive
         Count genotypes as the numbers 0, 1 and 2, and not as categories.
     sep
@@ -46,8 +55,18 @@ class Input:
         The decimal mark: point or comma.
     header
         Whether the first row holds names. Without them, columns are named 1, 2, 3, ...
+    header_rows
+        How many rows the header takes. The names come from the first.
+    skip
+        How many lines come before the table, blank ones included.
+    skip_footer
+        How many lines that aren't blank come after it.
     sheet
-        An Excel sheet's name or number. The default is the first with a table.
+        An Excel sheet's name or number. The default is the first visible table.
+    transpose
+        The file has a row for each feature, named in its first column.
+    ignore_weights
+        Count every row once in a file whose rows have weights.
     date_order
         How to read 01/02/2024, where the column does not show it.
     max_size
@@ -59,6 +78,10 @@ class Input:
         "auto"
     )
     categorical: Annotated[_Names, Parameter(group=_COLUMNS)] = ()
+    numeric: Annotated[_Names, Parameter(group=_COLUMNS)] = ()
+    na: Annotated[
+        _Names, Parameter(group=_COLUMNS, metavar="VALUES", allow_leading_hyphen=True)
+    ] = ()
     ignore: Annotated[_Names, Parameter(group=_COLUMNS)] = ()
     phenotype: Annotated[Path | None, Parameter(group=_COLUMNS, metavar="FILE")] = None
     additive: Annotated[bool, Parameter(group=_COLUMNS)] = False
@@ -66,40 +89,55 @@ class Input:
     encoding: Annotated[str | None, Parameter(group=_FILE)] = None
     decimal: Annotated[str | None, Parameter(group=_FILE)] = None
     header: Annotated[bool | None, Parameter(group=_FILE, negative="--no-header")] = None
+    header_rows: Annotated[int | None, Parameter(group=_FILE, metavar="N")] = None
+    skip: Annotated[int | None, Parameter(group=_FILE, metavar="N")] = None
+    skip_footer: Annotated[int | None, Parameter(group=_FILE, metavar="N")] = None
     sheet: Annotated[str | None, Parameter(group=_FILE)] = None
+    transpose: Annotated[bool, Parameter(group=_FILE)] = False
+    ignore_weights: Annotated[bool, Parameter(group=_FILE)] = False
     date_order: Annotated[Literal["dmy", "mdy"] | None, Parameter(group=_FILE)] = None
     max_size: Annotated[str, Parameter(group=_FILE, metavar="SIZE")] = "2GB"
 
 
 @dataclass(frozen=True)
 class Data:
-    """`nominal` is the estimators' `categorical_features`. Rows without a target are gone.
+    """`nominal` is the estimators' `categorical_features`. Rows without a target are gone."""
 
-    X is a data frame, or the compact columns of a `CompactReading`.
-    """
-
-    X: Any
+    X: Any  # a data frame, genotypes or sparse columns, each with methods of its own
     y: "pd.Series"
     target: str
     task: str
     nominal: str | list[str]
-    reading: "Reading | CompactReading"
+    reading: "Reading"
 
     @property
     def is_genome(self) -> bool:
-        return hasattr(self.X, "variants")
+        return self.reading.packed is not None and not self.reading.is_sparse
 
-    def columns(self, features: Any) -> Any:
+    def columns(self, features: "np.ndarray") -> "pd.DataFrame | CompactColumns":
         """X, with the features at some positions only."""
         return getattr(self.X, "iloc", self.X)[:, features]
 
     def count_missing(self) -> list[int]:
-        is_frame = hasattr(self.X, "isna")
-        return (self.X.isna().sum() if is_frame else self.X._count_missing()).tolist()
+        return count_missing(self.X)
 
     def in_full(self, names: list[str]) -> "Reading":
         """A reading that has these columns in its table, for all of the file's rows."""
-        return self.reading.narrow(names) if hasattr(self.reading, "narrow") else self.reading
+        return self.reading.in_full(names)
+
+
+class Roles(NamedTuple):
+    """What the flags make of a file's columns. `nominal` are categories whatever they hold."""
+
+    target: str
+    features: list[str]
+    nominal: set[str]
+
+
+def count_missing(X: "pd.DataFrame | CompactColumns") -> list[int]:
+    from nearhit._data.compact import CompactColumns
+
+    return (X._count_missing() if isinstance(X, CompactColumns) else X.isna().sum()).tolist()
 
 
 def check_count(flag: str, value: int | None, least: int = 1) -> None:
@@ -109,105 +147,120 @@ def check_count(flag: str, value: int | None, least: int = 1) -> None:
 
 def sources(file: Path, options: Input) -> list[Path]:
     """The files that a command reads, and so must not replace."""
-    from nearhit._readers.bed import fileset, is_plink
+    from nearhit._readers.bed import fileset, is_fileset
+    from nearhit._readers.settings import Settings
+    from nearhit._readers.source import Source
 
-    return [*(fileset(file) if is_plink(file) else [file]), *filter(None, [options.phenotype])]
+    files = fileset(file) if is_fileset(Source(file, Settings())) else [file]
+    return [*files, *filter(None, [options.phenotype])]
 
 
-def _read(file: Path, options: Input) -> "tuple[Reading | CompactReading, Remarks]":
-    from nearhit._readers.bed import is_plink
-    from nearhit._readers.plink import read_fileset
-    from nearhit._readers.reading import Settings
-    from nearhit._readers.source import parse_size
-    from nearhit._readers.table import check_settings, read
+def as_settings(options: Input) -> "Settings":
+    from nearhit._readers.settings import Settings, checked, parse_na, parse_size
 
-    as_text = [*options.categorical, *options.ignore]
+    if options.additive and options.categorical == ("all",):
+        raise ValueError("--additive and --categorical all contradict each other. Give one.")
+    own = ("task", "max_size", "na", "ignore", "additive")
     settings = Settings(
-        parse_size(options.max_size),
-        options.sep,
-        options.encoding,
-        options.decimal,
-        options.header,
-        options.sheet,
-        options.date_order,
-        as_text={*as_text, *split_names(as_text)},
+        max_bytes=parse_size(options.max_size),
+        na=parse_na(options.na),
+        ignored=options.ignore,
+        additive=options.additive or options.categorical == ("none",),
+        all_categorical=options.categorical == ("all",),
+        **{name: value for name, value in vars(options).items() if name not in own},
     )
-    settings = check_settings(settings)
-    if is_plink(file):
-        additive = options.additive or options.categorical == ("none",)
-        return read_fileset(file, options.phenotype, options.target, additive, settings)
-    if options.phenotype is not None:
-        raise ValueError("--phenotype goes with a PLINK .bed. Name a table's own with --target.")
-    return read(file, settings)
+    return checked(settings)
+
+
+def assign_roles(reading: "Reading", options: Input) -> Roles:
+    from nearhit._readers.genetics import has_people
+    from nearhit._readers.names import find_name, find_names
+
+    names = reading.names
+    hint = "" if reading.has_header else "The file has no header, so give a column's number."
+    if options.additive and not reading.genotypes and not has_people(reading):
+        raise ValueError("--additive is for PLINK's and GAMETES' genotypes, but the file has none.")
+    ids = [] if reading.ids is None else list(reading.ids.columns)
+    ignored = set(find_names(options.ignore, names + ids, "ignore", hint))
+    if reading.target is not None:
+        target = reading.target
+    elif options.target is not None:
+        target = find_name(options.target, names, "target", hint)
+    else:
+        target = next((name for name in reversed(names) if name not in ignored), names[-1])
+    if target in ignored:
+        raise ValueError(f"--ignore names the target, {target!r}. Choose another --target.")
+    features = [name for name in names if name != target and name not in ignored]
+    if not features:
+        raise ValueError("No column is left beside the target. Relief needs at least one feature.")
+    keyword = options.categorical[0] if len(options.categorical) == 1 else None
+    if keyword in ("all", "none") and keyword not in names:
+        nominal = set(features if keyword == "all" else ())
+        nominal.difference_update(find_names(options.numeric, names + ids, "numeric"))
+    else:
+        nominal = {*find_names(options.categorical, names, "categorical", hint)}
+        nominal.update(() if options.additive else reading.genotypes)
+    return Roles(target, features, nominal)
+
+
+def check_target(y: "pd.Series", is_named: bool, remarks: "Remarks") -> None:
+    from nearhit._readers.remarks import counted
+
+    known = (
+        f"{counted(y.count(), 'row')} of {len(y):,} {'has' if y.count() == 1 else 'have'} a value"
+    )
+    most = _MOST_WITHOUT_TARGET["text" if y.dtype.kind == "O" else "numbers"]
+    if y.count() < 2:
+        remedy = "Give more rows, or another --target."
+        remarks.refuse(f"{known} in {y.name!r}, but Relief compares rows. {remedy}")
+    elif not is_named and y.isna().mean() > most:
+        remarks.refuse(
+            f"The last column, {y.name!r}, would be the target, but only {known} in it. Name the "
+            "target with --target, even if it is this one."
+        )
+    elif y.nunique() == 1:
+        remarks.refuse(
+            f"The target, {y.name!r}, has only one value, so there is nothing to explain. "
+            "Choose another --target."
+        )
+
+
+def as_target(
+    reading: "Reading", roles: Roles, options: Input, task: str | None, remarks: "Remarks"
+) -> "tuple[pd.Series, str]":
+    """The target's known values, and the task."""
+    from nearhit._data.target import infer_task
+    from nearhit._readers.reading import whole_if_possible
+
+    task = task or (None if options.task == "auto" else options.task)
+    column = reading.in_full([roles.target]).table[roles.target]
+    check_target(column, bool(options.target or reading.target), remarks)
+    y = whole_if_possible(column.dropna())
+    if (roles.target in roles.nominal and task is None) or options.task == "classification":
+        y = y.astype("category")
+        task = task or "classification"
+    return y, task or (reading.task if reading.target else None) or infer_task(y)
 
 
 def load(file: Path, options: Input, task: str | None = None) -> Data:
     """Read the file and tell what was assumed. `task` is the one that a method insists on."""
-    from nearhit._data.target import infer_task
-    from nearhit._readers.reading import CompactReading, counted, whole_if_possible
+    from nearhit._readers.remarks import Remarks, counted
+    from nearhit._readers.source import Source
+    from nearhit._readers.table import read
 
-    task = task or (None if options.task == "auto" else options.task)
-    if options.additive and options.categorical == ("all",):
-        raise ValueError("--additive and --categorical all contradict each other. Give one.")
-    reading, remarks = _read(file, options)
-    if isinstance(reading, CompactReading):
-        names, genotypes, hint = reading.names, [], ""
-    else:
-        names, genotypes = reading.table.columns.tolist(), reading.genotypes
-        hint = "" if reading.has_header else " The file has no header, so give a column's number."
-    if options.additive and not genotypes and reading.people is None:
-        raise ValueError("--additive is for PLINK's and GAMETES' genotypes, but the file has none.")
-    # A fileset's reader has chosen the phenotype, and no variant may take its place.
-    is_chosen = isinstance(reading, CompactReading) and reading.people is not None
-    target = names[-1]
-    if options.target is not None and not is_chosen:
-        target = find_name(options.target, names, "--target", hint)
-    people = [] if reading.people is None else list(reading.people.columns)
-    ignored = set(find_names(options.ignore, names + people, "--ignore", hint))
-    if options.target is None and not is_chosen and target in ignored:
-        target = next((name for name in reversed(names) if name not in ignored), target)
-    if target in ignored:
-        raise ValueError(f"--ignore names the target, {target!r}. Choose another --target.")
-    offered = reading.X.columns.tolist() if isinstance(reading, CompactReading) else names
-    features = [name for name in offered if name != target and name not in ignored]
-    if not features:
-        raise ValueError("No column is left beside the target. Relief needs at least one feature.")
-
-    keyword = options.categorical[0] if len(options.categorical) == 1 else None
-    if keyword in ("all", "none") and keyword not in names:
-        declared = set(features if keyword == "all" else ())
-    else:
-        declared = {*find_names(options.categorical, names, "--categorical", hint)}
-        declared.update(() if options.additive else genotypes)
-
-    table = (reading.narrow([target]) if isinstance(reading, CompactReading) else reading).table
-    has_target = table[target].notna()
-    if has_target.sum() < 2:
-        raise ValueError(
-            f"{counted(has_target.sum(), 'row')} of {len(table):,} has a value in {target!r}, but "
-            "Relief compares rows. Give more rows, or another --target."
-        )
-    if table[target].nunique() == 1:
-        raise ValueError(
-            f"The target, {target!r}, has only one value, so there is nothing to explain. "
-            "Choose another --target."
-        )
+    settings, remarks = as_settings(options), Remarks()
+    reading = read(Source(file, settings), settings, remarks)
+    roles = assign_roles(reading, options)
+    remarks.raise_refusal()
+    y, task = as_target(reading, roles, options, task, remarks)
+    remarks.raise_refusal()
     for assumption in remarks.assumed:
         tell(assumption)
-    for doubt in remarks.doubts:
-        tell(doubt, "warning")
-    if dropped := len(table) - int(has_target.sum()):
+    for warning in remarks.warnings:
+        tell(warning, "warning")
+    if dropped := len(reading.table) - len(y):
         tell(f"dropped {counted(dropped, 'row')} without a target")
-        table = table[has_target]
-
-    y = whole_if_possible(table[target])
-    if (target in declared and task is None) or options.task == "classification":
-        y = y.astype("category")
-    task = task or infer_task(y)
-    tell(f"target: {target} ({task}); {counted(len(table), 'row')}")
-    nominal = [name for name in features if name in declared]
-    if isinstance(reading, CompactReading):
-        X = reading.X[has_target.to_numpy(), reading.X.columns.get_indexer(features)]
-    else:
-        X = table[features]
-    return Data(X, y, target, task, "all" if nominal == features else nominal, reading)
+    tell(f"target: {roles.target} ({task}); {counted(len(y), 'row')}")
+    X = reading.features(reading.table.index.isin(y.index), roles.features)
+    nominal = [name for name in roles.features if name in roles.nominal]
+    return Data(X, y, roles.target, task, "all" if nominal == roles.features else nominal, reading)

@@ -44,7 +44,7 @@ def select(
         is standard output.
     """
     from nearhit._cli.tables import check_format, write_columns
-    from nearhit._readers.reading import counted
+    from nearhit._readers.remarks import counted
     from nearhit._utils.messages import listing
 
     if significance == (keep is not None or threshold is not None):

@@ -10,7 +10,8 @@ import pandas as pd
 
 from nearhit._cli.messages import tell
 from nearhit._cli.outputs import as_text_cell, is_formula, print_lines, whole_file
-from nearhit._readers.reading import Reading, quoted
+from nearhit._readers.reading import Reading
+from nearhit._readers.remarks import quoted
 from nearhit._readers.spellings import MISSING
 from nearhit._utils.extras import require
 from nearhit._utils.messages import listing
@@ -44,8 +45,8 @@ def _suffix(path: Path | None) -> str:
 def write_columns(reading: Reading, names: list[str], path: Path | None) -> None:
     """The target is the last of the `names`."""
     suffix = _suffix(path)
-    if suffix == ".raw" and reading.people is not None and names[-1] == reading.table.columns[-1]:
-        order = [*reading.people.columns, names[-1], *names[:-1]]  # the format's own
+    if suffix == ".raw" and reading.ids is not None and names[-1] == reading.table.columns[-1]:
+        order = [*reading.ids.columns, names[-1], *names[:-1]]  # the format's own
         cells = reading.verbatim(order).rename(columns={names[-1]: "PHENOTYPE"})
     else:
         cells = reading.verbatim(names)

@@ -1,5 +1,5 @@
 """From the files that users have to a typed pandas table.
 
-`source` gets the bytes, one module for each format gets cells out of them, and `layout`, `cells`
-and `totals` then treat every format alike, so that a table scores the same in each.
+`source` gets the bytes, and the first of `formats.READERS` that knows them gets the cells out.
+`finishing` then treats every format alike, so that a table scores the same in each.
 """

@@ -1,17 +1,19 @@
 """Weka's ARFF. scipy reads no sparse rows or strings, and liac-arff no dates."""
 
-import io
-import itertools
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from nearhit._readers.layout import unique_names
-from nearhit._readers.reading import Reading, Remarks, Settings, counted, quoted
-from nearhit._readers.source import check_size
+from nearhit._readers.cells import with_declarations
+from nearhit._readers.names import unique_names
+from nearhit._readers.reading import Reading
+from nearhit._readers.remarks import Remarks, counted, quoted
+from nearhit._readers.settings import LAYOUT_OPTIONS, Settings
+from nearhit._readers.source import Source, check_size
+from nearhit._utils.messages import Option
 
 _QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
 _TOKEN = re.compile(rf"{_QUOTED}|%.*|[{{}}]|[^\s,{{}}%]+")
@@ -32,40 +34,41 @@ class Attribute(NamedTuple):
     details: Sequence[str]  # the categories, or the date's pattern
 
 
-def is_arff(data: bytes) -> bool:
-    return bool(re.match(rb"(?:\s|%[^\n]*+)*+@(?:relation|attribute)\s", data, re.I))
+def is_arff(source: Source) -> bool:
+    start = rb"(?:\s|%[^\r\n]*+)*+@(?:relation|attribute)\s"
+    return bool(re.match(start, source.text.utf8, re.I))
+
+
+def refuse_weights(settings: Settings, remarks: Remarks) -> None:
+    if not settings.ignore_weights:
+        cause = "The rows have unequal weights, but Relief counts every row once. To do so, give "
+        remarks.refuse(cause, Option("ignore_weights", True), ".")
 
 
 class ArffFile:
     """The declarations, and then the rows, which can be gone through once."""
 
-    def __init__(self, data: bytes, encoding: str, remarks: Remarks) -> None:
-        self._lines, self._remarks = _tokenize(data), remarks
+    def __init__(self, source: Source, kind: str, settings: Settings, remarks: Remarks) -> None:
+        settings.rule_out(kind, *LAYOUT_OPTIONS)
+        remarks.note_format(f"{kind}, {source.text.encoding}, with its declared types")
+        self._lines, self._settings, self._remarks = tokenize(source.lines()), settings, remarks
         self.attributes = list(_attributes(self._lines))
-        # Weka writes every row in one form, so the first few tell.
-        self._head = list(itertools.islice(self._lines, 100))
-        if not self._head:
-            raise ValueError("The ARFF file has no rows below @data. It may be truncated.")
-        self.is_sparse = all(tokens[0] == "{" for _, tokens in self._head)
-        kind = "sparse ARFF" if self.is_sparse else "ARFF"
-        remarks.assumed.append(f"read as {kind}, {encoding}, with its declared types")
-
-    def names(self) -> list[str]:
-        return unique_names([attribute.name for attribute in self.attributes], self._remarks)
+        self.names = unique_names([attribute.name for attribute in self.attributes], remarks)
 
     def rows(self) -> Lines:
-        is_weighted = False
-        for number, tokens in itertools.chain(self._head, self._lines):
-            if len(tokens) > 3 and (tokens[-3], tokens[-1]) == ("{", "}"):
-                tokens, is_weighted = tokens[:-3], True
-            yield number, tokens
-        if is_weighted:
-            self._remarks.doubts.append(
-                "The rows have weights, which were ignored: each row counts once."
-            )
+        weights = set()
+        for number, tokens in self._lines:
+            is_weighted = len(tokens) > 3 and (tokens[-3], tokens[-1]) == ("{", "}")
+            weights.add(tokens[-2] if is_weighted else "1")
+            yield number, tokens[:-3] if is_weighted else tokens
+        if not weights:
+            raise ValueError("The ARFF file has no rows below @data. It may be truncated.")
+        if len(set(pd.to_numeric(list(weights), errors="coerce"))) > 1:
+            refuse_weights(self._settings, self._remarks)
 
 
-def read_arff(file: ArffFile, settings: Settings) -> Reading:
+def read_arff(source: Source, settings: Settings, remarks: Remarks) -> Reading:
+    file = ArffFile(source, "ARFF", settings, remarks)
     numbers, rows, width = [], [], len(file.attributes)
     for number, tokens in file.rows():
         entries = entries_of(number, tokens, width)
@@ -74,7 +77,9 @@ def read_arff(file: ArffFile, settings: Settings) -> Reading:
             [entries.get(place, "") for place in range(width)] if tokens[0] == "{" else tokens
         )
         check_size(8 * len(rows) * width, settings.max_bytes, "Unpacked, the file")
-    return as_reading(file.names(), file.attributes, zip(*rows, strict=True), numbers)
+    reading = as_reading(file.names, file.attributes, zip(*rows, strict=True), numbers)
+    reading.table = with_declarations(reading.table, settings, ".", remarks)
+    return reading
 
 
 def as_reading(
@@ -95,9 +100,9 @@ def as_reading(
     return Reading(pd.DataFrame(typed, index=numbers), verbatim, "line")
 
 
-def _tokenize(data: bytes) -> Lines:
-    for number, line in enumerate(io.BytesIO(data), start=1):
-        tokens = _TOKEN.findall(line.decode())
+def tokenize(lines: Iterable[str]) -> Lines:
+    for number, line in enumerate(lines, start=1):
+        tokens = _TOKEN.findall(line)
         if tokens and tokens[-1].startswith("%"):
             tokens.pop()
         if tokens:
@@ -164,7 +169,9 @@ def cells_of(attribute: Attribute, tokens: Sequence[str]) -> list[str | None]:
     return [meanings[token] for token in tokens]
 
 
-def column_of(attribute: Attribute, cells: list[str | None], numbers: list[int]) -> Any:
+def column_of(
+    attribute: Attribute, cells: list[str | None], numbers: list[int]
+) -> np.ndarray | pd.Categorical:
     written = np.array(cells, object)
     if attribute.kind == "string":
         return written
@@ -181,7 +188,8 @@ def column_of(attribute: Attribute, cells: list[str | None], numbers: list[int])
         if written[row] != "NaN":
             raise ValueError(
                 f"Line {numbers[row]} has {quoted(written[row])}, which does not fit the "
-                f"{attribute.kind} attribute {attribute.name!r}. Correct it, or write ? for a missing value."
+                f"{attribute.kind} attribute {attribute.name!r}. Correct it, or write ? if it is "
+                "missing."
             )
     return values
 

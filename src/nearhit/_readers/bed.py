@@ -2,51 +2,94 @@
 
 import csv
 import os
+from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from nearhit._data import planes as bits
-from nearhit._data.genotypes import Genotypes
-from nearhit._readers.genetics import BED_START, PLINK_PEOPLE
-from nearhit._readers.layout import unique_names
-from nearhit._readers.reading import Remarks, quoted
+from nearhit._data.genotypes import Genotypes, require_few_calls
+from nearhit._readers.genetics import PLINK_PEOPLE, add_phenotype, plink_spelling
+from nearhit._readers.names import folded, unique_names
+from nearhit._readers.reading import Packed, Reading
+from nearhit._readers.remarks import Remarks, counted, quoted, refusal
+from nearhit._readers.settings import LAYOUT_OPTIONS, Settings
+from nearhit._readers.source import Source
+from nearhit._readers.spellings import as_text
 from nearhit._utils.extras import require
+from nearhit._utils.messages import Option
 
-File = str | os.PathLike[str]
-
-_BY_VARIANT, _BY_PERSON = BED_START + b"\1", BED_START + b"\0"
+_BY_VARIANT, _BY_PERSON = b"\x6c\x1b\1", b"\x6c\x1b\0"
 _SUFFIXES = (".bed", ".bim", ".fam")
 _VARIANT_FIELDS = ["chromosome", "name", "distance", "position", "allele1", "allele2"]
 _CALLS_AT_ONCE = 2**22
 _FEWEST_TO_TELL_PADDING = 200  # variants; in fewer, a person may well be homozygous throughout
 
 
-def is_plink(file: Path) -> bool:
+class Fileset(NamedTuple):
+    bed: Path
+    bim: Path
+    fam: Path
+
+
+class Study(NamedTuple):
+    genotypes: Genotypes
+    phenotype: pd.Series  # as the .fam spells it
+
+
+def is_fileset(source: Source) -> bool:
     """By its name; by its content, where looking uses none of it up; or as a fileset's prefix."""
-    path = file.expanduser()
+    if (path := source.path) is None:
+        return False
     if path.suffix.lower() in _SUFFIXES:
         return True
     if not path.is_file():
-        return not path.exists() and fileset(path)[0].is_file()
+        return not path.exists() and fileset(path).bed.is_file()
     with path.open("rb") as stream:
         return stream.read(3) in (_BY_VARIANT, _BY_PERSON)
 
 
-def fileset(file: File) -> list[Path]:
-    """The .bed, the .bim and the .fam."""
+def fileset(file: str | os.PathLike[str]) -> Fileset:
     path = Path(file).expanduser()
     if path.suffix.lower() in _SUFFIXES:
-        return [path.with_suffix(s.upper() if path.suffix.isupper() else s) for s in _SUFFIXES]
+        is_upper = path.suffix.isupper()
+        return Fileset(*(path.with_suffix(s.upper() if is_upper else s) for s in _SUFFIXES))
     if path.is_file():
-        return [path, path.with_suffix(".bim"), path.with_suffix(".fam")]
-    return [Path(f"{path}{suffix}") for suffix in _SUFFIXES]
+        return Fileset(path, path.with_suffix(".bim"), path.with_suffix(".fam"))
+    return Fileset(*(Path(f"{path}{suffix}") for suffix in _SUFFIXES))
 
 
-def read_people(paths: list[Path]) -> pd.DataFrame:
-    """The .fam, once the three files are found."""
-    bed = paths[0]
+def read_fileset(source: Source, settings: Settings, remarks: Remarks) -> Reading:
+    assert source.path is not None
+    paths, has_own_target = fileset(source.path), settings.phenotype is None
+    settings.rule_out("a .bed", *(LAYOUT_OPTIONS if has_own_target else ["transpose"]))
+    if has_own_target and folded(settings.target or "PHENOTYPE") != "phenotype":
+        cause = f" names {settings.target!r}, but {paths.fam} has 'PHENOTYPE'. Give others in a "
+        raise refusal(Option("target"), cause, Option("phenotype"), " file.")
+    X, phenotype = read_genotypes(paths, settings.additive, remarks)
+
+    def unpack(names: Sequence[str]) -> pd.DataFrame:
+        require_few_calls(len(X), len(names), "Writing a table")
+        return pd.DataFrame(np.asarray(X[:, X.columns.get_indexer(names)]), columns=names)
+
+    def verbatim(names: Sequence[str]) -> pd.DataFrame:
+        others = X.people.assign(PHENOTYPE=plink_spelling(reading)) if has_own_target else X.people
+        calls = unpack([name for name in names if name not in others]).astype(object)
+        calls = calls.map(lambda call: as_text(call) if call == call else "NA")
+        return pd.concat([others, calls], axis=1)[list(names)]
+
+    table = pd.DataFrame(index=X.people.index)
+    reading = Reading(table, verbatim, sep=" ", packed=Packed(X, unpack), ids=X.people)
+    if has_own_target:
+        if "PHENOTYPE" in X.columns:
+            raise refusal("A variant and the phenotype are both named 'PHENOTYPE'. Rename it.")
+        add_phenotype(reading, phenotype, phenotype, settings, remarks)
+    return reading
+
+
+def check_start(bed: Path) -> None:
     with bed.open("rb") as stream:
         start = stream.read(3)
     if start == _BY_PERSON:
@@ -59,15 +102,21 @@ def read_people(paths: list[Path]) -> pd.DataFrame:
             else f"{bed} does not start as PLINK's genotypes do. A BED file of genomic intervals "
             "is another format, and a compressed .bed must be unpacked first."
         )
-    if absent := [str(path) for path in paths[1:] if not path.is_file()]:
+
+
+def _read_people(paths: Fileset) -> pd.DataFrame:
+    """The .fam, once the three files are found."""
+    check_start(paths.bed)
+    if absent := [str(path) for path in (paths.bim, paths.fam) if not path.is_file()]:
         raise ValueError(
             f"{' and '.join(absent)} {'is' if len(absent) == 1 else 'are'} missing. A .bed needs "
             "a .bim and a .fam of the same name beside it."
         )
-    return _read_fields(paths[2], [*PLINK_PEOPLE, "PHENOTYPE"])
+    return _read_fields(paths.fam, [*PLINK_PEOPLE, "PHENOTYPE"])
 
 
 def _read_fields(path: Path, fields: list[str]) -> pd.DataFrame:
+    """As in PLINK, further fields are passed over, and a .bim may lack its distances."""
     problem = f"{path} must have {len(fields)} fields on every line ({', '.join(fields)}), but"
     try:
         table = pd.read_csv(
@@ -79,6 +128,9 @@ def _read_fields(path: Path, fields: list[str]) -> pd.DataFrame:
         raise ValueError(f"{problem} {str(error).rpartition(': ')[2].strip().lower()}.") from None
     except UnicodeError:
         raise ValueError(f"{path} is no UTF-8 text. Save it as that.") from None
+    if fields == _VARIANT_FIELDS and table.shape[1] == len(fields) - 1:
+        table.insert(2, "distance", "0")
+    table = table.iloc[:, : len(fields)]
     is_short = table.iloc[:, -1].isna() | (table.iloc[:, -1] == "")
     if table.shape[1] != len(fields) or is_short.any():
         row = int(is_short.to_numpy().argmax())
@@ -87,7 +139,7 @@ def _read_fields(path: Path, fields: list[str]) -> pd.DataFrame:
     return table.set_axis(fields, axis=1)
 
 
-def _read_variants(path: Path, remarks: Remarks) -> pd.DataFrame:
+def _read_variants(path: Path) -> pd.DataFrame:
     table = _read_fields(path, _VARIANT_FIELDS)
     positions = pd.to_numeric(table["position"], errors="coerce")
     if (is_odd := positions % 1 != 0).any():
@@ -100,15 +152,11 @@ def _read_variants(path: Path, remarks: Remarks) -> pd.DataFrame:
     if (is_unnamed := names == ".").any():
         names = names.mask(is_unnamed, table["chromosome"] + ":" + table["position"])
     variants = table[["chromosome", "position", "allele1", "allele2"]]
-    index = pd.Index(unique_names(names.tolist(), remarks), object, name="name")
-    return variants.assign(position=positions.astype(np.int64)).set_axis(index)
+    return variants.assign(position=positions.astype(np.int64)).set_axis(names)
 
 
-def read_calls(
-    paths: list[Path], people: pd.DataFrame, additive: bool, remarks: Remarks
-) -> Genotypes:
-    bed, bim, _ = paths
-    variants = _read_variants(bim, remarks)
+def read_genotypes(paths: Fileset, additive: bool, remarks: Remarks) -> Study:
+    people, variants = _read_people(paths), _read_variants(paths.bim)
     n_people, n_variants = len(people), len(variants)
     _check_size(paths, n_people, n_variants)
     planes = bits.empty_planes(n_people, n_variants)
@@ -116,20 +164,28 @@ def read_calls(
     n_places = -(-n_people // 4) * 4
     reader = require("bed_reader", extra="plink", purpose="Reading a .bed file")
     step, last_calls = max(1, _CALLS_AT_ONCE // n_places // 64) * 64, []
-    with reader.open_bed(bed, iid_count=n_places, sid_count=n_variants, num_threads=1) as stream:
+    with reader.open_bed(
+        paths.bed, iid_count=n_places, sid_count=n_variants, num_threads=1
+    ) as stream:
         for start in range(0, n_variants, step):
             calls = stream.read(np.s_[:, start : start + step], dtype="int8", order="F")
             bits.store(planes, start, calls[:n_people])
             last_calls.append(calls[-4:].copy())
-    _check_filling(paths, np.hstack(last_calls), n_people)
+    _check_filling(paths, np.hstack(last_calls), n_people, remarks)
+    if len(kept := np.flatnonzero(variants["position"] >= 0)) < n_variants:
+        if not len(kept):
+            raise refusal(f"Every position in {paths.bim} is negative, which means: leave it out.")
+        left_out = counted(n_variants - len(kept), "variant")
+        remarks.note(f"left out {left_out} with a negative position, as PLINK does")
+        planes, variants = bits.take_variants(planes, kept), variants.iloc[kept]
+    names = pd.Index(unique_names(variants.index.tolist(), remarks), object, name="name")
     kind = "additive" if additive else "nominal"
-    remarks.assumed.insert(
-        0, f"read as PLINK: {n_people:,} people × {n_variants:,} variants, {kind}"
-    )
-    return Genotypes(planes, variants, people[PLINK_PEOPLE], additive)
+    remarks.note_format(f"PLINK: {n_people:,} people × {len(names):,} variants, {kind}")
+    genotypes = Genotypes(planes, variants.set_axis(names), people[PLINK_PEOPLE], additive)
+    return Study(genotypes, people["PHENOTYPE"])
 
 
-def _check_size(paths: list[Path], n_people: int, n_variants: int) -> None:
+def _check_size(paths: Fileset, n_people: int, n_variants: int) -> None:
     bed, bim, fam = paths
     size, per_variant = bed.stat().st_size - len(_BY_VARIANT), -(-n_people // 4)
     if size == per_variant * n_variants:
@@ -148,16 +204,16 @@ def _check_size(paths: list[Path], n_people: int, n_variants: int) -> None:
     )
 
 
-def _check_filling(paths: list[Path], last_calls: np.ndarray, n_people: int) -> None:
+def _check_filling(paths: Fileset, last_calls: np.ndarray, n_people: int, remarks: Remarks) -> None:
     """PLINK fills with zero bits, which read as two copies of the first allele."""
     last = (n_people - 1) % 4
     if np.ptp(last_calls[last + 1 :].astype(int), axis=1).any():
-        fault = "more"
-    elif last and last_calls.shape[1] >= _FEWEST_TO_TELL_PADDING and (last_calls[last] == 2).all():
-        fault = "fewer"
-    else:
-        return
-    raise ValueError(
-        f"{paths[2]} does not match {paths[0]}, which holds {fault} people than its {n_people:,}. "
-        "To leave people out, use PLINK's --keep, or give them no phenotype."
-    )
+        raise ValueError(
+            f"{paths.fam} does not match {paths.bed}, which holds more people than its "
+            f"{n_people:,}. To leave people out, use PLINK's --keep, or give them no phenotype."
+        )
+    if last and last_calls.shape[1] >= _FEWEST_TO_TELL_PADDING and (last_calls[last] == 2).all():
+        remarks.warn(
+            f"The last person in {paths.fam} has two copies of every first allele. A reference "
+            "does, but so does a line that was added to the .fam alone."
+        )

@@ -1,185 +1,216 @@
-"""Decide what each column of text holds: numbers, dates or categories."""
+"""Decide what each column holds: numbers, dates or categories."""
 
 import re
-import unicodedata
-from collections import defaultdict
 from collections.abc import Collection
-from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
-from nearhit._readers.dates import as_compact_dates, as_dates, is_date
-from nearhit._readers.reading import Reading, Settings, quoted
-from nearhit._readers.spellings import (
-    MISSING,
-    MISSING_AMONG_NUMBERS,
-    as_number,
-    decimal_mark,
-    is_number,
-    other_mark,
-)
-from nearhit._utils.messages import listing
+from nearhit._readers import missing, numbers, strays
+from nearhit._readers.column import TextColumn
+from nearhit._readers.dates import DateCells, as_compact_dates, is_date
+from nearhit._readers.labels import merge_spellings
+from nearhit._readers.names import folded
+from nearhit._readers.reading import Reading, replace_columns, text_columns
+from nearhit._readers.remarks import Remarks, option_with, quoted
+from nearhit._readers.settings import DATE_ORDER_OPTION, Settings
+from nearhit._readers.spellings import MISSING, UNSAVED_FORMULA, decimal_mark, is_number
+from nearhit._utils.messages import Option
 
-_MOST_CODES = 10  # so few whole numbers beside text are categories, as in 2, 3, 4, "5+"
-_MOST_LABELS = 1000
 _WIDE = 1000
 _TASTE = 200  # distinct cells that show whether a column is worth parsing
-
-_DOUBTS = {
-    "missing": "Text among the numbers or dates of {} was read as missing. Correct it, or keep the "
-    "column as categories with --categorical.",
-    "codes": "Text among the numbers of {} makes the column nominal. Correct it, or confirm with "
-    "--categorical.",
-    "unit": "The unit was left off the numbers of {}. If they are categories, give --categorical.",
-    "order": "Day and month can't be told apart in {}. Give --date-order dmy or mdy.",
-    "labels": "Two spellings count as two categories in {}. If they mean the same, correct one.",
-}
+_FEWEST_MEASUREMENTS = 11  # in text that a format declares as text
 
 
-def clean(text: str) -> str:
-    return unicodedata.normalize("NFC", text).strip().strip("\ufeff\u200b")
+def type_columns(reading: Reading, settings: Settings, remarks: Remarks) -> pd.DataFrame:
+    typist = _Typist(reading, settings, remarks)
+    table = replace_columns(reading.table, typist.convert_text())
+    table = with_declarations(table, settings, reading.decimal, remarks)
+    kinds = zip(table.columns.tolist(), table.dtypes.tolist(), strict=True)
+    names = [name for name, dtype in kinds if dtype.kind in "if" and not typist.is_kept(name)]
+    # PLINK's phenotype has codes of its own.
+    guessed = [name for name in names if settings.markers(name).has_usual and name != "PHENOTYPE"]
+    table = replace_columns(table, missing.without_codes(table, guessed, remarks))
+    names = names if table.shape[1] <= _WIDE else []  # a wider table holds measurements
+    days = {name: as_compact_dates(table[name]) for name in names if not settings.is_numeric(name)}
+    return replace_columns(table, {n: found for n, found in days.items() if found is not None})
 
 
-def type_columns(
-    reading: Reading, settings: Settings, *, declared: bool = False
-) -> tuple[pd.DataFrame, list[str]]:
-    """The typed table and its doubts. Text that the format `declared` may only become dates."""
-    table, typist = reading.table, _Typist(reading, settings, declared)
+def with_declarations(
+    table: pd.DataFrame, settings: Settings, mark: str, remarks: Remarks
+) -> pd.DataFrame:
+    """Apply `na` and `numeric` to columns that have their types."""
     changed = {}
-    for name, dtype in zip(table.columns.tolist(), table.dtypes.tolist(), strict=True):
-        if name in reading.settled or dtype.kind != "O" or dtype.name == "category":
-            continue
-        column = table[name]
-        if declared and pd.api.types.infer_dtype(column) != "string":
-            continue
-        if (typed := typist.convert(name, column)) is not None:
-            changed[name] = typed
-    if table.shape[1] <= _WIDE:  # a wider table holds measurements
-        for name, column in table.items():
-            if not settings.keeps_as_text(name) and (days := as_compact_dates(column)) is not None:
-                changed[name] = days
-    doubts = [_DOUBTS[kind].format(listing(found, 3)) for kind, found in typist.found.items()]
-    return replace_columns(table, changed), doubts
-
-
-def replace_columns(table: pd.DataFrame, columns: dict[str, Any]) -> pd.DataFrame:
-    """All at once: one by one takes quadratic time on a wide table."""
-    if not columns:
-        return table
-    parts = [table.drop(columns=list(columns)), pd.DataFrame(columns, index=table.index)]
-    return pd.concat(parts, axis=1)[table.columns]
+    for name in table.columns.tolist() if settings.na or settings.numeric else ():
+        column, markers = table[name], settings.markers(name)
+        if settings.is_numeric(name) and column.dtype.kind in "Ob":
+            parsed = pd.to_numeric(column.astype(object), errors="coerce").astype(np.float64)
+            if parsed.isna().all() and column.notna().any():
+                remarks.refuse(Option("numeric"), f" names {name!r}, which holds no numbers.")
+            changed[name] = column = parsed
+        if markers.declared:
+            changed[name] = missing.without_declared(column, markers, mark)
+    return replace_columns(table, changed)
 
 
 class _Typist:
-    """Works on a column's distinct cells, of which there are often few."""
+    def __init__(self, reading: Reading, settings: Settings, remarks: Remarks) -> None:
+        self.reading, self.settings, self.remarks = reading, settings, remarks
+        self.spellings = missing.Spellings(reading, settings, remarks)
+        self.target = folded(settings.target or reading.table.columns[-1])
+        self.dates: list[tuple[TextColumn, DateCells]] = []
 
-    def __init__(self, reading: Reading, settings: Settings, declared: bool) -> None:
-        self.reading, self.settings, self.declared = reading, settings, declared
-        self.missing: Collection[str] = ("",) if declared else MISSING
-        self.found: dict[str, list[str]] = defaultdict(list)
+    def is_kept(self, name: str) -> bool:
+        """Whether a column's cells are to stay as they are."""
+        settings = self.settings
+        if settings.all_categorical and folded(name) != self.target:
+            return not settings.is_numeric(name)
+        return settings.is_categorical(name) or settings.is_ignored(name)
 
-    def convert(self, name: str, column: pd.Series) -> Any:
-        """The column's values, or None if they are right as they are."""
-        codes, uniques = column.array.factorize()
-        originals = np.asarray(uniques, object).tolist()
-        cells = [clean(cell if isinstance(cell, str) else _spell(cell)) for cell in originals]
-        counts = np.bincount(codes + 1, minlength=len(cells) + 1)[1:]
-        known = np.array([cell not in self.missing for cell in cells], bool)
-        if not known.any():
-            return np.full(len(codes), np.nan)
-        if not self.settings.keeps_as_text(name):
-            values = self._measure(name, cells, originals, codes, counts * known)
-            if values is not None:
-                return pd.api.extensions.take(values, codes, allow_fill=True)
-            self._find_misspelling(name, cells, counts * known)
-        if known.all() and cells == originals and column.dtype != object:
-            return None
-        labels = np.array(cells, object)
-        labels[~known] = np.nan
-        return pd.api.extensions.take(labels, codes, allow_fill=True)
+    def convert_text(self) -> dict[str, ArrayLike]:
+        """The values of the columns that are not right as they are."""
+        table, settings, has_types = self.reading.table, self.settings, self.reading.has_types
+        plain = self.reading.plain_text
+        columns = {name: table[name] for name in text_columns(table) if name not in plain}
+        if settings.na and not has_types:
+            literal = [name for name in table.columns if not settings.markers(name).has_usual]
+            columns |= self.spellings.as_written(literal)
+        changed: dict[str, ArrayLike] = {}
+        for name, cells in columns.items():
+            is_text = not has_types or pd.api.types.infer_dtype(cells) == "string"
+            if is_text and (values := self._convert(cells)) is not None:
+                changed[name] = values
+        for column, dates in self.dates:  # last, since one column may show the order of another
+            changed[column.name] = self._as_dates(column, dates)
+        return changed
 
-    def _measure(
-        self,
-        name: str,
-        cells: list[str],
-        originals: list[Any],
-        codes: np.ndarray,
-        counts: np.ndarray,
-    ) -> np.ndarray | None:
-        """Each distinct cell as a number or a date, if that is what most of the column is."""
-        if not self.declared and (unit := _shared_unit(cells)):
-            cells = [cell.removesuffix(unit).rstrip() for cell in cells]
-            self.found["unit"].append(f"column {name!r} ({quoted(unit)})")
-        taste = [cell for cell in cells[:_TASTE] if re.search(r"\d", cell)]
-        n_numbers = 0 if self.declared else sum(map(is_number, taste))
-        n_dates = sum(map(is_date, taste))
-        if not n_numbers + n_dates or (len(cells) > _TASTE and n_numbers + n_dates < _TASTE / 4):
-            return None
-        guess = None
-        if n_dates > n_numbers:
-            values, guess = as_dates(cells, self.settings.date_order)
-        else:
-            values = self._numbers(cells, originals)
-        parsed = values == values
-        stray = ~parsed & (counts > 0) & [cell not in MISSING_AMONG_NUMBERS for cell in cells]
-        if counts[parsed].sum() <= counts[stray].sum():
-            return None
-        if guess:
-            self.found["order"].append(f"column {name!r} ({guess})")
-        if stray.any():
-            first, more = stray.argmax(), counts[stray].sum() - 1
-            row = f"{self.reading.row_word} {self.reading.table.index[(codes == first).argmax()]}"
-            place = f"{quoted(cells[first])} in {row}" + (f", and {more} more" if more else "")
-            are_codes = (
-                values.dtype.kind == "f"
-                and parsed.sum() <= min(_MOST_CODES, counts[parsed].sum() / 2)
-                and (values[parsed] == np.floor(values[parsed])).all()
-            )
-            self.found["codes" if are_codes else "missing"].append(f"column {name!r} ({place})")
-            if are_codes:
+    def _distinct(self, cells: pd.Series, but: Collection[str] = ()) -> TextColumn:
+        markers = self.settings.markers(str(cells.name))
+        usual = MISSING if markers.has_usual and not self.reading.has_types else {""}
+        return TextColumn.of(cells, {*usual, *markers.declared} - {*but}, self.reading.row_word)
+
+    def _convert(self, cells: pd.Series) -> np.ndarray | None:
+        column = self._distinct(cells)
+        name = column.name
+        if not column.counts.any():
+            return np.full(len(cells), np.nan)
+        if UNSAVED_FORMULA in column.known() and not self.settings.is_ignored(name):
+            self._refuse_formulas(column)
+        if not self.is_kept(name):
+            if self._is_mostly_dates(column):
+                self.dates.append((column, DateCells(column.cells)))
                 return None
+            if (values := self._as_numbers(column)) is not None:
+                return column.by_row(values)
+        has_guessed = self.settings.markers(name).has_usual and not self.reading.has_types
+        if has_guessed and not self.settings.is_ignored(name):
+            written = self.spellings.with_na_as_label(column)
+            if written is not None:
+                return self._as_labels(self._distinct(written, but=["NA"]))
+        labels = self._as_labels(column)
+        is_same = column.counts.all() and column.cells == column.originals and cells.dtype != object
+        return None if is_same else labels
+
+    def _as_labels(self, column: TextColumn) -> np.ndarray:
+        if not self.is_kept(column.name):
+            merge_spellings(column, self.remarks)
+        return column.by_row(np.array(column.cells, object))
+
+    def _refuse_formulas(self, column: TextColumn) -> None:
+        unsaved = np.array(column.cells, object) == UNSAVED_FORMULA
+        row = column.example(unsaved).partition(" in ")[2]
+        self.remarks.refuse(
+            f"Column {column.name!r} has formulas with no saved value ({row}). Open the workbook "
+            "in a spreadsheet and save it, or count them as missing with ",
+            option_with("na", f"{column.name}={UNSAVED_FORMULA}"),
+            ".",
+        )
+        column.counts[unsaved] = 0
+
+    def _is_mostly_dates(self, column: TextColumn) -> bool:
+        taste = [cell for cell in column.known(_TASTE) if re.search(r"\d", cell)]
+        n_dates = sum(map(is_date, taste))
+        is_rare = len(column.cells) > _TASTE and n_dates < _TASTE / 4
+        return bool(n_dates) and not is_rare and n_dates > sum(map(is_number, taste))
+
+    def _as_numbers(self, column: TextColumn) -> np.ndarray | None:
+        """Each distinct cell as a number, if that is what the column holds."""
+        is_forced = self.settings.is_numeric(column.name)
+        if self.reading.has_types and not is_forced and not _spells_measurements(column):
+            return None
+        numbers.strip_unit(column, is_forced, self.remarks)
+        if not is_forced and not _may_be_numbers(column):
+            return None
+        given = self.settings.decimal
+        mark = given or decimal_mark(column.cells[: 10 * _TASTE]).proved or self.reading.decimal
+        values = numbers.parse_numbers(column, mark, bool(given))
+        bounds = numbers.fill_bounds(column, values, mark)
+        if not strays.is_measured(column, values, is_forced, self.remarks):
+            return None
+        numbers.check_signs(column, values, is_forced, self.remarks)
+        if bounds.any():
+            self.remarks.warn_of_column(
+                "A bound was read as its number, and a band as its middle, in ",
+                column.name,
+                column.example(bounds),
+                ". To keep the column as categories, give ",
+                option_with("categorical", column.name),
+                ".",
+            )
         return values
 
-    def _numbers(self, cells: list[str], originals: list[Any]) -> np.ndarray:
-        written = [cell for cell in cells[: 10 * _TASTE] if "," in cell or "." in cell]
-        given = self.settings.decimal
-        mark = given or decimal_mark(written)[0] or self.reading.decimal
-        numbers = []
-        for cell, original in zip(cells, originals, strict=True):
-            number = original if type(original) in (int, float) else as_number(cell, mark)
-            if number is None and not given:
-                number = as_number(cell, other_mark(mark))
-            numbers.append(number)
-        return np.array(numbers, np.float64)
+    def _as_dates(self, column: TextColumn, dates: DateCells) -> np.ndarray:
+        own = Remarks()  # they count only if the column turns out to hold dates
+        values = dates.parse(self._order(column.name, dates, own))
+        if dates.years is None:
+            own.refuse(
+                f"The two-digit years of column {column.name!r} run round a whole century, so "
+                "they can't be put in order. Write them with four digits, or give ",
+                option_with("categorical", column.name),
+                ".",
+            )
+        is_forced = self.settings.is_numeric(column.name)
+        if not strays.is_measured(column, values, is_forced, self.remarks):
+            return self._as_labels(column)
+        self.remarks.take_over(own)
+        if dates.years:
+            first, last = min(dates.years.values()), max(dates.years.values())
+            self.remarks.note(f"the two-digit years of {column.name!r} are {first} to {last}")
+        return column.by_row(values)
 
-    def _find_misspelling(self, name: str, cells: list[str], counts: np.ndarray) -> None:
-        """A rare twin of a common word. Aa and AA are genotypes, so two letters are too few."""
-        seen: dict[str, int] = {}
-        for place in np.argsort(-counts, kind="stable") if len(cells) <= _MOST_LABELS else ():
-            key = unicodedata.normalize("NFKC", cells[place]).casefold().rstrip(".")
-            common = seen.setdefault(key, place)
-            is_word = sum(map(str.isalpha, key)) > 2 or key == "no"
-            if (
-                is_word
-                and cells[common] != cells[place]
-                and 0 < 2 * counts[place] <= counts[common]
-            ):
-                twins = f"{quoted(cells[common])}, {quoted(cells[place])}"
-                self.found["labels"].append(f"column {name!r} ({twins})")
-                return
+    def _order(self, name: str, dates: DateCells, remarks: Remarks) -> str:
+        """By the column's own cells, by the user, or by the file's other dates."""
+        given = self.settings.date_order
+        if len(dates.evidence) == 1 or not (dates.unclear or dates.evidence):
+            return next(iter(dates.evidence), "dmy")
+        if given:
+            return given
+        shown = {order: cell for _, other in self.dates for order, cell in other.evidence.items()}
+        if len(shown) == 1 or (not shown and dates.has_dots):
+            order = next(iter(shown), "dmy")
+            remarks.note(
+                f"the dates of {name!r} have the {'day' if order == 'dmy' else 'month'} first"
+            )
+            return order
+        cause = f"Day and month can't be told apart in column {name!r} ({quoted(dates.unclear)})"
+        if shown:
+            both = " and ".join(map(quoted, (shown | dates.evidence).values()))
+            cause = f"The order of day and month in column {name!r} is unclear: the file has {both}"
+        remarks.refuse(cause, ". Give ", DATE_ORDER_OPTION, ".")
+        return "mdy"
 
 
-def _shared_unit(cells: list[str]) -> str | None:
-    """The `kg` of a column of many values such as `12.5 kg`."""
-    known = [cell for cell in cells[:_TASTE] if cell not in MISSING]
-    match = len(known) > _MOST_CODES and re.fullmatch(r"[-+\d.,]+ ?([^\W\d]\D*|°\w?)", known[0])
-    if not match:
-        return None
-    unit = match[1]
-    is_shared = all(c.endswith(unit) and is_number(c.removesuffix(unit).rstrip()) for c in known)
-    return unit if is_shared else None
+def _may_be_numbers(column: TextColumn) -> bool:
+    """Bands with no number beside them are categories, which lose nothing."""
+    taste = [cell for cell in column.known(_TASTE) if re.search(r"\d", cell)]
+    return sum(map(is_number, taste)) >= (_TASTE / 4 if len(column.cells) > _TASTE else 1)
 
 
-def _spell(cell: Any) -> str:
-    return str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell)
+def _spells_measurements(column: TextColumn) -> bool:
+    """Many numbers, some with decimals. Whole ones may be codes, stored as text on purpose."""
+    taste = [cell for cell in column.known(_TASTE) if cell not in MISSING]
+    has_decimals = any("." in cell for cell in taste)
+    is_padded = any(re.match(r"0\d", cell) for cell in taste)
+    are_many = len(taste) >= _FEWEST_MEASUREMENTS
+    return are_many and has_decimals and not is_padded and all(map(is_number, taste))

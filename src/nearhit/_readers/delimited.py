@@ -4,66 +4,110 @@ import csv
 import io
 import itertools
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from statistics import fmean
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from nearhit._readers import layout
-from nearhit._readers.reading import Reading, Remarks, Settings, counted, quoted
-from nearhit._readers.spellings import MISSING, decimal_mark, is_number
+from nearhit._readers.finishing import finish_untyped, without_footnotes
+from nearhit._readers.numbers import find_decimal
+from nearhit._readers.reading import Reading
+from nearhit._readers.remarks import Part, Remarks, counted, quoted, refusal
+from nearhit._readers.settings import SEPARATORS, Settings
+from nearhit._readers.source import Source
+from nearhit._readers.spellings import MISSING, is_number
+from nearhit._utils.messages import Option
 
-SEPARATORS = {"tab": "\t", "semicolon": ";", "comma": ",", "pipe": "|", "space": " "}
+_MOST_FOOTER_LINES = 30
 _SAMPLE_BYTES = 2**19
 _FEWEST_SAMPLE_LINES = 8
+_MOST_COMMENTS = 10_000
 _WIDE = 1000
 _CALL = re.compile(r"[A-Za-z]{1,2}|--|[A-Z0-9.][/|][A-Z0-9.]")
 _SPACED_NUMBERS = re.compile(r"(?<!\S)[-+]?[\d.]+ +[-+]?[\d.]+(?!\S)")
 
 
-def read_delimited(data: bytes, encoding: str, settings: Settings, remarks: Remarks) -> Reading:
-    lines = _first_lines(data)
+def read_delimited(source: Source, settings: Settings, remarks: Remarks) -> Reading:
+    return finish_untyped(read_cells(source, settings, remarks), settings, remarks)
+
+
+def read_cells(source: Source, settings: Settings, remarks: Remarks) -> Reading:
+    data, n_skipped = _without_footer(source.text.utf8, settings.skip_footer), settings.skip or 0
+    stream = _lines(data, 0)
+    offset = sum(len(line.encode()) for line in itertools.islice(stream, n_skipped))
+    lines = _first_lines(stream)
     sep = settings.sep or _find_separator(lines)
     ends, rows = [0], []  # ends[r] lines come before row r
-    for end, row in _records(iter(lines), sep):
+    for end, row in _records(lines, sep):
         ends.append(end)
         rows.append(row)
+    if not any(map(any, rows)) and (settings.skip or settings.skip_footer):
+        raise refusal("Nothing is left after ", Option("skip" if n_skipped else "skip_footer"), ".")
     width = layout.usual_width(rows)
     if width < 2 and any(map(any, rows)):
-        raise ValueError(
+        raise refusal(
             f"The file has only one column, starting {quoted(lines[0].strip())}. Relief needs "
-            "features and a target. If they are there, name the separator with --sep."
+            "features and a target. If they are there, name the separator with ",
+            Option("sep"),
+            ".",
         )
-    header_row, first = layout.find_start(rows, settings.header, remarks)
-    decimal = settings.decimal or find_decimal(rows[first:], sep, remarks)
+    header_row, first = layout.find_start(rows, settings, remarks)
+    decimal = settings.decimal or find_decimal(map(layout.edges, rows[first:]), sep, remarks)
     kind = next((name for name, mark in SEPARATORS.items() if mark == sep), repr(sep))
     mark = "point" if decimal == "." else "comma"
-    remarks.assumed.insert(0, f"read as {kind}-separated text, {encoding}, decimal {mark}")
+    remarks.note_format(f"{kind}-separated text, {source.text.encoding}, decimal {mark}")
 
+    start = offset + len("".join(lines[: ends[first]]).encode())
+    body = _Body(data, start, n_skipped + ends[first], sep, width, settings.skip_footer or 0)
     above = rows[first - 1] if first else []
     if settings.header is header_row is None and len(above) > 1 and above[0][:1] != "#":
         fits = len(above) == width or sep == " "
         if not fits:  # a header of another width is no title
-            raise _ragged(ends[first] + 1, width, len(above))
-    body = _Body(data, len("".join(lines[: ends[first]]).encode()), ends[first], sep, width)
-    table = body.parse(decimal=decimal, na_values=list(MISSING))
+            raise _misfit(body, len(above))
+    table = layout.drop_empty_rows(body.parse(decimal=decimal, na_values=list(MISSING)))
+    if settings.skip_footer is None:
+        table = without_footnotes(table, remarks)
     body.check_widths(table)
-    table = layout.drop_empty_rows(table)
     if table.empty:
-        raise ValueError("The file has a header but no rows. Check the export that made it.")
+        raise refusal("The file has a header but no rows. Check the export that made it.")
     header = None if header_row is None else _fit_header(rows[header_row], table, body)
     table, places = layout.name_columns(table, header, remarks)
 
     def verbatim(names: Sequence[str]) -> pd.DataFrame:
         columns = [places[name] for name in names]
-        cells = body.parse(dtype=object, na_filter=False)
-        return cells[columns].set_axis(names, axis=1)
+        return body.parse(dtype=object, na_filter=False)[columns].set_axis(names, axis=1)
 
-    calls = _columns_of_calls(rows[first:], body) if width > _WIDE else set()
-    settled = {name for name, place in places.items() if place in calls}
-    return Reading(table, verbatim, "line", header is not None, decimal, sep, encoding, settled)
+    calls = _columns_of_calls(rows[first:], body) if width > _WIDE and not settings.na else set()
+    return Reading(
+        table,
+        verbatim,
+        row_word="line",
+        has_header=header is not None,
+        decimal=decimal,
+        sep=sep,
+        encoding=source.text.encoding,
+        plain_text={name for name, place in places.items() if place in calls},
+    )
+
+
+def _lines(data: bytes, start: int) -> Iterator[str]:
+    stream = io.BytesIO(data)
+    stream.seek(start)
+    return io.TextIOWrapper(stream, "utf-8", newline="")
+
+
+def _without_footer(data: bytes, n_lines: int | None) -> bytes:
+    """Lines that are blank, or hold only separators, don't count."""
+    end = len(data)
+    while n_lines and end:
+        start = data.rfind(b"\n", 0, end - 1) + 1
+        start = max(start, data.rfind(b"\r", start, end - 1) + 1)
+        n_lines -= bool(data[start:end].strip(b' \t\r\n,;|"'))
+        end = start
+    return data[:end]
 
 
 def _columns_of_calls(rows: list[list[str]], body: "_Body") -> set[int]:
@@ -76,37 +120,23 @@ def _columns_of_calls(rows: list[list[str]], body: "_Body") -> set[int]:
     return {place for place, cells in columns if cells <= labels and not cells <= MISSING}
 
 
-def find_decimal(rows: Sequence[layout.Row], sep: str | None, remarks: Remarks) -> str:
-    cells = dict.fromkeys(cell.strip() for row in rows for cell in layout.edges(row))
-    if sep != ";" and not any("," in cell for cell in cells):
-        return "."
-    mark, ambiguous = decimal_mark(cells)
-    if mark or not ambiguous or ("," not in ambiguous and sep != ";"):
-        return mark or "."
-    mark = "," if "," in ambiguous and sep == ";" else "."
-    remarks.doubts.append(
-        f"The mark in {ambiguous!r} may be a decimal mark or may group thousands. It was read as "
-        f"{'the first' if mark in ambiguous else 'the second'}. Give --decimal point or comma."
-    )
-    return mark
-
-
+@dataclass
 class _Body:
     """The rows below the header."""
 
-    def __init__(self, data: bytes, start: int, lines_above: int, sep: str, width: int) -> None:
-        self.data, self.start, self.lines_above = data, start, lines_above
-        self.sep, self.width = sep, width
+    data: bytes
+    start: int
+    lines_above: int
+    sep: str
+    width: int
+    lines_below: int
 
-    def _stream(self) -> io.BytesIO:
+    def parse(self, **options: object) -> pd.DataFrame:
         stream = io.BytesIO(self.data)
         stream.seek(self.start)
-        return stream
-
-    def parse(self, **options: Any) -> pd.DataFrame:
         try:
             table = pd.read_csv(
-                self._stream(),
+                stream,
                 sep=r"\s+" if self.sep == " " else self.sep,
                 header=None,
                 names=range(self.width),
@@ -118,12 +148,12 @@ class _Body:
             )
         except pd.errors.ParserError as error:
             if "EOF inside string" in str(error):
-                raise ValueError(
+                raise refusal(
                     "A quotation mark is never closed, so the file may be truncated. "
                     "Save it again, or remove the stray mark."
                 ) from None
             self._find_ragged_row()
-            raise ValueError(f"The file can't be read as a table: {str(error).strip()}") from None
+            raise refusal(f"The file can't be read as a table: {str(error).strip()}") from None
         if not isinstance(table.index, pd.RangeIndex):  # pandas' answer to a long first row
             self._find_ragged_row()
         return table.set_axis(pd.RangeIndex(len(table)) + self.lines_above + 1)
@@ -138,7 +168,7 @@ class _Body:
 
     def check_widths(self, table: pd.DataFrame) -> None:
         """pandas fills a short row with missing values, which would hide a truncated file."""
-        if not table.iloc[:, -1].isna().any():
+        if not table.iloc[:, -1].hasnans:
             return
         if self.sep != " " and self.sep.isascii() and b'"' not in self.data:
             # Several times quicker than bytes.count, for a byte this common.
@@ -146,25 +176,50 @@ class _Body:
             n_separators = sum(np.count_nonzero(block == ord(self.sep)) for block in blocks)
             if n_separators == len(table) * (self.width - 1):
                 return
-        self._find_ragged_row()
+        self._find_ragged_row(last_line=table.index[-1])
 
-    def _find_ragged_row(self) -> None:
-        for line, row in _records(io.TextIOWrapper(self._stream(), "utf-8"), self.sep):
-            if len(row) > self.width or (len(row) < self.width and "".join(row).strip()):
-                raise _ragged(self.lines_above + line, len(row), self.width, row)
+    def _find_ragged_row(self, last_line: float = np.inf) -> None:
+        records = _records(_lines(self.data, self.start), self.sep)
+        for number, (line, row) in enumerate(records, start=self.lines_above + 1):
+            is_short = len(row) < self.width and "".join(row).strip() and number <= last_line
+            if len(row) > self.width or is_short:
+                rest = (other for _, other in records if "".join(other).strip())
+                footer = [row, *itertools.islice(rest, _MOST_FOOTER_LINES)]
+                raise self._ragged(self.lines_above + line, footer)
+
+    def _ragged(self, line: int, rows: list[list[str]]) -> ValueError:
+        """`rows` are the ragged one and those that follow it."""
+        length = len(rows[0])
+        remedy: list[Part] = ["Complete or delete it; the file may be truncated."]
+        if length > self.width:
+            remedy = [
+                "Put quotes around values that hold the separator, or give ",
+                Option("sep"),
+                ".",
+            ]
+        if len(rows) <= _MOST_FOOTER_LINES and 2 * [*map(len, rows)].count(self.width) < len(rows):
+            skip = Option("skip_footer", len(rows) + self.lines_below)
+            remedy += [" If it starts notes below the table, give ", skip, "."]
+        return refusal(
+            f"Line {line} ({quoted(' '.join(rows[0]), 30)}) has {counted(length, 'field')}, but "
+            f"the table has {self.width}. ",
+            *remedy,
+        )
 
 
-def _ragged(line: int, length: int, width: int, row: Sequence[str] = ()) -> ValueError:
-    start = f" ({quoted(' '.join(row), 30)})" if row else ""
-    remedy = "Complete or delete it; the file may be truncated"
-    if length > width:
-        remedy = "Put quotes around values that hold the separator, or give --sep"
-    return ValueError(
-        f"Line {line}{start} has {counted(length, 'field')}, but the table has {width}. {remedy}."
+def _misfit(body: _Body, n_names: int) -> ValueError:
+    return refusal(
+        f"Line {body.lines_above + 1} has {counted(body.width, 'field')}, but the table has "
+        f"{n_names} in the line above. Give each column a name, or ",
+        Option("skip", body.lines_above),
+        " if that line is no header.",
     )
 
 
 def _fit_header(header: list[str], table: pd.DataFrame, body: _Body) -> list[str]:
+    if header[0] == "#" and len(header) > body.width:  # as NumPy writes it, with spaces
+        header = header[1:]
+    header = [header[0].removeprefix("# "), *header[1:]]
     if len(header) >= body.width:
         return header[: body.width]
     if len(header) == body.width - 1:
@@ -178,20 +233,22 @@ def _fit_header(header: list[str], table: pd.DataFrame, body: _Body) -> list[str
         )
         if first.is_unique and (is_text or counts):
             return ["", *header]
-    raise _ragged(body.lines_above + 1, body.width, len(header))
+    raise _misfit(body, len(header))
 
 
-def _first_lines(data: bytes) -> list[str]:
+def _first_lines(stream: Iterator[str]) -> list[str]:
     lines: list[str] = []
-    stream = io.BytesIO(data)
-    for line in itertools.islice(stream, layout.SAMPLE_ROWS):
-        lines.append(line.decode())
-        if stream.tell() > _SAMPLE_BYTES and len(lines) >= _FEWEST_SAMPLE_LINES:
+    n_lines = size = 0  # below the leading comments
+    for line in stream:
+        lines.append(line)
+        if n_lines or not layout.is_comment(line) or len(lines) > _MOST_COMMENTS:
+            n_lines, size = n_lines + 1, size + len(line)
+        if n_lines >= (_FEWEST_SAMPLE_LINES if size > _SAMPLE_BYTES else layout.SAMPLE_ROWS):
             break
     return lines
 
 
-def _records(lines: Iterator[str], sep: str) -> Iterator[tuple[int, list[str]]]:
+def _records(lines: Iterable[str], sep: str) -> Iterator[tuple[int, list[str]]]:
     """Each row, with the number of its last line."""
     if sep == " ":
         lines = (line.replace("\t", " ").strip() for line in lines)
@@ -200,9 +257,8 @@ def _records(lines: Iterator[str], sep: str) -> Iterator[tuple[int, list[str]]]:
         for row in reader:
             yield reader.line_num, row
     except csv.Error:
-        raise ValueError(
-            f"Line {reader.line_num} has a huge field. Close its quotation mark, or give --sep."
-        ) from None
+        cause = f"Line {reader.line_num} has a huge field. Close its quotation mark, or give "
+        raise refusal(cause, Option("sep"), ".") from None
 
 
 def _find_separator(lines: list[str]) -> str:
@@ -211,13 +267,14 @@ def _find_separator(lines: list[str]) -> str:
     The sniffers of csv and clevercsv are misled by decimal commas and by spaces mixed with tabs,
     or take longer on a wide table than the parser does.
     """
+    lines = [line for line in lines if not layout.is_comment(line)] or lines
     present = [sep for sep in SEPARATORS.values() if any(sep in line for line in lines)]
     return max(present, key=lambda sep: _plausibility(lines, sep), default=",")
 
 
 def _plausibility(lines: list[str], sep: str) -> float:
     try:
-        rows = [row for _, row in _records(iter(lines), sep) if row]
+        rows = [row for _, row in _records(lines, sep) if row]
     except ValueError:
         return 0
     width = layout.usual_width(rows)

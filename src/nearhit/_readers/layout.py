@@ -1,22 +1,25 @@
 """Where the table starts among a file's first rows, and what its columns are called."""
 
+import itertools
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from nearhit._readers.cells import clean
 from nearhit._readers.dates import is_date
-from nearhit._readers.reading import Remarks, counted, quoted
-from nearhit._readers.spellings import MISSING, MISSING_AMONG_NUMBERS, as_number, is_number
-from nearhit._utils.messages import listing
+from nearhit._readers.names import ROW_LABELS, clean, unique_names
+from nearhit._readers.remarks import Remarks, counted, quoted, refusal
+from nearhit._readers.settings import Markers, Settings
+from nearhit._readers.spellings import MISSING, as_number, is_no_answer, is_number
+from nearhit._utils.messages import Option, listing
 
 SAMPLE_ROWS = 200
 _EDGE = 30  # of a wide table, so many columns at each end are judged
 _MOST_TITLE_ROWS = 40
+_YEAR = re.compile(r"(19|20)\d\d")
 _UNNAMED = re.compile(r"Unnamed: \d+")  # pandas' word for no name
 
 Row = Sequence[str]
@@ -27,8 +30,20 @@ class Start(NamedTuple):
     first_data: int
 
 
+class Named(NamedTuple):
+    """A table with names, and the place in the file of each."""
+
+    table: pd.DataFrame
+    places: dict[str, int]
+
+
+def is_comment(line: str) -> bool:
+    """Not so Excel's errors, a number such as `#12`, or a column that is named `#`."""
+    return bool(re.match(r"#(?![A-Z/0]+[!?]|N/A|\d+\b|[,;|\t]|$)", line))
+
+
 def usual_width(rows: Sequence[Row]) -> int:
-    lengths = [len(row) for row in rows if len(row) > 1 and not row[0].startswith("#")]
+    lengths = [len(row) for row in rows if len(row) > 1 and not is_comment(row[0])]
     return Counter(lengths or [max(map(len, rows), default=1)]).most_common(1)[0][0]
 
 
@@ -36,55 +51,95 @@ def edges(row: Row) -> Row:
     return row if len(row) <= 2 * _EDGE else [*row[:_EDGE], *row[-_EDGE:]]
 
 
-def find_start(rows: Sequence[Row], header: bool | None, remarks: Remarks) -> Start:
-    sample = _Sample(rows)
-    top = sample.top()
-    first = listing([quoted(cell, 15) for cell in sample.cells[top] if cell], 3)
+def find_start(rows: Sequence[Row], settings: Settings, remarks: Remarks) -> Start:
+    """`rows` start below those that the user skips."""
+    sample, header = _Sample(rows, settings.na.get(None, Markers())), settings.header
+    top = sample.top(settings)
+    if header is not False and (commented := sample.commented_header(top)) is not None:
+        _note_titles(rows[:commented], remarks)
+        return Start(commented, max(top, commented + (settings.header_rows or 1)))
     if header is None:
-        header = sample.is_header(top)
-        if not header:
-            remarks.assumed.append(
-                f"no header: the first row ({first}) looks like data, so columns are named "
-                "1, 2, 3, ... (--header if it holds names)"
-            )
-        elif 2 * sum(map(is_number, sample.cells[top])) >= sum(map(bool, sample.cells[top])):
-            remarks.doubts.append(
-                f"The first row ({first}) holds numbers, but was taken as the header. "
-                "Give --no-header if it is data, or --header to confirm."
-            )
+        header = _has_header(sample, top, settings.transpose, remarks)
     while not header and top and sample.is_sparse_data(top - 1):
         top -= 1
-    if titles := [row for row in rows[:top] if any(cell.strip() for cell in row)]:
+    _note_titles(rows[:top], remarks)
+    if not header:
+        return Start(None, top)
+    if settings.header_rows is not None or settings.transpose:  # there, a row of text is a target
+        return Start(top, min(top + (settings.header_rows or 1), len(rows)))
+    first = top + 1
+    while first + 1 < len(rows) and first < top + _MOST_TITLE_ROWS and sample.is_heading(first):
+        first += 1
+    if first > top + 1:
+        text = quoted(" ".join(filter(None, sample.cells[top + 1])))
+        if first == top + 2 and sample.measured:
+            remarks.warn(
+                f"The row below the header ({text}) has text where the others have numbers, so it "
+                "was skipped as a row of units. If it is data, give ",
+                Option("header_rows", 1),
+                ".",
+            )
+        else:
+            remarks.refuse(
+                f"The header seems to take {first - top} rows: the second is {text}. Give ",
+                Option("header_rows", first - top),
+                " to take the names from the first, or ",
+                Option("header_rows", 1),
+                " if the others are data.",
+            )
+    return Start(top, first)
+
+
+def _has_header(sample: "_Sample", top: int, is_transposed: bool, remarks: Remarks) -> bool:
+    row = sample.cells[top]
+    first = listing([quoted(cell, 15) for cell in row if cell], 3)
+    names, data = Option("header", True), Option("header", False)
+    if sample.is_header(top):
+        if 2 * sum(map(is_number, row)) >= sum(map(bool, row)):
+            cause = f"The first row ({first}) holds numbers, but was taken as the header. Give "
+            remarks.warn(cause, data, " if it is data, or ", names, " to confirm.")
+        return True
+    if sample.may_be_years(top) or is_transposed:
+        cause = f"The first row ({first}) may hold names or data. Give "
+        remarks.refuse(cause, names, " or ", data, ".")
+        return True
+    remarks.note(
+        f"no header: the first row ({first}) looks like data, so columns are named 1, 2, 3, ... (",
+        names,
+        " if it holds names)",
+    )
+    return False
+
+
+def _note_titles(rows: Sequence[Row], remarks: Remarks) -> None:
+    if titles := [row for row in rows if any(cell.strip() for cell in row)]:
         title = quoted(" ".join(filter(None, titles[0])))
-        remarks.assumed.append(f"skipped {counted(len(titles), 'row')} above the table: {title}")
-    if header and top + 2 < len(rows) and sample.is_units(top + 1):
-        units = quoted(" ".join(filter(None, sample.cells[top + 1])))
-        remarks.doubts.append(
-            f"The row below the header ({units}) has text where the others have numbers, so it "
-            "was skipped as a row of units. Delete it, or correct it if it is data."
-        )
-        return Start(top, top + 2)
-    return Start(top, top + 1) if header else Start(None, top)
+        remarks.note(f"skipped {counted(len(titles), 'row')} above the table: {title}")
 
 
 class _Sample:
     """The first rows. Their later half shows which columns hold numbers or dates."""
 
-    def __init__(self, rows: Sequence[Row]) -> None:
-        self.rows, self.width = rows, usual_width(rows)
+    def __init__(self, rows: Sequence[Row], markers: Markers) -> None:
+        self.rows, self.width, self.markers = rows, usual_width(rows), markers
         padded = ([*row[: self.width], *[""] * (self.width - len(row))] for row in rows)
         self.cells = [[cell.strip() for cell in edges(row)] for row in padded]
-        filled = [row for row in self.cells if any(row)]
+        filled = [r for r, row in enumerate(self.cells) if any(row)]
         if not filled:
-            raise ValueError("The file is empty: it has no values. Check the export that made it.")
-        body = list(zip(*filled[len(filled) // 2 :], strict=True))
+            raise refusal("The file is empty: it has no values. Check the export that made it.")
+        self.start = next((r for r in filled if not is_comment(rows[r][0])), filled[0])
+        filled = [r for r in filled if r >= self.start]
+        body = list(zip(*(self.cells[r] for r in filled[len(filled) // 2 :]), strict=True))
         self.used = [c for c, column in enumerate(body) if any(column)]
-        self.measured = [c for c in self.used if _is_measured(body[c])]
+        self.measured = [c for c in self.used if self._is_mostly(is_value, body[c])]
+        self.of_numbers = {c for c in self.measured if self._is_mostly(is_number, body[c])}
 
-    def top(self) -> int:
+    def top(self, settings: Settings) -> int:
         """The header, or else the first row that is mostly filled."""
-        full = [r for r in range(len(self.rows)) if self._is_full(r)]
-        top = full[0] if full else next(r for r, row in enumerate(self.cells) if any(row))
+        full = [r for r in range(self.start, len(self.rows)) if self._is_full(r)]
+        top = full[0] if full and settings.skip is None else self.start
+        if settings.skip is not None or settings.header_rows or settings.transpose:
+            return top
         # A wide title, export details or group names may have come first.
         for r in full[1:_MOST_TITLE_ROWS]:
             n_values, n_texts = self._kinds(r)
@@ -95,30 +150,61 @@ class _Sample:
                     top = r
         return top
 
-    def is_header(self, r: int) -> bool:
+    def commented_header(self, top: int) -> int | None:
+        """The last of the leading comments, if it has the names that the table lacks."""
+        last = next((r for r in reversed(range(self.start)) if any(self.cells[r])), None)
+        if last is None or top != self.start:
+            return None
+        row = self.rows[last]
+        fits = len(row) - (row[0] == "#") == self.width
+        return last if fits and not self.is_header(top, if_unsure=False) else None
+
+    def is_header(self, r: int, if_unsure: bool = True) -> bool:
         n_values, n_texts = self._kinds(r)
-        row, below = self.cells[r], [row for row in self.cells[r + 1 :] if any(row)]
+        below = [row for row in self.cells[r + 1 :] if any(row)]
         if n_texts or not below:
             return True
         if len(self.rows[r]) < self.width and not n_values:
             return True
-        # A name does not come again in its column, but a category does.
+        recurs = self._recurrences(r)
+        if not n_values:
+            return sum(recurs) <= 0.75 * len(recurs) if recurs else if_unsure
+        if recurs:
+            return not any(recurs)
+        numbers = self._numbers([self.cells[r], *below])
+        return _counts_up(numbers) or _stands_out(numbers)
+
+    def _recurrences(self, r: int) -> list[bool]:
+        """A name does not come again in its column, but a category does."""
+        row, below = self.cells[r], [row for row in self.cells[r + 1 :] if any(row)]
         recurs = []
         for c in set(self.used) - set(self.measured):
             column = [other[c] for other in below]
             if row[c] not in MISSING and (row[c] in column or 4 * len(set(column)) <= len(column)):
                 recurs.append(row[c] in column)
-        if not n_values:
-            return sum(recurs) <= 0.75 * len(recurs)
-        if recurs:
-            return not any(recurs)
-        numbers = self._numbers([row, *below])
-        return _counts_up(numbers) or _stands_out(numbers)
+        return recurs
 
-    def is_units(self, r: int) -> bool:
+    def may_be_years(self, r: int) -> bool:
+        """Whether a row's only numbers are years, above columns that hold other numbers."""
+        columns = [c for c in self.of_numbers if self.cells[r][c]]
+        below = [row[c] for row in self.cells[r + 1 :] for c in columns if row[c]]
+        are_years = columns and all(_YEAR.fullmatch(self.cells[r][c]) for c in columns)
+        n_years = sum(bool(_YEAR.fullmatch(cell)) for cell in below)
+        return bool(are_years) and 2 * n_years < len(below) and not any(self._recurrences(r))
+
+    def is_heading(self, r: int) -> bool:
+        """Whether a row below the header holds units, questions or codes, and so is no data."""
         n_values, n_texts = self._kinds(r)
-        is_alone = n_texts == 1 == sum(map(bool, self.cells[r]))
-        return not n_values and (n_texts > 1 or is_alone) and len(self.rows[r]) == self.width
+        if n_values or len(self.rows[r]) != self.width or self.cells[r] == self.cells[r - 1]:
+            return False
+        recurs = self._recurrences(r)
+        if any(recurs) and (n_texts < 2 or all(recurs)):
+            return False
+        if not self.measured:
+            return len(recurs) > 2 and len(self.rows) > 20
+        return n_texts > 1 or (
+            n_texts == 1 and (bool(recurs) or sum(map(bool, self.cells[r])) == 1)
+        )
 
     def is_sparse_data(self, r: int) -> bool:
         return len(self.rows[r]) == self.width and self._kinds(r)[0] > 0 == self._kinds(r)[1]
@@ -133,9 +219,22 @@ class _Sample:
 
     def _kinds(self, r: int) -> tuple[int, int]:
         """How many values, and how many texts, a row has in the measured columns."""
-        known = _known([self.cells[r][c] for c in self.measured])
-        n_values = sum(map(_is_value, known))
+        row = self.cells[r]
+        known = [c for c in self.measured if self._is_known(row[c])]
+        n_values = sum(
+            is_number(row[c]) or _is_bound(row[c]) or (c not in self.of_numbers and is_date(row[c]))
+            for c in known
+        )
         return n_values, len(known) - n_values
+
+    def _is_known(self, cell: str) -> bool:
+        return not is_no_answer(cell) and cell not in self.markers.declared
+
+    def _is_mostly(self, is_kind: Callable[[str], bool], column: Row) -> bool:
+        known = list(itertools.islice(filter(self._is_known, column), _EDGE))
+        return sum(is_kind(cell) or _is_bound(cell) for cell in known) > 0.6 * len(known) and any(
+            map(is_kind, known)
+        )
 
     def _numbers(self, rows: Sequence[Row]) -> np.ndarray:
         columns = self.measured[:_EDGE]
@@ -161,36 +260,30 @@ def _stands_out(numbers: np.ndarray) -> bool:
     return bool(rises and len(below) > 3 and is_far.mean() > 0.5)
 
 
-def _known(cells: Row) -> list[str]:
-    return [cell for cell in cells if cell not in MISSING and cell not in MISSING_AMONG_NUMBERS]
-
-
-def _is_value(cell: str) -> bool:
+def is_value(cell: str) -> bool:
     return is_number(cell) or is_date(cell)
 
 
-def _is_measured(column: Row) -> bool:
-    known = _known(column)[:_EDGE]
-    return sum(map(_is_value, known)) > 0.6 * len(known)
+def _is_bound(cell: str) -> bool:
+    return is_number(cell.lstrip("<>=≤≥ ").removesuffix("+"))
 
 
-def name_columns(
-    table: pd.DataFrame, header: Row | None, remarks: Remarks
-) -> tuple[pd.DataFrame, dict[str, int]]:
-    """Name the columns and drop those that are none. Also gives each name's place in the file."""
+def name_columns(table: pd.DataFrame, header: Row | None, remarks: Remarks) -> Named:
+    """Name the columns, and drop those that are none."""
     given = [""] * table.shape[1] if header is None else [clean(name) for name in header]
     given = ["" if _UNNAMED.fullmatch(name) else name for name in given]
     unnamed = np.flatnonzero([not name for name in given])
     suspects = unnamed[table.iloc[0].isna().to_numpy()[unnamed]] if len(unnamed) else ()
     empty = {place for place in suspects if table.iloc[:, place].isna().all()}
     places = [place for place in range(len(given)) if place not in empty]
-    if header is not None and not given[places[0]] and _labels_rows(table.iloc[:, places[0]]):
-        remarks.assumed.append("left out the unnamed first column, which labels the rows")
-        places = places[1:]
-    names = [given[place] or str(number) for number, place in enumerate(places, start=1)]
-    names = unique_names(names, remarks)
+    first = places[0]
+    has_labels = header is not None and not given[first] and _labels_rows(table.iloc[:, first])
+    names = [given[place] or str(n) for n, place in enumerate(places[has_labels:], start=1)]
+    if not names:
+        raise refusal("The file has row labels, but no values. Check the export that made it.")
+    names = [ROW_LABELS] * has_labels + unique_names(names, remarks)
     table = table if len(places) == table.shape[1] else table.iloc[:, places]
-    return table.set_axis(names, axis=1), dict(zip(names, places, strict=True))
+    return Named(table.set_axis(names, axis=1), dict(zip(names, places, strict=True)))
 
 
 def _labels_rows(column: pd.Series) -> bool:
@@ -198,25 +291,6 @@ def _labels_rows(column: pd.Series) -> bool:
     if column.dtype.kind not in "iuf":
         return bool(column.dtype.kind == "O" and column.is_unique)
     return bool((column % 1 == 0).all() and (column.is_unique or column.diff().eq(1).mean() > 0.8))
-
-
-def unique_names(names: list[str], remarks: Remarks) -> list[str]:
-    if pd.Index(names, object).is_unique:
-        return names
-    taken, seen, unique, renamed = set(names), Counter[str](), [], []
-    for name in names:
-        new = name
-        while seen[name] and new in taken:
-            new = f"{name}.{seen[name]}"
-            seen[name] += new in taken
-        if new != name:
-            renamed.append(f"{name!r} as {new!r}")
-        seen[name] += 1
-        taken.add(new)
-        unique.append(new)
-    if renamed:
-        remarks.doubts.append(f"Repeated column names were kept apart: {listing(renamed)}.")
-    return unique
 
 
 def drop_empty_rows(table: pd.DataFrame) -> pd.DataFrame:

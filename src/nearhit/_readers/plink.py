@@ -1,27 +1,27 @@
 """`read_plink`: genotypes with their phenotype."""
 
 import os
-from collections.abc import Sequence
-from pathlib import Path
-from typing import Literal
+from typing import Literal, cast
 
 import numpy as np
 import pandas as pd
 
-from nearhit._data.genotypes import Genotypes, require_few_calls
-from nearhit._readers.bed import File, fileset, read_calls, read_people
-from nearhit._readers.phenotypes import as_phenotype, read_phenotypes
-from nearhit._readers.reading import CompactReading, Reading, Remarks, Settings, whole_if_possible
-from nearhit._readers.source import parse_size
-from nearhit._readers.table import in_python
-from nearhit._utils.messages import listing, warn
+from nearhit._data.genotypes import Genotypes
+from nearhit._readers.bed import check_start, fileset, read_genotypes
+from nearhit._readers.reading import whole_if_possible
+from nearhit._readers.remarks import Remarks
+from nearhit._readers.settings import Settings, Values, parse_na
+from nearhit._readers.source import Source
+from nearhit._readers.table import read
+from nearhit._utils.messages import warn
 
 
 def read_plink(
-    file: File,
+    file: str | os.PathLike[str],
     *,
-    phenotype: File | Literal[False] | None = None,
+    phenotype: str | os.PathLike[str] | Literal[False] | None = None,
     target: str | None = None,
+    na: Values | None = None,
     additive: bool = False,
 ) -> tuple[Genotypes, pd.Series | None]:
     """Read a PLINK `.bed` with its `.bim` and `.fam`, at two bits a call.
@@ -37,6 +37,8 @@ def read_plink(
         in the `.fam`. False keeps everyone, and gives None for y.
     target : str, optional
         A column of the phenotype file. The default is the first after the IDs.
+    na : value or collection of values, optional
+        More phenotypes that are missing. With "none" among them, 0 and -9 are not.
     additive : bool, default=False
         Count a call as the number 0, 1 or 2, and not as a category.
 
@@ -46,25 +48,42 @@ def read_plink(
         People × variants, for any scorer. `X.variants` and `X.people` describe them.
     y : pandas.Series or None
         The phenotype. In case-control data, 1 is a control and 2 a case.
+
+    See Also
+    --------
+    read_table : Read any other format, PLINK's `.raw` included.
+
+    Examples
+    --------
+    >>> import bed_reader, nearhit, tempfile
+    >>> calls, people = [[0, 2], [1, 2], [2, 0]], {"pheno": ["1", "1", "2"]}
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     bed_reader.to_bed(f"{folder}/study.bed", calls, people)
+    ...     X, y = nearhit.read_plink(f"{folder}/study")
+    >>> X
+    <Genotypes of 3 people × 2 variants, nominal>
+    >>> y.tolist()
+    [1, 1, 2]
     """
     _check_arguments(phenotype, target, additive)
-    paths, remarks = fileset(file), Remarks()
+    paths, remarks, y = fileset(file), Remarks(), None
     if phenotype is False:
-        X, y = read_calls(paths, read_people(paths), additive, remarks), None
+        X = read_genotypes(paths, additive, remarks).genotypes
     else:
-        try:
-            settings = Settings(parse_size("2GB"))
-            X, y = _read(paths, phenotype, target, additive, settings, remarks)
-        except ValueError as error:
-            raise ValueError(in_python(str(error))) from None
+        check_start(paths.bed)
+        settings = Settings(phenotype=phenotype, target=target, additive=additive, na=parse_na(na))
+        reading = read(Source(paths.bed, settings), settings, remarks)
+        y = reading.table[reading.target]
+        remarks.raise_refusal()
+        assert reading.packed is not None
+        X = cast(Genotypes, reading.packed.columns)
         if n_unknown := int(y.isna().sum()):
-            remarks.doubts.append(
-                f"Left out {n_unknown:,} of {len(y):,} people, with no phenotype."
-            )
-            X, y = X[y.notna().to_numpy()], y.dropna().reset_index(drop=True)
-        y = whole_if_possible(y)
-    for doubt in remarks.doubts:
-        warn(in_python(doubt))
+            remarks.warn(f"Left out {n_unknown:,} of {len(y):,} people, with no phenotype.")
+            X = X[y.notna().to_numpy()]
+        y = y.dropna().reset_index(drop=True)
+        y = y.astype(np.float64) if reading.task else whole_if_possible(y)
+    for warning in remarks.warnings:
+        warn(warning)
     return X, y
 
 
@@ -80,63 +99,3 @@ def _check_arguments(phenotype: object, target: object, additive: object) -> Non
         raise ValueError(f"target is {target!r}. Give a column's name, such as 'PHENO1'.")
     if not isinstance(additive, bool | np.bool_):
         raise ValueError(f"additive is {additive!r}. Give True or False.")
-
-
-def read_fileset(
-    file: File, phenotype: File | None, target: str | None, additive: bool, settings: Settings
-) -> tuple[CompactReading, Remarks]:
-    """For the command line, which takes the phenotype as the last column."""
-    remarks = Remarks()
-    X, y = _read(fileset(file), phenotype, target, additive, settings, remarks)
-    if y.name in X.columns:
-        raise ValueError(f"A variant and the phenotype are both named {y.name!r}. Rename one.")
-
-    def narrow(names: Sequence[str]) -> Reading:
-        variants = [name for name in names if name != y.name]
-        require_few_calls(len(X), len(variants), "Writing a table")
-        table = pd.DataFrame(np.asarray(X[:, X.columns.get_indexer(variants)]), columns=variants)
-        table = pd.concat([X.people, table, y], axis=1)
-
-        def verbatim(chosen: Sequence[str]) -> pd.DataFrame:
-            cells = table[list(chosen)].astype(object)
-            return cells.map(_as_written)
-
-        return Reading(table, verbatim, sep=" ", genotypes=variants, people=X.people)
-
-    return CompactReading(X, [*X.columns, str(y.name)], narrow, X.people), remarks
-
-
-def _as_written(cell: object) -> str:
-    return "NA" if pd.isna(cell) else str(cell).removesuffix(".0" * isinstance(cell, float))
-
-
-def _read(
-    paths: list[Path],
-    phenotype: File | None,
-    target: str | None,
-    additive: bool,
-    settings: Settings,
-    remarks: Remarks,
-) -> tuple[Genotypes, pd.Series]:
-    people = read_people(paths)
-    table, source = people[["PHENOTYPE"]], paths[2]
-    if phenotype is not None:
-        table, source = read_phenotypes(phenotype, people, settings, remarks), Path(phenotype)
-    names = table.columns.tolist()
-    wanted = names[0] if target is None else target
-    found = [n for n in names if n == wanted] or [
-        n for n in names if n.casefold() == wanted.casefold()
-    ]
-    if not found:
-        raise ValueError(
-            f"--target names {target!r}, but {source} has {listing([*map(repr, names)], 8)}."
-            + " Give others in a --phenotype file." * (phenotype is None)
-        )
-    if target is None and len(names) > 1:
-        remarks.doubts.append(
-            f"Of {len(names)} phenotypes, {wanted!r} was taken. Name one with --target."
-        )
-    y = as_phenotype(table[found[0]], remarks)
-    if y.isna().all():
-        raise ValueError(f"No one has a phenotype in {source}. Give them in a --phenotype file.")
-    return read_calls(paths, people, additive, remarks), y

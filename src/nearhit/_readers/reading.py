@@ -1,92 +1,111 @@
 """What every reader takes and gives."""
 
-from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
+import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from nearhit._data.compact import CompactColumns
+from nearhit._readers.remarks import Remarks
+from nearhit._readers.settings import Settings
+from nearhit._readers.source import Source
+
+Columns = Callable[[Sequence[str]], pd.DataFrame]
 
 
-@dataclass(frozen=True)
-class Settings:
-    """What the user has said about a file. None leaves it to the reader."""
+class Packed(NamedTuple):
+    """Columns that are too many for a data frame.
 
-    max_bytes: int
-    sep: str | None = None
-    encoding: str | None = None
-    decimal: str | None = None
-    header: bool | None = None
-    sheet: str | int | None = None
-    date_order: str | None = None
-    as_text: Collection[str] = ()  # columns whose text is not to be read as numbers or dates
+    unpack   gives a few of them in full
+    dates    those that hold seconds since 1970
+    """
 
-    def keeps_as_text(self, name: str) -> bool:
-        return any(name.casefold() == kept.casefold() for kept in self.as_text)
-
-
-@dataclass
-class Remarks:
-    """Kept until the table is read, so that a refusal comes alone."""
-
-    assumed: list[str] = field(default_factory=list)
-    doubts: list[str] = field(default_factory=list)
+    columns: CompactColumns
+    unpack: Columns
+    dates: Sequence[str] = ()
 
 
 @dataclass
 class Reading:
     """A table, and what is needed to write some of it again as it was.
 
-    table       labelled by each row's line in the file, or by its number
-    verbatim    gives the named columns, for the same labels, with cells as the file has them
-    row_word    what a row's label counts, for messages
-    settled     columns of text that need no second look
-    genotypes   columns of numbers that the format makes nominal
-    people      PLINK's leading columns, which are no features
-    is_sparse   whether the file left out its zeros
+    table        the columns that are held in full, labelled by each row's line or number
+    verbatim     gives the named columns, for the same labels, with cells as the file has them
+    packed       the columns that come before those of the table, in a sparse file or a genome
+    row_word     what a row's label counts, for messages
+    has_labels   whether `verbatim` also has `ROW_LABELS`
+    has_types    whether the format declares them, so that text is meant as text
+    plain_text   columns of text that need no second look
+    genotypes    columns of numbers that the format makes nominal
+    ids          columns that name the rows and are no features, such as PLINK's first five
+    target       the column to explain, where the file itself says which
+    task         what the file says of that column
+    is_sparse    whether the file left out its zeros
     """
 
     table: pd.DataFrame
-    verbatim: Callable[[Sequence[str]], pd.DataFrame]
+    verbatim: Columns
     row_word: str = "row"
     has_header: bool = True
     decimal: str = "."
     sep: str | None = None
     encoding: str = "utf-8"
-    settled: Collection[str] = ()
+    packed: Packed | None = None
+    has_labels: bool = False
+    has_types: bool = False
+    plain_text: Collection[str] = ()
     genotypes: list[str] = field(default_factory=list)
-    people: pd.DataFrame | None = None
+    ids: pd.DataFrame | None = None
+    target: str | None = None
+    task: str | None = None
     is_sparse: bool = False
 
+    @property
+    def names(self) -> list[str]:
+        packed = [] if self.packed is None else self.packed.columns.columns.tolist()
+        return [*packed, *self.table.columns]
 
-@dataclass
-class CompactReading:
-    """A file whose columns are too many for a data frame.
+    def in_full(self, names: Sequence[str]) -> "Reading":
+        """A reading whose table has these columns."""
+        if self.packed is None:
+            return self
+        unpacked = [name for name in names if name not in self.table]
+        table = pd.concat([self.packed.unpack(unpacked), self.table], axis=1)
+        return replace(self, table=table, packed=None, genotypes=unpacked * (not self.is_sparse))
 
-    X        the columns that can be features
-    names    all columns
-    narrow   gives a few of them in full
-    dates    the columns of X that hold seconds since 1970
-    """
+    def features(self, rows: np.ndarray, names: list[str]) -> pd.DataFrame | CompactColumns:
+        """The named columns, for the rows under a mask, in the form that they are held in."""
+        if self.packed is None:
+            return self.table[names] if rows.all() else self.table.loc[rows, names]
+        columns = self.packed.columns
+        return columns[rows, columns.columns.get_indexer(names)]
 
-    X: CompactColumns
-    names: list[str]
-    narrow: Callable[[Sequence[str]], Reading]
-    people: pd.DataFrame | None = None
-    dates: Sequence[str] = ()
+    def place(self, row: int) -> str:
+        return f"{self.row_word} {self.table.index[row]}"
+
+
+class Reader(NamedTuple):
+    matches: Callable[[Source], bool]
+    read: Callable[[Source, Settings, Remarks], Reading]
+
+
+def replace_columns(table: pd.DataFrame, columns: Mapping[str, ArrayLike]) -> pd.DataFrame:
+    """All at once: one by one takes quadratic time on a wide table."""
+    if not columns:
+        return table
+    parts = [table.drop(columns=list(columns)), pd.DataFrame(columns, index=table.index)]
+    return pd.concat(parts, axis=1)[table.columns]
+
+
+def text_columns(table: pd.DataFrame) -> list[str]:
+    kinds = zip(table.columns.tolist(), table.dtypes.tolist(), strict=True)
+    return [name for name, dtype in kinds if dtype.kind == "O" and dtype.name != "category"]
 
 
 def whole_if_possible(target: pd.Series) -> pd.Series:
     """Whole numbers again, where missing values or a workbook made floats of them."""
     is_whole = target.dtype.kind == "f" and (target % 1 == 0).all() and target.abs().max() < 2**53
     return target.astype("int64") if is_whole else target
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
-def quoted(text: object, most: int = 40) -> str:
-    """A cell or a line, short enough for a message."""
-    text = str(text)
-    return repr(text if len(text) <= most else text[: most - 3] + "...")

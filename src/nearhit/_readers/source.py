@@ -8,37 +8,61 @@ import os
 import re
 import sys
 import zlib
+from collections.abc import Callable
+from functools import cached_property
 from pathlib import Path
-from typing import IO, Any
+from typing import IO
 
-WORKBOOK_STARTS, PARQUET_START = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"), b"PAR1"
-_UNITS = {"": 1, "k": 10**3, "m": 10**6, "g": 10**9, "t": 10**12}
+from nearhit._readers.remarks import refusal
+from nearhit._readers.settings import SIZE_UNITS, Settings
+from nearhit._readers.text import Text, decode
+from nearhit._utils.messages import Option
+
+File = str | os.PathLike[str] | IO[bytes] | IO[str]
+
 _CHUNK = 2**17
 _HELD_UNMEASURED = 2**26
-_PACKINGS: dict[bytes, Any] = {
+_PACKINGS: dict[bytes, Callable[[IO[bytes]], io.BufferedIOBase]] = {
     rb"\x1f\x8b": gzip.open,
     rb"BZh\d1AY&SY": bz2.open,
     rb"\xfd7zXZ\x00": lzma.open,
 }
 
 
-def parse_size(size: int | str) -> int:
-    match = re.fullmatch(r"(\d+(?:\.\d+)?) *([kmgt]?)b?", str(size).strip().lower())
-    if not match or not float(match[1]):
-        raise ValueError(f"--max-size is {size!r}. Give a size such as 500MB or 8GB.")
-    return int(float(match[1]) * _UNITS[match[2]])
+class Source:
+    """A file, which is read and decoded once, when a reader first asks."""
+
+    def __init__(self, file: File, settings: Settings) -> None:
+        self._file, self._settings = file, settings
+        is_named = isinstance(file, str | os.PathLike) and str(file) != "-"
+        self.path = Path(os.fspath(file)).expanduser() if is_named else None  # type: ignore[arg-type]
+
+    @cached_property
+    def data(self) -> bytes:
+        return _read_bytes(self._file, self._settings.max_bytes)
+
+    @cached_property
+    def text(self) -> Text:
+        text = decode(self.data, self._settings.encoding)
+        return text._replace(utf8=self.data) if text.utf8 == self.data else text  # hold one copy
+
+    def lines(self) -> IO[str]:
+        """The text, split at line ends of any kind, which are kept."""
+        return io.TextIOWrapper(io.BytesIO(self.text.utf8), "utf-8", newline="")
 
 
 def check_size(size: int, limit: int, what: str = "The file") -> None:
     if size > limit:
-        unit = max((u for u in _UNITS if _UNITS[u] <= limit), key=_UNITS.__getitem__, default="")
-        raise ValueError(
-            f"{what} is over the size limit of {limit / _UNITS[unit]:g} {unit.upper()}B. "
-            "If you have the memory, raise it with --max-size."
+        unit = max((u for u in SIZE_UNITS if SIZE_UNITS[u] <= limit), key=SIZE_UNITS.__getitem__)
+        raise refusal(
+            f"{what} is over the size limit of {limit / SIZE_UNITS[unit]:g} {unit.upper()}B. "
+            "If you have the memory, raise it with ",
+            Option("max_size"),
+            ".",
         )
 
 
-def read_bytes(source: str | os.PathLike[str] | IO[Any], limit: int) -> bytes:
+def _read_bytes(source: File, limit: int) -> bytes:
     if not isinstance(source, str | os.PathLike):
         data = _drain(source, limit)
     elif str(source) == "-":
@@ -64,7 +88,7 @@ def damaged(kind: str) -> ValueError:
     return ValueError(f"The {kind} file is truncated or damaged. Save or download it again.")
 
 
-def _unpack(stream: IO[bytes], limit: int) -> bytes:
+def _unpack(stream: io.BufferedIOBase, limit: int) -> bytes:
     """Measure a large file before holding it, so that a refusal is quick and takes no memory."""
     head = stream.read(min(_HELD_UNMEASURED, limit + 1))
     check_size(size := len(head), limit, "Unpacked, the file")
@@ -76,7 +100,7 @@ def _unpack(stream: IO[bytes], limit: int) -> bytes:
     return stream.read(size)
 
 
-def _drain(stream: IO[Any], limit: int) -> bytes:
+def _drain(stream: IO[bytes] | IO[str], limit: int) -> bytes:
     data = io.BytesIO()
     while chunk := stream.read(_CHUNK):
         data.write(chunk.encode() if isinstance(chunk, str) else chunk)

@@ -1,20 +1,42 @@
 """The rows of a sparse ARFF file, kept as the entries that they list."""
 
+import itertools
 from array import array
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
 from nearhit._data.sparse import SparseColumns
-from nearhit._readers.arff import ArffFile, Attribute, as_reading, cells_of, column_of, entries_of
-from nearhit._readers.reading import CompactReading, Reading, Settings
-from nearhit._readers.source import check_size
+from nearhit._readers.arff import (
+    ArffFile,
+    Attribute,
+    as_reading,
+    cells_of,
+    column_of,
+    entries_of,
+    is_arff,
+    tokenize,
+)
+from nearhit._readers.reading import Packed, Reading
+from nearhit._readers.remarks import Remarks
+from nearhit._readers.settings import Settings
+from nearhit._readers.source import Source, check_size
 
 
-def read_sparse_arff(file: ArffFile, settings: Settings) -> CompactReading:
+def is_sparse_arff(source: Source) -> bool:
+    """Weka writes every row in one form, so the first few tell."""
+    if not is_arff(source):
+        return False
+    below = itertools.dropwhile(lambda line: line.lstrip()[:5].lower() != "@data", source.lines())
+    starts = [tokens[0] for _, tokens in itertools.islice(tokenize(below), 1, 101)]
+    return set(starts) == {"{"}
+
+
+def read_sparse_arff(source: Source, settings: Settings, remarks: Remarks) -> Reading:
+    settings.rule_out("sparse ARFF", "na", "numeric")
+    file = ArffFile(source, "sparse ARFF", settings, remarks)
     attributes, spellings = file.attributes, {"": 0}
     numbers, starts, places, found = [], [0], array("i"), array("i")
     for number, row in file.rows():
@@ -23,7 +45,7 @@ def read_sparse_arff(file: ArffFile, settings: Settings) -> CompactReading:
         found.extend(spellings.setdefault(token, len(spellings)) for token in entries.values())
         numbers.append(number)
         starts.append(len(places))
-    names, tokens = pd.Index(file.names(), object), np.array(list(spellings), object)
+    names, tokens = pd.Index(file.names, object), np.array(list(spellings), object)
     written = sparse.csr_array(
         (found, places, starts), (len(numbers), len(names)), np.int32
     ).tocsc()
@@ -31,20 +53,20 @@ def read_sparse_arff(file: ArffFile, settings: Settings) -> CompactReading:
     def tokens_of(column: int) -> list[str]:
         return tokens[written[:, [column]].toarray()[:, 0]].tolist()
 
-    def narrow(chosen: Sequence[str]) -> Reading:
+    def in_full(chosen: Sequence[str]) -> Reading:
         check_size(8 * len(numbers) * len(chosen), settings.max_bytes, "Written in full, the table")
         columns = names.get_indexer(chosen)
         kinds = [attributes[column] for column in columns]
-        reading = as_reading(chosen, kinds, map(tokens_of, columns), numbers)
-        reading.is_sparse = True
-        return reading
+        return as_reading(chosen, kinds, map(tokens_of, columns), numbers)
 
     # Numbers and categories are read once for each spelling, and strings and dates by column.
     values, owners = np.zeros(written.nnz), np.arange(len(names)).repeat(np.diff(written.indptr))
-    sorts: dict[Any, int] = {}
+    sorts: dict[tuple[str, ...], int] = {}
     sort_of = np.array([sorts.setdefault((a.kind, *a.details), len(sorts)) for a in attributes])
     by_sort = pd.Series(owners).groupby(sort_of[owners]).indices
-    categories: list[Any] = [a.details if a.kind == "nominal" else None for a in attributes]
+    categories: list[Sequence[str] | None] = [
+        a.details if a.kind == "nominal" else None for a in attributes
+    ]
     for entries in by_sort.values():
         attribute = attributes[owners[entries[0]]]
         if attribute.kind in ("numeric", "nominal"):
@@ -54,21 +76,29 @@ def read_sparse_arff(file: ArffFile, settings: Settings) -> CompactReading:
                 values[entries] = _as_numbers(column_of(attribute, cells, [0] * len(cells)))[which]
             except ValueError:  # find the line and the attribute
                 for column in np.unique(owners[firsts]):
-                    narrow([names[column]])
+                    in_full([names[column]])
                 raise
     dates = [column for column, attribute in enumerate(attributes) if attribute.kind == "date"]
     for column, attribute in enumerate(attributes):
         if attribute.kind in ("string", "date"):
             here = slice(written.indptr[column], written.indptr[column + 1])
-            typed = _in_full(attribute, tokens_of(column), numbers)
+            typed = _whole_column(attribute, tokens_of(column), numbers)
             values[here] = _as_numbers(typed)[written.indices[here]]
             categories[column] = getattr(typed, "categories", None)
     matrix = sparse.csc_array((values, written.indices, written.indptr), written.shape).tocsr()
     X = SparseColumns(matrix, names, categories)
-    return CompactReading(X, names.tolist(), narrow, dates=names[dates].tolist())
+    return Reading(
+        pd.DataFrame(index=numbers),
+        lambda chosen: in_full(chosen).verbatim(chosen),
+        row_word="line",
+        packed=Packed(X, lambda chosen: in_full(chosen).table, names[dates].tolist()),
+        is_sparse=True,
+    )
 
 
-def _in_full(attribute: Attribute, tokens: list[str], numbers: list[int]) -> Any:
+def _whole_column(
+    attribute: Attribute, tokens: list[str], numbers: list[int]
+) -> np.ndarray | pd.Categorical:
     """A column of dates, or of strings as categories that start with the one that is left out."""
     *cells, omitted = cells_of(attribute, [*tokens, ""])
     if attribute.kind == "date":
@@ -76,29 +106,10 @@ def _in_full(attribute: Attribute, tokens: list[str], numbers: list[int]) -> Any
     return pd.Categorical(cells, [*dict.fromkeys(c for c in [omitted, *cells] if c is not None)])
 
 
-def _as_numbers(column: Any) -> np.ndarray:
+def _as_numbers(column: np.ndarray | pd.Categorical) -> np.ndarray:
     """Numbers, codes or seconds since 1970, with NaN for a missing value."""
     if isinstance(column, pd.Categorical):
         return np.where(column.codes < 0, np.nan, column.codes)
     if column.dtype.kind == "M":
         return (column - np.datetime64(0, "s")) / np.timedelta64(1, "s")
     return column
-
-
-def as_sparse_frame(reading: CompactReading) -> pd.DataFrame:
-    """Sparse columns, whose fill value is what the file leaves out. Dates are held in full."""
-    X = reading.X
-    assert isinstance(X, SparseColumns)
-    matrix, columns = X.matrix.tocsc(), {}
-    for column, (name, labels) in enumerate(zip(reading.names, X.categories, strict=True)):
-        here, cells = slice(*matrix.indptr[column : column + 2]), np.zeros(len(X))
-        cells[matrix.indices[here]] = matrix.data[here]
-        dtype = pd.SparseDtype(np.float64, 0.0)
-        if labels is not None:
-            cells = np.array([*labels, np.nan], object)[np.nan_to_num(cells, nan=-1).astype(int)]
-            dtype = pd.SparseDtype(object, next(iter(labels), ""))
-        columns[name] = pd.arrays.SparseArray(cells, dtype=dtype)
-    if reading.dates:
-        dates = reading.narrow(reading.dates).table
-        columns |= {name: dates[name].to_numpy() for name in reading.dates}
-    return pd.DataFrame(columns, copy=False)

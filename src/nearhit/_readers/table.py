@@ -1,42 +1,23 @@
-"""`read_table`: choose the reader by a file's content, and finish the table."""
+"""`read_table`, and the way from a file to a reading that it shares with the commands."""
 
 import os
-import re
 import sys
-from collections.abc import Collection
-from dataclasses import replace
-from typing import IO, Any, Literal
+from collections.abc import Collection, Mapping
+from typing import Literal
 
 import numpy as np
 import pandas as pd
 
-from nearhit._readers.arff import ArffFile, is_arff, read_arff
-from nearhit._readers.cells import replace_columns, type_columns
-from nearhit._readers.delimited import SEPARATORS, read_delimited
-from nearhit._readers.excel import read_excel
-from nearhit._readers.genetics import BED_START, recognize_genotypes
-from nearhit._readers.layout import drop_empty_rows
-from nearhit._readers.parquet import read_parquet
-from nearhit._readers.reading import CompactReading, Reading, Remarks, Settings
-from nearhit._readers.source import PARQUET_START, WORKBOOK_STARTS, parse_size, read_bytes
-from nearhit._readers.sparse_arff import as_sparse_frame, read_sparse_arff
-from nearhit._readers.text import as_utf8
-from nearhit._readers.totals import find_totals
+from nearhit._data.sparse import SparseColumns
+from nearhit._readers.bed import is_fileset
+from nearhit._readers.formats import read_source
+from nearhit._readers.names import find_name, find_names
+from nearhit._readers.phenotypes import join_phenotype
+from nearhit._readers.reading import Packed, Reading, replace_columns
+from nearhit._readers.remarks import Remarks, refusal
+from nearhit._readers.settings import Settings, Values, as_texts, checked, parse_na, parse_size
+from nearhit._readers.source import File, Source
 from nearhit._utils.messages import warn
-
-File = str | os.PathLike[str] | IO[Any]
-
-_FLAGS_IN_PYTHON = {
-    "--no-header": "header=False",
-    "--header": "header=True",
-    "--date-order dmy or mdy": "date_order='dmy' or 'mdy'",
-    "--decimal point or comma": "decimal='.' or ','",
-    "--max-size": "`max_size`",
-    **{
-        f"--{name}": f"`{name}`"
-        for name in ("sep", "encoding", "sheet", "categorical", "target", "phenotype")
-    },
-}
 
 
 def read_table(
@@ -46,20 +27,32 @@ def read_table(
     encoding: str | None = None,
     decimal: str | None = None,
     header: bool | None = None,
+    header_rows: int | None = None,
+    skip: int | None = None,
+    skip_footer: int | None = None,
     sheet: str | int | None = None,
+    transpose: bool = False,
     date_order: Literal["dmy", "mdy"] | None = None,
+    na: Values | Mapping[str, Values] | None = None,
+    numeric: Collection[str] = (),
     categorical: Collection[str] = (),
+    phenotype: str | os.PathLike[str] | None = None,
+    target: str | None = None,
+    ignore_weights: bool = False,
     max_size: int | str = "2GB",
     verbose: bool = False,
 ) -> pd.DataFrame:
-    """Read delimited text, Excel, Parquet, ARFF, GAMETES or PLINK `.raw`, with no cleaning first.
+    """Read a table from text, Excel, Parquet and other formats, with no cleaning first.
 
-    The content decides the format, not the name. Whatever is doubtful gets a `NearhitWarning`.
+    The content decides the format, not the name. A value that is read otherwise than it is written
+    gets a `NearhitWarning`. A file that can be read in two ways gets a `ValueError`, which names
+    the argument that settles it.
 
     Parameters
     ----------
     file : path, open file, or "-" for standard input
-        It may be compressed with gzip, bzip2 or xz.
+        Delimited text, Excel, Parquet, Feather, ARFF, libsvm, Orange, Stata, SPSS, SAS, GAMETES or
+        PLINK `.raw`. It may be compressed with gzip, bzip2 or xz.
     sep : str, optional
         One character, or "comma", "semicolon", "tab", "pipe" or "space" (runs of spaces and tabs).
     encoding : str, optional
@@ -68,12 +61,31 @@ def read_table(
         The decimal mark.
     header : bool, optional
         Whether the table's first row holds names. Without one, columns are named "1", "2", ...
+    header_rows : int, optional
+        How many rows the header takes. The names come from the first.
+    skip : int, optional
+        How many lines come before the table, blank ones included.
+    skip_footer : int, optional
+        How many lines that aren't blank come after it.
     sheet : str or int, optional
-        An Excel sheet's name, or its number from 1. The default is the first with a table.
+        An Excel sheet's name, or its number from 1. The default is the first visible table.
+    transpose : bool, default=False
+        The file has a row for each feature, named in its first column.
     date_order : {"dmy", "mdy"}, optional
         How to read 01/02/2024, where the column does not show it.
+    na : value, collection of values, or dict of those by column, optional
+        More values that are missing. With "none" among them, the usual ones and codes such as -999
+        are not. `"age=99"` is short for `{"age": 99}`.
+    numeric : collection of str, optional
+        Columns of numbers or dates, in which any other text is missing.
     categorical : collection of str, optional
         Columns to return as categories, whatever they look like.
+    phenotype : path, optional
+        A second table, of IDs and the target. It is joined by ID, and the target comes last.
+    target : str, optional
+        The column to take from `phenotype`. The default is the first beside the IDs.
+    ignore_weights : bool, default=False
+        Count every row once in a file whose rows have weights, which is otherwise refused.
     max_size : int or str, default="2GB"
         The most bytes to accept, before and after unpacking.
     verbose : bool, default=False
@@ -82,101 +94,104 @@ def read_table(
     Returns
     -------
     pandas.DataFrame
-        Numbers, dates, text and categories, ready for any scorer. PLINK's five leading columns
-        are the index, and its phenotype comes last. Sparse ARFF gives sparse columns.
+        Numbers, dates, text and categories, ready for any scorer. The IDs of a PLINK file, or of a
+        table that is transposed or joined, are the index. Sparse files give sparse columns.
+
+    See Also
+    --------
+    read_plink : Read PLINK's binary files.
+
+    Examples
+    --------
+    >>> import io, nearhit
+    >>> text = "Trial 7\\n\\ndose;price;helped\\n0,5;€ 12;no\\n2,25;n/a;yes\\n4,0;€ 1.250;yes\\n"
+    >>> table = nearhit.read_table(io.StringIO(text))
+    >>> table["dose"].tolist(), table["price"].tolist()
+    ([0.5, 2.25, 4.0], [12.0, nan, 1250.0])
     """
-    categorical = [categorical] if isinstance(categorical, str) else list(categorical)
-    try:
-        settings = check_settings(
-            Settings(parse_size(max_size), sep, encoding, decimal, header, sheet, date_order)
-        )
-        reading, remarks = read(file, replace(settings, as_text=categorical))
-    except ValueError as error:
-        raise ValueError(in_python(str(error))) from None
+    if target is not None and phenotype is None:
+        raise refusal("target names a column of a phenotype file. Give phenotype too.")
+    settings = Settings(
+        max_bytes=parse_size(max_size),
+        sep=sep,
+        encoding=encoding,
+        decimal=decimal,
+        header=header,
+        header_rows=header_rows,
+        skip=skip,
+        skip_footer=skip_footer,
+        sheet=sheet,
+        transpose=transpose,
+        date_order=date_order,
+        na=parse_na(na),
+        numeric=as_texts(numeric),
+        categorical=as_texts(categorical),
+        phenotype=phenotype,
+        target=target,
+        ignore_weights=ignore_weights,
+    )
+    source, remarks = Source(file, settings), Remarks()
+    if is_fileset(source):
+        raise refusal("This is a PLINK fileset. Give it to a command, or to nearhit.read_plink.")
+    reading = read(source, settings, remarks)
+    categorical = find_names(settings.categorical, reading.names, "categorical")
+    remarks.raise_refusal()
     for assumption in remarks.assumed if verbose else ():
-        print(f"nearhit: {in_python(assumption)}", file=sys.stderr)
-    for doubt in remarks.doubts:
-        warn(in_python(doubt))
-    table = as_sparse_frame(reading) if isinstance(reading, CompactReading) else reading.table
-    if absent := [name for name in categorical if name not in table.columns]:
-        raise ValueError(f"categorical names {absent[0]!r}, which is no column of the file.")
-    if isinstance(reading, CompactReading):
-        full = reading.narrow(categorical).table
-        return table.assign(**{n: pd.Categorical(full[n]) for n in categorical})
-    calls = pd.CategoricalDtype([0, 1, 2])
-    codes = table[reading.genotypes].to_numpy(np.float32, na_value=np.nan).T
+        print(f"nearhit: {assumption}", file=sys.stderr)
+    for warning in remarks.warnings:
+        warn(warning)
+    return _as_frame(reading, categorical)
+
+
+def read(source: Source, settings: Settings, remarks: Remarks) -> Reading:
+    """The best reading of a file. The caller raises the refusals among the remarks."""
+    settings = checked(settings)
+    phenotypes = None if settings.phenotype is None else Source(settings.phenotype, settings)
+    if phenotypes:
+        _ = phenotypes.data  # a wrong name should not wait for a large file
+    reading = read_source(source, settings, remarks)
+    if phenotypes:
+        join_phenotype(reading, phenotypes, settings, remarks)
+    if settings.numeric or settings.na:
+        names = [*reading.names, *(() if reading.ids is None else reading.ids)]
+        find_names(settings.numeric, names, "numeric")
+        for name in filter(None, settings.na):
+            find_name(name, names, "na")
+    return reading
+
+
+def _as_frame(reading: Reading, categorical: list[str]) -> pd.DataFrame:
+    if reading.packed is not None:
+        table = _as_sparse_frame(reading.packed)
+        in_full = reading.in_full(categorical).table
+        return table.assign(**{name: pd.Categorical(in_full[name]) for name in categorical})
+    table, calls = reading.table, pd.CategoricalDtype([0, 1, 2])
+    counts = table[reading.genotypes].to_numpy(np.float32, na_value=np.nan).T
     nominal = {
-        name: pd.Categorical.from_codes(column, dtype=calls)
-        for name, column in zip(
-            reading.genotypes, np.nan_to_num(codes, nan=-1).astype(np.int8), strict=True
+        name: pd.Categorical.from_codes(codes, dtype=calls)
+        for name, codes in zip(
+            reading.genotypes, np.nan_to_num(counts, nan=-1).astype(np.int8), strict=True
         )
     }
     table = replace_columns(table, nominal | {n: table[n].astype("category") for n in categorical})
-    if reading.people is None:
+    if reading.ids is None:
         return table.reset_index(drop=True)
-    return table.set_axis(pd.MultiIndex.from_frame(reading.people))
+    ids = reading.ids.loc[table.index]
+    return table.set_axis(pd.MultiIndex.from_frame(ids) if ids.shape[1] > 1 else ids.iloc[:, 0])
 
 
-def in_python(message: str) -> str:
-    """Readers word their remedies for the command line."""
-    return re.sub("|".join(_FLAGS_IN_PYTHON), lambda flag: _FLAGS_IN_PYTHON[flag[0]], message)
-
-
-def check_settings(settings: Settings) -> Settings:
-    sep, decimal = settings.sep, settings.decimal
-    if sep is not None:
-        sep = {**SEPARATORS, r"\t": "\t", r"\s+": " "}.get(sep, sep)
-        if len(sep) != 1 or not sep.isascii() or sep in '"\r\n':
-            raise ValueError(f"--sep is {sep!r}. Give one character, or {', '.join(SEPARATORS)}.")
-    if decimal is not None:
-        decimal = {"point": ".", "comma": ","}.get(decimal, decimal)
-        if decimal not in (".", ","):
-            raise ValueError(f"The decimal mark is {decimal!r}. Give --decimal point or comma.")
-    if settings.date_order not in (None, "dmy", "mdy"):
-        raise ValueError(f"The order is {settings.date_order!r}. Give --date-order dmy or mdy.")
-    if settings.header is not None and not isinstance(settings.header, bool):
-        raise ValueError(f"header is {settings.header!r}. Give True, False or None.")
-    return replace(settings, sep=sep, decimal=decimal)
-
-
-def read(file: File, settings: Settings) -> tuple[Reading | CompactReading, Remarks]:
-    data, remarks = read_bytes(file, settings.max_bytes), Remarks()
-    if data.startswith(BED_START):
-        raise ValueError(
-            "This is a PLINK .bed, which needs its .bim and .fam beside it. Give the unpacked "
-            "file's name to a command, or to nearhit.read_plink."
-        )
-    is_workbook = data.startswith(WORKBOOK_STARTS)
-    if settings.sheet is not None and not is_workbook:
-        raise ValueError("The file is no workbook, so it has no sheets. Leave out --sheet.")
-    if is_workbook:
-        reading = _finish(read_excel(data, settings, remarks), settings, remarks)
-    elif data.startswith(PARQUET_START) and b"\0" in data[:4096]:
-        reading = read_parquet(data, settings, remarks)
-        reading.table, doubts = type_columns(reading, settings, declared=True)
-        remarks.doubts += doubts
-    else:
-        data, encoding = as_utf8(data, settings.encoding)
-        if is_arff(data):
-            arff = ArffFile(data, encoding, remarks)
-            if arff.is_sparse:
-                return read_sparse_arff(arff, settings), remarks
-            reading = read_arff(arff, settings)
-        else:
-            reading = _finish(read_delimited(data, encoding, settings, remarks), settings, remarks)
-    if reading.table.empty:
-        raise ValueError("The file has no rows of values. Check the export that made it.")
-    recognize_genotypes(reading, remarks)
-    return reading, remarks
-
-
-def _finish(reading: Reading, settings: Settings, remarks: Remarks) -> Reading:
-    """For formats that declare no types, and that people edit by hand."""
-    typed, doubts = type_columns(reading, settings)
-    n_rows, doubts_of_totals = find_totals(reading.table, typed, reading.row_word)
-    if n_rows < len(typed):  # the total's label was no stray text after all
-        reading.table = reading.table.iloc[:n_rows]
-        typed, doubts = type_columns(reading, settings)
-    remarks.doubts += doubts + doubts_of_totals
-    reading.table = drop_empty_rows(typed)
-    return reading
+def _as_sparse_frame(packed: Packed) -> pd.DataFrame:
+    """Sparse columns, whose fill value is what the file leaves out. Dates are held in full."""
+    X = packed.columns
+    assert isinstance(X, SparseColumns)
+    matrix, columns = X.matrix.tocsc(), {}
+    for column, (name, labels) in enumerate(zip(X.columns, X.categories, strict=True)):
+        here, cells = slice(*matrix.indptr[column : column + 2]), np.zeros(len(X))
+        cells[matrix.indices[here]] = matrix.data[here]
+        dtype = pd.SparseDtype(np.float64, 0.0)
+        if labels is not None:
+            cells = np.array([*labels, np.nan], object)[np.nan_to_num(cells, nan=-1).astype(int)]
+            dtype = pd.SparseDtype(object, next(iter(labels), ""))
+        columns[name] = pd.arrays.SparseArray(cells, dtype=dtype)
+    columns |= {name: dates.to_numpy() for name, dates in packed.unpack(packed.dates).items()}
+    return pd.DataFrame(columns, copy=False)

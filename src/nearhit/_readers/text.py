@@ -1,11 +1,15 @@
-"""Bytes as UTF-8 with plain line ends, which is what the parsers read."""
+"""Bytes as UTF-8, which is what the parsers read."""
 
 import codecs
-from collections import deque
+from typing import NamedTuple
 
 import chardet
 
+from nearhit._readers.remarks import refusal
+from nearhit._utils.messages import Option
+
 _USUAL = {
+    "ascii": "UTF-8",
     "utf-8": "UTF-8",
     "utf-8-sig": "UTF-8 with a BOM",
     "utf-16": "UTF-16",
@@ -13,43 +17,31 @@ _USUAL = {
     "utf-16-be": "UTF-16",
     "cp1252": "Windows-1252",
 }
-_BLOCK = 2**16
-_CONTROLS = bytes([*range(8), *range(14, 27), *range(28, 32)])
+# Other scripts' code pages can be told from Windows-1252, but not surely from each other.
+_OTHERS = ("cp1251", "cp1253", "cp1255", "cp1256", "cp932", "gb18030", "cp949", "big5hkscs")
 
 
-def as_utf8(data: bytes, encoding: str | None) -> tuple[bytes, str]:
-    """The text, and the name of the encoding that it was in."""
-    codec = encoding or _detect(data)
+class Text(NamedTuple):
+    utf8: bytes
+    encoding: str
+
+
+def decode(data: bytes, encoding: str | None) -> Text:
+    candidates = [*_USUAL, *_OTHERS]
+    codec = (
+        encoding
+        or chardet.detect(data, max_bytes=len(data), include_encodings=candidates)["encoding"]
+        or "utf-8"
+    )
     try:
-        is_utf8 = codec is not None and codecs.lookup(codec).name == "utf-8"
-        if is_utf8:  # only checked, and in blocks, which spares a copy of the whole
-            blocks = (data[start : start + _BLOCK] for start in range(0, len(data), _BLOCK))
-            deque(codecs.iterdecode(blocks, "utf-8"), maxlen=0)
-        elif codec:
-            data = data.decode(codec).encode()
+        name, text = encoding or _USUAL.get(codecs.lookup(codec).name), data.decode(codec)
     except LookupError:
-        raise ValueError(f"--encoding {codec} is unknown. Try utf-8 or cp1252.") from None
+        raise refusal(Option("encoding", codec), " is unknown. Try utf-8 or cp1252.") from None
     except UnicodeError:
-        raise ValueError(
-            f"The file is truncated, or not in {codec}. Give another --encoding."
-        ) from None
-    head = data[:4096]
-    if codec is None or len(head.translate(None, _CONTROLS)) < 0.95 * len(head):
-        raise ValueError(
-            "The file is binary, or text in an unusual encoding. "
-            "Give delimited text, Excel, Parquet or ARFF, or name the --encoding."
-        )
-    if b"\r" in data and data.count(b"\r") != data.count(b"\r\n"):
-        data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-    if b"\0" in data:  # padding from fixed-width exports, at which pandas would cut a cell short
-        data = data.replace(b"\0", b"")
-    return data.removeprefix(codecs.BOM_UTF8), encoding or _USUAL[codecs.lookup(codec).name]
-
-
-def _detect(data: bytes) -> str | None:
-    """chardet looks only at a file's start, so start where plain ASCII ends."""
-    for start in range(0, len(data), _BLOCK):
-        if not data[start : start + _BLOCK].isascii() or b"\0" in data[:4]:
-            sample = data[start : start + 4 * _BLOCK]
-            return chardet.detect(sample, include_encodings=_USUAL)["encoding"]
-    return "utf-8"
+        cause = f"The file is binary, truncated, or not in {codec}. Give a table, or another "
+        raise refusal(cause, Option("encoding"), ".") from None
+    if name is None:
+        guess = Option("encoding", codecs.lookup(codec).name)
+        raise refusal("The file is not in UTF-8, UTF-16 or Windows-1252. Try ", guess, ".")
+    # Fixed-width exports pad with NUL, at which pandas would cut a cell short.
+    return Text(text.removeprefix("\ufeff").replace("\0", "").encode(), name)

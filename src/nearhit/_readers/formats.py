@@ -1,0 +1,46 @@
+"""The readers, in the order in which they are asked."""
+
+from nearhit._readers.arff import is_arff, read_arff
+from nearhit._readers.arrow import is_feather, is_parquet, read_feather, read_parquet
+from nearhit._readers.bed import is_fileset, read_fileset
+from nearhit._readers.delimited import read_delimited
+from nearhit._readers.excel import is_workbook, read_workbook
+from nearhit._readers.foreign import is_foreign, refuse_foreign
+from nearhit._readers.genetics import recognize_genotypes
+from nearhit._readers.libsvm import is_libsvm, read_libsvm
+from nearhit._readers.orange import is_orange, read_orange
+from nearhit._readers.reading import Reader, Reading
+from nearhit._readers.remarks import Remarks, refusal
+from nearhit._readers.settings import Settings
+from nearhit._readers.source import Source
+from nearhit._readers.sparse_arff import is_sparse_arff, read_sparse_arff
+from nearhit._readers.statfiles import is_statfile, read_statfile
+from nearhit._utils.messages import Option
+
+# Binary formats come first, since the others decode the file to know it.
+READERS = [
+    Reader(is_fileset, read_fileset),
+    Reader(is_foreign, refuse_foreign),
+    Reader(is_workbook, read_workbook),
+    Reader(is_parquet, read_parquet),
+    Reader(is_feather, read_feather),
+    Reader(is_statfile, read_statfile),
+    Reader(is_sparse_arff, read_sparse_arff),
+    Reader(is_arff, read_arff),
+    Reader(is_libsvm, read_libsvm),
+    Reader(is_orange, read_orange),
+    Reader(lambda source: True, read_delimited),
+]
+
+
+def read_source(source: Source, settings: Settings, remarks: Remarks) -> Reading:
+    reader = next(reader for reader in READERS if reader.matches(source))
+    if settings.sheet is not None and reader.read not in (read_workbook, read_fileset):
+        raise refusal(
+            "The file is no workbook, so it has no sheets. Leave out ", Option("sheet"), "."
+        )
+    reading = reader.read(source, settings, remarks)
+    if not len(reading.table):
+        raise refusal("The file has no rows of values. Check the export that made it.")
+    recognize_genotypes(reading, settings, remarks)
+    return reading
