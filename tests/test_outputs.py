@@ -1,7 +1,10 @@
+import csv
 import datetime
 import gzip
 import sys
+from decimal import Decimal
 
+import numpy as np
 import openpyxl
 import pandas as pd
 import pyarrow as pa
@@ -154,3 +157,91 @@ def test_a_failed_write_leaves_the_old_file_and_nothing_else(tmp_path):
         file.write(b"half")
         raise KeyboardInterrupt
     assert [(each.name, each.read_text()) for each in tmp_path.iterdir()] == [("out.csv", "old")]
+
+
+def test_a_carriage_return_stays_inside_its_cell(capsys, source):
+    source.write_bytes(b'"a\r=1+1",y\n"u\r=2+2",a\n"u\r=2+2",a\nv,b\nv,b\n')
+    written = select(capsys, source, "out.csv", 1)
+    run(capsys, "rank", source, "-o", scored := source.with_name("scores.csv"))
+    for path, n_rows in ((written, 5), (scored, 2)):
+        with path.open(newline="") as file:
+            rows = list(csv.reader(file))
+        assert len(rows) == n_rows and any("a\r=1+1" in row for row in rows)
+    assert read_table(written).equals(read_table(source))
+
+
+def random_column(rng, kind, n_rows):
+    """The values, and their type in Arrow."""
+    whole = rng.integers(-(10**6), 10**6, n_rows).tolist()
+    epoch, zone = datetime.datetime(2000, 1, 1), "Asia/Kolkata"
+    labels = ["it's", 'a "b"', "x,y;z", "two\nlines", "c\rd", "=1+1", "\\n", "{%}", "größe", "a\tb"]
+    return {
+        "float": ((rng.normal(size=n_rows) * 10.0 ** rng.integers(-20, 20, n_rows)).tolist(), None),
+        "integer": (whole, None),
+        "long integer": ([2**60 + n for n in whole], None),
+        "decimal": ([Decimal(n) / 1000 for n in whole], None),
+        "boolean": ([n > 0 for n in whole], None),
+        "text": ([labels[n % len(labels)] for n in whole], None),
+        "date": ([epoch.date() + datetime.timedelta(n // 100) for n in whole], None),
+        "old date": (
+            [datetime.date(1900, 1, 1) + datetime.timedelta(n // 30) for n in whole],
+            None,
+        ),
+        "moment": ([epoch + datetime.timedelta(milliseconds=n * 997) for n in whole], None),
+        "fine moment": ([epoch + datetime.timedelta(microseconds=n * 997) for n in whole], None),
+        "zoned": ([epoch + datetime.timedelta(seconds=n) for n in whole], pa.timestamp("s", zone)),
+        "clock": ([n % 86400 * 10**9 for n in whole], pa.time64("ns")),
+        "duration": ([datetime.timedelta(seconds=abs(n)) for n in whole], None),
+        "signed duration": ([datetime.timedelta(milliseconds=n * 97) for n in whole], None),
+    }[kind]
+
+
+KINDS = ["float", "integer", "long integer", "decimal", "boolean", "text", "date", "old date"]
+KINDS += ["moment", "fine moment", "zoned", "clock", "duration", "signed duration"]
+REFUSED = {("long integer", ".arff"), ("fine moment", ".arff")}
+
+
+def meaning(column):
+    """A column's values, with moments in UTC, durations in seconds, and Booleans as words."""
+    if isinstance(column.dtype, pd.DatetimeTZDtype):
+        column = column.dt.tz_convert(None)
+    if column.dtype.kind == "m":
+        column = column / pd.Timedelta(seconds=1)
+    values = column.astype(object).where(column.notna(), None)
+    return [str(value) if isinstance(value, bool) else value for value in values]
+
+
+@pytest.mark.parametrize("suffix", [".csv", ".tsv.gz", ".xlsx", ".parquet", ".arff"])
+@pytest.mark.parametrize("kind", KINDS)
+def test_what_select_writes_reads_back_equal_or_is_refused(capsys, tmp_path, kind, suffix):
+    rng = np.random.default_rng([KINDS.index(kind), len(suffix)])
+    columns = {}
+    for name, share in (("full", 0), ("partial", 0.3)):
+        values, type = random_column(rng, kind, 16)
+        columns[name] = pa.array([None if rng.random() < share else v for v in values], type)
+    pq.write_table(pa.table(columns | {"y": [*"ab"] * 8}), source := tmp_path / "in.parquet")
+    if (kind, suffix) in REFUSED:
+        last = refusal(capsys, "select", source, "--keep", 2, "-o", tmp_path / f"o{suffix}")[-1]
+        assert "can't hold" in last and list(tmp_path.iterdir()) == [source]
+        return
+    before, after = read_table(source), read_table(select(capsys, source, f"o{suffix}", 2))
+    assert {n: meaning(c) for n, c in after.items()} == {n: meaning(c) for n, c in before.items()}
+
+
+@pytest.mark.parametrize("suffix", [".csv", ".xlsx", ".parquet", ".arff"])
+def test_awkward_text_reads_back_as_it_was_read(capsys, source, suffix):
+    source.write_text(
+        "dose,price,born,lap,y\n<2,US$ 5.50,24/08/56,19:00,yes\n-999,**,01/02/82,25:18,Yes\n"
+        "3.5,US$ 7.25,03/04/06,20:01,no\n4.5,US$ 1.00,,21:30,no\n"
+    )
+    before, after = read_table(source), read_table(select(capsys, source, f"o{suffix}"))
+    assert {n: meaning(c) for n, c in after.items()} == {n: meaning(c) for n, c in before.items()}
+
+
+def test_types_that_text_cannot_declare_are_named(capsys, tmp_path):
+    table = pd.DataFrame(
+        {"ward": pd.Categorical([7, 7, 3, 3]), "area": ["NA", "b"] * 2, "y": [*"aabb"]}
+    )
+    table.to_parquet(tmp_path / "t")
+    err = run(capsys, "select", tmp_path / "t", "--keep", 2).err
+    assert "--categorical ward" in err and "--na area=none" in err

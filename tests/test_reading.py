@@ -8,9 +8,9 @@ import warnings
 import zipfile
 
 import numpy as np
-import openpyxl
 import pandas as pd
 import pytest
+from files import cells, read, workbook
 
 from nearhit import NearhitWarning, ReliefF, read_table
 
@@ -40,30 +40,9 @@ def csv(**options):
     return SAMPLE.to_csv(**{"index": False, "lineterminator": "\n", **options})
 
 
-def read(content, **options):
-    return read_table(
-        io.BytesIO(content.encode() if isinstance(content, str) else content), **options
-    )
-
-
-def cells(table):
-    return table.astype(object).where(table.notna(), None).to_dict("list")
-
-
 def written_by(method, **options):
     buffer = io.BytesIO()
     getattr(SAMPLE, method)(buffer, **options)
-    return buffer.getvalue()
-
-
-def workbook(**sheets):
-    book = openpyxl.Workbook()
-    book.remove(book.active)
-    for name, rows in sheets.items():
-        sheet = book.create_sheet(name)
-        for row in rows:
-            sheet.append(row)
-    book.save(buffer := io.BytesIO())
     return buffer.getvalue()
 
 

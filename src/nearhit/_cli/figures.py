@@ -4,11 +4,15 @@ import io
 import warnings
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, cast
 
 from nearhit._cli.messages import tell
 from nearhit._cli.outputs import whole_file
 from nearhit._utils.extras import require
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
 
 _FORMATS = ("png", "svg", "pdf", "jpg", "jpeg")
 
@@ -23,19 +27,18 @@ def start_plotting() -> None:
     require("matplotlib", extra="plot", purpose="Plotting").use("agg")
 
 
-def save_plot(draw: Callable[[], Any], path: Path) -> None:
+def save_plot(draw: "Callable[[], Axes]", path: Path) -> None:
     image = plot_bytes(draw, path.suffix[1:].lower())
     with whole_file(path) as file:
         file.write(image)
 
 
-def plot_bytes(draw: Callable[[], Any], format: str) -> bytes:
-    """`draw` returns the axes."""
+def plot_bytes(draw: "Callable[[], Axes]", format: str) -> bytes:
     from nearhit.plot._canvas import pyplot
 
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", UserWarning)
-        figure, image = draw().figure, io.BytesIO()
+        figure, image = cast("Figure", draw().figure), io.BytesIO()
         try:
             figure.savefig(image, format=format, dpi=150)
         finally:

@@ -32,7 +32,7 @@ def select(
     Parameters
     ----------
     file
-        Delimited text, Excel, Parquet, ARFF, GAMETES, or PLINK .bed or .raw; - is standard input.
+        A table in any format that is read, or a PLINK .bed; - is standard input.
     keep
         How many features to keep.
     threshold
@@ -45,6 +45,7 @@ def select(
     """
     from nearhit._cli.tables import check_format, write_columns
     from nearhit._readers.remarks import counted
+    from nearhit._readers.settings import parse_size
     from nearhit._utils.messages import listing
 
     if significance == (keep is not None or threshold is not None):
@@ -66,7 +67,7 @@ def select(
     if not kept:
         raise ValueError("No feature passed, so nothing was written. Use --keep N for the best N.")
     reading = data.in_full([*kept, data.target])
-    write_columns(reading, [*kept, data.target], output)
+    write_columns(reading, [*kept, data.target], output, parse_size(options.max_size))
     n_rows = len(reading.table)
     also = ", those without a target too" if n_rows > len(data.X) else ""
     tell(f"wrote {listing(kept, 10)}, and the target; {counted(n_rows, 'row')}{also}")

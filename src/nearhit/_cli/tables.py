@@ -1,28 +1,25 @@
-"""Write some of the input's columns again, with their values unchanged."""
+"""Write some of the input's columns again, so that they read back as they were read."""
 
-import datetime
 import gzip
 import sys
 from pathlib import Path
-from typing import IO, Any
 
 import pandas as pd
 
 from nearhit._cli.messages import tell
-from nearhit._cli.outputs import as_text_cell, is_formula, print_lines, whole_file
+from nearhit._cli.outputs import as_text_cell, is_formula, print_lines, quote_returns, whole_file
+from nearhit._cli.typed_tables import as_arff, as_parquet, as_workbook, is_nominal
+from nearhit._readers.genetics import has_people
 from nearhit._readers.reading import Reading
-from nearhit._readers.remarks import quoted
-from nearhit._readers.spellings import MISSING
+from nearhit._readers.remarks import Remarks, option_with, quoted
+from nearhit._readers.source import check_size
+from nearhit._readers.spellings import MISSING, as_text, is_number
 from nearhit._utils.extras import require
 from nearhit._utils.messages import listing
 
 _TEXT = ("", ".csv", ".tsv", ".tab", ".txt", ".data", ".dat", ".arff", ".raw")
-_LARGEST_SHEET = (1_048_575, 16_384)
-_LONGEST_CELL = 32_767
-_EXACT_IN_A_FLOAT = 2**53
-_ISO = r"\d{4}-\d\d-\d\d([T ][\d:.]+)?"
-_CODE = r"-?(0\d|\d{16})"  # digits that a number would lose
-_ARFF_ESCAPES = str.maketrans({"\\": "\\\\", "'": "\\'", "\n": "\\n", "\r": "\\r"})
+_WITH_TYPES = {".arff": as_arff, ".parquet": as_parquet, ".xlsx": as_workbook}
+_COPIES_OF_TEXT = 4  # while it is joined and encoded
 
 
 def check_format(path: Path | None) -> None:
@@ -42,31 +39,56 @@ def _suffix(path: Path | None) -> str:
     return Path(path.name.lower().removesuffix(".gz")).suffix if path else ""
 
 
-def write_columns(reading: Reading, names: list[str], path: Path | None) -> None:
+def write_columns(reading: Reading, names: list[str], path: Path | None, max_bytes: int) -> None:
     """The target is the last of the `names`."""
     suffix = _suffix(path)
-    if suffix == ".raw" and reading.ids is not None and names[-1] == reading.table.columns[-1]:
+    if suffix != ".parquet":
+        size = sum(_repeated_text(reading.table[name]) for name in names)
+        check_size(size * _COPIES_OF_TEXT, max_bytes, "With its repeated text, the table")
+    if suffix == ".raw" and has_people(reading) and names[-1] == reading.table.columns[-1]:
+        assert reading.ids is not None
         order = [*reading.ids.columns, names[-1], *names[:-1]]  # the format's own
         cells = reading.verbatim(order).rename(columns={names[-1]: "PHENOTYPE"})
     else:
         cells = reading.verbatim(names)
     cells = cells.loc[reading.table.index]
+    if reading.has_types and suffix not in (".parquet", ".arff"):
+        _warn_of_lost_types(reading.table[names])
     if path is None:
         print_lines(_as_text(cells, reading, suffix), escape=sys.stdout.isatty())
         return
+    if suffix in _WITH_TYPES:
+        data = _WITH_TYPES[suffix](cells, reading)
+    else:
+        # Excel reads UTF-8 only after a BOM, and a file that was no plain UTF-8 came from it.
+        is_plain = reading.encoding.lower() in ("utf-8", "utf8")
+        data = _as_text(cells, reading, suffix).encode("utf-8" if is_plain else "utf-8-sig")
     with whole_file(path) as file:
-        if suffix == ".xlsx":
-            _write_excel(_as_values(cells, reading), file)
-        elif suffix == ".parquet":
-            _as_values(cells, reading).apply(_of_one_type).to_parquet(file, index=False)
+        file.write(gzip.compress(data, 6) if path.suffix.lower() == ".gz" else data)
+
+
+def _repeated_text(column: pd.Series) -> int:
+    """Categories hold each text once, however many rows have it."""
+    if column.dtype != "category":
+        return 0
+    return sum(len(str(label)) * count for label, count in column.value_counts().items())
+
+
+def _warn_of_lost_types(table: pd.DataFrame) -> None:
+    """Text and workbooks can't declare that `7` is a category, or that `NA` is a label."""
+    remarks = Remarks()
+    for name, column in table.items():
+        labels = [*map(as_text, column.dropna().unique())] if is_nominal(column) else []
+        if found := next((label for label in labels if label in MISSING), None):
+            start, option = "A label will read back as missing in ", ("na", f"{name}=none")
+        elif found := next(filter(is_number, labels), None):
+            start, option = "Categories may read back as numbers in ", ("categorical", name)
         else:
-            # Excel reads UTF-8 only after a BOM, and a file that was no plain UTF-8 came from it.
-            is_plain = reading.encoding.lower() in ("utf-8", "utf8")
-            if suffix == ".arff":
-                data = _as_arff(_as_values(cells, reading), reading).encode()
-            else:
-                data = _as_text(cells, reading, suffix).encode("utf-8" if is_plain else "utf-8-sig")
-            file.write(gzip.compress(data, 6) if path.suffix.lower() == ".gz" else data)
+            continue
+        remedy = ". Write .parquet, or read this file with ", option_with(*option), "."
+        remarks.warn_of_column(start, name, quoted(found), *remedy)
+    for warning in remarks.warnings:
+        tell(warning, "warning")
 
 
 def _as_text(cells: pd.DataFrame, reading: Reading, suffix: str) -> str:
@@ -90,101 +112,8 @@ def _as_text(cells: pd.DataFrame, reading: Reading, suffix: str) -> str:
             )
             break
     names = header if reading.has_header else False
-    return str(cells.to_csv(sep=sep, header=names, index=False, lineterminator="\n"))
-
-
-def _as_values(cells: pd.DataFrame, reading: Reading) -> pd.DataFrame:
-    """For formats with types: numbers and dates where that loses nothing, and else the text."""
-    columns = {}
-    for name, written in cells.items():
-        typed = reading.table[name]
-        if pd.api.types.infer_dtype(written) != "string":
-            columns[name] = written
-            continue
-        is_missing = typed.isna() & (written.isna() | written.str.strip().isin(MISSING))
-        if typed.dtype.kind == "M":  # only a text file has no better way to hold a date
-            is_plain = reading.row_word == "line" and written[~is_missing].str.fullmatch(_ISO).all()
-        else:
-            is_plain = typed.dtype.kind in "iufb" and not written.str.match(_CODE).any()
-        is_exact = is_plain and typed.isna().equals(is_missing)
-        columns[name] = typed if is_exact else written.mask(is_missing)
-    return pd.DataFrame(columns)
-
-
-def _as_arff(table: pd.DataFrame, reading: Reading) -> str:
-    def quote(text: object) -> str:
-        escaped = str(text).translate(_ARFF_ESCAPES)
-        return f"'{escaped}'"
-
-    lines, columns, omitted = ["@relation selected"], [], []
-    for name, column in table.items():
-        typed, zero = reading.table[name], None
-        if name in reading.genotypes:
-            kind, cells = "{0,1,2}", typed.map("{:.0f}".format).mask(typed.isna())
-        elif column.dtype.kind in "iuf":
-            kind, cells, zero = "numeric", column.map(str, na_action="ignore"), "0.0"
-        elif typed.dtype.kind == "M" and typed.isna().equals(column.isna()):
-            kind = "date \"yyyy-MM-dd'T'HH:mm:ss.SSS\""
-            cells = typed.dt.strftime("%Y-%m-%dT%H:%M:%S.%f").str[:-3]
-        else:
-            labels = typed.cat.categories if typed.dtype == "category" else column.dropna().unique()
-            kind = "{" + ",".join(map(quote, labels)) + "}"
-            cells = column.astype(object).map(quote, na_action="ignore")
-            zero = next(map(quote, labels), None)
-        lines.append(f"@attribute {quote(name)} {kind}")
-        columns.append(cells.astype(object).fillna("?"))
-        omitted.append(zero)
-
-    def as_row(cells: tuple[str, ...]) -> str:
-        if not reading.is_sparse:
-            return ",".join(cells)
-        return "{" + ",".join(f"{i} {c}" for i, c in enumerate(cells) if c != omitted[i]) + "}"
-
-    return "\n".join([*lines, "@data", *map(as_row, zip(*columns, strict=True))]) + "\n"
-
-
-def _of_one_type(column: pd.Series) -> pd.Series:
-    kind = pd.api.types.infer_dtype(column)
-    return column.map(str, na_action="ignore") if kind in ("mixed", "mixed-integer") else column
-
-
-def _write_excel(table: pd.DataFrame, file: IO[bytes]) -> None:
-    import xlsxwriter
-
-    if any(size > most for size, most in zip(table.shape, _LARGEST_SHEET, strict=True)):
-        raise ValueError("The table is too large for an Excel sheet. Write .csv or .parquet.")
-    settings = {"in_memory": True, "remove_timezone": True, "nan_inf_to_errors": True}
-    with xlsxwriter.Workbook(file, settings) as book:
-        sheet = book.add_worksheet()
-        forms = {
-            kind: book.add_format({"num_format": form})
-            for kind, form in (
-                (datetime.datetime, "yyyy-mm-dd hh:mm:ss"),
-                (datetime.date, "yyyy-mm-dd"),
-                (datetime.time, "hh:mm:ss"),
-                (datetime.timedelta, "[h]:mm:ss"),
-            )
-        }
-        for place, (name, column) in enumerate(table.items()):
-            sheet.write_string(0, place, name)
-            for row, (cell, is_missing) in enumerate(
-                zip(column, column.isna(), strict=True), start=1
-            ):
-                if not is_missing:
-                    _write_cell(sheet, (row, place), cell, forms)
-        sheet.autofit()
-
-
-def _write_cell(sheet: Any, place: tuple[int, int], cell: Any, forms: dict[Any, Any]) -> None:
-    if form := next((forms[kind] for kind in forms if isinstance(cell, kind)), None):
-        sheet.write_datetime(*place, cell, form)
-    elif pd.api.types.is_bool(cell):
-        sheet.write_boolean(*place, bool(cell))
-    elif pd.api.types.is_float(cell) or (
-        pd.api.types.is_integer(cell) and abs(cell) < _EXACT_IN_A_FLOAT
-    ):
-        sheet.write_number(*place, cell)
-    elif len(text := str(cell)) <= _LONGEST_CELL:
-        sheet.write_string(*place, text)  # never a formula or a link
-    else:
-        raise ValueError(f"{quoted(text)} is too long for an Excel cell. Write .csv or .parquet.")
+    return quote_returns(
+        lambda quoting: cells.to_csv(
+            sep=sep, header=names, index=False, lineterminator="\n", quoting=quoting
+        )
+    )

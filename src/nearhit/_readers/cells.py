@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection
+from contextlib import suppress
 
 import numpy as np
 import pandas as pd
@@ -19,6 +20,7 @@ from nearhit._readers.spellings import MISSING, UNSAVED_FORMULA, decimal_mark, i
 from nearhit._utils.messages import Option
 
 _WIDE = 1000
+_CELLS_AT_ONCE = 2**21
 _TASTE = 200  # distinct cells that show whether a column is worth parsing
 _FEWEST_MEASUREMENTS = 11  # in text that a format declares as text
 
@@ -29,12 +31,42 @@ def type_columns(reading: Reading, settings: Settings, remarks: Remarks) -> pd.D
     table = with_declarations(table, settings, reading.decimal, remarks)
     kinds = zip(table.columns.tolist(), table.dtypes.tolist(), strict=True)
     names = [name for name, dtype in kinds if dtype.kind in "if" and not typist.is_kept(name)]
+    extremes = _extremes(table, names)
     # PLINK's phenotype has codes of its own.
     guessed = [name for name in names if settings.markers(name).has_usual and name != "PHENOTYPE"]
-    table = replace_columns(table, missing.without_codes(table, guessed, remarks))
-    names = names if table.shape[1] <= _WIDE else []  # a wider table holds measurements
-    days = {name: as_compact_dates(table[name]) for name in names if not settings.is_numeric(name)}
-    return replace_columns(table, {n: found for n, found in days.items() if found is not None})
+    changed = missing.without_codes(table, extremes[extremes.index.isin(guessed)], remarks)
+    if not reading.has_types:
+        long = extremes.index[extremes.abs().between(2**53, 2**64)].unique()
+        changed |= _with_every_digit(table[long].select_dtypes("float"), reading)
+    if table.shape[1] <= _WIDE:  # a wider table holds measurements
+        for name in extremes.index[extremes.between(19e6, 21e6)].unique():
+            days = as_compact_dates(changed.get(name, table[name]))
+            if days is not None and not settings.is_numeric(name):
+                changed[name] = pd.Series(days, table.index)
+    return replace_columns(table, changed)
+
+
+def _extremes(table: pd.DataFrame, names: list[str]) -> pd.Series:
+    """The least and the greatest value of each column, both under its name."""
+    step, parts = max(1, _CELLS_AT_ONCE // len(table)), [pd.Series(dtype=np.float64)]
+    for start in range(0, len(names), step):
+        block = names[start : start + step]
+        values = table[block].to_numpy(np.float64, na_value=np.nan)
+        parts += [pd.Series(extreme.reduce(values), block) for extreme in (np.fmin, np.fmax)]
+    return pd.concat(parts)
+
+
+def _with_every_digit(floats: pd.DataFrame, reading: Reading) -> dict[str, pd.Series]:
+    """Long whole numbers, of which text or a missing value beside them has made floats."""
+    exact = {}
+    written = {} if floats.empty else reading.verbatim(floats.columns.tolist())
+    for name, column in floats.items():
+        cells = written[name].loc[column.dropna().index].astype(str).str.strip()
+        if cells.str.fullmatch(r"-?\d+").all():
+            with suppress(OverflowError, TypeError, ValueError):
+                whole = pd.array([*map(int, cells)], "Int64" if column.min() < 0 else "UInt64")
+                exact[name] = pd.Series(whole, cells.index).reindex(floats.index)
+    return exact
 
 
 def with_declarations(

@@ -78,7 +78,8 @@ def read_cells(source: Source, settings: Settings, remarks: Remarks) -> Reading:
 
     def verbatim(names: Sequence[str]) -> pd.DataFrame:
         columns = [places[name] for name in names]
-        return body.parse(dtype=object, na_filter=False)[columns].set_axis(names, axis=1)
+        cells = body.parse(usecols=columns or [0], dtype=object, na_filter=False)
+        return cells[columns].set_axis(names, axis=1)
 
     calls = _columns_of_calls(rows[first:], body) if width > _WIDE and not settings.na else set()
     return Reading(
@@ -219,7 +220,6 @@ def _misfit(body: _Body, n_names: int) -> ValueError:
 def _fit_header(header: list[str], table: pd.DataFrame, body: _Body) -> list[str]:
     if header[0] == "#" and len(header) > body.width:  # as NumPy writes it, with spaces
         header = header[1:]
-    header = [header[0].removeprefix("# "), *header[1:]]
     if len(header) >= body.width:
         return header[: body.width]
     if len(header) == body.width - 1:

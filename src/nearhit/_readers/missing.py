@@ -1,7 +1,7 @@
 """Missing values that only their column shows: codes such as -999, and NA where it is a label."""
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from functools import cached_property
 
 import numpy as np
@@ -16,7 +16,6 @@ from nearhit._readers.spellings import MISSING, as_number, as_text
 _NINES = [float("9" * n + tail) for n in range(2, 11) for tail in ("", ".9", ".99")]
 _CODES = np.array([-9, -9.9, -9.99, -999.25, *_NINES, *np.negative(_NINES)])
 _FAR = 3  # times the range of the other values
-_CELLS_AT_ONCE = 2**21
 _MOST_COMPARED = 200  # columns that show how the file writes a missing value
 _REGIONS = {"EU", "APAC", "EMEA", "LATAM", "APJ", "ANZ", "MEA"}
 _NO_CODES = re.compile(r"[ACGT]{2}|[AB]{2}|[DI]{2}|NO|ON|OK|UP")  # genotypes, and words
@@ -50,6 +49,7 @@ class Spellings:
         written = self._incomplete.get(name, self._reading.table[name])
         if "NA" not in (spelled := _missing_in(written)):
             return None
+        # A parser takes NA out of text, but a workbook's table still has it.
         others = (
             self._reading.table.items() if column.row_word == "row" else self._incomplete.items()
         )
@@ -79,7 +79,7 @@ class Spellings:
 
 def _missing_in(cells: pd.Series) -> set[str]:
     distinct = cells.unique() if cells.dtype.kind == "O" else ()
-    return {cell.strip() for cell in distinct if isinstance(cell, str)} & MISSING
+    return {"" if pd.isna(cell) else str(cell).strip() for cell in distinct} & MISSING
 
 
 def without_declared(column: pd.Series, markers: Markers, mark: str) -> pd.Series:
@@ -98,10 +98,12 @@ def without_declared(column: pd.Series, markers: Markers, mark: str) -> pd.Serie
     return column.mask(column.isin(declared))
 
 
-def without_codes(table: pd.DataFrame, names: list[str], remarks: Remarks) -> dict[str, pd.Series]:
+def without_codes(
+    table: pd.DataFrame, extremes: pd.Series, remarks: Remarks
+) -> dict[str, pd.Series]:
     """The columns of numbers in which a far, repeated code of nines marks missing values."""
     changed: dict[str, pd.Series] = {}
-    for name, code in _extreme_nines(table, names):
+    for name, code in extremes[extremes.isin(_CODES)].items():
         column = changed.get(name, table[name])
         is_code = (column == code).fillna(False).astype(bool)
         rest, count = column[~is_code].dropna(), int(is_code.sum())
@@ -127,13 +129,3 @@ def without_codes(table: pd.DataFrame, names: list[str], remarks: Remarks) -> di
             option = option_with("na", f"{name}={spelled}")
             remarks.warn_of_column(start, name, detail, remedy, option, ".")
     return changed
-
-
-def _extreme_nines(table: pd.DataFrame, names: list[str]) -> Iterator[tuple[str, float]]:
-    step = max(1, _CELLS_AT_ONCE // len(table))
-    for start in range(0, len(names), step):
-        block = names[start : start + step]
-        values = table[block].to_numpy(np.float64, na_value=np.nan)
-        for extremes in (np.fmin.reduce(values), np.fmax.reduce(values)):
-            for place in np.flatnonzero(np.isin(extremes, _CODES)):
-                yield block[place], float(extremes[place])

@@ -164,7 +164,8 @@ def _choose_target(
         names = {f"PHENO{number}": name for number, name in enumerate(columns, start=1)}
     wanted = settings.target
     if wanted is None:
-        name = min(names, key=lambda each: is_plink and each.upper() in _NO_PHENOTYPES)
+        passed_over = _NO_PHENOTYPES if is_plink else ()
+        name, *_ = sorted(names, key=lambda each: each.upper() in passed_over)
         if len(names) > 1:
             taken = f"Of {len(names)} phenotypes, {name!r} was taken. Name one with "
             remarks.warn(taken, Option("target"), ".")

@@ -7,7 +7,7 @@ import numpy as np
 from nearhit._readers.column import TextColumn
 from nearhit._readers.dates import is_no_date
 from nearhit._readers.remarks import Remarks, option_with
-from nearhit._readers.spellings import MISSING_AMONG_NUMBERS, is_no_answer
+from nearhit._readers.spellings import MISSING, MISSING_AMONG_NUMBERS, is_no_answer
 
 _FEW_CODES = 10  # so few whole numbers are categories beside any label, as in 2, 3, 4, "5more"
 _MOST_CODES = 30  # and so many beside a repeated one, as chromosomes are
@@ -22,7 +22,8 @@ def is_measured(column: TextColumn, values: np.ndarray, is_forced: bool, remarks
     stray = ~parsed & (counts > 0)
     for place in np.flatnonzero(stray).tolist():
         cell = column.cells[place]
-        stray[place] = not (cell in MISSING_AMONG_NUMBERS or (not are_numbers and is_no_date(cell)))
+        is_usual = cell in MISSING or cell in MISSING_AMONG_NUMBERS
+        stray[place] = not (is_usual or (not are_numbers and is_no_date(cell)))
     if not parsed.any() or not stray.any():
         return bool(parsed.any())
     labels = stray.copy()

@@ -1,8 +1,18 @@
 """Refuse a job that can't fit, before it starts."""
 
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
 from nearhit._utils.messages import Message, Option, Wording
 
 _ALWAYS_FITS = 2**28  # spares small jobs the look
+_OWN_GROUPS, _GROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
+# For versions 2 and 1 of Linux's control groups: the limit, the use, and the cache within that.
+_GROUP_FILES = {
+    "": ("memory.max", "memory.current", "inactive_file"),
+    "memory": ("memory.limit_in_bytes", "memory.usage_in_bytes", "total_inactive_file"),
+}
 
 
 class TooLargeError(MemoryError):
@@ -12,7 +22,24 @@ class TooLargeError(MemoryError):
 def free_bytes() -> int:
     import psutil
 
-    return int(psutil.virtual_memory().available)
+    return min([int(psutil.virtual_memory().available), *_free_in_groups()])
+
+
+def _free_in_groups() -> Iterator[int]:
+    """What the limits of a container or a batch job leave, which psutil does not see."""
+    lines = []
+    with suppress(OSError):
+        lines = _OWN_GROUPS.read_text().splitlines()
+    for line in lines:
+        _, controller, path = line.split(":", 2)
+        if controller not in _GROUP_FILES:
+            continue
+        own, (limit, use, cache) = Path(path.lstrip("/")), _GROUP_FILES[controller]
+        for folder in (_GROUPS / controller / group for group in (own, *own.parents)):
+            with suppress(OSError, ValueError):  # no such group here, or a limit of "max"
+                free = int((folder / limit).read_text()) - int((folder / use).read_text())
+                counts = dict(map(str.split, (folder / "memory.stat").read_text().splitlines()))
+                yield max(free + int(counts.get(cache, 0)), 0)
 
 
 def fits_in_memory(n_bytes: float) -> bool:

@@ -1,0 +1,94 @@
+"""The commands, and what becomes of their errors."""
+
+import io
+import os
+import shlex
+import signal
+import sys
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import NoReturn
+
+from cyclopts import App, CycloptsError, Parameter
+
+from nearhit import __version__
+from nearhit._cli.compare import compare
+from nearhit._cli.demo import demo
+from nearhit._cli.inspect import inspect
+from nearhit._cli.messages import TRANSCRIPT, show_warning, tell
+from nearhit._cli.outputs import on_signal
+from nearhit._cli.rank import rank
+from nearhit._cli.report import report
+from nearhit._cli.select import select
+from nearhit._utils.memory import TooLargeError
+
+app = App(
+    name="nearhit",
+    help="Score a table's features with Relief, which sees features that only work together.",
+    version=__version__,
+    default_parameter=Parameter(negative=()),
+)
+app.command(inspect)
+app.command(rank)
+app.command(select)
+app.command(report)
+app.command(compare)
+app.command(demo)
+
+
+def run(arguments: list[str] | None) -> None:
+    TRANSCRIPT.command = shlex.join(
+        ["nearhit", *(sys.argv[1:] if arguments is None else arguments)]
+    )
+    TRANSCRIPT.messages.clear()
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        encoding = None if sys.stdout.isatty() else "utf-8"  # a pipe gets what a file would
+        sys.stdout.reconfigure(encoding=encoding, errors="backslashreplace")
+    with warnings.catch_warnings():
+        warnings.filterwarnings("default", category=UserWarning, append=True)
+        warnings.showwarning = show_warning
+        try:
+            with _interrupts_kept():
+                app(arguments, result_action="return_value", exit_on_error=False, print_error=False)
+            sys.stdout.flush()
+        except BrokenPipeError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or exit fails again
+            sys.exit(141)  # as if ended by SIGPIPE, like any other filter
+        except CycloptsError as error:
+            _fail(" ".join(str(error).split()), status=2)
+        except OSError as error:
+            _fail(f"{error.filename}: {error.strerror}." if error.filename else str(error))
+        except (TooLargeError, ValueError, ImportError) as error:
+            _fail(error)
+        except MemoryError:
+            _fail("Out of memory. Give fewer rows or columns, or use a larger machine.")
+
+
+@contextmanager
+def _interrupts_kept() -> Iterator[None]:
+    """A library that is loading or compiling may turn Ctrl-C into another error, or swallow it."""
+    signals, hook = [], sys.unraisablehook
+
+    def interrupt(number: int) -> NoReturn:
+        signals.append(number)
+        raise KeyboardInterrupt
+
+    def leave(swallowed: "sys.UnraisableHookArgs") -> None:
+        if swallowed.exc_type is KeyboardInterrupt:
+            os._exit(130)
+        hook(swallowed)
+
+    sys.unraisablehook = leave
+    try:
+        with on_signal([signal.SIGINT], interrupt):
+            yield
+    finally:
+        sys.unraisablehook = hook
+        if signals:
+            raise KeyboardInterrupt
+
+
+def _fail(message: object, status: int = 1) -> NoReturn:
+    tell(message, "error")
+    sys.exit(status)
