@@ -196,7 +196,6 @@ def test_sas_transport(tmp_path):
     assert cells(read_table(tmp_path / "t")) == cells(table)
 
 
-@pytest.mark.filterwarnings("ignore:Too few rows")
 def test_libsvm_stays_sparse_and_scores_as_its_table(tmp_path, capsys):
     text = "# a note\n+1 1:0.5 3:2\n-1 qid:4 2:1e1\n+1 # empty\n-1 1:3 2:7\n"
     table = read(text)
@@ -209,7 +208,8 @@ def test_libsvm_stays_sparse_and_scores_as_its_table(tmp_path, capsys):
     }
     (tmp_path / "t").write_text(text)
     table.sparse.to_dense().to_parquet(tmp_path / "p")
-    assert scores(capsys, tmp_path / "t") == pytest.approx(scores(capsys, tmp_path / "p"), abs=1e-9)
+    found, expected = (scores(capsys, tmp_path / name, "-k", 1) for name in "tp")
+    assert found == pytest.approx(expected, abs=1e-9)
     assert list(read("1 0:1 1:2\n0 1:3\n")) == ["0", "1", "target"]
     for broken, cause in (
         ("1,2 1:1\n", "one target"),

@@ -137,13 +137,7 @@ def _as_reading(
     import pyarrow as pa
 
     try:
-        # pandas saves its index last. A named one is a column in a CSV, and comes first there.
-        index = [
-            n for n in (schema.pandas_metadata or {}).get("index_columns", []) if n in schema.names
-        ]
-        names = columns.column_names
-        order = sorted(range(len(names)), key=lambda n: names[n] not in index)
-        columns = columns.select([n for n in order if not names[n].startswith("__index_level_")])
+        columns = _with_named_index(columns, schema)
         columns = columns.rename_columns(unique_names(columns.column_names, remarks))
         plain = pa.table([_as_plain(column) for column in columns.columns], columns.column_names)
         table = plain.to_pandas(date_as_object=False)
@@ -165,6 +159,19 @@ def _as_reading(
         return chosen.to_pandas(types_mapper=exact).set_axis(table.index)
 
     return finish_typed(Reading(table, verbatim), format, settings, remarks)
+
+
+def _with_named_index(columns: "pa.Table", schema: "pa.Schema") -> "pa.Table":
+    """pandas saves its index last, or as a range. A named one comes first, as it does in a CSV."""
+    index, names = (schema.pandas_metadata or {}).get("index_columns", []), columns.column_names
+    order = sorted(range(len(names)), key=lambda n: names[n] not in index)
+    columns = columns.select([n for n in order if not names[n].startswith("__index_level_")])
+    for level in index:
+        if isinstance(level, dict) and level["name"] is not None:
+            numbers = np.arange(level["start"], level["stop"], level["step"])
+            if len(numbers) == len(columns):  # or rows were taken out since pandas saved it
+                columns = columns.add_column(0, str(level["name"]), [numbers])
+    return columns
 
 
 def _as_plain(column: "pa.ChunkedArray") -> "pa.ChunkedArray":

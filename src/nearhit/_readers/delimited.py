@@ -43,7 +43,8 @@ def read_cells(source: Source, settings: Settings, remarks: Remarks) -> Reading:
     ends, rows = [0], []  # ends[r] lines come before row r
     for end, row in _records(lines, sep):
         ends.append(end)
-        rows.append(row)
+        is_split_comment = sep == " " and len(row) > 1 and row[0] == "#"
+        rows.append([f"# {row[1]}", *row[2:]] if is_split_comment else row)
     if not any(map(any, rows)) and (settings.skip or settings.skip_footer):
         raise refusal("Nothing is left after ", Option("skip" if n_skipped else "skip_footer"), ".")
     width = layout.usual_width(rows)
@@ -218,8 +219,8 @@ def _misfit(body: _Body, n_names: int) -> ValueError:
 
 
 def _fit_header(header: list[str], table: pd.DataFrame, body: _Body) -> list[str]:
-    if header[0] == "#" and len(header) > body.width:  # as NumPy writes it, with spaces
-        header = header[1:]
+    if body.sep == " ":  # NumPy writes the names as a comment
+        header = [header[0].removeprefix("# "), *header[1:]]
     if len(header) >= body.width:
         return header[: body.width]
     if len(header) == body.width - 1:

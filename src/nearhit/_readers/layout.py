@@ -155,8 +155,7 @@ class _Sample:
         last = next((r for r in reversed(range(self.start)) if any(self.cells[r])), None)
         if last is None or top != self.start:
             return None
-        row = self.rows[last]
-        fits = len(row) - (row[0] == "#") == self.width
+        fits = len(self.rows[last]) == self.width
         return last if fits and not self.is_header(top, if_unsure=False) else None
 
     def is_header(self, r: int, if_unsure: bool = True) -> bool:

@@ -157,8 +157,8 @@ def _choose_target(
     columns = [name for name in other.names if name not in keys.their_names]
     if not columns:
         example = "FID, IID and a phenotype, or start with a header such as: IID height"
-        wanted = example if is_plink else "IDs and a target"
-        raise refusal(f"It has only {counted(len(other.names), 'column')}. Give {wanted}.")
+        needed = example if is_plink else "IDs and a target"
+        raise refusal(f"It has only {counted(len(other.names), 'column')}. Give {needed}.")
     names = {name: name for name in columns}
     if not other.has_header:
         names = {f"PHENO{number}": name for number, name in enumerate(columns, start=1)}
