@@ -296,6 +296,10 @@ def test_labels_that_only_sound_like_totals_are_data(saved):
     for label in ("Total", "Average", "total knee", "All"):
         rows = [[*row[:2], label if n % 3 == 0 else "Other"] for n, row in enumerate(ROWS)]
         assert len(read(saved([HEADER, *rows]))) == len(ROWS)
+    films = [
+        [f"Film {year}", year, dose] for year, dose in zip(range(1985, 1997), DOSES, strict=True)
+    ]
+    assert len(read(saved([["film", "year", "y"], *films, ["Total Recall", 1990, 7]]))) == 13
     firms = saved(
         [["firm", "a", "y"], ["BP", 1, "u"], ["Eni", 3, "v"], ["Total", 5, "v"], ["Shell", 6, "u"]]
     )

@@ -60,6 +60,8 @@ def finish_typed(reading: Reading, format: str, settings: Settings, remarks: Rem
 
 def without_footnotes(table: pd.DataFrame, remarks: Remarks) -> pd.DataFrame:
     """Less the closing rows that hold only a remark, in the first cell that has anything."""
+    if table.empty or table.iloc[:, :_TASTE].iloc[-1].count() != 1:  # spares a wide table the rest
+        return table
     end, tail = len(table), table.iloc[-_MOST_FOOTNOTES:]
     head = table.iloc[: min(_TASTE, end // 2)]
     used = np.flatnonzero(head.notna().any())
@@ -90,7 +92,7 @@ def _without_repeated_header(reading: Reading, remarks: Remarks) -> pd.DataFrame
     names = [name for name in text_columns(table.iloc[:, :_TASTE]) if name != ROW_LABELS]
     if not reading.has_header or not names:
         return table
-    rows = table.iloc[np.flatnonzero(table[names[-1]].isin([names[-1], f"{names[-1]} "])), :_TASTE]
+    rows = table.iloc[:, :_TASTE][table[names[-1]].isin([names[-1], f"{names[-1]} "])]
     spelled = rows.map(lambda cell: clean(as_text(cell)))
     repeated = rows.index[(spelled == rows.columns).mean(axis=1) > 0.6]
     if not len(repeated):

@@ -293,7 +293,7 @@ def _labels_rows(column: pd.Series) -> bool:
 
 
 def drop_empty_rows(table: pd.DataFrame) -> pd.DataFrame:
-    if table.empty or not (suspects := table.iloc[:, 0].isna()).any():
+    if table.empty or not (suspects := table.iloc[:, :2].isna().all(axis=1)).any():
         return table
     rows = table[suspects]
     empty = rows.index[rows.isna().all(axis=1)]

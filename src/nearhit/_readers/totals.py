@@ -119,8 +119,10 @@ class _Sums:
                 is_rounded = (cells % 1 != 0) & np.isclose(cells, np.round(mean, 1), rtol=1e-9)
                 is_average = np.isclose(cells, mean, rtol=1e-3, atol=0) | is_rounded
             matches = ((is_sum | (is_average & (count >= _FEWEST_ROWS))) & (cells != 0)).sum()
-            is_sure = matches > 1 or _BARE_SUM.search(label) or _BARE_MEAN.fullmatch(label)
-            if matches and is_sure and 2 * matches >= known.sum():
+            # A film may be called Total Recall, be of an average year, or equal the row above.
+            sums = (is_sum & (cells != 0) & ((count > 1) | is_sum[known].all())).any()
+            is_sure = sums or (is_mean and matches > 1)
+            if matches and (is_sure or _BARE_MEAN.fullmatch(label)) and 2 * matches >= known.sum():
                 return True
         return False
 
