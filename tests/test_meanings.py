@@ -269,6 +269,14 @@ def test_the_last_comment_may_be_the_header(saved):
     assert cells(read("# dose age y\n" + as_text(ROWS, " "))) == CLEAN
 
 
+def test_an_expression_table_and_its_clinical_file(tmp_path):
+    notes = [["#Patient", "Sample", "Stage"], ["#STRING"] * 3, ["#1", 1, 1]]
+    rows = [[f"p{n}", sample, CLEAN["y"][n]] for n, sample in enumerate(SAMPLES)]
+    (path := tmp_path / "c").write_text(as_text([*notes, ["PATIENT", "SAMPLE", "y"], *rows], "\t"))
+    genes = [["Symbol", "Entrez_Gene_Id", *SAMPLES], ["dose", 7, *DOSES], ["age", 9, *AGES]]
+    assert cells(read(as_text(genes, "\t"), transpose=True, phenotype=path, target="y")) == CLEAN
+
+
 def test_skipping_counts_blank_lines_above_but_not_below(saved):
     rows = [
         ["a", "b", "c"],

@@ -262,6 +262,12 @@ def test_every_command(bed, tmp_path, capsys):
     kept = [NAMES.index(name) for name in table.columns[:-1]]
     assert 70 in kept
     assert_array_equal(table.iloc[:, :-1].astype(float), CALLS[:, kept])
+    run(capsys, "select", bed, "--keep", 3, "-o", tmp_path / "best.parquet")
+    assert (
+        nearhit.read_table(tmp_path / "best.parquet")
+        .iloc[:, :-1]
+        .equals(table.iloc[:, :-1].reset_index(drop=True))
+    )
     run(capsys, "report", bed, "--permutations", 19, "-o", tmp_path / "r.html")
     assert 'rs70<td class="number">' in (page := (tmp_path / "r.html").read_text())
     assert "<td>2:7000<" in page and "along the genome" in page

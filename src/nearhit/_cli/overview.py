@@ -3,6 +3,7 @@
 import itertools
 import math
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import TypedDict
 
@@ -66,6 +67,10 @@ def look_at(file: Path, options: Input, most_columns: int) -> Overview:
         roles.nominal.update([roles.target] if task == "classification" else [])
     except ValueError as error:
         remarks.refusals.append(message_of(error))
+    if reading is None and settings.phenotype is not None:  # the table alone may be sound
+        with suppress(ValueError):
+            reading = read(source, replace(settings, phenotype=None, target=None), Remarks())
+            roles = Roles("", reading.names, set(reading.genotypes))
     assumptions, warnings, refusals = (
         [for_command_line(message, as_flag) for message in messages]
         for messages in (remarks.assumed, remarks.warnings, remarks.refusals)

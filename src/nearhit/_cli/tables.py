@@ -54,6 +54,8 @@ def write_columns(reading: Reading, names: list[str], path: Path | None, max_byt
     cells = cells.loc[reading.table.index]
     if reading.has_types and suffix not in (".parquet", ".arff"):
         _warn_of_lost_types(reading.table[names])
+    if set(reading.genotypes).intersection(names) and suffix not in (".parquet", ".arff", ".raw"):
+        tell("to read the genotypes back as categories, give --categorical all")
     if path is None:
         print_lines(_as_text(cells, reading, suffix), escape=sys.stdout.isatty())
         return

@@ -49,6 +49,8 @@ def _values(written: pd.Series, reading: Reading) -> pd.Series:
 def as_parquet(cells: pd.DataFrame, reading: Reading) -> bytes:
     if not reading.has_types:
         cells = pd.DataFrame({name: _values(column, reading) for name, column in cells.items()})
+    genotypes = set(reading.genotypes).intersection(cells.columns)
+    cells = cells.astype(dict.fromkeys(genotypes, pd.CategoricalDtype([0, 1, 2])))
     return bytes(cells.to_parquet(index=False))
 
 

@@ -19,6 +19,7 @@ from nearhit._utils.messages import Option, listing
 
 _MOST_FOOTNOTES = 30
 _FOOTNOTE = re.compile(r"[*#†©]|(sources?|notes?|quelle)\b", re.IGNORECASE)
+_ANNOTATION = re.compile(r".*[ _.]id|entrez.*|chr(om\w*)?|start|end|length", re.IGNORECASE)
 _TASTE = 50
 
 
@@ -111,9 +112,10 @@ def _transposed(reading: Reading, settings: Settings, remarks: Remarks) -> Readi
     ):
         raise refusal(Option("transpose"), " needs the features' names in the first column.")
     if samples and _holds_numbers(table[samples[-1]]):
-        n_notes = next(n for n, name in enumerate(samples) if _holds_numbers(table[name]))
+        are_samples = (_holds_numbers(table[s]) and not _ANNOTATION.fullmatch(s) for s in samples)
+        n_notes = next((n for n, is_sample in enumerate(are_samples) if is_sample), 0)
         if notes := [repr(name) for name in samples[:n_notes]]:
-            remarks.note(f"left out {listing(notes)}, which describes the features")
+            remarks.note(f"left out what describes the features: {listing(notes)}")
         samples = samples[n_notes:]
     labels = ["" if pd.isna(cell) else clean(as_text(cell)) for cell in table[first]]
     names = unique_names([label or str(n) for n, label in enumerate(labels, start=1)], remarks)

@@ -127,7 +127,8 @@ class _Sample:
         filled = [r for r, row in enumerate(self.cells) if any(row)]
         if not filled:
             raise refusal("The file is empty: it has no values. Check the export that made it.")
-        self.start = next((r for r in filled if not is_comment(rows[r][0])), filled[0])
+        plain = (r for r in filled if not rows[r][0].startswith("#"))
+        self.start = next(plain, filled[0]) if is_comment(rows[filled[0]][0]) else filled[0]
         filled = [r for r in filled if r >= self.start]
         body = list(zip(*(self.cells[r] for r in filled[len(filled) // 2 :]), strict=True))
         self.used = [c for c, column in enumerate(body) if any(column)]
