@@ -277,6 +277,11 @@ def test_an_expression_table_and_its_clinical_file(tmp_path):
     assert cells(read(as_text(genes, "\t"), transpose=True, phenotype=path, target="y")) == CLEAN
 
 
+def test_a_header_twice_is_no_table():
+    with pytest.raises(ValueError, match="no rows"):
+        read(as_text([HEADER, HEADER]), header=True, transpose=True)
+
+
 def test_skipping_counts_blank_lines_above_but_not_below(saved):
     rows = [
         ["a", "b", "c"],
@@ -365,6 +370,7 @@ def test_an_ignored_column_need_not_make_sense(tmp_path, capsys):
     ("options", "cause"),
     [
         ({"skip": -1}, "skip is -1"),
+        ({"header_rows": 99}, "Nothing is left"),
         ({"skip": 99}, "Nothing is left"),
         ({"header_rows": 2, "header": False}, "contradict"),
         ({"numeric": "agee"}, "Did you mean 'age'"),

@@ -13,6 +13,7 @@ import pandas as pd
 
 from nearhit._readers import layout
 from nearhit._readers.finishing import finish_untyped, without_footnotes
+from nearhit._readers.names import name_columns
 from nearhit._readers.numbers import find_decimal
 from nearhit._readers.reading import Reading
 from nearhit._readers.remarks import Part, Remarks, counted, quoted, refusal
@@ -75,7 +76,7 @@ def read_cells(source: Source, settings: Settings, remarks: Remarks) -> Reading:
     if table.empty:
         raise refusal("The file has a header but no rows. Check the export that made it.")
     header = None if header_row is None else _fit_header(rows[header_row], table, body)
-    table, places = layout.name_columns(table, header, remarks)
+    table, places = name_columns(table, header, remarks)
 
     def verbatim(names: Sequence[str]) -> pd.DataFrame:
         columns = [places[name] for name in names]

@@ -13,6 +13,7 @@ import pandas as pd
 
 from nearhit._readers import layout
 from nearhit._readers.finishing import finish_untyped, without_footnotes
+from nearhit._readers.names import name_columns
 from nearhit._readers.numbers import find_decimal
 from nearhit._readers.reading import Reading, replace_columns
 from nearhit._readers.remarks import Remarks, refusal
@@ -87,7 +88,7 @@ def read_workbook(source: Source, settings: Settings, remarks: Remarks) -> Readi
             cells[rows, columns] = cells[rows.start, columns.start]
         table = as_table().loc[table.index]
     header = None if header_row is None else texts(sample[[header_row]])[0]
-    table = layout.name_columns(table, header, remarks).table
+    table = name_columns(table, header, remarks).table
     mended = {name: _on_one_scale(column, grid.epoch) for name, column in table.items()}
     table = replace_columns(table, {n: found for n, found in mended.items() if found is not None})
 

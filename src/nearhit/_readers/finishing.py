@@ -26,6 +26,7 @@ _TASTE = 50
 def finish_untyped(reading: Reading, settings: Settings, remarks: Remarks) -> Reading:
     """For formats that declare no types, and that people edit by hand."""
     reading.table = _without_repeated_header(reading, remarks)
+    _require_values(reading.table)
     if settings.transpose:
         reading = _transposed(reading, settings, remarks)
     written = reading.table
@@ -51,12 +52,16 @@ def finish_typed(reading: Reading, format: str, settings: Settings, remarks: Rem
     settings.rule_out(format, *(option for option in LAYOUT_OPTIONS if option != "transpose"))
     remarks.note_format(format)
     reading.has_types = True
-    if reading.table.empty:
-        raise refusal("The file has no rows of values. Check the export that made it.")
+    _require_values(reading.table)
     if settings.transpose:
         reading = _transposed(reading, settings, remarks)
     reading.table = type_columns(reading, settings, remarks)
     return reading
+
+
+def _require_values(table: pd.DataFrame) -> None:
+    if table.empty:
+        raise refusal("The file has no rows of values. Check the export that made it.")
 
 
 def without_footnotes(table: pd.DataFrame, remarks: Remarks) -> pd.DataFrame:
@@ -107,11 +112,12 @@ def _transposed(reading: Reading, settings: Settings, remarks: Remarks) -> Readi
     """The first column gives the names, and the header gives the rows their IDs."""
     table = reading.table
     first, *samples = table.columns.tolist()
+    _require_values(table.iloc[:, 1:])
     if _holds_numbers(table[first]) and (
         table[first].dtype.kind == "f" or not table[first].is_unique
     ):
         raise refusal(Option("transpose"), " needs the features' names in the first column.")
-    if samples and _holds_numbers(table[samples[-1]]):
+    if _holds_numbers(table[samples[-1]]):
         are_samples = (_holds_numbers(table[s]) and not _ANNOTATION.fullmatch(s) for s in samples)
         n_notes = next((n for n, is_sample in enumerate(are_samples) if is_sample), 0)
         if notes := [repr(name) for name in samples[:n_notes]]:

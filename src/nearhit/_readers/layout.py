@@ -1,4 +1,4 @@
-"""Where the table starts among a file's first rows, and what its columns are called."""
+"""Where the table starts among a file's first rows."""
 
 import itertools
 import re
@@ -10,7 +10,6 @@ import numpy as np
 import pandas as pd
 
 from nearhit._readers.dates import is_date
-from nearhit._readers.names import ROW_LABELS, clean, unique_names
 from nearhit._readers.remarks import Remarks, counted, quoted, refusal
 from nearhit._readers.settings import Markers, Settings
 from nearhit._readers.spellings import MISSING, as_number, is_no_answer, is_number
@@ -20,7 +19,6 @@ SAMPLE_ROWS = 200
 _EDGE = 30  # of a wide table, so many columns at each end are judged
 _MOST_TITLE_ROWS = 40
 _YEAR = re.compile(r"(19|20)\d\d")
-_UNNAMED = re.compile(r"Unnamed: \d+")  # pandas' word for no name
 
 Row = Sequence[str]
 
@@ -28,13 +26,6 @@ Row = Sequence[str]
 class Start(NamedTuple):
     header: int | None
     first_data: int
-
-
-class Named(NamedTuple):
-    """A table with names, and the place in the file of each."""
-
-    table: pd.DataFrame
-    places: dict[str, int]
 
 
 def is_comment(line: str) -> bool:
@@ -57,7 +48,7 @@ def find_start(rows: Sequence[Row], settings: Settings, remarks: Remarks) -> Sta
     top = sample.top(settings)
     if header is not False and (commented := sample.commented_header(top)) is not None:
         _note_titles(rows[:commented], remarks)
-        return Start(commented, max(top, commented + (settings.header_rows or 1)))
+        return Start(commented, max(top, _below_header(commented, rows, settings)))
     if header is None:
         header = _has_header(sample, top, settings.transpose, remarks)
     while not header and top and sample.is_sparse_data(top - 1):
@@ -66,7 +57,7 @@ def find_start(rows: Sequence[Row], settings: Settings, remarks: Remarks) -> Sta
     if not header:
         return Start(None, top)
     if settings.header_rows is not None or settings.transpose:  # there, a row of text is a target
-        return Start(top, min(top + (settings.header_rows or 1), len(rows)))
+        return Start(top, _below_header(top, rows, settings))
     first = top + 1
     while first + 1 < len(rows) and first < top + _MOST_TITLE_ROWS and sample.is_heading(first):
         first += 1
@@ -88,6 +79,12 @@ def find_start(rows: Sequence[Row], settings: Settings, remarks: Remarks) -> Sta
                 " if the others are data.",
             )
     return Start(top, first)
+
+
+def _below_header(top: int, rows: Sequence[Row], settings: Settings) -> int:
+    if (first := top + (settings.header_rows or 1)) > len(rows):
+        raise refusal("Nothing is left below ", Option("header_rows", settings.header_rows), ".")
+    return first
 
 
 def _has_header(sample: "_Sample", top: int, is_transposed: bool, remarks: Remarks) -> bool:
@@ -266,31 +263,6 @@ def is_value(cell: str) -> bool:
 
 def _is_bound(cell: str) -> bool:
     return is_number(cell.lstrip("<>=≤≥ ").removesuffix("+"))
-
-
-def name_columns(table: pd.DataFrame, header: Row | None, remarks: Remarks) -> Named:
-    """Name the columns, and drop those that are none."""
-    given = [""] * table.shape[1] if header is None else [clean(name) for name in header]
-    given = ["" if _UNNAMED.fullmatch(name) else name for name in given]
-    unnamed = np.flatnonzero([not name for name in given])
-    suspects = unnamed[table.iloc[0].isna().to_numpy()[unnamed]] if len(unnamed) else ()
-    empty = {place for place in suspects if table.iloc[:, place].isna().all()}
-    places = [place for place in range(len(given)) if place not in empty]
-    first = places[0]
-    has_labels = header is not None and not given[first] and _labels_rows(table.iloc[:, first])
-    names = [given[place] or str(n) for n, place in enumerate(places[has_labels:], start=1)]
-    if not names:
-        raise refusal("The file has row labels, but no values. Check the export that made it.")
-    names = [ROW_LABELS] * has_labels + unique_names(names, remarks)
-    table = table if len(places) == table.shape[1] else table.iloc[:, places]
-    return Named(table.set_axis(names, axis=1), dict(zip(names, places, strict=True)))
-
-
-def _labels_rows(column: pd.Series) -> bool:
-    column = column.dropna().infer_objects()
-    if column.dtype.kind not in "iuf":
-        return bool(column.dtype.kind == "O" and column.is_unique)
-    return bool((column % 1 == 0).all() and (column.is_unique or column.diff().eq(1).mean() > 0.8))
 
 
 def drop_empty_rows(table: pd.DataFrame) -> pd.DataFrame:
