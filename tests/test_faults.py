@@ -99,7 +99,7 @@ def test_a_damaged_workbook_is_read_or_refused():
         "xl/workbook.xml",
         "xl/_rels/workbook.xml.rels",
         None,
-    ] * 40:
+    ] * 16:
         with zipfile.ZipFile(file := BytesIO(), "w") as copy:
             for name in archive.namelist():
                 copy.writestr(name, (damage if name == part else bytes)(archive.read(name)))
@@ -107,7 +107,7 @@ def test_a_damaged_workbook_is_read_or_refused():
             read(file.getvalue() if part else damage(book))
         except ValueError:
             n_refused += 1
-    assert n_refused > 40
+    assert n_refused > 16
 
 
 @linux

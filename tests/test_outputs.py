@@ -1,6 +1,7 @@
 import csv
 import datetime
 import gzip
+import itertools
 import sys
 from decimal import Decimal
 
@@ -198,7 +199,7 @@ def random_column(rng, kind, n_rows):
 
 KINDS = ["float", "integer", "long integer", "decimal", "boolean", "text", "date", "old date"]
 KINDS += ["moment", "fine moment", "zoned", "clock", "duration", "signed duration"]
-REFUSED = {("long integer", ".arff"), ("fine moment", ".arff")}
+REFUSED = [("long integer", ".arff"), ("fine moment", ".arff")]
 
 
 def meaning(column):
@@ -211,21 +212,32 @@ def meaning(column):
     return [str(value) if isinstance(value, bool) else value for value in values]
 
 
+def random_table(path, kinds, seed):
+    """Each kind in full, and with missing values."""
+    rng, columns = np.random.default_rng(seed), {}
+    for kind, share in itertools.product(kinds, (0, 0.3)):
+        values, type = random_column(rng, kind, 24)
+        values = [None if rng.random() < share else value for value in values]
+        columns[f"{kind}, {share} missing"] = pa.array(values, type)
+    pq.write_table(pa.table(columns | {"y": [*"ab"] * 12}), path)
+    return path
+
+
 @pytest.mark.parametrize("suffix", [".csv", ".tsv.gz", ".xlsx", ".parquet", ".arff"])
-@pytest.mark.parametrize("kind", KINDS)
-def test_what_select_writes_reads_back_equal_or_is_refused(capsys, tmp_path, kind, suffix):
-    rng = np.random.default_rng([KINDS.index(kind), len(suffix)])
-    columns = {}
-    for name, share in (("full", 0), ("partial", 0.3)):
-        values, type = random_column(rng, kind, 16)
-        columns[name] = pa.array([None if rng.random() < share else v for v in values], type)
-    pq.write_table(pa.table(columns | {"y": [*"ab"] * 8}), source := tmp_path / "in.parquet")
-    if (kind, suffix) in REFUSED:
-        last = refusal(capsys, "select", source, "--keep", 2, "-o", tmp_path / f"o{suffix}")[-1]
-        assert "can't hold" in last and list(tmp_path.iterdir()) == [source]
-        return
-    before, after = read_table(source), read_table(select(capsys, source, f"o{suffix}", 2))
+@pytest.mark.parametrize("seed", range(2))
+def test_what_select_writes_reads_back_equal(capsys, tmp_path, seed, suffix):
+    kinds = [kind for kind in KINDS if (kind, suffix) not in REFUSED]
+    source = random_table(tmp_path / "in", kinds, seed)
+    before = read_table(source)
+    after = read_table(select(capsys, source, f"o{suffix}", 2 * len(kinds)))
     assert {n: meaning(c) for n, c in after.items()} == {n: meaning(c) for n, c in before.items()}
+
+
+@pytest.mark.parametrize(("kind", "suffix"), REFUSED)
+def test_what_a_format_cannot_hold_is_refused(capsys, tmp_path, kind, suffix):
+    source = random_table(tmp_path / "in", [kind], 0)
+    last = refusal(capsys, "select", source, "--keep", 2, "-o", tmp_path / f"o{suffix}")[-1]
+    assert "can't hold" in last and list(tmp_path.iterdir()) == [source]
 
 
 @pytest.mark.parametrize("suffix", [".csv", ".xlsx", ".parquet", ".arff"])
