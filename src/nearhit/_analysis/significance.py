@@ -139,7 +139,9 @@ class SelectSignificant(Wrapper):
     ) -> tuple[np.ndarray, np.ndarray]:
         """Each feature's own and family-wise p-value, raised where permuting it alone says less."""
         copy_of = problem.adjustments.copy_of
-        distinct = np.flatnonzero(problem.metric.table.storage.varies & (copy_of == np.arange(len(scores))))
+        distinct = np.flatnonzero(
+            problem.metric.table.storage.varies & (copy_of == np.arange(len(scores)))
+        )
         order = distinct[np.lexsort((-scores[distinct], staged.family[distinct]))]
         tried = order[staged.pvalues[order] <= max(self.alpha, _CONFIRMED_BELOW)]
         if problem.wrappers:  # they have narrowed the features among which rows are near

@@ -22,6 +22,7 @@ from nearhit._cli.rank import rank
 from nearhit._cli.report import report
 from nearhit._cli.select import select
 from nearhit._utils.memory import TooLargeError
+from nearhit._utils.messages import NearhitWarning
 
 app = App(
     name="nearhit",
@@ -47,6 +48,7 @@ def run(arguments: list[str] | None) -> None:
         sys.stdout.reconfigure(encoding=encoding, errors="backslashreplace")
     with warnings.catch_warnings():
         warnings.filterwarnings("default", category=UserWarning, append=True)
+        warnings.simplefilter("default", NearhitWarning)
         warnings.showwarning = show_warning
         try:
             with _interrupts_kept():

@@ -35,7 +35,7 @@ def compare(
     Parameters
     ----------
     file
-        Delimited text, Excel, Parquet, ARFF, GAMETES, or PLINK .bed or .raw; - is standard input.
+        A table in any format that is read, or a PLINK .bed; - is standard input.
     folds
         How many folds, both for testing and, within each, for choosing the number of features.
     quick

@@ -1,5 +1,6 @@
 """Notices for the person at the terminal. Results alone go to standard output."""
 
+import shlex
 import sys
 from dataclasses import dataclass, field
 from typing import Literal
@@ -57,5 +58,7 @@ def as_flag(option: Option) -> str:
     if option.value is False:
         return f"--no-{flag}"
     return (
-        f"--{flag}" if option.value is None or option.value is True else f"--{flag} {option.value}"
+        f"--{flag}"
+        if option.value is None or option.value is True
+        else f"--{flag} {shlex.quote(str(option.value))}"
     )

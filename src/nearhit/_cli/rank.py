@@ -37,7 +37,7 @@ def rank(
     Parameters
     ----------
     file
-        Delimited text, Excel, Parquet, ARFF, GAMETES, or PLINK .bed or .raw; - is standard input.
+        A table in any format that is read, or a PLINK .bed; - is standard input.
     top
         Give only the best N. The default is all, but 50 in the table on a terminal.
     format

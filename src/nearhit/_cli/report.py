@@ -32,7 +32,7 @@ def report(
     Parameters
     ----------
     file
-        Delimited text, Excel, Parquet, ARFF, GAMETES, or PLINK .bed or .raw; - is standard input.
+        A table in any format that is read, or a PLINK .bed; - is standard input.
     output
         The page's name.
     """
