@@ -79,7 +79,7 @@ def test_set_output_keeps_dtypes_across_libraries(name):
 def test_masked_text_and_record_arrays():
     masked = np.ma.masked_array(np.nan_to_num(CELLS).astype(int), np.isnan(CELLS))
     numeric, nominal = (reference.relieff(CELLS, Y, [kind] * 9) for kind in (False, True))
-    text = np.ma.masked_array(masked.data.astype(str), masked.mask)
+    text = np.ma.masked_array(np.char.add("v", masked.data.astype(str)), masked.mask)
     records = np.rec.fromarrays(CELLS.T, names=list(MAKERS))
     for X, expected in ((masked, numeric), (text, nominal), (records, numeric)):
         assert_allclose(ReliefF().fit(X, Y).feature_importances_, expected, atol=1e-9)

@@ -47,6 +47,7 @@ class SelectSignificant(Wrapper):
         where a lone feature could not pass otherwise.
     random_state : int, generator or None, default=0
         Seeds the permutations.
+    {verbose}
 
     Attributes
     ----------

@@ -262,5 +262,7 @@ def load(file: Path, options: Input, task: str | None = None) -> Data:
         tell(f"dropped {counted(dropped, 'row')} without a target")
     tell(f"target: {roles.target} ({task}); {counted(len(y), 'row')}")
     X = reading.features(reading.table.index.isin(y.index), roles.features)
-    nominal = [name for name in roles.features if name in roles.nominal]
+    # The reader has judged the columns that it left as text.
+    is_text = {name for name, dtype in reading.table.dtypes.items() if dtype.kind == "O"}
+    nominal = [name for name in roles.features if name in roles.nominal or name in is_text]
     return Data(X, y, roles.target, task, "all" if nominal == roles.features else nominal, reading)

@@ -25,6 +25,7 @@ class Piece(NamedTuple):
     values: np.ndarray
     mask: np.ndarray | None
     is_nominal: bool
+    is_categorical: bool = False  # by its dtype, whatever its values look like
 
 
 class Source(NamedTuple):
@@ -112,6 +113,12 @@ def read_target(y: Any) -> Piece:
     if y is None:
         raise ValueError("Relief requires y to be passed, but the target y is None.")
     refuse_dask(y)
+    if (pandas := sys.modules.get("pandas")) and isinstance(
+        y, pandas.Index | pandas.api.extensions.ExtensionArray
+    ):
+        y = pandas.Series(y)
+    elif (pyarrow := sys.modules.get("pyarrow")) and isinstance(y, pyarrow.Array):
+        y = pyarrow.chunked_array([y])
     if nw.dependencies.is_pandas_series(y):
         y = y.to_frame()
     elif isinstance(series := nw.from_native(y, allow_series=True, pass_through=True), nw.Series):
@@ -122,6 +129,18 @@ def read_target(y: Any) -> Piece:
     if len(y.shape) != 2 or y.shape[1] != 1:
         raise ValueError(f"y must be one column, but has shape {y.shape}. Fit each target alone.")
     return read_features(y).pieces[0]
+
+
+def check_alignment(X: Any, y: Any) -> None:
+    """Rows are paired by position, which pandas' own habit of pairing by label would contradict."""
+    if not (is_pandas(X) and is_pandas(y)):
+        return
+    ours, theirs = X.index, y.index
+    if len(ours) == len(theirs) and not ours.equals(theirs) and set(ours) == set(theirs):
+        raise ValueError(
+            "X and y have the same index labels in different orders. To pair rows by label, give "
+            "y.loc[X.index]; to pair them by position, y.to_numpy()."
+        )
 
 
 def missing_cells(piece: Piece) -> np.ndarray:
@@ -240,7 +259,7 @@ def _pandas_extension_column(feature: int, series: Any) -> Piece:
         if mask.all():
             return _column(feature, np.zeros(len(mask), bool), mask)
         cells = dtype.categories.to_numpy()[series.cat.codes.to_numpy()]
-        return _column(feature, cells, mask, is_nominal=True)
+        return _column(feature, cells, mask, is_nominal=True)._replace(is_categorical=True)
     if isinstance(dtype, pandas.PeriodDtype):
         return _column(feature, series.dt.to_timestamp().to_numpy())
     if isinstance(dtype, pandas.DatetimeTZDtype):
@@ -248,10 +267,14 @@ def _pandas_extension_column(feature: int, series: Any) -> Piece:
     if dtype.kind in "biuf" and hasattr(dtype, "numpy_dtype"):
         plain = dtype.numpy_dtype
         return _column(feature, series.to_numpy(plain, na_value=plain.type(0).item()), mask)
-    is_nominal = isinstance(dtype, pandas.StringDtype)
-    if isinstance(dtype, pandas.ArrowDtype):
-        is_nominal = sys.modules["pyarrow"].types.is_dictionary(dtype.pyarrow_dtype)
-    return _column(feature, series.to_numpy(object), mask, is_nominal)
+    if not isinstance(dtype, pandas.ArrowDtype):
+        return _column(
+            feature, series.to_numpy(object), mask, isinstance(dtype, pandas.StringDtype)
+        )
+    pyarrow = sys.modules["pyarrow"]
+    is_categorical = pyarrow.types.is_dictionary(dtype.pyarrow_dtype)
+    cells = np.fromiter(pyarrow.array(series).to_pylist(), object, len(series))
+    return _column(feature, cells, mask, is_categorical)._replace(is_categorical=is_categorical)
 
 
 def _frame_pieces(frame: Any) -> Iterator[Piece]:
@@ -269,6 +292,8 @@ def _frame_pieces(frame: Any) -> Iterator[Piece]:
             yield _column(feature, series.to_numpy(), mask)
         else:
             cells = np.fromiter(series.to_list(), object, len(series))
-            yield _column(feature, cells, mask, dtype in (nw.String, nw.Categorical, nw.Enum))
+            is_categorical = dtype in (nw.Categorical, nw.Enum)
+            piece = _column(feature, cells, mask, is_categorical or dtype == nw.String)
+            yield piece._replace(is_categorical=is_categorical)
     for features in by_dtype.values():
         yield from _array_pieces(np.array(features), frame[:, features].to_numpy())

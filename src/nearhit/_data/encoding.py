@@ -11,6 +11,7 @@ from nearhit._data.containers import Piece, Source, missing_cells
 from nearhit._data.dense import Dense, read_only
 from nearhit._data.schema import find_features, label, safe_powers
 from nearhit._data.table import Table
+from nearhit._data.text_columns import refuse_measurements
 from nearhit._utils.types import Categorical
 
 _CELLS_IN_CACHE = 2**16
@@ -29,7 +30,8 @@ def encode(
     source: Source, categorical_features: Categorical = "auto", is_mapped: bool = False
 ) -> Table:
     check_size(source)
-    is_nominal = declared_nominal(categorical_features, source)
+    declared = declared_nominal(categorical_features, source)
+    is_nominal = declared.copy()
     for piece in source.pieces:
         if piece.values.dtype.kind == "c":
             raise ValueError(
@@ -46,6 +48,9 @@ def encode(
         features = piece.features
         if piece.is_nominal:
             codes = _encode_nominal(piece, originals)
+            if piece.values.dtype.kind in "OSU" and not piece.is_categorical:
+                for f in features[~declared[features]].tolist():
+                    refuse_measurements(originals[f], source.n_rows, label(source.names, f))
             least, high[features] = _extremes(codes)
             missing[features] = _count(codes, lambda block: block < 0) if least.min() < 0 else 0
             code_parts.append((features, codes))

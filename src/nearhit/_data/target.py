@@ -80,6 +80,11 @@ def check_target(piece: Piece, n_rows: int) -> None:
         raise ValueError(
             f"X has {n_rows} rows but y has {len(piece.values)}. Give one target for each row."
         )
+    if piece.values.dtype.names:
+        raise ValueError(
+            f"y has the fields {piece.values.dtype.names}, as a time to an event has, but a scorer "
+            "takes classes or numbers. Use SelectRelevant, or give one of the fields."
+        )
     if n_missing := int(missing_cells(piece).sum()):
         raise ValueError(
             f"y has {n_missing} missing value(s) (NaN or None). Drop those rows first."

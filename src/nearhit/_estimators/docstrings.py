@@ -78,6 +78,9 @@ standard_errors_ : ndarray of shape (n_features,)
     "estimator": """\
 estimator : scorer or None, default=None
     The method and its scoring options. None is ReliefF for classes and RReliefF for numbers.""",
+    "verbose": """\
+verbose : bool or "auto", default=False
+    Show progress on standard error, as the scorer's own `verbose` does.""",
     "star": """\
 star : bool, default=False
     Also use the far rows, with the opposite sign. That helps pure interactions and hides main

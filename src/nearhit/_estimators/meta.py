@@ -1,7 +1,8 @@
 """Estimators that are built around another scorer."""
 
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 
+from nearhit._core.workers import Verbose
 from nearhit._data.target import infer_task
 from nearhit._estimators.relief import ReliefF, RReliefF
 from nearhit._estimators.scorer import Scorer, ScoringSelector
@@ -21,9 +22,11 @@ def resolve(estimator: object, task: str) -> ScoringSelector:
 
 @dataclass(eq=False, repr=False)
 class Wrapper(ScoringSelector):
-    """`estimator` holds the scoring options, threads and progress among them."""
+    """`estimator` holds the scoring options, threads among them."""
 
     estimator: ScoringSelector | None = None
+    _: KW_ONLY
+    verbose: Verbose = False
 
     def _chain(self, task: str) -> tuple[list[ScoringSelector], Scorer]:
         wrappers, scorer = resolve(self.estimator, task)._chain(task)

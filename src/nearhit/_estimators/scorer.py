@@ -12,6 +12,7 @@ import numpy as np
 
 from nearhit._backends.choice import check_device
 from nearhit._core.workers import Verbose, Workers
+from nearhit._data.containers import check_alignment
 from nearhit._data.preparing import prepare
 from nearhit._data.profile import Profile, profile
 from nearhit._data.table import Table
@@ -33,6 +34,7 @@ Fitted = tuple[np.ndarray, dict[str, object]]  # the scores, and the other fitte
 class ScoringSelector(Selector):
     """A method, or a wrapper around one."""
 
+    verbose: Verbose
     _needs_whole_table = False
 
     @abstractmethod
@@ -55,7 +57,7 @@ class ScoringSelector(Selector):
             Numbers, text, categories, dates and missing values, with no encoding needed. A Dask
             array or data frame is scored on the cluster of the open client.
         y : array-like of shape (n_rows,)
-            The target. Rows are matched by position.
+            The target. Rows are paired by position.
         """
         with _posed_anywhere(self, X, y) as problem:
             self._check_selection(problem.n_features)
@@ -132,10 +134,11 @@ def workers_for(estimator: ScoringSelector, purpose: str) -> Workers:
             "cluster. Leave device out."
         )
     check_device(device)
-    return Workers(options.n_threads(scorer.n_jobs), _verbosity(scorer), device)
+    return Workers(options.n_threads(scorer.n_jobs), _verbosity(estimator), device)
 
 
 def pose_here(estimator: ScoringSelector, X: Features, y: Labels, workers: Workers) -> Problem:
+    check_alignment(X, y)
     table = prepare(X, method_of(estimator).categorical_features)
     return _pose(estimator, workers, table, y, table.n_rows, partial(profile, table))
 
@@ -161,10 +164,11 @@ def _posed_anywhere(estimator: ScoringSelector, X: Features, y: Labels) -> Itera
             "device='cuda' takes no Dask collection: a cluster's workers use their CPUs. "
             "Leave device out, or call .compute() if the data fits here."
         )
+    check_alignment(X, y)
     require("distributed", extra="dask", purpose="Scoring on a cluster")
     from nearhit._cluster.placing import on_cluster
 
-    pose = partial(_pose, estimator, Workers(verbose=_verbosity(scorer)))
+    pose = partial(_pose, estimator, Workers(verbose=_verbosity(estimator)))
     whole = next((type(each).__name__ for each in wrappers if each._needs_whole_table), None)
     with on_cluster(X, y, scorer.categorical_features, pose, whole) as problem:
         yield problem
@@ -191,5 +195,8 @@ def _pose(
     return Problem(table, metric, target, method, adjustments, weights, workers, around)
 
 
-def _verbosity(scorer: Scorer) -> Verbose:
-    return "auto" if scorer.verbose == "auto" else bool(scorer.verbose)
+def _verbosity(estimator: ScoringSelector) -> Verbose:
+    """The most that the estimator, or one within it, asks for."""
+    wrappers, scorer = estimator._chain("classification")
+    given = [each.verbose for each in (*wrappers, scorer) if each.verbose]
+    return "auto" if set(given) == {"auto"} else bool(given)

@@ -11,14 +11,14 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from nearhit._data.compact import CompactColumns
-from nearhit._data.containers import as_array, as_frame, for_scikit_learn, is_pandas
+from nearhit._data.containers import as_array, as_frame, for_scikit_learn, is_pandas, pandas_names
 from nearhit._data.genotypes import Genotypes
 from nearhit._data.sparse import is_sparse
 from nearhit._migration import migrate, stamp
 from nearhit._scoring.problem import Problem
 from nearhit._utils import options
 from nearhit._utils.lazy import is_dask, stand_in
-from nearhit._utils.messages import Option, warn
+from nearhit._utils.messages import Option, listing, warn
 from nearhit._utils.types import Features
 
 _KEPT_BY_DEFAULT = 10
@@ -41,8 +41,29 @@ class Ranking(NamedTuple):
         return cls(scores, order, table.is_nominal, is_excluded)
 
 
+def _other_labels(X: Any) -> list[object] | None:
+    """Those of a pandas table whose columns are not named by text."""
+    return list(X.columns) if is_pandas(X) and pandas_names(X) is None else None
+
+
 class Estimator(BaseEstimator):
     """What selectors and learners share: they need a target, and take text and missing values."""
+
+    _column_labels: list[object] | None = None
+
+    def _note_columns(self, X: Features) -> None:
+        """scikit-learn keeps the columns' names only if they are text."""
+        validate_data(self, for_scikit_learn(X), skip_check_array=True)
+        self._column_labels = _other_labels(X)
+
+    def _check_columns(self, X: Features) -> None:
+        validate_data(self, for_scikit_learn(X), reset=False, skip_check_array=True)
+        fitted, given = self._column_labels, _other_labels(X)
+        if fitted and given and fitted != given and not set(fitted).isdisjoint(given):
+            raise ValueError(
+                f"X has the columns {listing(list(map(repr, given)))}, but in fit it had "
+                f"{listing(list(map(repr, fitted)))}. Give the same columns in the same order."
+            )
 
     def __getstate__(self) -> dict[str, Any]:
         return stamp(super().__getstate__())
@@ -76,7 +97,7 @@ class Selector(SelectorMixin, Estimator):
 
     def _record(self, X: Features, problem: Problem, scores: np.ndarray) -> None:
         """Only a fit that succeeds changes the estimator."""
-        validate_data(self, for_scikit_learn(X), skip_check_array=True)
+        self._note_columns(X)
         self.n_features_in_ = problem.n_features
         self._keep(Ranking.of(problem, scores))
 
@@ -138,7 +159,7 @@ class Selector(SelectorMixin, Estimator):
             )
         width = len(X.dtype.names) if is_records else X.shape[1]
         if not is_records:
-            validate_data(self, for_scikit_learn(X), reset=False, skip_check_array=True)
+            self._check_columns(X)
         if width != self.n_features_in_:
             raise ValueError(f"X has {width} features, but {self.n_features_in_} were fitted.")
         if len(columns) == 0:
@@ -154,6 +175,19 @@ class Selector(SelectorMixin, Estimator):
         if isinstance(X, CompactColumns):
             return self._convert(X[:, columns])
         return self._convert(X.iloc[:, columns] if frame is None else frame[:, columns].to_native())
+
+    def inverse_transform(self, X: Features) -> np.ndarray | sparse.sparray:
+        """Put the selected columns back in their places, with zeros in the others."""
+        if sparse.issparse(X):
+            return super().inverse_transform(X)
+        columns, cells = self.get_support(indices=True), as_array(X, "X")
+        if cells.ndim != 2 or cells.shape[1] != len(columns):
+            raise ValueError(
+                f"X has shape {cells.shape}. Give the {len(columns)} selected columns."
+            )
+        whole = np.zeros((len(cells), self.n_features_in_), cells.dtype)
+        whole[:, columns] = cells
+        return whole
 
     def _convert(self, selected: Any) -> Any:
         """scikit-learn would take a frame to another library through an array of objects."""

@@ -31,6 +31,7 @@ class TuRF(Wrapper):
     step : float or int, default=0.1
         The share or the count of the remaining features that each round drops. Features with
         equal scores stay or go together.
+    {verbose}
 
     Attributes
     ----------
@@ -111,6 +112,7 @@ class VLSRelief(Wrapper):
         feature, and then draws subsets at random.
     random_state : int, generator or None, default=0
         Seeds the subsets.
+    {verbose}
 
     Attributes
     ----------
@@ -201,6 +203,7 @@ class IterativeRelief(Wrapper):
         How far the weights move towards the newest scores, after the first round.
     tol : float, default=1e-4
         Stop when no score moves by this much.
+    {verbose}
 
     Attributes
     ----------

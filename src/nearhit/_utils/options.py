@@ -68,7 +68,10 @@ def non_negative(name: str, values: Any, length: int, each: str) -> np.ndarray:
 def n_threads(n_jobs: Any) -> int:
     if n_jobs is not None and (not is_whole(n_jobs) or n_jobs == 0):
         raise refuse("n_jobs", n_jobs, "a number of threads, or -1 for one on each core")
-    return int(joblib.effective_n_jobs(n_jobs))
+    if n_jobs is None:
+        return int(joblib.effective_n_jobs(None))
+    # joblib would give 1 in a daemonic process, which can start threads but no processes.
+    return int(n_jobs) if n_jobs > 0 else max(1, joblib.cpu_count() + 1 + int(n_jobs))
 
 
 def generator(random_state: Any) -> np.random.Generator:

@@ -7,6 +7,7 @@ Examples
 array([1., 0.])
 """
 
+from nearhit.metrics._importances import nonnegative_scores
 from nearhit.metrics._myopic import gain_ratio, myopic_relieff, neg_split_mse
 from nearhit.metrics._problems import (
     boolean_concept_variation,
@@ -25,6 +26,7 @@ __all__ = [
     "meta_features",
     "myopic_relieff",
     "neg_split_mse",
+    "nonnegative_scores",
     "separability",
     "usability",
 ]

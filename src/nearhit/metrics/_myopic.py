@@ -8,6 +8,7 @@ from collections.abc import Callable
 import numpy as np
 from scipy.special import entr
 
+from nearhit._data.containers import check_alignment
 from nearhit._data.preparing import prepare
 from nearhit._data.target import prepare_target
 from nearhit._utils.types import Categorical, Features, Labels
@@ -61,6 +62,7 @@ def neg_split_mse(
     categorical_features
         As for `RReliefF`.
     """
+    check_alignment(X, y)
     table = prepare(X, categorical_features)
     target = prepare_target(y, table.n_rows, "regression")
     errors = np.empty(table.n_features)
@@ -85,6 +87,7 @@ def _best_partitions(
     score: Callable[[np.ndarray], np.ndarray],
 ) -> np.ndarray:
     """`score` takes counts by partition, part and class."""
+    check_alignment(X, y)
     table = prepare(X, categorical_features)
     target = prepare_target(y, table.n_rows, "classification")
     scores, n_classes = np.zeros(table.n_features), len(target.counts)

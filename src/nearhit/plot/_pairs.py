@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from nearhit._data.containers import check_alignment
 from nearhit._data.preparing import prepare
 from nearhit._data.schema import find_features
 from nearhit._data.table import Table
@@ -81,6 +82,7 @@ def pair(
     matplotlib.axes.Axes
     """
     refuse_dask(X, "pair")
+    check_alignment(X, y)
     table = prepare(X, categorical_features)
     options.choice("task", task, ("auto", "classification", "regression"))
     target = prepare_target(y, table.n_rows, task)
