@@ -8,11 +8,14 @@ from concurrent.futures import CancelledError
 from contextlib import ExitStack, contextmanager
 from importlib import import_module
 from types import ModuleType
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from nearhit._utils.extras import require
 from nearhit._utils.memory import TooLargeError, free_bytes
 from nearhit._utils.version import __version__
+
+if TYPE_CHECKING:
+    from distributed import Client, Future
 
 _SECONDS_TO_CONNECT = 4
 _SECONDS_FOR_A_WORKER = 20
@@ -25,7 +28,7 @@ def _distributed() -> ModuleType:
     return require("distributed", extra="dask", purpose="Scoring on a cluster")
 
 
-def connect(address: str) -> Any:
+def connect(address: str) -> "Client":
     """A client for the command line, which is the open one until it is closed."""
     distributed = _distributed()
     # It would log the tracebacks of failures that get a message here.
@@ -86,7 +89,7 @@ def open_cluster(asked_by: str) -> Iterator["Cluster"]:
 class Cluster:
     """`capacity` is the smallest worker's bytes for data, and `task_capacity` one thread's."""
 
-    def __init__(self, client: Any) -> None:
+    def __init__(self, client: "Client") -> None:
         self.client = client
         try:
             client.wait_for_workers(1, timeout=_SECONDS_FOR_A_WORKER)
@@ -115,7 +118,9 @@ class Cluster:
                     f"Install nearhit {__version__} on every worker and on the scheduler."
                 )
 
-    def submit(self, function: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
+    def submit(
+        self, function: Callable[..., object], *arguments: object, **options: Any
+    ) -> "Future":
         return self.client.submit(function, *arguments, pure=False, **options)
 
     def spread(self, submit: Callable[..., Any], tasks: Iterable[Any]) -> Iterator[Any]:
@@ -145,7 +150,7 @@ class Cluster:
                 future.release()
 
 
-def fold(submit: Callable[..., Any], futures: Sequence[Any]) -> Any:
+def fold(submit: Callable[..., "Future"], futures: Sequence["Future"]) -> "Future":
     """Combine a few futures at a time, in a tree of a fixed shape."""
     while len(futures) > 1:
         futures = [submit(*futures[s : s + _FAN_IN]) for s in range(0, len(futures), _FAN_IN)]

@@ -9,6 +9,7 @@ from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from nearhit._data.dense import Dense
 from nearhit._data.encoding import factorize
@@ -57,7 +58,7 @@ class Columns(NamedTuple):
         )
 
 
-def encode_block(block: Any, categorical_features: Categorical) -> Table:
+def encode_block(block: np.ndarray | pd.DataFrame, categorical_features: Categorical) -> Table:
     if len(block) > 1:
         return prepare(block, categorical_features)
     twice = prepare(getattr(block, "iloc", block)[[0, 0]], categorical_features)

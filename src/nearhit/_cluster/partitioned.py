@@ -5,9 +5,10 @@ from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, NoReturn
+from typing import NoReturn
 
 import numpy as np
+from distributed import Future
 
 from nearhit._cluster import missing, tasks
 from nearhit._cluster.cluster import fold
@@ -111,7 +112,7 @@ class _Pass:
     def map(self, rows: np.ndarray, size: int, workers: Workers) -> Iterator[Part]:
         """Sums in the order of `rows`. Only enough blocks to keep all threads busy are about."""
         n_about = 1 + math.ceil(2 * self.parts.cluster.n_threads / len(self.parts.futures))
-        pending: deque[tuple[np.ndarray, Any, Any]] = deque()
+        pending: deque[tuple[np.ndarray, Future, Future]] = deque()
         done = sent = 0
         with workers.stage("searching", len(rows)) as advance:
             while done < len(rows):
@@ -130,7 +131,7 @@ class _Pass:
                 advance(len(block))
                 yield sums
 
-    def _visit(self, rows: np.ndarray, k: int) -> tuple[Any, Any]:
+    def _visit(self, rows: np.ndarray, k: int) -> tuple[Future, Future]:
         cluster, submit = self.parts.cluster, self.shared.submit
         block = cluster.submit(tasks.Block, rows, self.parts.take(np.unique(rows)), k)
         stops = list(zip(self.parts.edges[:-1].tolist(), self.parts.futures, strict=True))

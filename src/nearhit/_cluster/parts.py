@@ -5,9 +5,9 @@ import zlib
 from dataclasses import replace
 from functools import partial
 from operator import getitem
-from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from nearhit._cluster import columns, missing
 from nearhit._cluster.cluster import Cluster, fold
@@ -48,14 +48,17 @@ def _mark(table: Table) -> tuple[int, int]:
 
 
 def _survey(
-    block: Any, categorical_features: Categorical
+    block: np.ndarray | pd.DataFrame, categorical_features: Categorical
 ) -> tuple[columns.Columns, tuple[int, int]]:
     table = columns.encode_block(block, categorical_features)
     return columns.survey(table), _mark(table)
 
 
 def _conform(
-    block: Any, categorical_features: Categorical, common: columns.Columns, mark: tuple[int, int]
+    block: np.ndarray | pd.DataFrame,
+    categorical_features: Categorical,
+    common: columns.Columns,
+    mark: tuple[int, int],
 ) -> Rows:
     table = columns.encode_block(block, categorical_features)
     if _mark(table) != tuple(mark):

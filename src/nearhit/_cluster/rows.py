@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
+from distributed import Future
 
 from nearhit._cluster.cluster import Cluster
 from nearhit._data.storage import Bounds
@@ -48,10 +48,10 @@ class Parts:
     """Futures of `Rows`, in order. Part i holds the rows from `edges[i]` up to `edges[i + 1]`."""
 
     cluster: Cluster
-    futures: Sequence[Any]
+    futures: Sequence[Future]
     edges: np.ndarray
 
-    def take(self, rows: np.ndarray) -> Any:
+    def take(self, rows: np.ndarray) -> Future:
         """The future of some rows, given in ascending order. Only those leave their workers."""
         pieces, cuts = [], np.searchsorted(rows, self.edges)
         for part in np.flatnonzero(np.diff(cuts)).tolist():

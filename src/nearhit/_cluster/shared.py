@@ -10,6 +10,7 @@ from typing import Any
 import cloudpickle
 import dask
 import numpy as np
+from distributed import Future
 
 from nearhit._cluster.cluster import Cluster
 
@@ -30,7 +31,7 @@ class Parcel:
         self.buffers = [each.copy() if each.ctypes.data % 8 else each for each in self.buffers]
         return pickle.loads(self.head, buffers=self.buffers)
 
-    def send(self, cluster: Cluster, function: Callable[["Parcel"], Any]) -> Any:
+    def send(self, cluster: Cluster, function: Callable[["Parcel"], object]) -> Future:
         """It goes inside the task, so the scheduler can replace a copy that is lost."""
         with dask.config.set({"distributed.admin.large-graph-warning-threshold": 2**62}):
             return cluster.submit(function, self)
@@ -70,7 +71,7 @@ class Shared:
     """The client's handle on a value in the workers. Functions get that value first."""
 
     cluster: Cluster
-    links: list[Any]
+    links: list[Future]
 
     @classmethod
     def send(cls, cluster: Cluster, parcel: Parcel) -> "Shared":
@@ -79,7 +80,7 @@ class Shared:
     def then(self, build: Callable[[Any], Any]) -> "Shared":
         return Shared(self.cluster, [*self.links, Parcel(build).send(self.cluster, _Link)])
 
-    def submit(self, function: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
+    def submit(self, function: Callable[..., Any], *arguments: Any, **options: object) -> Future:
         # Dask learns how long tasks take by their name.
         key = f"{function.__name__.strip('_')}-{uuid.uuid4().hex}"
         return self.cluster.submit(_apply, function, self.links, *arguments, key=key, **options)

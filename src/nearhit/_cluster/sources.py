@@ -4,6 +4,7 @@ import math
 from typing import Any, NamedTuple
 
 import numpy as np
+from distributed import Future
 
 from nearhit._cluster.cluster import Cluster
 from nearhit._data.containers import check_dimensions
@@ -18,7 +19,7 @@ _BYTES_PER_TARGET = 100  # with all that is derived from it
 class Blocks(NamedTuple):
     """Futures, none of them of an empty block."""
 
-    futures: list[Any]
+    futures: list[Future]
     n_rows: int
     n_bytes: int
 

@@ -6,7 +6,8 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from decimal import Decimal
 from numbers import Complex, Integral, Real
-from typing import Any, NamedTuple
+from types import UnionType
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import narwhals.stable.v2 as nw
 import numpy as np
@@ -16,6 +17,9 @@ from nearhit._data.compact import CompactColumns
 from nearhit._data.genotypes import Genotypes, require_few_calls
 from nearhit._data.sparse import is_sparse, refusal
 from nearhit._utils.lazy import refuse_dask
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 class Piece(NamedTuple):
@@ -35,7 +39,7 @@ class Source(NamedTuple):
     pieces: list[Piece]
 
 
-def is_pandas(data: Any) -> bool:
+def is_pandas(data: object) -> bool:
     return nw.dependencies.is_pandas_dataframe(data) or nw.dependencies.is_pandas_series(data)
 
 
@@ -176,7 +180,7 @@ def _column(
     return Piece(np.array([feature]), cells[:, None], mask, is_nominal)
 
 
-def _is_missing(cell: Any) -> bool:
+def _is_missing(cell: object) -> bool:
     if isinstance(cell, str):
         return False
     if isinstance(cell, float | np.generic | Decimal | datetime.date):
@@ -189,10 +193,10 @@ def _narrow_objects(cells: np.ndarray, mask: np.ndarray) -> np.ndarray:
     known: Sequence[Any] = cells[~mask].tolist()
     kinds = set(map(type, known))
 
-    def all_are(kind: Any) -> bool:
+    def all_are(kind: type | UnionType) -> bool:
         return all(issubclass(each, kind) for each in kinds)
 
-    dtype: Any
+    dtype: type | str
     if kinds & {bool, np.bool_}:
         return cells
     if kinds and all_are(datetime.timedelta | np.timedelta64):
@@ -226,7 +230,7 @@ def _in_utc(moment: Any) -> Any:
     return moment.astimezone(datetime.UTC).replace(tzinfo=None)
 
 
-def pandas_names(frame: Any) -> list[str] | None:
+def pandas_names(frame: "pd.DataFrame") -> list[str] | None:
     """scikit-learn would refuse repeated or mixed names too, but only after all the work."""
     names = list(frame.columns)
     if frame.columns.has_duplicates:
@@ -241,7 +245,7 @@ def pandas_names(frame: Any) -> list[str] | None:
     return None if others else names
 
 
-def _pandas_pieces(frame: Any) -> Iterator[Piece]:
+def _pandas_pieces(frame: "pd.DataFrame") -> Iterator[Piece]:
     by_dtype = defaultdict(list)
     for feature, dtype in enumerate(frame.dtypes):
         if isinstance(dtype, np.dtype):
@@ -253,7 +257,7 @@ def _pandas_pieces(frame: Any) -> Iterator[Piece]:
         yield from _array_pieces(np.array(features), block.to_numpy())
 
 
-def _pandas_extension_column(feature: int, series: Any) -> Piece:
+def _pandas_extension_column(feature: int, series: "pd.Series") -> Piece:
     pandas, dtype, mask = sys.modules["pandas"], series.dtype, series.isna().to_numpy(bool)
     if isinstance(dtype, pandas.CategoricalDtype):
         if mask.all():
@@ -277,7 +281,7 @@ def _pandas_extension_column(feature: int, series: Any) -> Piece:
     return _column(feature, cells, mask, is_categorical)._replace(is_categorical=is_categorical)
 
 
-def _frame_pieces(frame: Any) -> Iterator[Piece]:
+def _frame_pieces(frame: nw.DataFrame) -> Iterator[Piece]:
     by_dtype = defaultdict(list)
     nulls = frame.null_count().row(0) if frame.columns else ()
     for feature, (name, dtype) in enumerate(frame.schema.items()):
@@ -288,7 +292,9 @@ def _frame_pieces(frame: Any) -> Iterator[Piece]:
         mask = series.is_null().to_numpy()
         if dtype.is_integer() and dtype != nw.Int128:
             yield _column(feature, series.fill_null(0).to_numpy(), mask)
-        elif dtype in (nw.Date, nw.Duration) or (dtype == nw.Datetime and not dtype.time_zone):
+        elif dtype in (nw.Date, nw.Duration) or (
+            isinstance(dtype, nw.Datetime) and not dtype.time_zone
+        ):
             yield _column(feature, series.to_numpy(), mask)
         else:
             cells = np.fromiter(series.to_list(), object, len(series))

@@ -95,7 +95,7 @@ def _numbers(table: Table, feature: int, cells: np.ndarray, piece: Piece) -> np.
         return (cells.astype(np.float64) - table.origin[place]) / table.unit[place]
 
 
-def _changed_kind(table: Table, feature: int, held: str, example: Any) -> ValueError:
+def _changed_kind(table: Table, feature: int, held: str, example: object) -> ValueError:
     return ValueError(
         f"In training, {table.label(feature)} held {held}, but it now holds {example!r}. "
         "Give it the same type as in training, with None or NaN for a missing value."

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy import sparse
@@ -14,15 +14,19 @@ from nearhit._data.genotypes import Genotypes, encode_genotypes
 from nearhit._data.schema import label
 from nearhit._data.sparse import SparseColumns, encode_matrix, is_sparse_frame
 from nearhit._data.table import Table
+from nearhit._utils.types import Categorical, Features
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
-def prepare(X: Any, categorical_features: Any = "auto") -> Table:
+def prepare(X: Features, categorical_features: Categorical = "auto") -> Table:
     """The user's features as a `Table`."""
     if isinstance(X, Genotypes):
         names = X.columns.tolist()
         is_nominal = _declared(X.shape, names, categorical_features) | (not X.additive)
         return encode_genotypes(X, is_nominal)
-    if sparse.issparse(X):
+    if isinstance(X, sparse.sparray | sparse.spmatrix):
         is_nominal = _declared(X.shape, None, categorical_features) | (X.dtype == bool)
         return encode_matrix(X, None, is_nominal)
     if isinstance(X, SparseColumns):
@@ -35,14 +39,14 @@ def prepare(X: Any, categorical_features: Any = "auto") -> Table:
         return encode(source, categorical_features, is_mapped)
 
 
-def _declared(shape: Sequence[int], names: list[str] | None, option: Any) -> np.ndarray:
+def _declared(shape: Sequence[int], names: list[str] | None, option: Categorical) -> np.ndarray:
     check_dimensions(len(shape))
     source = Source(shape[0], shape[1], names, [])
     check_size(source)
     return declared_nominal(option, source)
 
 
-def _from_columns(X: SparseColumns, option: Any) -> Table:
+def _from_columns(X: SparseColumns, option: Categorical) -> Table:
     names, has_labels = X.columns.tolist(), np.array([each is not None for each in X.categories])
     table = encode_matrix(X.matrix, names, _declared(X.shape, names, option) | has_labels)
     arrays = {id(each): np.array(each, object) for each in X.categories}
@@ -50,7 +54,7 @@ def _from_columns(X: SparseColumns, option: Any) -> Table:
     return replace(table, originals={**table.originals, **labels})
 
 
-def _from_frame(frame: Any, option: Any) -> Table:
+def _from_frame(frame: "pd.DataFrame", option: Categorical) -> Table:
     """A sparse column's fill value becomes 0. The frame's other columns are stored in full."""
     import pandas as pd
 
@@ -93,7 +97,7 @@ def _from_frame(frame: Any, option: Any) -> Table:
     return replace(table, originals=originals, origin=origin[~is_nominal], unit=unit)
 
 
-def _codes_after(fill: Any, cells: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _codes_after(fill: object, cells: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Codes with NaN for a missing value, and their categories, of which `fill` is the first."""
     import pandas as pd
 

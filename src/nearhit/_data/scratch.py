@@ -7,9 +7,9 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import Any
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from nearhit._utils.memory import TooLargeError, require_memory
 
@@ -22,7 +22,7 @@ _WAYS_OUT = (
 _ON_DISK = ContextVar("on_disk", default=False)
 
 
-def is_mapped(array: Any) -> bool:
+def is_mapped(array: object) -> bool:
     """Whether an array is a view of a file."""
     while isinstance(array, np.ndarray):
         array = array.base
@@ -39,7 +39,7 @@ def on_disk(wanted: bool) -> Iterator[None]:
         _ON_DISK.reset(token)
 
 
-def empty(shape: tuple[int, ...], dtype: Any) -> np.ndarray:
+def empty(shape: tuple[int, ...], dtype: DTypeLike) -> np.ndarray:
     size = math.prod(shape) * np.dtype(dtype).itemsize
     if size < SMALLEST_ON_DISK or not _ON_DISK.get():
         require_memory(size, "A working copy of the table", _WAYS_OUT)
@@ -65,7 +65,7 @@ def blocks(values: np.ndarray) -> Iterator[tuple[slice, slice]]:
             yield slice(top, top + height), slice(left, left + width)
 
 
-def row_major(values: np.ndarray, dtype: Any) -> np.ndarray:
+def row_major(values: np.ndarray, dtype: DTypeLike) -> np.ndarray:
     """The array itself if it has that order and type, and else a copy."""
     if values.dtype == dtype and values.flags.c_contiguous and values.flags.aligned:
         return values

@@ -41,14 +41,14 @@ class SparseColumns(CompactColumns):
         return _count_missing(self.matrix)
 
 
-def is_sparse_frame(X: Any) -> bool:
+def is_sparse_frame(X: object) -> bool:
     pandas = sys.modules.get("pandas")
     if pandas is None or not isinstance(X, pandas.DataFrame):
         return False
     return pandas.SparseDtype in set(map(type, X.dtypes.tolist()))
 
 
-def is_sparse(X: Any) -> bool:
+def is_sparse(X: object) -> bool:
     return sparse.issparse(X) or isinstance(X, SparseColumns) or is_sparse_frame(X)
 
 
@@ -137,7 +137,9 @@ def _hash_rows(matrix: sparse.csr_array | sparse.csc_array) -> np.ndarray:
     return hashed @ position_keys(matrix.shape[1])
 
 
-def encode_matrix(matrix: Any, names: Sequence[str] | None, is_nominal: np.ndarray) -> Table:
+def encode_matrix(
+    matrix: sparse.sparray | sparse.spmatrix, names: Sequence[str] | None, is_nominal: np.ndarray
+) -> Table:
     """Entries of one cell add up, as in `toarray`. The given matrix is left as it is."""
     if matrix.dtype.kind == "c":
         raise ValueError("Complex data not supported: X is complex. Give its real part.")

@@ -1,7 +1,5 @@
 """The latest rows of a stream, as they came, so that kinds and ranges may change at any time."""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
 
@@ -24,7 +22,9 @@ def as_cells(source: Source) -> tuple[np.ndarray, np.ndarray]:
     return cells, is_nominal
 
 
-def as_table(cells: np.ndarray, is_nominal: np.ndarray, names: Any) -> Any:
+def as_table(
+    cells: np.ndarray, is_nominal: np.ndarray, names: list[str] | None
+) -> np.ndarray | pd.DataFrame:
     if names is None and not is_nominal.any():
         return cells
     table = pd.DataFrame(cells, columns=names, dtype=cells.dtype)

@@ -5,15 +5,17 @@ that clip(term - dead, 0, cap), and `squared` squares it. A term grows with the 
 differences to a box bound the distance to every row in it.
 """
 
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
+from numba.core.base import BaseContext
+from numba.core.typing import Signature
 from numba.extending import intrinsic
 
-from nearhit._kernels.jit import kernel
+from nearhit._kernels.jit import Intrinsic, kernel
 
 LEAF = 32  # rows
 FAN = 16  # children of a node
@@ -21,15 +23,19 @@ _STACK = 16 * FAN
 
 
 @intrinsic
-def _measure(_: Any, arrays: Any, form: Any, which: Any, limit: Any) -> Any:
+def _measure(
+    _: object, arrays: types.Type, form: types.Type, which: types.Type, limit: types.Type
+) -> Intrinsic:
     """Sums of terms from a point to the rows of a leaf, or to a node's boxes, into `out`.
 
     `arrays` is (point, lows, highs, out), and rows have no `highs`. Returns a bit for each
     sum up to the limit.
     """
 
-    def generate(context: Any, b: Any, signature: Any, values: Any) -> Any:
-        def unpack(which: int) -> list[Any]:
+    def generate(
+        context: BaseContext, b: ir.IRBuilder, signature: Signature, values: Sequence[ir.Value]
+    ) -> ir.Value:
+        def unpack(which: int) -> list[ir.Value]:
             parts = zip(signature.args[which], cgutils.unpack_tuple(b, values[which]), strict=True)
             return [
                 context.make_array(kind)(context, b, x) if isinstance(kind, types.Array) else None
@@ -42,18 +48,18 @@ def _measure(_: Any, arrays: Any, form: Any, which: Any, limit: Any) -> Any:
         kind = ir.FunctionType(vector, [vector])
         absolute = cgutils.get_or_insert_function(b.module, kind, f"llvm.fabs.v{lanes}f64")
 
-        def splat(value: Any) -> Any:
+        def splat(value: ir.Value) -> ir.Value:
             one = b.insert_element(vector(ir.Undefined), value, ir.IntType(32)(0))
             return b.shuffle_vector(one, one, ir.VectorType(ir.IntType(32), lanes)(None))
 
-        def constant(array: Any, at: Any) -> Any:
+        def constant(array: ir.Value, at: ir.Value) -> ir.Value:
             return splat(b.load(b.gep(array.data, [at])))
 
-        def load(array: Any, column: Any) -> Any:
+        def load(array: ir.Value, column: ir.Value) -> ir.Value:
             at = b.mul(b.add(b.mul(values[2], n_columns), column), word(lanes))
             return b.load(b.bitcast(b.gep(array.data, [at]), vector.as_pointer()), align=1)
 
-        def pick(sign: str, left: Any, right: Any) -> Any:
+        def pick(sign: str, left: ir.Value, right: ir.Value) -> ir.Value:
             return b.select(b.fcmp_ordered(sign, left, right), left, right)
 
         total = cgutils.alloca_once(b, vector)
@@ -78,8 +84,10 @@ def _measure(_: Any, arrays: Any, form: Any, which: Any, limit: Any) -> Any:
 
 
 @intrinsic
-def _lowest_bit(_: Any, bits: Any) -> Any:
-    def generate(context: Any, b: Any, signature: Any, arguments: Any) -> Any:
+def _lowest_bit(_: object, bits: types.Type) -> Intrinsic:
+    def generate(
+        context: BaseContext, b: ir.IRBuilder, signature: Signature, arguments: Sequence[ir.Value]
+    ) -> ir.Value:
         return b.cttz(arguments[0], ir.IntType(1)(1))
 
     return types.int64(types.int64), generate
@@ -89,7 +97,7 @@ def _lowest_bit(_: Any, bits: Any) -> Any:
 def search(
     queries: tuple[np.ndarray, np.ndarray],
     tree: tuple[np.ndarray, ...],
-    form: tuple[np.ndarray, Any, Any],
+    form: tuple[np.ndarray, np.ndarray | None, bool | None],
     k: int,
     reach: float,
     out: tuple[np.ndarray, np.ndarray, np.ndarray],

@@ -6,14 +6,17 @@ than fit lie within that, it falls further, and the list may end up short: `coll
 memory stays bounded under any ties.
 """
 
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 from llvmlite import ir
 from numba import types
+from numba.core.base import BaseContext
+from numba.core.typing import Signature
 from numba.extending import intrinsic
 
-from nearhit._kernels.jit import kernel
+from nearhit._kernels.jit import Intrinsic, kernel
 
 WIDTH = 32
 NO_LIMIT = 2**31 - 2**28  # less an estimate, which may be a little below 0, it still fits
@@ -34,17 +37,26 @@ class Lists(NamedTuple):
 
 
 @intrinsic
-def _at_most(_: Any, values: Any, at: Any, bound: Any, others: Any, others_at: Any) -> Any:
+def _at_most(
+    _: object,
+    values: types.Type,
+    at: types.Type,
+    bound: types.Type,
+    others: types.Type,
+    others_at: types.Type,
+) -> Intrinsic:
     """A bit for each of WIDTH values, from flat index `at`, that is at most `bound`.
 
     Or at most its own entry of `others`, from `others_at`, unless that is None.
     """
 
-    def generate(context: Any, b: Any, signature: Any, arguments: Any) -> Any:
+    def generate(
+        context: BaseContext, b: ir.IRBuilder, signature: Signature, arguments: Sequence[ir.Value]
+    ) -> ir.Value:
         # The signs of eight differences take one instruction to gather; wider masks take many.
         vector, word = ir.VectorType(ir.IntType(32), 8), ir.IntType(64)
 
-        def load(which: int, offset: int) -> Any:
+        def load(which: int, offset: int) -> ir.Value:
             array = context.make_array(signature.args[which])(context, b, arguments[which])
             pointer = b.gep(array.data, [b.add(arguments[which + 1], word(offset))])
             return b.load(b.bitcast(pointer, vector.as_pointer()), align=1)
@@ -66,13 +78,15 @@ def _at_most(_: Any, values: Any, at: Any, bound: Any, others: Any, others_at: A
 
 
 @intrinsic
-def _count_bits(_: Any, bits: Any) -> Any:
+def _count_bits(_: object, bits: types.Type) -> Intrinsic:
     return types.int64(types.int64), lambda context, b, signature, arguments: b.ctpop(arguments[0])
 
 
 @intrinsic
-def _lowest_bit(_: Any, bits: Any) -> Any:
-    def generate(context: Any, b: Any, signature: Any, arguments: Any) -> Any:
+def _lowest_bit(_: object, bits: types.Type) -> Intrinsic:
+    def generate(
+        context: BaseContext, b: ir.IRBuilder, signature: Signature, arguments: Sequence[ir.Value]
+    ) -> ir.Value:
         return b.cttz(arguments[0], ir.IntType(1)(1))
 
     return types.uint64(types.int64), generate
@@ -127,7 +141,7 @@ def push(
     tile: np.ndarray,
     rows: tuple[int, int],
     columns: tuple[int, int],
-    own: Any,
+    own: np.ndarray | None,
     groups: np.ndarray,
     group_ends: np.ndarray,
     lists: Lists,

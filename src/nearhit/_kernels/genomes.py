@@ -9,15 +9,17 @@ diff `table[donors[i], g, slot]`: the slot is the call, or 3 plus the other's do
 missing value too.
 """
 
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
+from numba.core.base import BaseContext
+from numba.core.typing import Signature
 from numba.extending import intrinsic
 
-from nearhit._kernels.jit import kernel
+from nearhit._kernels.jit import Intrinsic, kernel
 
 Index = tuple[np.ndarray, np.ndarray, np.ndarray]
 Pairs = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]
@@ -29,7 +31,7 @@ _I32, _I64 = ir.IntType(32), ir.IntType(64)
 
 
 @intrinsic
-def _lowest_bit(_: Any, word: Any) -> Any:
+def _lowest_bit(_: object, word: types.Type) -> Intrinsic:
     return types.int64(word), lambda _, b, __, values: b.cttz(values[0], ir.IntType(1)(0))
 
 
@@ -48,14 +50,18 @@ def list_missing(planes: np.ndarray, starts: np.ndarray, variants: np.ndarray) -
 
 
 @intrinsic(prefer_literal=True)
-def _add_missing_lanes(_: Any, lanes: Any, arrays: Any, indices: Any) -> Any:
+def _add_missing_lanes(
+    _: object, lanes: types.Type, arrays: types.Type, indices: types.Type
+) -> Intrinsic:
     """One row's missing values, against those rows of one panel that have one donor.
 
     `arrays` is (variants, table, panels, the panels' donors, out), and `indices` (begin, end, own
     donor, their donor, panel, row of out).
     """
 
-    def generate(context: Any, b: Any, signature: Any, values: Any) -> Any:
+    def generate(
+        context: BaseContext, b: ir.IRBuilder, signature: Signature, values: Sequence[ir.Value]
+    ) -> ir.Value:
         variants, table, panels, donors, out = (
             context.make_array(kind)(context, b, value)
             for kind, value in zip(arrays, cgutils.unpack_tuple(b, values[1]), strict=True)
@@ -64,15 +70,15 @@ def _add_missing_lanes(_: Any, lanes: Any, arrays: Any, indices: Any) -> Any:
         count, element = len(lanes), table.data.type.pointee
         add = b.add if isinstance(element, ir.IntType) else b.fadd
 
-        def splat(value: Any) -> Any:
+        def splat(value: ir.Value) -> ir.Value:
             one = b.insert_element(ir.VectorType(value.type, count)(ir.Undefined), value, _I32(0))
             return b.shuffle_vector(one, one, ir.VectorType(_I32, count)(None))
 
-        def vector(array: Any, at: Any) -> Any:
+        def vector(array: ir.Value, at: ir.Value) -> ir.Value:
             kind = ir.VectorType(array.data.type.pointee, count)
             return b.bitcast(b.gep(array.data, [at]), kind.as_pointer())
 
-        def size(array: Any, axis: int) -> Any:
+        def size(array: ir.Value, axis: int) -> ir.Value:
             return b.extract_value(array.shape, axis)
 
         nothing = ir.VectorType(element, count)(None)
@@ -169,7 +175,7 @@ def add_weighted_tile(
 
 
 @kernel
-def _differing(planes: np.ndarray, i: int, j: int, word: int, loose: Any) -> Any:
+def _differing(planes: np.ndarray, i: int, j: int, word: int, loose: bool) -> np.uint64:
     """The variants of one word that both rows know, and in which they differ."""
     x, xx, y, yy = planes[i, 0, word], planes[i, 1, word], planes[j, 0, word], planes[j, 1, word]
     some, more = x ^ y, xx ^ yy
@@ -240,7 +246,7 @@ def add_known_sums(
 
 
 @kernel
-def _slot(planes: np.ndarray, row: int, variant: Any, missing_slot: Any) -> Any:
+def _slot(planes: np.ndarray, row: int, variant: int, missing_slot: int) -> int:
     word, bit = np.uint64(variant) >> np.uint64(6), np.uint64(variant) & np.uint64(63)
     some, more = (planes[row, 0, word] >> bit) & _ONE, (planes[row, 1, word] >> bit) & _ONE
     return missing_slot if more > some else some + more

@@ -9,6 +9,10 @@ from numba import njit
 from numba.core import event
 from numba.core.caching import FunctionCache
 from numba.core.compiler import CompileResult
+from numba.core.typing import Signature
+
+# What an intrinsic returns: its signature, and the function that writes its code.
+Intrinsic = tuple[Signature, Callable[..., object]]
 
 
 class _Notice(event.Listener):

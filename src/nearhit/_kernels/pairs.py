@@ -10,8 +10,6 @@ Columns are taken a block at a time, so that rows which many pairs share stay in
 indices spare the check for negative ones, and slices are avoided since each counts a reference.
 """
 
-from typing import Any
-
 import numpy as np
 
 from nearhit._kernels.jit import kernel
@@ -20,8 +18,8 @@ _BLOCK_BYTES = 8192
 
 
 @kernel
-def _diff(x: float, y: float, f: int, ramps: Any, has_missing: Any) -> float:
-    diff: Any = abs(np.float64(x) - np.float64(y))
+def _diff(x: float, y: float, f: int, ramps: np.ndarray | None, has_missing: bool | None) -> float:
+    diff: float = abs(np.float64(x) - np.float64(y))
     if ramps is not None:
         diff = diff * ramps[0, f] - ramps[1, f]
         diff = diff if diff > 0 else 0.0
@@ -34,9 +32,9 @@ def _diff(x: float, y: float, f: int, ramps: Any, has_missing: Any) -> float:
 @kernel
 def add_numeric_distances(
     numbers: np.ndarray,
-    ramps: Any,
-    has_missing: Any,
-    squared: Any,
+    ramps: np.ndarray | None,
+    has_missing: bool | None,
+    squared: bool | None,
     weights: np.ndarray,
     first: np.ndarray,
     second: np.ndarray,

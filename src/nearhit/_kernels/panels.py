@@ -3,8 +3,6 @@
 `columns` picks from `values`, and may be None for all of them, which vectorises better.
 """
 
-from typing import Any
-
 import numpy as np
 
 from nearhit._kernels.jit import kernel
@@ -16,7 +14,7 @@ _WORDS = 256  # transposed at a time, so that the panel's part stays in cache
 def pack_quantised(
     values: np.ndarray,
     rows: np.ndarray,
-    columns: Any,
+    columns: np.ndarray | None,
     low: np.ndarray,
     factor: np.ndarray,
     top: float,

@@ -5,15 +5,18 @@ run, whose sums stay in registers for a vector of columns at a time. The last ve
 one before, so as not to read past the row, and its first `skipped` columns get nothing.
 """
 
-from typing import Any
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
 
 import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
+from numba.core.base import BaseContext
+from numba.core.typing import Signature
 from numba.extending import intrinsic
 
-from nearhit._kernels.jit import kernel
+from nearhit._kernels.jit import Intrinsic, kernel
 
 CODES = 32
 _LONGEST_COUNT = 64  # fits a byte, and that many rows' cache lines stay close
@@ -29,7 +32,14 @@ class _Run:
     `indices` is (row, begin, stop, slot, column, skipped).
     """
 
-    def __init__(self, context: Any, b: Any, kinds: Any, values: Any, width: int) -> None:
+    def __init__(
+        self,
+        context: BaseContext,
+        b: ir.IRBuilder,
+        kinds: ir.Value,
+        values: Sequence[ir.Value],
+        width: int,
+    ) -> None:
         self.b, self.width = b, width
         self.cells, self.second, self.out, *self.others = (
             context.make_array(kind)(context, b, value) if isinstance(kind, types.Array) else None
@@ -40,29 +50,29 @@ class _Run:
         )
         self.doubles = self.vector(ir.DoubleType())
 
-    def vector(self, element: Any) -> Any:
+    def vector(self, element: ir.Type) -> ir.VectorType:
         return ir.VectorType(element, self.width)
 
-    def splat(self, value: Any) -> Any:
+    def splat(self, value: ir.Value) -> ir.Value:
         word = ir.IntType(32)
         one = self.b.insert_element(self.vector(value.type)(ir.Undefined), value, word(0))
         return self.b.shuffle_vector(one, one, self.vector(word)(None))
 
-    def pointer(self, array: Any, row: Any) -> Any:
+    def pointer(self, array: ir.Value, row: ir.Value) -> ir.Value:
         b = self.b
         at = b.gep(array.data, [b.add(b.mul(row, b.extract_value(array.shape, 1)), self.column)])
         return b.bitcast(at, self.vector(at.type.pointee).as_pointer())
 
-    def load(self, array: Any, row: Any) -> Any:
+    def load(self, array: ir.Value, row: ir.Value) -> ir.Value:
         return self.b.load(self.pointer(array, row), align=1)
 
-    def entry(self, array: Any, pair: Any) -> Any:
+    def entry(self, array: ir.Value, pair: ir.Value) -> ir.Value:
         return self.b.load(self.b.gep(array.data, [pair]))
 
-    def pairs(self) -> Any:
+    def pairs(self) -> AbstractContextManager[cgutils.Loop]:
         return cgutils.for_range_slice(self.b, self.begin, self.stop, self.begin.type(1))
 
-    def add_to_slot(self, sums: Any) -> None:
+    def add_to_slot(self, sums: ir.Value) -> None:
         b = self.b
         columns = self.vector(self.skipped.type)(list(range(self.width)))
         with b.if_else(b.icmp_signed("==", self.skipped, self.skipped.type(0))) as branches:
@@ -77,10 +87,14 @@ class _Run:
 
 
 @intrinsic
-def _add_mismatches(_: Any, arrays: Any, indices: Any, weight: Any) -> Any:
+def _add_mismatches(
+    _: object, arrays: types.Type, indices: types.Type, weight: types.Type
+) -> Intrinsic:
     """Count in bytes the rows that differ, then weigh. `arrays` is (codes, second, out)."""
 
-    def generate(context: Any, b: Any, signature: Any, values: Any) -> Any:
+    def generate(
+        context: BaseContext, b: ir.IRBuilder, signature: Signature, values: Sequence[ir.Value]
+    ) -> ir.Value:
         run = _Run(context, b, arrays, values, CODES)
         octets = run.vector(ir.IntType(8))
         x, counts = run.load(run.cells, run.row), cgutils.alloca_once(b, octets)
@@ -97,16 +111,18 @@ def _add_mismatches(_: Any, arrays: Any, indices: Any, weight: Any) -> Any:
 
 
 @intrinsic
-def _add_diffs(_: Any, arrays: Any, indices: Any, lanes: Any) -> Any:
+def _add_diffs(_: object, arrays: types.Type, indices: types.Type, lanes: types.Type) -> Intrinsic:
     """`arrays` is (numbers, second, out, weights, ramps, missing values)."""
 
-    def generate(context: Any, b: Any, signature: Any, values: Any) -> Any:
+    def generate(
+        context: BaseContext, b: ir.IRBuilder, signature: Signature, values: Sequence[ir.Value]
+    ) -> ir.Value:
         run = _Run(context, b, arrays, values, len(lanes))
         (weights, ramps, _), zero, one = run.others, run.doubles(None), run.doubles(1.0)
         kind = ir.FunctionType(run.doubles, [run.doubles])
         absolute = cgutils.get_or_insert_function(b.module, kind, f"llvm.fabs.v{run.width}f64")
 
-        def numbers(row: Any) -> Any:
+        def numbers(row: ir.Value) -> ir.Value:
             widen = b.sitofp if isinstance(arrays[0].dtype, types.Integer) else b.fpext
             return widen(run.load(run.cells, row), run.doubles)
 
@@ -150,8 +166,8 @@ def find_runs(pairs: PairArrays, bands: np.ndarray, starts: np.ndarray, keys: np
 @kernel
 def add_numeric_sums(
     numbers: np.ndarray,
-    ramps: Any,
-    has_missing: Any,
+    ramps: np.ndarray | None,
+    has_missing: bool | None,
     pairs: PairArrays,
     runs: tuple[np.ndarray, np.ndarray],
     lanes: tuple[int, ...],

@@ -16,17 +16,19 @@ two starts        one offset a query and one a row, which are added too unless t
 upper             skip the tiles that lie wholly below the diagonal
 """
 
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 from llvmlite import ir
 from numba import config, types
 from numba.core import cgutils
+from numba.core.base import BaseContext
 from numba.core.codegen import get_host_cpu_features
+from numba.core.typing import Signature
 from numba.extending import intrinsic
 
-from nearhit._kernels.jit import kernel
+from nearhit._kernels.jit import Intrinsic, kernel
 
 
 def _vector_bits() -> int:
@@ -43,12 +45,12 @@ _STEPS_IN_CACHE = 192
 _I8, _I16, _I32, _I64 = (ir.IntType(bits) for bits in (8, 16, 32, 64))
 
 
-def _splat(b: Any, value: Any, count: int) -> Any:
+def _splat(b: ir.IRBuilder, value: ir.Value, count: int) -> ir.Value:
     first = b.insert_element(ir.VectorType(value.type, count)(ir.Undefined), value, _I32(0))
     return b.shuffle_vector(first, first, ir.VectorType(_I32, count)(None))
 
 
-def _llvm(b: Any, name: str, *values: Any) -> Any:
+def _llvm(b: ir.IRBuilder, name: str, *values: ir.Value) -> ir.Value:
     kind = values[0].type
     element = "f64" if isinstance(kind.element, ir.DoubleType) else str(kind.element)
     signature = ir.FunctionType(kind, [value.type for value in values])
@@ -61,27 +63,33 @@ def _llvm(b: Any, name: str, *values: Any) -> Any:
 # A term maps the words of a query (x) and of a panel (y), and two constants, to what a step adds.
 
 
-def _minimum(b: Any, x: list[Any], y: list[Any], *_: Any) -> Any:
+def _minimum(b: ir.IRBuilder, x: list[ir.Value], y: list[ir.Value], *_: object) -> ir.Value:
     return _llvm(b, "umin", x[0], y[0])
 
 
-def _ramp(b: Any, x: list[Any], y: list[Any], dead: Any, cap: Any) -> Any:
+def _ramp(
+    b: ir.IRBuilder, x: list[ir.Value], y: list[ir.Value], dead: ir.Value, cap: ir.Value
+) -> ir.Value:
     difference = _llvm(b, "abs", b.sub(x[0], y[0]), ir.IntType(1)(0))
     return _llvm(b, "umin", _llvm(b, "usub.sat", difference, dead), cap)
 
 
-def _mismatch(b: Any, x: list[Any], y: list[Any], _: Any, weight: Any) -> Any:
+def _mismatch(
+    b: ir.IRBuilder, x: list[ir.Value], y: list[ir.Value], _: object, weight: ir.Value
+) -> ir.Value:
     return b.select(b.icmp_unsigned("==", x[0], y[0]), weight.type(None), weight)
 
 
-def _difference(b: Any, x: list[Any], y: list[Any], *_: Any) -> Any:
+def _difference(b: ir.IRBuilder, x: list[ir.Value], y: list[ir.Value], *_: object) -> ir.Value:
     return b.sub(x[0], y[0])
 
 
-def _squared(step: Callable[..., Any]) -> Callable[..., Any]:
+def _squared(step: Callable[..., ir.Value]) -> Callable[..., ir.Value]:
     """For each word, the sum of the squares of another term's two halves: one x86 instruction."""
 
-    def squared(b: Any, x: list[Any], y: list[Any], *constants: Any) -> Any:
+    def squared(
+        b: ir.IRBuilder, x: list[ir.Value], y: list[ir.Value], *constants: ir.Value
+    ) -> ir.Value:
         count = 2 * x[0].type.count
         ours, theirs, dead, cap = (
             b.bitcast(words, ir.VectorType(_I16, count)) for words in (x[0], y[0], *constants)
@@ -94,40 +102,44 @@ def _squared(step: Callable[..., Any]) -> Callable[..., Any]:
     return squared
 
 
-def _differing_bits(b: Any, x: list[Any], y: list[Any]) -> Any:
+def _differing_bits(b: ir.IRBuilder, x: list[ir.Value], y: list[ir.Value]) -> ir.Value:
     bits = b.xor(x[0], y[0])
     for left, right in zip(x[1:], y[1:], strict=True):
         bits = b.or_(bits, b.xor(left, right))
     return bits
 
 
-def _planes(b: Any, x: list[Any], y: list[Any], *_: Any) -> Any:
+def _planes(b: ir.IRBuilder, x: list[ir.Value], y: list[ir.Value], *_: object) -> ir.Value:
     return _llvm(b, "ctpop", _differing_bits(b, x, y))
 
 
-def _known_planes(b: Any, x: list[Any], y: list[Any], *_: Any) -> Any:
+def _known_planes(b: ir.IRBuilder, x: list[ir.Value], y: list[ir.Value], *_: object) -> ir.Value:
     both_known = b.and_(x[-1], y[-1])
     return _llvm(b, "ctpop", b.and_(_differing_bits(b, x[:-1], y[:-1]), both_known))
 
 
-def _float_minimum(b: Any, x: list[Any], y: list[Any], *_: Any) -> Any:
+def _float_minimum(b: ir.IRBuilder, x: list[ir.Value], y: list[ir.Value], *_: object) -> ir.Value:
     return b.select(b.fcmp_ordered("<", x[0], y[0]), x[0], y[0])
 
 
-def _clipped(b: Any, x: list[Any], y: list[Any], dead: Any, cap: Any) -> Any:
+def _clipped(
+    b: ir.IRBuilder, x: list[ir.Value], y: list[ir.Value], dead: ir.Value, cap: ir.Value
+) -> ir.Value:
     difference, zero = b.fsub(_llvm(b, "fabs", b.fsub(x[0], y[0])), dead), dead.type(None)
     difference = b.select(b.fcmp_ordered(">", difference, zero), difference, zero)  # NaN gives 0
     return b.select(b.fcmp_ordered("<", difference, cap), difference, cap)
 
 
-def _clipped_square(b: Any, x: list[Any], y: list[Any], dead: Any, cap: Any) -> Any:
+def _clipped_square(
+    b: ir.IRBuilder, x: list[ir.Value], y: list[ir.Value], dead: ir.Value, cap: ir.Value
+) -> ir.Value:
     difference = _clipped(b, x, y, dead, cap)
     return b.fmul(difference, difference, flags=["contract"])
 
 
 class _Term(NamedTuple):
-    step: Callable[..., Any]
-    element: Any
+    step: Callable[..., ir.Value]
+    element: ir.Type
 
 
 _TERMS = {
@@ -148,7 +160,7 @@ _TERMS = {
 class _Emitter:
     """Writes the loops around one term."""
 
-    def __init__(self, b: Any, term: _Term, depth: int, arguments: list[Any]) -> None:
+    def __init__(self, b: ir.IRBuilder, term: _Term, depth: int, arguments: list[ir.Value]) -> None:
         self.b, self.term, self.depth = b, term, depth
         self.queries, self.panels, self.constants, self.out = arguments[:4]
         self.run, self.factor, self.query_start, self.row_start, self.upper = arguments[4:]
@@ -175,7 +187,7 @@ class _Emitter:
                     self._sum_tile(query, row, first, last)
                     self._store_tile(query, row, b.icmp_signed("==", first, _I64(0)))
 
-    def _sum_tile(self, query: Any, row: Any, first: Any, last: Any) -> None:
+    def _sum_tile(self, query: ir.Value, row: ir.Value, first: ir.Value, last: ir.Value) -> None:
         b = self.b
         x, y = self._row(self.queries, query), self._row(self.panels, row)
         for total in self.totals:
@@ -190,7 +202,7 @@ class _Emitter:
             for total, run in zip(self.totals, self.runs, strict=True):
                 b.store(self._add(b.load(total), self._widen(b.load(run))), total)
 
-    def _step(self, x: Any, y: Any, word: Any) -> None:
+    def _step(self, x: ir.Value, y: ir.Value, word: ir.Value) -> None:
         b = self.b
         at = b.mul(word, _I64(self.lanes))
         planes = [plane * self.lanes for plane in range(self.depth)]
@@ -204,7 +216,7 @@ class _Emitter:
             # on which some processors also take float minima.
             b.store(self._add(b.load(run), self._scale(term) if self.scales_early else term), run)
 
-    def _store_tile(self, query: Any, row: Any, is_first: Any) -> None:
+    def _store_tile(self, query: ir.Value, row: ir.Value, is_first: ir.Value) -> None:
         b = self.b
         width = b.sdiv(b.extract_value(self.out.strides, 0), self.out.itemsize)
         has_start = b.icmp_signed(">", b.extract_value(self.row_start.shape, 0), _I64(0))
@@ -227,7 +239,7 @@ class _Emitter:
                 for target, value in zip(targets, sums, strict=True):
                     b.store(self._add(b.load(target, align=1), value), target, align=1)
 
-    def _scale(self, total: Any) -> Any:
+    def _scale(self, total: ir.Value) -> ir.Value:
         b = self.b
         if self.exact:
             factor = _splat(b, b.sitofp(self.factor, self.term.element), self.lanes)
@@ -236,7 +248,7 @@ class _Emitter:
             return b.mul(total, self.wide([-2] * self.lanes))
         return b.mul(total, _splat(b, b.trunc(self.factor, _I32), self.lanes))
 
-    def _widen(self, run: Any) -> Any:
+    def _widen(self, run: ir.Value) -> ir.Value:
         """Add up the narrow sums that share a lane."""
         b, value = self.b, self.b.bitcast(run, self.wide)
         if self.exact:
@@ -248,34 +260,38 @@ class _Emitter:
                 value = b.add(b.and_(value, keep), b.and_(high, keep))
         return value
 
-    def _row(self, panels: Any, row: Any) -> Any:
+    def _row(self, panels: ir.Value, row: ir.Value) -> ir.Value:
         b = self.b
         lane = b.urem(row, _I64(self.lanes))
         return b.gep(panels.data, [b.add(b.mul(b.sub(row, lane), self.words), lane)])
 
-    def _vector(self, data: Any, at: Any, offset: int, kind: Any) -> Any:
+    def _vector(self, data: ir.Value, at: ir.Value, offset: int, kind: ir.Type) -> ir.Value:
         return self.b.bitcast(self.b.gep(data, [self.b.add(at, _I64(offset))]), kind.as_pointer())
 
-    def _repeat(self, data: Any, at: Any, offset: int) -> Any:
+    def _repeat(self, data: ir.Value, at: ir.Value, offset: int) -> ir.Value:
         b = self.b
         word = b.load(b.gep(data, [b.add(at, _I64(offset))]))
         return b.bitcast(_splat(b, word, self.lanes), self.narrow)
 
-    def _add(self, left: Any, right: Any) -> Any:
+    def _add(self, left: ir.Value, right: ir.Value) -> ir.Value:
         if self.exact:
             return self.b.fadd(left, right, flags=["contract"])
         return self.b.add(left, right)
 
-    def _smaller(self, left: Any, right: Any) -> Any:
+    def _smaller(self, left: ir.Value, right: ir.Value) -> ir.Value:
         return self.b.select(self.b.icmp_signed("<", left, right), left, right)
 
 
 @intrinsic(prefer_literal=True)
-def _add_tiles(_: Any, name: Any, planes: Any, arguments: Any) -> Any:
+def _add_tiles(
+    _: object, name: types.Type, planes: types.Type, arguments: types.Type
+) -> Intrinsic | None:
     if not isinstance(name, types.StringLiteral):
         return None
 
-    def generate(context: Any, b: Any, signature: Any, values: Any) -> Any:
+    def generate(
+        context: BaseContext, b: ir.IRBuilder, signature: Signature, values: Sequence[ir.Value]
+    ) -> ir.Value:
         unpacked = [
             context.make_array(kind)(context, b, value) if isinstance(kind, types.Array) else value
             for kind, value in zip(arguments, cgutils.unpack_tuple(b, values[2]), strict=True)

@@ -3,20 +3,21 @@
 import math
 from collections.abc import Collection
 from numbers import Integral, Real
-from typing import Any
+from typing import Any, TypeGuard
 
 import joblib
 import numpy as np
 
 from nearhit._utils.messages import Message, Option, Wording
 from nearhit._utils.text import shorten
+from nearhit._utils.types import RandomState
 
 
-def is_number(value: Any) -> bool:
+def is_number(value: object) -> TypeGuard[float]:
     return isinstance(value, Real) and not isinstance(value, bool) and math.isfinite(value)
 
 
-def is_whole(value: Any) -> bool:
+def is_whole(value: object) -> TypeGuard[int]:
     return isinstance(value, Integral) and not isinstance(value, bool)
 
 
@@ -24,37 +25,37 @@ def refuse(name: str, value: object, remedy: str | Wording) -> ValueError:
     return ValueError(Message(Option(name), f" is {shorten(repr(value), 80)}. Give ", remedy, "."))
 
 
-def count(name: str, value: Any, least: int = 1) -> int:
+def count(name: str, value: object, least: int = 1) -> int:
     if not is_whole(value) or value < least:
         raise refuse(name, value, f"a whole number of at least {least}")
     return int(value)
 
 
-def positive(name: str, value: Any) -> float:
+def positive(name: str, value: object) -> float:
     if not is_number(value) or value <= 0:
         raise refuse(name, value, "a number above 0")
     return float(value)
 
 
-def share(name: str, value: Any) -> float:
+def share(name: str, value: object) -> float:
     if not is_number(value) or not 0 < value < 1:
         raise refuse(name, value, "a share between 0 and 1")
     return float(value)
 
 
-def flag(name: str, value: Any) -> bool:
+def flag(name: str, value: object) -> bool:
     if not isinstance(value, bool | np.bool_):
         raise refuse(name, value, "True or False")
     return bool(value)
 
 
-def choice(name: str, value: Any, choices: Collection[str]) -> str:
+def choice(name: str, value: object, choices: Collection[str]) -> str:
     if not isinstance(value, str) or value not in choices:
         raise refuse(name, value, "one of " + ", ".join(map(repr, choices)))
     return value
 
 
-def non_negative(name: str, values: Any, length: int, each: str) -> np.ndarray:
+def non_negative(name: str, values: object, length: int, each: str) -> np.ndarray:
     remedy = f"{length} finite numbers of at least 0, one for each {each}"
     try:
         array = np.array(values, np.float64)
@@ -65,7 +66,7 @@ def non_negative(name: str, values: Any, length: int, each: str) -> np.ndarray:
     return array
 
 
-def n_threads(n_jobs: Any) -> int:
+def n_threads(n_jobs: int | None) -> int:
     if n_jobs is not None and (not is_whole(n_jobs) or n_jobs == 0):
         raise refuse("n_jobs", n_jobs, "a number of threads, or -1 for one on each core")
     if n_jobs is None:
@@ -74,7 +75,7 @@ def n_threads(n_jobs: Any) -> int:
     return int(n_jobs) if n_jobs > 0 else max(1, joblib.cpu_count() + 1 + int(n_jobs))
 
 
-def generator(random_state: Any) -> np.random.Generator:
+def generator(random_state: RandomState) -> np.random.Generator:
     if isinstance(random_state, np.random.RandomState):
         return np.random.default_rng(random_state.randint(2**31))
     try:
@@ -92,7 +93,7 @@ def is_keyed(value: Any) -> bool:
     return hasattr(value, "items")
 
 
-def portion(name: str, value: Any, total: int) -> int:
+def portion(name: str, value: object, total: int) -> int:
     """A count as it is, or a share of a total, rounded down but at least 1."""
     if is_whole(value) and value >= 1:
         return int(value)

@@ -1,10 +1,9 @@
 """Problems whose features take a few whole values."""
 
-from typing import Any
-
 import numpy as np
 
 from nearhit._utils import options
+from nearhit._utils.types import RandomState
 from nearhit.datasets._sample import Dataset, Sample, documented, probability
 
 _MOST_BITS = 24
@@ -20,7 +19,7 @@ def make_bool_simple(
     *,
     n_random: int = 10,
     noise: float = 0.0,
-    random_state: Any = None,
+    random_state: RandomState = None,
     as_frame: bool = False,
     return_important: bool = False,
 ) -> Dataset:
@@ -44,7 +43,7 @@ def make_parity(
     n_important: int = 2,
     n_random: int = 10,
     noise: float = 0.0,
-    random_state: Any = None,
+    random_state: RandomState = None,
     as_frame: bool = False,
     return_important: bool = False,
 ) -> Dataset:
@@ -81,7 +80,7 @@ def make_modulo(
     task: str = "classification",
     n_random: int = 10,
     noise: float = 0.0,
-    random_state: Any = None,
+    random_state: RandomState = None,
     as_frame: bool = False,
     return_important: bool = False,
 ) -> Dataset:
@@ -114,7 +113,7 @@ def make_monk(
     problem: int = 1,
     n_random: int = 0,
     noise: float = 0.0,
-    random_state: Any = None,
+    random_state: RandomState = None,
     as_frame: bool = False,
     return_important: bool = False,
 ) -> Dataset:
@@ -155,7 +154,7 @@ def make_led(
     segment_noise: float = 0.0,
     n_random: int = 17,
     noise: float = 0.0,
-    random_state: Any = None,
+    random_state: RandomState = None,
     as_frame: bool = False,
     return_important: bool = False,
 ) -> Dataset:
@@ -185,7 +184,7 @@ def make_epistasis(
     maf: float = 0.5,
     n_random: int = 18,
     noise: float = 0.0,
-    random_state: Any = None,
+    random_state: RandomState = None,
     as_frame: bool = False,
     return_important: bool = False,
 ) -> Dataset:

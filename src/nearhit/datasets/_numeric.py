@@ -1,10 +1,9 @@
 """Problems whose features are real numbers."""
 
-from typing import Any
-
 import numpy as np
 
 from nearhit._utils import options
+from nearhit._utils.types import RandomState
 from nearhit.datasets._sample import Dataset, Sample, documented
 
 
@@ -15,7 +14,7 @@ def make_lin_inc(
     n_important: int = 2,
     n_random: int = 10,
     noise: float = 0.0,
-    random_state: Any = None,
+    random_state: RandomState = None,
     as_frame: bool = False,
     return_important: bool = False,
 ) -> Dataset:
@@ -40,7 +39,7 @@ def make_lin_eq(
     n_important: int = 2,
     n_random: int = 10,
     noise: float = 0.0,
-    random_state: Any = None,
+    random_state: RandomState = None,
     as_frame: bool = False,
     return_important: bool = False,
 ) -> Dataset:
@@ -65,7 +64,7 @@ def make_fraction(
     n_important: int = 2,
     n_random: int = 10,
     noise: float = 0.0,
-    random_state: Any = None,
+    random_state: RandomState = None,
     as_frame: bool = False,
     return_important: bool = False,
 ) -> Dataset:
@@ -89,7 +88,7 @@ def make_cosinus_lin(
     *,
     n_random: int = 10,
     noise: float = 0.0,
-    random_state: Any = None,
+    random_state: RandomState = None,
     as_frame: bool = False,
     return_important: bool = False,
 ) -> Dataset:
@@ -111,7 +110,7 @@ def make_cosinus_hills(
     *,
     n_random: int = 10,
     noise: float = 0.0,
-    random_state: Any = None,
+    random_state: RandomState = None,
     as_frame: bool = False,
     return_important: bool = False,
 ) -> Dataset:
@@ -133,7 +132,7 @@ def make_waveform(
     *,
     n_random: int = 0,
     noise: float = 0.0,
-    random_state: Any = None,
+    random_state: RandomState = None,
     as_frame: bool = False,
     return_important: bool = False,
 ) -> Dataset:

@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from nearhit._utils import options
+from nearhit._utils.types import RandomState
 
 Dataset = tuple[Any, ...]
 _Generator = TypeVar("_Generator", bound=Callable[..., Dataset])
@@ -35,7 +36,7 @@ def documented(generator: _Generator) -> _Generator:
     return generator
 
 
-def probability(name: str, value: Any) -> float:
+def probability(name: str, value: float) -> float:
     if not options.is_number(value) or not 0 <= value <= 1:
         raise options.refuse(name, value, "a share from 0 to 1, such as 0.05 for 5%")
     return float(value)
@@ -45,7 +46,12 @@ class Sample:
     """One call's checked options and its stream of random numbers."""
 
     def __init__(
-        self, n_random: int, noise: float, random_state: Any, as_frame: bool, return_important: bool
+        self,
+        n_random: int,
+        noise: float,
+        random_state: RandomState,
+        as_frame: bool,
+        return_important: bool,
     ) -> None:
         self.n_random = options.count("n_random", n_random, least=0)
         self.noise = probability("noise", noise)
@@ -53,7 +59,7 @@ class Sample:
         self.as_frame = options.flag("as_frame", as_frame)
         self.return_important = options.flag("return_important", return_important)
 
-    def shape(self, n_samples: Any, n_own: int) -> tuple[int, int]:
+    def shape(self, n_samples: int | None, n_own: int) -> tuple[int, int]:
         return options.count("n_samples", n_samples), n_own + self.n_random
 
     def finish(

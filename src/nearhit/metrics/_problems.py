@@ -138,7 +138,7 @@ def usability(scores: ArrayLike, important: ArrayLike) -> float:
     return float(inside.max() - outside.max())
 
 
-def _divide(scores: Any, important: Any) -> tuple[np.ndarray, np.ndarray]:
+def _divide(scores: ArrayLike, important: Any) -> tuple[np.ndarray, np.ndarray]:
     values, mask = np.asarray(scores, np.float64), np.asarray(important)
     if mask.dtype != bool:
         features = find_features(list(important), None, len(values), "important")

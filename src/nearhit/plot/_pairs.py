@@ -12,6 +12,7 @@ from nearhit._data.table import Table
 from nearhit._data.target import prepare_target
 from nearhit._utils import options
 from nearhit._utils.lazy import refuse_dask
+from nearhit._utils.types import Categorical, Features, Labels
 from nearhit.plot._canvas import PLAIN_TEXT, axes_for, label, signed_image
 
 if TYPE_CHECKING:
@@ -52,13 +53,13 @@ def interactions(pairs: pd.DataFrame, *, ax: "Axes | None" = None) -> "Axes":
 
 
 def pair(
-    X: Any,
-    y: Any,
-    first: Any,
-    second: Any,
+    X: Features,
+    y: Labels,
+    first: str | int,
+    second: str | int,
     *,
     task: str = "auto",
-    categorical_features: Any = "auto",
+    categorical_features: Categorical = "auto",
     ax: "Axes | None" = None,
 ) -> "Axes":
     """Draw the target over a grid of two features' values.

@@ -6,12 +6,12 @@ block at a time. Widths never depend on what is free, and so neither do the scor
 
 import math
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from nearhit._backends.cuda import device, pairs, tiles
+from nearhit._backends.cuda.device import DeviceArray
 from nearhit._backends.screens.terms import Term
 from nearhit._core.custom_diffs import CustomDiff
 from nearhit._core.metric import Metric
@@ -42,10 +42,10 @@ class Cells:
         self.features, self.lowest, self.is_searched = features, lowest, bool(constants[2].any())
         self._held = device.Held(lambda: (values, constants))
 
-    def __call__(self) -> tuple[Any, ...]:
+    def __call__(self) -> tuple:
         return *self._held(), self.lowest
 
-    def add_to(self, out: Any, sides: tuple[Any, Any], p: float) -> None:
+    def add_to(self, out: DeviceArray, sides: tuple[DeviceArray, DeviceArray], p: float) -> None:
         if self.is_searched:
             kernel = "floats" if p == 1 else "squares" if p == 2 else "powers"
             tiles.add(kernel, *self._held(), sides, self.lowest, float(p), 1.0, out)
@@ -72,7 +72,9 @@ class Packed:
         self.factor = 1 if term.kernel in _ON_QUANTISED else term.factor
         self._held = device.Held(_by_row, term, words)
 
-    def add_to(self, out: Any, positions: tuple[Any, Any], weight: float = 1) -> None:
+    def add_to(
+        self, out: DeviceArray, positions: tuple[DeviceArray, DeviceArray], weight: float = 1
+    ) -> None:
         tiles.add(self.kernel, *self._held(), positions, 0.0, 1.0, self.factor * weight, out)
 
 
@@ -115,7 +117,7 @@ class MissingBlock:
         self._host_table = table
         self._table = device.Held(lambda: (_slots_of(missing_diffs, columns, table),))
 
-    def __call__(self) -> tuple[Any, ...]:
+    def __call__(self) -> tuple:
         return (*self._index(), self._stride), self._table()[0]
 
     def with_table(self, table: np.ndarray) -> "MissingBlock":
@@ -123,7 +125,7 @@ class MissingBlock:
             return self
         return MissingBlock(self.missing_diffs, self.columns, table, self._index)
 
-    def add_to(self, out: Any, sides: tuple[Any, Any]) -> None:
+    def add_to(self, out: DeviceArray, sides: tuple[DeviceArray, DeviceArray]) -> None:
         device.for_each(pairs.add_missing_block, out.size, self(), sides, out)
 
 

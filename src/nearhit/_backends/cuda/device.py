@@ -3,16 +3,22 @@
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 from numba import cuda
 from numba.cuda.core import config
 from numba.cuda.cudadrv import driver, nvvm
+from numpy.typing import DTypeLike
 
 from nearhit._utils.messages import Message, Option
 
 CUDA, _CPU = Message(Option("device", "cuda")), Option("device", "cpu")
+if TYPE_CHECKING:  # the simulator has another class
+    from numba.cuda.cudadrv.devicearray import DeviceNDArray
+
+DeviceArray: TypeAlias = "DeviceNDArray"
+
 THREADS = 256
 MOST_BLOCKS = 2**14  # a thread that has several tasks strides over them
 BLOCK_BYTES = 2**30
@@ -58,12 +64,12 @@ def _allocating() -> Iterator[None]:
         raise ValueError(Message(CUDA, fault, _CPU, ".")) from error
 
 
-def empty(shape: tuple[int, ...], dtype: Any = np.float64) -> Any:
+def empty(shape: tuple[int, ...], dtype: DTypeLike = np.float64) -> DeviceArray:
     with _allocating():
         return cuda.device_array(shape, dtype)
 
 
-def upload(array: np.ndarray, dtype: Any = None) -> Any:
+def upload(array: np.ndarray, dtype: DTypeLike | None = None) -> DeviceArray:
     with _allocating():
         return cuda.to_device(np.ascontiguousarray(array, dtype))
 
@@ -77,11 +83,11 @@ def has_capacity(n_bytes: int) -> bool:
 class Held:
     """Arrays that are copied when first needed, and stay on the device if it has room."""
 
-    def __init__(self, make: Callable[..., tuple[np.ndarray, ...]], *arguments: Any) -> None:
+    def __init__(self, make: Callable[..., tuple[np.ndarray, ...]], *arguments: object) -> None:
         self._make, self._arguments = make, arguments
-        self._kept: tuple[Any, ...] | None = None
+        self._kept: tuple[DeviceArray, ...] | None = None
 
-    def __call__(self) -> tuple[Any, ...]:
+    def __call__(self) -> tuple[DeviceArray, ...]:
         with TURN:
             if self._kept is not None:
                 return self._kept
@@ -91,7 +97,9 @@ class Held:
             return arrays
 
 
-def launch(kernel: Any, blocks: Any, threads: Any, *arguments: Any) -> None:
+def launch(
+    kernel: Any, blocks: int | tuple[int, int], threads: int | tuple[int, int], *arguments: object
+) -> None:
     with TURN:
         # A small table makes a small grid, which is nothing that a user could mend.
         before, config.CUDA_LOW_OCCUPANCY_WARNINGS = config.CUDA_LOW_OCCUPANCY_WARNINGS, 0
@@ -101,7 +109,7 @@ def launch(kernel: Any, blocks: Any, threads: Any, *arguments: Any) -> None:
             config.CUDA_LOW_OCCUPANCY_WARNINGS = before
 
 
-def for_each(kernel: Any, n_tasks: int, *arguments: Any) -> None:
+def for_each(kernel: Any, n_tasks: int, *arguments: object) -> None:
     """Launch a kernel that strides over its tasks."""
     if n_tasks:
         launch(kernel, min(-(-int(n_tasks) // THREADS), MOST_BLOCKS), THREADS, *arguments)

@@ -3,9 +3,10 @@
 import math
 from dataclasses import replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from nearhit._backends.cuda import device, tiles
 from nearhit._backends.cuda import pairs as pair_kernels
@@ -18,6 +19,7 @@ from nearhit._backends.cuda.column_blocks import (
     packed_blocks,
     steep_missing,
 )
+from nearhit._backends.cuda.device import DeviceArray
 from nearhit._backends.screens.backend import ScreeningBackend
 from nearhit._backends.screens.manhattan import ManhattanScreen, can_screen
 from nearhit._backends.screens.terms import plane_columns, plane_term
@@ -81,7 +83,7 @@ def _refuse_functions(metric: Metric) -> None:
         )
 
 
-def zeros(shape: tuple[int, int], dtype: Any = np.float64) -> Any:
+def zeros(shape: tuple[int, int], dtype: DTypeLike = np.float64) -> DeviceArray:
     out = device.empty(shape, dtype)
     device.for_each(tiles.clear, out.size, out)
     return out
@@ -121,17 +123,17 @@ class DeviceDistances(ScreeningBackend):
         size = min(size, _CELLS_TO_HOST // n_rows if most_rows is None else most_rows)
         return size - size % tiles.TILE or max(size, 1)
 
-    def sides(self, rows: np.ndarray) -> tuple[Any, Any]:
+    def sides(self, rows: np.ndarray) -> tuple[DeviceArray, DeviceArray]:
         return device.upload(rows, np.int32), self._others
 
-    def positions(self, rows: np.ndarray) -> tuple[Any, Any]:
+    def positions(self, rows: np.ndarray) -> tuple[DeviceArray, DeviceArray]:
         return device.upload(self.layout.position[rows], np.int32), self._positions
 
     def distances(self, rows: np.ndarray) -> np.ndarray:
         with device.TURN:
             return self.distances_on_device(rows).copy_to_host()
 
-    def distances_on_device(self, rows: np.ndarray) -> Any:
+    def distances_on_device(self, rows: np.ndarray) -> DeviceArray:
         out, sides = zeros((len(rows), len(self.layout.candidates))), self.sides(rows)
         for cells in self._cells:
             cells.add_to(out, sides, self.metric.p)
@@ -176,7 +178,7 @@ class DeviceDistances(ScreeningBackend):
         return sums
 
     @cached_property
-    def _weights(self) -> list[Any]:
+    def _weights(self) -> list[DeviceArray]:
         return [
             device.upload(self.metric.weights[s.features], np.float64) for s in self._column_blocks
         ]
@@ -198,7 +200,7 @@ class DeviceDistances(ScreeningBackend):
         return packed_blocks(plane_term(self.metric.table, self._plane_columns, self.layout.order))
 
 
-def _add_up(parts: Any, starts: Any) -> np.ndarray:
+def _add_up(parts: DeviceArray, starts: DeviceArray) -> np.ndarray:
     out = device.empty((len(starts) - 1, parts.shape[1]))
     device.for_each(pair_kernels.add_up, out.size, parts, starts, out)
     return out.copy_to_host()

@@ -9,15 +9,16 @@ and the first column of each group. `minima` and `places` are lists × lanes.
 """
 
 import math
-from typing import Any
 
 import numpy as np
 from numba import cuda
 from numba.extending import register_jitable
 
+from nearhit._backends.cuda.device import DeviceArray
+
 
 @register_jitable
-def _lane(block: Any, which: int, lane: int) -> Any:
+def _lane(block: tuple, which: int, lane: int) -> tuple:
     """A lane's query row, its first column, the end of its columns, and the one to leave out."""
     _, own, edges = block
     row, group = which // (len(edges) - 1), which % (len(edges) - 1)
@@ -25,7 +26,7 @@ def _lane(block: Any, which: int, lane: int) -> Any:
 
 
 @cuda.jit
-def find_minima(block: Any, minima: Any) -> None:
+def find_minima(block: tuple, minima: DeviceArray) -> None:
     values, n_lanes = block[0], minima.shape[1]
     for task in range(cuda.grid(1), minima.size, cuda.gridsize(1)):
         which, lane, least = task // n_lanes, task % n_lanes, math.inf
@@ -37,7 +38,9 @@ def find_minima(block: Any, minima: Any) -> None:
 
 
 @cuda.jit
-def find_bounds(minima: Any, k: int, slack: float, chain: float, bounds: Any) -> None:
+def find_bounds(
+    minima: DeviceArray, k: int, slack: float, chain: float, bounds: DeviceArray
+) -> None:
     """Equal minima rank by lane, so exactly one lane of a list is its k-th."""
     n_lanes = minima.shape[1]
     for task in range(cuda.grid(1), minima.size, cuda.gridsize(1)):
@@ -54,7 +57,9 @@ def find_bounds(minima: Any, k: int, slack: float, chain: float, bounds: Any) ->
 
 
 @cuda.jit
-def count_entries(block: Any, minima: Any, bounds: Any, places: Any) -> None:
+def count_entries(
+    block: tuple, minima: DeviceArray, bounds: DeviceArray, places: DeviceArray
+) -> None:
     values, n_lanes = block[0], minima.shape[1]
     for task in range(cuda.grid(1), minima.size, cuda.gridsize(1)):
         which, lane, count = task // n_lanes, task % n_lanes, 0
@@ -67,7 +72,7 @@ def count_entries(block: Any, minima: Any, bounds: Any, places: Any) -> None:
 
 
 @cuda.jit
-def place_lanes(places: Any, sizes: Any) -> None:
+def place_lanes(places: DeviceArray, sizes: DeviceArray) -> None:
     """Turn each lane's count into its first place in the list."""
     for which in range(cuda.grid(1), len(sizes), cuda.gridsize(1)):
         size = 0
@@ -79,7 +84,9 @@ def place_lanes(places: Any, sizes: Any) -> None:
 
 
 @cuda.jit
-def copy_entries(block: Any, found: Any, first_list: int, starts: Any, out: Any) -> None:
+def copy_entries(
+    block: tuple, found: tuple, first_list: int, starts: DeviceArray, out: DeviceArray
+) -> None:
     """The columns and values of as many lists, from `first_list` on, as there are `starts`."""
     minima, bounds, places = found
     values, n_lanes = block[0], minima.shape[1]

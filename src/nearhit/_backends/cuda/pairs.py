@@ -6,15 +6,18 @@ together.
 """
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from numba import cuda
 from numba.extending import register_jitable
 
+from nearhit._backends.cuda.device import DeviceArray
+
 
 @register_jitable
-def as_float(cell: Any, lowest: float) -> Any:
+def as_float(cell: float, lowest: float) -> float:
     """NaN for a missing value, which among codes is whatever lies below `lowest`."""
     value = np.float64(cell)
     return math.nan if value < lowest else value
@@ -29,20 +32,20 @@ def clipped(x: float, y: float, slope: float, dead: float) -> float:
 
 
 @register_jitable
-def _cell_diff(column_block: Any, i: int, j: int, c: int) -> float:
+def _cell_diff(column_block: tuple, i: int, j: int, c: int) -> float:
     values, constants, lowest = column_block
     x, y = as_float(values[i, c], lowest), as_float(values[j, c], lowest)
     return clipped(x, y, constants[0, c], constants[1, c])
 
 
 @register_jitable
-def _slot(index: Any, row: int, g: int) -> Any:
+def _slot(index: tuple, row: int, g: int) -> int:
     offsets, codes, stride = index[3], index[4], index[6]
     return np.int64(row) * stride + g if stride else offsets[g] + codes[row, g]
 
 
 @register_jitable
-def _missing_diff(column_block: Any, i: int, j: int, g: int) -> float:
+def _missing_diff(column_block: tuple, i: int, j: int, g: int) -> float:
     index, table = column_block
     donors, is_missing = index[2], index[5]
     ours, theirs = _slot(index, i, g), _slot(index, j, g)
@@ -51,7 +54,7 @@ def _missing_diff(column_block: Any, i: int, j: int, g: int) -> float:
 
 
 @register_jitable
-def _add_missing_of(column_block: Any, row: int, other: int, total: Any) -> Any:
+def _add_missing_of(column_block: tuple, row: int, other: int, total: float) -> float:
     index, table = column_block
     starts, columns, donor = index[0], index[1], index[2][row]
     for at in range(starts[row], starts[row + 1]):
@@ -60,7 +63,7 @@ def _add_missing_of(column_block: Any, row: int, other: int, total: Any) -> Any:
 
 
 @cuda.jit
-def add_missing_block(column_block: Any, sides: Any, out: Any) -> None:
+def add_missing_block(column_block: tuple, sides: tuple, out: DeviceArray) -> None:
     """Add what the missing cells of either side give to a block of queries × candidates."""
     queries, others = sides
     for at in range(cuda.grid(1), out.size, cuda.gridsize(1)):
@@ -69,10 +72,14 @@ def add_missing_block(column_block: Any, sides: Any, out: Any) -> None:
         out[row, column] = _add_missing_of(column_block, others[column], queries[row], total)
 
 
-def _distances(diff: Any) -> Any:
+def _distances(diff: Callable[..., float]) -> Any:
     @cuda.jit
     def add_pair_distances(
-        column_block: Any, weights: Any, first: Any, second: Any, out: Any
+        column_block: tuple,
+        weights: DeviceArray,
+        first: DeviceArray,
+        second: DeviceArray,
+        out: DeviceArray,
     ) -> None:
         """`out` is lanes × 1 for each pair in turn, and a lane takes every so many columns."""
         n_lanes = len(out) // len(first)
@@ -85,9 +92,9 @@ def _distances(diff: Any) -> Any:
     return add_pair_distances
 
 
-def _sums(diff: Any) -> Any:
+def _sums(diff: Callable[..., float]) -> Any:
     @cuda.jit
-    def sum_segments(column_block: Any, plan: Any, out: Any) -> None:
+    def sum_segments(column_block: tuple, plan: tuple, out: DeviceArray) -> None:
         """Each segment's weighted diffs, by column. `backend.Plan` says what the arrays hold."""
         cuts, first_runs, ends, shifts, first, weights, second = plan
         for task in range(cuda.grid(1), out.size, cuda.gridsize(1)):
@@ -113,7 +120,7 @@ KERNELS = {
 
 
 @cuda.jit
-def add_up(parts: Any, starts: Any, out: Any) -> None:
+def add_up(parts: DeviceArray, starts: DeviceArray, out: DeviceArray) -> None:
     """Row r of `out` is the sum of the rows of `parts` from starts[r] to starts[r + 1]."""
     for task in range(cuda.grid(1), out.size, cuda.gridsize(1)):
         row, c, total = task // out.shape[1], task % out.shape[1], 0.0

@@ -1,12 +1,13 @@
 """The k nearest rows of each group. Only candidate lists leave the device."""
 
 from collections.abc import Callable, Iterator
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import numpy as np
 
 from nearhit._backends.cuda import device, lanes
 from nearhit._backends.cuda.column_blocks import packed_blocks
+from nearhit._backends.cuda.device import DeviceArray
 from nearhit._backends.cuda.distances import DeviceDistances, zeros
 from nearhit._backends.screens.search import ScreenedSearch
 from nearhit._core.blocks import Need, Neighbors, tie_reach
@@ -57,7 +58,7 @@ class CudaSearch:
                     yield reduce(found if self.screened is None else self.screened.refine(found))
                     advance(len(found.rows))
 
-    def _values(self, rows: np.ndarray, positions: tuple[Any, Any]) -> Any:
+    def _values(self, rows: np.ndarray, positions: tuple[DeviceArray, DeviceArray]) -> DeviceArray:
         if self.screened is None:
             return self.backend.distances_on_device(rows)
         out = zeros((len(rows), len(self.layout.candidates)), np.int32)
@@ -91,7 +92,7 @@ class CudaSearch:
             yield Neighbors(rows[batch], self.n_groups, here, members, values)
 
     def _copy(
-        self, block: tuple[Any, ...], found: tuple[Any, ...], first_list: int, starts: np.ndarray
+        self, block: tuple, found: tuple, first_list: int, starts: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
         count, n_tasks = int(starts[-1]), (len(starts) - 1) * self.n_lanes
         if not count:

@@ -5,6 +5,7 @@ and each thread keeps the sums of SPAN × SPAN pairs in registers. Every thread 
 barrier: beyond the edges it loads the last row or column again, and stores nothing.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from numba import cuda
 from numba.extending import register_jitable
 
 from nearhit._backends.cuda import device
+from nearhit._backends.cuda.device import DeviceArray
 from nearhit._backends.cuda.pairs import as_float, clipped
 
 SIDE = 16  # threads along a tile's edge
@@ -23,7 +25,12 @@ _PLANE_WORDS = 8
 _SLOPE, _DEAD, _WEIGHT = 0, 1, 2
 
 
-def _tiled(term: Any, types: tuple[Any, Any, Any], chunk: int = _CHUNK, depth: int = 1) -> Any:
+def _tiled(
+    term: Callable[..., float | np.floating],
+    types: tuple[type, type, type],
+    chunk: int = _CHUNK,
+    depth: int = 1,
+) -> Any:
     """`types` are those of a staged cell, a chunk's sum and the whole sum.
 
     A term takes `depth` columns.
@@ -33,7 +40,13 @@ def _tiled(term: Any, types: tuple[Any, Any, Any], chunk: int = _CHUNK, depth: i
 
     @cuda.jit
     def add_tile(
-        values: Any, constants: Any, sides: Any, lowest: float, p: float, factor: Any, out: Any
+        values: DeviceArray,
+        constants: DeviceArray,
+        sides: tuple,
+        lowest: float,
+        p: float,
+        factor: float,
+        out: DeviceArray,
     ) -> None:
         ours = cuda.shared.array((chunk, _PITCH), cell_type)
         theirs = cuda.shared.array((chunk, _PITCH), cell_type)
@@ -85,25 +98,33 @@ def _tiled(term: Any, types: tuple[Any, Any, Any], chunk: int = _CHUNK, depth: i
 
 
 @register_jitable
-def _quantise(ours: Any, i: int, theirs: Any, j: int, c: int, fixed: Any, p: float) -> Any:
+def _quantised(
+    ours: DeviceArray, i: int, theirs: DeviceArray, j: int, c: int, fixed: DeviceArray, p: float
+) -> float:
     return abs(ours[c, i] - theirs[c, j])
 
 
 @register_jitable
-def _ramp(ours: Any, i: int, theirs: Any, j: int, c: int, fixed: Any, p: float) -> Any:
+def _ramp(
+    ours: DeviceArray, i: int, theirs: DeviceArray, j: int, c: int, fixed: DeviceArray, p: float
+) -> np.floating:
     return min(max(abs(ours[c, i] - theirs[c, j]) - fixed[0, c], np.float32(0)), fixed[1, c])
 
 
 @register_jitable
-def _mismatch(ours: Any, i: int, theirs: Any, j: int, c: int, fixed: Any, p: float) -> Any:
+def _mismatch(
+    ours: DeviceArray, i: int, theirs: DeviceArray, j: int, c: int, fixed: DeviceArray, p: float
+) -> np.floating:
     return fixed[1, c] if ours[c, i] != theirs[c, j] else np.float32(0)
 
 
-def _planes(depth: int) -> Any:
+def _planes(depth: int) -> Callable[..., float]:
     """Two or four planes of codes, and in an odd depth a last one of the cells that are known."""
 
     @register_jitable
-    def count(ours: Any, i: int, theirs: Any, j: int, c: int, fixed: Any, p: float) -> Any:
+    def count(
+        ours: DeviceArray, i: int, theirs: DeviceArray, j: int, c: int, fixed: DeviceArray, p: float
+    ) -> float:
         bits = (ours[c, i] ^ theirs[c, j]) | (ours[c + 1, i] ^ theirs[c + 1, j])
         if depth >= 4:
             bits |= (ours[c + 2, i] ^ theirs[c + 2, j]) | (ours[c + 3, i] ^ theirs[c + 3, j])
@@ -114,11 +135,13 @@ def _planes(depth: int) -> Any:
     return _tiled(count, (np.uint32, np.int32, np.int32), depth * _PLANE_WORDS, depth)
 
 
-def _floats(power: int) -> Any:
+def _floats(power: int) -> Callable[..., float]:
     """Terms to the power 1 or 2, or with 0 to any `p`."""
 
     @register_jitable
-    def term(ours: Any, i: int, theirs: Any, j: int, c: int, fixed: Any, p: float) -> Any:
+    def term(
+        ours: DeviceArray, i: int, theirs: DeviceArray, j: int, c: int, fixed: DeviceArray, p: float
+    ) -> float:
         diff = clipped(ours[c, i], theirs[c, j], fixed[_SLOPE, c], fixed[_DEAD, c])
         return fixed[_WEIGHT, c] * (diff if power == 1 else diff * diff if power == 2 else diff**p)
 
@@ -127,7 +150,7 @@ def _floats(power: int) -> Any:
 
 _ON_QUANTISED = (np.float32, np.float32, np.int32)
 KERNELS = {
-    "quantised": _tiled(_quantise, _ON_QUANTISED),
+    "quantised": _tiled(_quantised, _ON_QUANTISED),
     "ramps": _tiled(_ramp, _ON_QUANTISED),
     "mismatches": _tiled(_mismatch, _ON_QUANTISED),
     **{f"{depth} planes": _planes(depth) for depth in (2, 3, 4, 5)},
@@ -137,20 +160,26 @@ KERNELS = {
 }
 
 
-def add(kernel: str, values: Any, constants: Any, sides: tuple[Any, Any], *rest: Any) -> None:
+def add(
+    kernel: str,
+    values: DeviceArray,
+    constants: DeviceArray,
+    sides: tuple[DeviceArray, DeviceArray],
+    *rest: object,
+) -> None:
     queries, others = sides
     blocks = (-(-len(others) // TILE), -(-len(queries) // TILE))
     device.launch(KERNELS[kernel], blocks, (SIDE, SIDE), values, constants, sides, *rest)
 
 
 @cuda.jit
-def clear(out: Any) -> None:
+def clear(out: DeviceArray) -> None:
     for at in range(cuda.grid(1), out.size, cuda.gridsize(1)):
         out[at // out.shape[1], at % out.shape[1]] = 0
 
 
 @cuda.jit
-def raise_to(out: Any, power: float) -> None:
+def raise_to(out: DeviceArray, power: float) -> None:
     for at in range(cuda.grid(1), out.size, cuda.gridsize(1)):
         row, column = at // out.shape[1], at % out.shape[1]
         out[row, column] = out[row, column] ** power

@@ -1,10 +1,11 @@
 """Columns of one sort, packed into panels, with the tile kernel that compares them."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from nearhit._core.missing import MissingDiffs
 from nearhit._data import scratch
@@ -23,7 +24,7 @@ def round_up(count: int, multiple: int) -> int:
     return -(-count // multiple) * multiple
 
 
-def aligned_empty(shape: tuple[int, ...], dtype: Any) -> np.ndarray:
+def aligned_empty(shape: tuple[int, ...], dtype: DTypeLike) -> np.ndarray:
     """An array that starts on a cache line, so that no vector straddles two."""
     size = math.prod(shape) * np.dtype(dtype).itemsize
     memory = scratch.empty((size + 64,), np.uint8)
@@ -32,13 +33,13 @@ def aligned_empty(shape: tuple[int, ...], dtype: Any) -> np.ndarray:
 
 
 def empty_panels(
-    n_rows: int, n_words: int, lanes: int = LANES, dtype: Any = np.uint32
+    n_rows: int, n_words: int, lanes: int = LANES, dtype: DTypeLike = np.uint32
 ) -> np.ndarray:
     return aligned_empty((-(-n_rows // lanes), n_words, lanes), dtype)
 
 
 def zero_panels(
-    n_rows: int, n_words: int, lanes: int = LANES, dtype: Any = np.uint32
+    n_rows: int, n_words: int, lanes: int = LANES, dtype: DTypeLike = np.uint32
 ) -> np.ndarray:
     panels = empty_panels(n_rows, n_words, lanes, dtype)
     panels.fill(0)
@@ -49,7 +50,7 @@ def zero_panels(
 class Term:
     """One integer part of the distance. Its panels hold all rows, in the layout's order."""
 
-    kernel: Any
+    kernel: Callable[..., None]
     panels: np.ndarray
     run: int
     factor: int = 1
