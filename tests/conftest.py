@@ -11,18 +11,33 @@ if "NUMBA_CACHE_DIR" in os.environ and "PYTEST_XDIST_WORKER" in os.environ:
 from nearhit._core.workers import forced_backend
 
 QUICK_SEEDS = 3
+QUICK_COMPILED = {  # together with the tests of other storages, these reach every kernel's file
+    "test_relieff",
+    "test_rules_on_the_spread_of_distances",
+    "test_reused_distances_give_the_scores_of_a_fresh_fit",
+    "test_each_procedure_matches_a_loop_that_starts_again",
+}
 
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """The quick tests take the first seeds of each property test."""
+    """The quick tests take each property test's first seeds, and compile only what they must."""
     seen = defaultdict(list)
     for item in items:
-        if "seed" in (given := getattr(getattr(item, "callspec", None), "params", {})):
+        given = getattr(getattr(item, "callspec", None), "params", {})
+        if given.get("backend") == "compiled" and item.originalname not in QUICK_COMPILED:
+            item.add_marker(pytest.mark.slow)
+        if "seed" in given:
             seeds = seen[item.function]
             seeds += [given["seed"]] * (given["seed"] not in seeds)
             if seeds.index(given["seed"]) >= QUICK_SEEDS:
                 item.add_marker(pytest.mark.slow)
+
+
+@pytest.fixture(autouse=True)
+def _own_choice_of_backend(monkeypatch):
+    """As in a new process, so that no test's backend depends on those before it."""
+    monkeypatch.setattr("nearhit._backends.choice._WARM_UP.seconds", 0.0)
 
 
 @pytest.fixture(params=["numpy", "compiled"])

@@ -18,7 +18,7 @@ def differing(study):
 
 
 @pytest.mark.parametrize(
-    ("item", "n_checks", "known_gaps"),
+    ("item", "n_checks", "known_differences"),
     [
         ("table-1", 9, ()),
         ("table-2", 21, ()),
@@ -29,11 +29,11 @@ def differing(study):
         ("fig-10", 5, ()),
     ],
 )
-def test_items_agree_with_the_paper(item, n_checks, known_missing):
+def test_items_agree_with_the_paper(item, n_checks, known_differences):
     study = Study()
     ITEMS[item](study)
     assert len(study.verdicts) == n_checks
-    assert [check for check in differing(study) if not check.startswith(known_missing)] == []
+    assert [check for check in differing(study) if not check.startswith(known_differences)] == []
 
 
 def test_the_limits_of_the_scores_are_the_papers():
