@@ -19,7 +19,7 @@ from ordinary_tables import N_NOISE, sample_with_noise, weak_effects
 
 from nearhit import MultiSURF, NearhitWarning, ReliefF, RReliefF, SelectSignificant, TuRF
 
-QUICK, SLOW = (500, 99), (100, 39)  # runs, and permutations in a stage
+QUICK, SLOW = (200, 99), (100, 39)  # runs, and permutations in a stage
 # The rows sampled, and the most real columns. With fewer columns, noise passes more easily.
 REAL = {
     "telco": (1500, None),
@@ -121,7 +121,7 @@ def real_scenario(folder, name):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=["made_up", "weak", "real"])
-    parser.add_argument("--runs", type=int, help="the default is 500, or 100 where runs are slow")
+    parser.add_argument("--runs", type=int, help="the default is 200, or 100 where runs are slow")
     parser.add_argument("--jobs", type=int, default=1)
     parser.add_argument("--data", type=Path, default=Path("../shared"))
     arguments, scenarios = parser.parse_args(), []

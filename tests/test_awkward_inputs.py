@@ -75,7 +75,7 @@ class TestScores:
 
     def test_rows_match_by_position(self):
         index = np.random.default_rng(1).permutation(90)
-        X, y = pd.DataFrame(GAUSSIAN, index=index), pd.Series(Y, index=index[::-1])
+        X, y = pd.DataFrame(GAUSSIAN, index=index), pd.Series(Y, index=index[::-1] + 90)
         assert_same(scores(X, y), scores(GAUSSIAN))
 
     def test_kinds_never_come_from_counting(self):

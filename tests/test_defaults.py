@@ -11,6 +11,8 @@ import nearhit
 from benchmarks import ordinary_tables
 from nearhit import MultiSURF, NearhitWarning, ReliefF, RReliefF
 from nearhit._cli import main
+from nearhit._data.preparing import prepare
+from nearhit._data.profile import profile
 
 RNG = np.random.default_rng
 SORTED = np.arange(200) < 100
@@ -143,6 +145,24 @@ def test_a_long_mixed_table_gets_more_neighbours():
     assert ReliefF(**few).fit(mixed, np.arange(3000) < 150).n_neighbors_ == 15
     assert ReliefF(**few).fit(X, y).n_neighbors_ == 10
     assert ReliefF(ramp=False, **few).fit(mixed, y).n_neighbors_ == 10
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_the_quick_proofs_agree_with_sorting(seed, monkeypatch):
+    rng = RNG(seed)
+    n, makers = (
+        rng.choice([25, 300, 700]),
+        [rng.normal, rng.uniform, rng.lognormal, rng.standard_cauchy],
+    )
+    X = np.column_stack(
+        [make(size=n) for make in makers] + [rng.integers(k, size=n) for k in (2, 3, 3, 4)]
+    )
+    X[:, 6] *= rng.choice([1, 0.1, 7])
+    X[rng.random(X.shape) < 0.002] = rng.choice([np.nan, 9])
+    X = [X, X[:, 4:], X.astype(np.float32), np.nan_to_num(X[:, 4:]).astype(np.int8)][seed % 4]
+    quick = profile(prepare(X))
+    monkeypatch.setattr("nearhit._data.profile.count_plain_values", lambda table: table.span * 0)
+    np.testing.assert_equal(quick, profile(prepare(X)))
 
 
 def test_a_tree_still_cuts_among_outliers():

@@ -5,20 +5,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nearhit._data.dense import Dense
-from nearhit._data.outliers import FENCE, robust_range
+from nearhit._data.outliers import robust_range
+from nearhit._data.plain_columns import HEAD, MANY_VALUES, count_plain_values
 from nearhit._data.storage import ValueCounts, hash_floats, mix
 from nearhit._data.table import Table
 
-MANY_VALUES = 20
 _FEWEST_ROWS_FOR_IDS = 20
 _DISTINCT_IN_IDS = 0.95  # of a nominal column's known cells
 _SPARSEST_NUMBERING = 4  # numbers to a row, as in a fold of a fold of a numbered table
 _EXPECTED_TIES = 9  # measurements would then have none by a chance of e⁻⁹
 _NAME_OF_AN_ID = re.compile(r"(?i:(^|[\W_])id($|[\W_])|^(index|row|unnamed: 0)$)|[a-z]I[Dd]$")
 _ROUNDING = 4  # units in the last place
-_HEAD = 32  # rows that most often tell all that is needed
-_CELLS_IN_CACHE = 2**16
 
 
 class Profile(NamedTuple):
@@ -44,12 +41,13 @@ def profile(table: Table, *, whole_hashes: bool = False) -> Profile:
     varies = table.varies
     low, high = np.full((2, table.n_features), np.nan)
     is_id, is_numbering = np.zeros((2, table.n_features), bool)
-    n_values = np.where(varies, np.where(table.is_nominal, 2, MANY_VALUES), 1)
+    plain = count_plain_values(table)
+    n_values = np.where(varies, table.by_feature(plain, 2), 1).astype(int)
     n_known = table.n_rows - table.missing
     is_long = n_known >= _FEWEST_ROWS_FOR_IDS
 
     has_many_codes = table.n_codes >= _DISTINCT_IN_IDS * n_known[table.nominal]
-    needs_counting = table.by_feature(~_is_plainly_continuous(table), has_many_codes).astype(bool)
+    needs_counting = table.by_feature(plain == 0, has_many_codes).astype(bool)
     waiting = np.flatnonzero(needs_counting & varies & (is_long | ~table.is_nominal))
     for found in table.storage.value_counts(waiting) if len(waiting) else ():
         n_distinct = np.diff(found.starts)
@@ -58,9 +56,13 @@ def profile(table: Table, *, whole_hashes: bool = False) -> Profile:
         is_id[features] = is_nominal & (n_distinct >= _DISTINCT_IN_IDS * n_cells)
         n_values[features] = np.where(is_nominal, 2, np.minimum(n_distinct, MANY_VALUES))
         low[features], high[features] = np.where(is_nominal, np.nan, _narrowed(found))
-        for place in np.flatnonzero(~is_nominal & is_long[features] & (n_distinct == n_cells)):
+        is_whole = np.logical_and.reduceat(
+            found.values == np.floor(found.values), found.starts[:-1]
+        )
+        is_suspect = is_whole & ~is_nominal & is_long[features] & (n_distinct == n_cells)
+        for place in np.flatnonzero(is_suspect):
             feature, values = features[place], found.values[slice(*found.starts[place : place + 2])]
-            if _are_whole(table, feature, values):
+            if not table.is_time(feature) and table.unit[table.place[feature]] == 1:
                 is_id[feature] = bool(_NAME_OF_AN_ID.search(table.name(feature)))
                 is_numbering[feature] = _is_numbering(values)
 
@@ -83,37 +85,10 @@ def _rounding(table: Table) -> np.ndarray:
     return _ROUNDING * np.spacing(np.abs(table.low))
 
 
-def _are_whole(table: Table, feature: int, values: np.ndarray) -> bool:
-    is_scaled = table.is_time(feature) or table.unit[table.place[feature]] != 1
-    return not is_scaled and bool((values == np.floor(values)).all())
-
-
 def _is_numbering(ascending: np.ndarray) -> bool:
     count, width = len(ascending), ascending[-1] - ascending[0] + 1
     expected_ties = count * (count - 1) / (2 * width)
     return bool(width <= _SPARSEST_NUMBERING * count and expected_ties >= _EXPECTED_TIES)
-
-
-def _is_plainly_continuous(table: Table) -> np.ndarray:
-    """The numeric columns that need no sorting: many values, not all whole, and no outlier."""
-    if not isinstance(table.storage, Dense) or table.numbers.dtype.kind != "f":
-        return np.zeros(len(table.numeric), bool)
-    numbers, n_known = table.numbers, table.n_rows - table.missing[table.numeric]
-    head = np.sort(numbers[:_HEAD].T, axis=1)
-    is_plain = np.count_nonzero(head[:, 1:] > head[:, :-1], axis=1) >= MANY_VALUES - 1
-    is_plain &= (head > np.floor(head)).any(axis=1)
-    # If each decile lies this near to its end of the range, both ends are within the fences.
-    reach = 0.999 * table.span * FENCE / (1 + 2 * FENCE)
-    lower, upper = table.low + reach, table.low + table.span - reach
-    below, above = np.zeros((2, len(reach)), np.int64)
-    step = min(max(_HEAD, _CELLS_IN_CACHE // max(len(reach), 1)), 2**15)
-    for start in range(0, table.n_rows, step):
-        if not (is_plain & (np.minimum(below, above) <= n_known // 10)).any():
-            break
-        block = numbers[start : start + step]
-        below += (block <= lower).sum(axis=0, dtype=np.uint16)
-        above += (block >= upper).sum(axis=0, dtype=np.uint16)
-    return is_plain & (np.minimum(below, above) > n_known // 10)
 
 
 def _hashes(table: Table, features: np.ndarray, are_whole: bool) -> np.ndarray:
@@ -122,7 +97,7 @@ def _hashes(table: Table, features: np.ndarray, are_whole: bool) -> np.ndarray:
     least = table.origin + table.unit * table.low
     for described in ((least, np.nan), (table.unit, 0), (table.span, table.n_codes)):
         hashes = mix(hashes + hash_floats(table.by_feature(*described)))
-    start, stop = 0, _HEAD
+    start, stop = 0, HEAD
     while start < table.n_rows:
         if not are_whole:
             _, sets, sizes = np.unique(hashes[features], return_inverse=True, return_counts=True)

@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from nearhit._data.profile import MANY_VALUES, Profile
+from nearhit._data.plain_columns import MANY_VALUES
+from nearhit._data.profile import Profile
 from nearhit._data.storage import Bounds
 from nearhit._data.table import Table
 from nearhit._utils.types import Ramp
