@@ -7,15 +7,12 @@ search.
 """
 
 import math
-from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 from scipy.stats import pearson3
 
-from nearhit._core.blocks import Pairs
-from nearhit._core.workers import split
 from nearhit._data.target import Target
 from nearhit._scoring.contrast import Contrast
 from nearhit._scoring.problem import Problem
@@ -24,7 +21,6 @@ ROUNDING = 1e-11
 _MOST_SEARCHES = 64  # more features share them
 _PAIRS_PER_ROW = 128
 _RANDOM_PAIRS, _RANDOM_PARTNERS = 2**14, 16  # the fewest in all, and for a row
-_PAIRS_AT_ONCE = 2**17
 _BATCH, _MOST_PERMUTATIONS = 111, 999
 _ENOUGH_EXCEEDANCES = 20
 
@@ -58,10 +54,10 @@ def _test(problem: Problem, negligible: float, task: tuple[np.ndarray, int]) -> 
     near = problem.without(features).pairs(None, _PAIRS_PER_ROW)[1]
     found = []
     for alone in (problem.select(feature).unpacked() for feature in features[:, None]):
-        on_near = _pvalue(_scorer(alone, near), alone.n_rows, negligible, rng)
+        on_near = _pvalue(alone, near, negligible, rng)
         known = alone.take(np.flatnonzero(alone.table.column(0).known))
         pairs = _random_pairs(known.target, rng)
-        found.append([on_near, _pvalue(_scorer(known, pairs), known.n_rows, negligible, rng)])
+        found.append([on_near, _pvalue(known, pairs, negligible, rng)])
     return found
 
 
@@ -76,34 +72,16 @@ def _random_pairs(target: Target, rng: np.random.Generator) -> Contrast:
     return Contrast(first, second, (diffs - diffs.mean()) / len(first))
 
 
-def _scorer(feature: Problem, pairs: Contrast) -> Callable[[np.ndarray], np.ndarray]:
-    """A function from orders of the feature's rows to its scores on these pairs."""
-    sum_diffs, count = feature.sum_diffs(), len(pairs.first)
-
-    def score(orders: np.ndarray) -> np.ndarray:
-        scores = []
-        for some in split(orders, _PAIRS_AT_ONCE / max(count, 1)):
-            first, second = (
-                some.take(rows, axis=1).ravel() for rows in (pairs.first, pairs.second)
-            )
-            slots, weights = np.arange(len(some)).repeat(count), np.tile(pairs.weights, len(some))
-            scores.append(sum_diffs(Pairs(first, second, slots, weights), len(some))[:, 0])
-        return np.concatenate(scores)
-
-    return score if count else lambda orders: np.zeros(len(orders))
-
-
 def _pvalue(
-    score: Callable[[np.ndarray], np.ndarray],
-    n_rows: int,
-    negligible: float,
-    rng: np.random.Generator,
+    feature: Problem, pairs: Contrast, negligible: float, rng: np.random.Generator
 ) -> float:
-    rows = np.arange(n_rows)
-    observed, null = score(rows[None])[0], np.zeros(0)
+    if not len(pairs.first):
+        return 1.0
+    rows, null = np.arange(feature.n_rows), np.zeros(0)
     while True:
-        orders = rng.permuted(np.broadcast_to(rows, (_BATCH, n_rows)), axis=1)
-        null = np.append(null, score(orders))
+        orders = rng.permuted(np.broadcast_to(rows, (_BATCH, len(rows))), axis=1)
+        observed, *permuted = feature.permuted_scores(pairs, np.vstack([rows, orders]))
+        null = np.append(null, permuted)
         exceedances = int(np.count_nonzero(null >= observed - ROUNDING))
         pvalue = (exceedances + 1) / (len(null) + 1)
         if not exceedances:

@@ -11,7 +11,7 @@ import numpy as np
 
 from nearhit._backends.choice import choose
 from nearhit._core.backend import Backend
-from nearhit._core.blocks import Distances, Need, Neighbors
+from nearhit._core.blocks import Distances, Need, Neighbors, Pairs
 from nearhit._core.metric import Metric
 from nearhit._core.workers import Workers
 from nearhit._data.table import Table
@@ -20,7 +20,7 @@ from nearhit._scoring.adjustments import Adjustments
 from nearhit._scoring.contrast import Contrast, find_contrast
 from nearhit._scoring.identical_rows import run_on_counts
 from nearhit._scoring.rules.rule import Rule
-from nearhit._scoring.running import Estimate, Query, SumDiffs, run, run_by_row, run_sample
+from nearhit._scoring.running import Estimate, Query, run, run_by_row, run_sample
 
 T = TypeVar("T")
 Item = TypeVar("Item")
@@ -184,10 +184,18 @@ class Problem:
         """Reduce blocks of the distances from some rows, or from all, to all."""
         return self._backend(None, rows).map_distances(reduce, rows)
 
-    def sum_diffs(self) -> SumDiffs:
-        """A function from any weighted pairs to their diffs. The target has no say in them."""
-        pooled = replace(self.metric, labels=np.zeros(self.n_rows, np.intp))
-        return choose(pooled, pooled.labels, self.workers.serial()).sums
+    def permuted_scores(self, pairs: Contrast, orders: np.ndarray) -> np.ndarray:
+        """A lone, unpacked feature's score on some pairs, for each order of its rows."""
+        # The orders become the columns of a table, whose diffs a backend sums all at once.
+        metric = self.metric.select(np.zeros(len(orders), np.intp))
+        table, pooled = metric.table, np.zeros(self.n_rows, np.intp)
+        blocks = (
+            each[orders.T, 0] if each.shape[1] else each for each in (table.numbers, table.codes)
+        )
+        metric = replace(metric, table=table.holding(*blocks), labels=pooled)
+        backend = choose(metric, pooled, self.workers.serial(), len(pairs.first) // self.n_rows + 1)
+        slots = np.zeros_like(pairs.first)
+        return backend.sums(Pairs(pairs.first, pairs.second, slots, pairs.weights), 1)[0]
 
     def map(
         self, build: Callable[["Problem"], Callable[[Item], T]], items: Sequence[Item]
