@@ -54,7 +54,12 @@ def _cross_validate(rng: np.random.Generator, name: str, table: tables.Table | N
     for fold, (train, test) in enumerate(folds.split(X, y)):
         for place, options in enumerate(PROCEDURES.values()):
             model = nearhit.BackwardSelection(
-                nearhit.ReliefF(**AS_PUBLISHED), p=2, cv="leave_one_out", **options
+                nearhit.ReliefF(**AS_PUBLISHED),
+                n_neighbors=1,
+                scale="range",
+                p=2,
+                cv="leave_one_out",
+                **options,
             )
             model.fit(X.iloc[train], y.iloc[train])
             accuracies = 100 * model.score_sizes(X.iloc[test], y.iloc[test])

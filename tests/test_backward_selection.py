@@ -2,9 +2,12 @@ import numpy as np
 import pytest
 from learner_cases import mixed, monk1, plain_diffs, plain_distances, plain_nearest
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.base import is_classifier, is_regressor
+from sklearn.datasets import load_iris
 from sklearn.metrics import accuracy_score, r2_score
+from sklearn.model_selection import GroupKFold, TimeSeriesSplit, cross_val_score
 
-from nearhit import BackwardSelection, ReliefF, RReliefF
+from nearhit import BackwardSelection, ReliefF, RReliefF, TuRF
 
 PROCEDURES = [
     {"weighted": True},
@@ -57,7 +60,8 @@ def plain_path(X, y, diffs, p, weighted=False, recompute=False, criterion="relie
 def test_each_procedure_matches_a_loop_that_starts_again(case, backend, options, target, p):
     train, test, within, across = case
     X, y = train[0], train[target]
-    model = BackwardSelection(p=p, cv="leave_one_out", **options).fit(X, y)
+    model = BackwardSelection(n_neighbors=1, scale="range", p=p, cv="leave_one_out", **options)
+    model.fit(X, y)
     order, weights = plain_path(X, y, within, p, **options)
     assert model.removal_order_.tolist() == order
     assert_allclose([model.weights_at(size) for size in range(1, 6)], weights, atol=1e-9)
@@ -78,6 +82,38 @@ def test_monk1_keeps_exactly_its_three_features(options):
     model = BackwardSelection(**options).fit(*monk1())
     assert model.get_feature_names_out().tolist() == ["a1", "a2", "a5"]
     assert model.validation_scores_[2] == 1
+
+
+def test_it_is_a_classifier_unless_the_target_is_numeric():
+    X, y = load_iris(return_X_y=True)
+    assert cross_val_score(BackwardSelection(), X, y, cv=3).min() > 0.85
+    model = BackwardSelection().fit(X, y)
+    assert is_classifier(model)
+    assert_array_equal(model.predict_proba(X).argmax(axis=1), model.predict(X))
+    assert_allclose(model.predict_proba(X).sum(axis=1), 1)
+    for other in (model.fit(X[:, 1:], X[:, 0]), BackwardSelection(TuRF(RReliefF()))):
+        assert is_regressor(other)
+        assert not hasattr(other, "predict_proba")
+
+
+def test_any_splitter_validates():
+    X, y, _ = mixed(60, missing_share=0)
+    X, splitter = X[["size"]], TimeSeriesSplit(3)
+    distances = plain_diffs(X, X)[0]
+    right = [plain_nearest(distances[b][:, a], y[a]) == y[b] for a, b in splitter.split(X)]
+    for cv in (splitter, list(splitter.split(X))):
+        model = BackwardSelection(scale="range", cv=cv).fit(X, y)
+        assert_allclose(model.validation_scores_, [np.mean(right)])
+
+
+def test_groups_stay_together():
+    rng, groups = np.random.default_rng(0), np.arange(400) // 4
+    X, y = rng.random((100, 2))[groups], groups % 2
+    assert BackwardSelection().fit(X, y).validation_scores_[-1] > 0.95
+    for cv in (5, GroupKFold(3)):
+        assert BackwardSelection(cv=cv).fit(X, y, groups).validation_scores_[-1] < 0.65
+    with pytest.raises(ValueError, match="to use groups"):
+        BackwardSelection(cv="leave_one_out").fit(X, y, groups)
 
 
 def test_folds_do_not_flatter_noise():
@@ -111,6 +147,9 @@ def test_threads_and_a_class_of_one_row_change_nothing(backend):
         ({"criterion": "loo"}, "criterion is 'loo'"),
         ({"criterion": "leave_one_out", "weighted": True}, "weighted=False"),
         ({"cv": 1}, "cv is 1"),
+        ({"cv": "loo"}, "cv is 'loo'"),
+        ({"cv": []}, "training rows and test rows"),
+        ({"n_neighbors": "best"}, "n_neighbors is 'best'"),
         ({"recompute": "yes"}, "recompute is 'yes'"),
     ],
 )

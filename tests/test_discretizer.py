@@ -36,6 +36,23 @@ def test_noise_is_seldom_cut(share):
     assert cut <= 8  # a true rate of 5% exceeds this once in 350
 
 
+def test_a_column_that_others_can_replace_is_still_cut():
+    rng = np.random.default_rng(0)
+    months, is_senior = rng.integers(0, 72, 800), rng.random(800) < 0.16
+    X = np.c_[months, months + rng.normal(0, 2, 800), is_senior, rng.random(800)]
+    y = rng.random(800) < 0.1 + 0.45 * (months < 12) + 0.3 * is_senior
+    model = ReliefDiscretizer().fit(X, y)
+    assert model.n_bins_.tolist() == [2, 2, 2, 1]
+    assert_allclose([model.bin_edges_[0][1], model.bin_edges_[2][1]], [11.5, 0.5], rtol=0.1)
+
+
+def test_a_long_table_is_cut_from_a_sample_of_its_pairs():
+    X, y = numeric_xor(4000, cuts=(0.5, 0.5))
+    model = ReliefDiscretizer().fit(X[:, [2, 6, 0]], y)
+    assert model.n_bins_.tolist() == [2, 2, 1]
+    assert_allclose([edges[1] for edges in model.bin_edges_[:2]], 0.5, atol=0.01)
+
+
 def test_mixed_frames_keep_their_columns_and_missing_values():
     day = pd.to_datetime(["2020-01-01", "2020-01-03"]).repeat(30)
     X = pd.DataFrame({"dose": np.repeat([10, 20], 30), "site": ["b", "a"] * 30, "day": day})

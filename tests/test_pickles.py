@@ -4,6 +4,7 @@ import dataclasses
 import io
 import json
 import pickle
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -14,6 +15,7 @@ import pandas as pd
 import pytest
 import stored_cases
 from numpy.testing import assert_allclose
+from sklearn.base import clone
 
 import nearhit
 from nearhit._cli import main
@@ -37,6 +39,7 @@ STORED = {
     "_learners.conditions.OneOf": "feature inside outside",
     "_learners.conditions.Quantity": "features operator",
     "_learners.growth.Node": "depth size value impurity condition score share children",
+    "_learners.ranks.Ranks": "columns",
     "_learners.removal.Path": "best_first weights by_size",
     "_learners.rule_list._Clause": "literals chances",
     "_scoring.prediction.Search": "metric query_rows outcomes n_classes",
@@ -88,7 +91,21 @@ def test_an_estimator_of_the_first_release_behaves_as_it_did(name):
     target = stored_cases.estimators()[name][1]
     stored_again = pickle.dumps(released(name))
     for fitted in (released(name), pickle.loads(stored_again)):
-        assert_same(stored_cases.outputs(fitted, target), OUTPUTS[name])
+        found = stored_cases.outputs(fitted, target)
+        if name == "BackwardSelection":  # which had no probabilities
+            winners = np.argmax(found.pop("predict_proba"), axis=1)
+            assert fitted.classes_[winners].tolist() == OUTPUTS[name]["predict"]
+        assert_same(found, OUTPUTS[name])
+
+
+@pytest.mark.parametrize(
+    "name", [name for name in OUTPUTS if re.match("Weighted|Backward|Relief(Tree|Rule)", name)]
+)
+def test_a_learner_of_the_first_release_learns_as_it_did(name):
+    (X, targets), target = stored_cases.table(0), stored_cases.estimators()[name][1]
+    again = clone(released(name)).fit(X, targets[target])
+    found = again.predict(stored_cases.table(1)[0]).tolist()
+    assert_same({"predict": found}, {"predict": OUTPUTS[name]["predict"]})
 
 
 def test_an_unfitted_estimator_keeps_the_defaults_of_its_release():
@@ -133,6 +150,7 @@ def test_a_later_format_is_refused():
 def test_pickles_hold_only_the_known_private_classes():
     (X, targets), found = stored_cases.table(0), {}
     held = [each.fit(X, targets[target]) for each, target in stored_cases.estimators().values()]
+    held.append(released("ReliefTreeClassifier"))  # which has a conjunction
     for each in [*held, nearhit.read_plink(EXAMPLES / "study.bed")[0]]:
         Recorder(pickle.dumps(each), found).load()
     estimators = {f"{home}.{name}" for home, names in HOMES.items() for name in names.split()}

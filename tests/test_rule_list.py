@@ -46,7 +46,8 @@ def test_a_rule_starts_with_the_literal_that_scores_highest(seed):
             literals[name, value, True], literals[name, value, False] = holds, ~holds
     coverage = np.column_stack(list(literals.values()))
     best = coverage[:, literal_scores(coverage, is_rare, X=X).argmax()]
-    first = ReliefRuleClassifier(max_literals=1, prune=False).fit(X, is_rare).rules_[0]
+    first = ReliefRuleClassifier(criterion="relief", max_literals=1, prune=False, smoothing=0)
+    first = first.fit(X, is_rare).rules_[0]
     assert (first["rows"], first["precision"]) == pytest.approx((best.sum(), is_rare[best].mean()))
 
 
@@ -87,7 +88,7 @@ def test_the_conditions_say_what_the_model_does():
 
 def test_a_missing_value_or_a_new_category_draws_from_the_whole_column():
     X = pd.DataFrame({"site": ["a"] * 10 + ["b"] * 30})
-    model = ReliefRuleClassifier().fit(X, X.site == "a")
+    model = ReliefRuleClassifier(smoothing=0).fit(X, X.site == "a")
     assert (
         model.export_text() == "if site = a: True (100% of 10 rows)\nelse: False (100% of 30 rows)"
     )
@@ -96,9 +97,17 @@ def test_a_missing_value_or_a_new_category_draws_from_the_whole_column():
 
 def test_only_categories_of_training_are_named():
     X = pd.DataFrame({"code": pd.Categorical([3] * 10 + [7] * 30)})
-    model = ReliefRuleClassifier().fit(X, X.code == 3)
+    model = ReliefRuleClassifier(smoothing=0).fit(X, X.code == 3)
     assert model.rules_[0]["conditions"] == ["code = 3"]
     assert model.predict_proba(pd.DataFrame({"code": [0, 9]}))[:, 1].tolist() == [0.25, 0.25]
+
+
+def test_a_rule_may_only_raise_the_probability_of_a_rare_class():
+    X, y = np.repeat([[0], [1]], [100, 792], axis=0), np.repeat([1, 0, 1, 0], [30, 70, 2, 790])
+    model = ReliefRuleClassifier().fit(X, y)
+    assert model.export_text() == "if x0 <= 0.5: 0 (70% of 100 rows)\nelse: 0 (99.7% of 792 rows)"
+    assert_allclose(model.predict_proba([[0], [1]])[:, 1], [(30 + 2 * 32 / 892) / 102, 2 / 792])
+    assert len(ReliefRuleClassifier(min_precision=0.5).fit(X, y).rules_) == 1
 
 
 def test_pruning_leaves_few_rules_on_noise():

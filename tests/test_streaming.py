@@ -32,6 +32,26 @@ def test_an_outlier_or_heavy_tails_are_no_change():
     assert StreamingRelief(window=200).fit(X, y).changes_ == []
 
 
+@pytest.mark.parametrize("value", [0, np.nan])
+@pytest.mark.parametrize("rows", [slice(450, None), slice(450)], ids=["stops", "starts"])
+@pytest.mark.slow
+def test_a_feature_that_sticks_is_a_change_only_if_it_matters(value, rows):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.normal(size=(800, 3)), columns=["a", "duration", "c"])
+    y = X["duration"] + rng.normal(size=800) > 1.6
+    X.iloc[rows, 1] = value
+    found = StreamingRelief(window=200).fit(X, y)
+    assert found.changed_features_ == [["duration"]]
+    assert_allclose(found.changes_, [450], atol=200)
+    assert StreamingRelief(window=200).fit(X, X["a"] > 0).changes_ == []
+
+
+def test_a_change_names_its_features():
+    (names,) = StreamingRelief(window=200).fit(*stream(0, [400], n=700)).changed_features_
+    assert len(names) >= 2
+    assert set(names) <= {"x0", "x1", "x2", "x3"}
+
+
 def test_batches_do_not_matter_and_scores_are_the_windows():
     X, y = stream(0, [330], n=707)
     whole, pieces = StreamingRelief(window=120).fit(X, y), StreamingRelief(window=120)

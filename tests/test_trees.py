@@ -6,6 +6,7 @@ import pytest
 from cases import problem_of
 from learner_cases import mixed, numeric_xor, parity
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 from nearhit import (
     SURF,
@@ -15,6 +16,7 @@ from nearhit import (
     ReliefTreeRegressor,
     RReliefF,
 )
+from nearhit._learners.conditions import number_texts, share_text
 
 
 @pytest.mark.parametrize("scorer", [ReliefF(), RReliefF(), SURF(star=True), MultiSURF()], ids=repr)
@@ -48,6 +50,52 @@ def test_interactions_at_depth_three(problem, least):
     assert tree.feature_importances_[relevant].sum() == pytest.approx(1, abs=0.02)
 
 
+def test_an_interaction_is_found_beside_a_weak_main_effect():
+    X, y = parity()
+    X = np.c_[X, y ^ (np.random.default_rng(1).random(len(y)) < 0.35)]
+    assert ReliefTreeClassifier(max_depth=3).fit(X, y).score(X, y) == 1
+    assert ReliefTreeClassifier(max_depth=1).fit(X, y).export_text().startswith("x14 <= 0.5")
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_last_split_is_that_of_cart(seed):
+    rng = np.random.default_rng(seed)
+    X, weights = rng.normal(size=(150, 4)), rng.random(150)
+    numbers = X @ [1, 0.8, 0, 0] + rng.normal(size=150)
+    limits, classes = {"max_depth": 1, "min_samples_leaf": 5}, np.digitize(numbers, [-1, 1])
+    ours = ReliefTreeRegressor(prune=False, **limits).fit(X, numbers, weights)
+    theirs = DecisionTreeRegressor(**limits).fit(X, numbers, weights)
+    assert_allclose(ours.predict(X), theirs.predict(X))
+    ours = ReliefTreeClassifier(prune=False, smoothing=0, **limits).fit(X, classes, weights)
+    theirs = DecisionTreeClassifier(criterion="entropy", **limits).fit(X, classes, weights)
+    assert_allclose(ours.predict_proba(X), theirs.predict_proba(X))
+
+
+def test_a_split_stays_that_only_sharpens_the_probabilities():
+    X, y = np.repeat([[0], [1]], [100, 792], axis=0), np.repeat([1, 0, 1, 0], [30, 70, 2, 790])
+    tree = ReliefTreeClassifier().fit(X, y)
+    assert tree.export_text() == "x0 <= 0.5: 0 (70% of 100 rows)\nx0 > 0.5: 0 (99.7% of 792 rows)"
+    more = 2 * 32 / 892
+    assert_allclose(tree.predict_proba([[0], [1]])[:, 1], [(30 + more) / 102, (2 + more) / 794])
+    assert ReliefTreeClassifier(prune="error").fit(X, y).get_n_leaves() == 1
+
+
+def test_few_rows_of_many_features_still_get_their_best_split():
+    rng = np.random.default_rng(0)
+    X, y = rng.integers(0, 2, (40, 2000)), np.arange(40) % 2
+    X[:, 7] = y ^ (np.arange(40) < 6)
+    assert ReliefTreeClassifier().fit(X, y).export_text().startswith("x7 <= 0.5")
+
+
+def test_text_keeps_apart_what_differs():
+    tree = ReliefTreeRegressor().fit(np.repeat([[0], [1]], 9, 0), np.repeat([1e6, 1e6 + 3], 9))
+    assert tree.export_text() == "x0 <= 0.5: 1000000 (9 rows)\nx0 > 0.5: 1000003 (9 rows)"
+    assert number_texts([1, 1.0000001, 1 / 3]) == ["1", "1.0000001", "0.33333333"]
+    assert number_texts([12345678.9, 0.1 + 0.2, 0.3, 1e20]) == ["12345679", "0.3", "0.3", "1e+20"]
+    shares = [0, 1e-4, 0.5, 790 / 792, 0.99999, 1 - 1e-16]
+    assert list(map(share_text, shares)) == ["0%", "0.01%", "50%", "99.7%", "99.999%", "100%"]
+
+
 def test_fraction_2():
     X = np.random.default_rng(0).random((2000, 12))
     y = (X[:, 0] + X[:, 1]) % 1
@@ -58,7 +106,7 @@ def test_fraction_2():
 def test_categories_part_into_sets(n_categories):
     codes = np.arange(400) % n_categories
     X = pd.DataFrame({"town": [f"t{code:02}" for code in codes]})
-    tree = ReliefTreeClassifier().fit(X, np.isin(codes, [1, 4]))
+    tree = ReliefTreeClassifier(smoothing=0).fit(X, np.isin(codes, [1, 4]))
     assert tree.get_n_leaves() == 2
     assert tree.export_text().startswith("town in {t01, t04}: True (100% of ")
     share = 2 / n_categories
@@ -180,6 +228,9 @@ def test_equal_costs_serve_in_nodes_that_lack_a_class():
         {"min_samples_leaf": 1.5},
         {"max_features": "all"},
         {"ccp_alpha": -1},
+        {"criterion": "gini"},
+        {"prune": "yes"},
+        {"smoothing": -1},
         {"max_leaf_nodes": 1},
         {"construct": "sum"},
         {"estimator": ReliefF(n_neighbors="best")},

@@ -10,6 +10,10 @@ from sklearn.linear_model import Ridge
 from sklearn.model_selection import StratifiedKFold, cross_val_score
 
 from nearhit import ReliefF, RReliefF, WeightedKNNClassifier, WeightedKNNRegressor
+from nearhit._core.workers import Workers
+from nearhit._learners import tuning
+
+PLAIN = {"weights": "uniform", "scale": "range", "refine": False}
 
 
 @pytest.fixture(scope="module")
@@ -24,7 +28,7 @@ def case():
 @pytest.mark.parametrize(("k", "p"), [(1, 1), (5, 1), (4, 2), (3, 1.5)])
 def test_predictions_follow_the_definition(case, backend, k, p):
     X, labels, numbers, new, diffs = case
-    model = WeightedKNNClassifier(n_neighbors=k, p=p).fit(X, labels)
+    model = WeightedKNNClassifier(n_neighbors=k, p=p, **PLAIN).fit(X, labels)
     weights = np.maximum(ReliefF().fit(X, labels).feature_importances_, 0)
     distances = plain_distances(diffs, weights, p)
     expected = plain_shares(distances, k) @ (labels[:, None] == model.classes_)
@@ -33,10 +37,74 @@ def test_predictions_follow_the_definition(case, backend, k, p):
     assert_allclose(found, np.sort(distances)[:, :k], atol=1e-9)
     assert_allclose(found, np.take_along_axis(distances, indices, 1), atol=1e-9)
 
-    model = WeightedKNNRegressor(n_neighbors=k, p=p).fit(X, numbers)
+    model = WeightedKNNRegressor(n_neighbors=k, p=p, **PLAIN).fit(X, numbers)
     weights = np.maximum(RReliefF().fit(X, numbers).feature_importances_, 0)
     expected = plain_shares(plain_distances(diffs, weights, p), k) @ numbers
     assert_allclose(model.predict(new), expected, atol=1e-9)
+
+
+def test_the_defaults_are_a_kernel_on_ranks(case, backend):
+    X, labels, _, _, _ = case
+    model = WeightedKNNClassifier(ReliefF(scale="range")).fit(X, labels)
+    ranks = X.assign(**X.select_dtypes("number").rank())
+    distances = plain_distances(plain_diffs(ranks, ranks[:9]), model.feature_weights_)
+    votes = plain_shares(distances, model.n_neighbors_) * np.exp(-distances / model.bandwidth_)
+    expected = votes @ (labels[:, None] == model.classes_) / votes.sum(axis=1, keepdims=True)
+    assert_allclose(model.predict_proba(X[:9]), expected, atol=1e-9)
+
+
+def test_a_new_number_gets_a_rank_between_its_neighbours():
+    model = WeightedKNNRegressor(RReliefF(scale="range")).fit([[0], [1], [101]], [0.5, 1, 2])
+    assert_allclose(model.kneighbors([[21], [999]], 3)[0], [[0.1, 0.4, 0.6], [0, 0.5, 1]])
+
+
+def test_k_has_the_least_error_when_a_row_is_left_out(case):
+    X, _, y, _, _ = case
+    model = WeightedKNNRegressor(**PLAIN).fit(X, y)
+    distances = plain_distances(plain_diffs(X, X), model.feature_weights_) + 1e9 * np.eye(len(y))
+    errors = {k: np.square(plain_shares(distances, k) @ y - y).sum() for k in tuning._COUNTS[:-1]}
+    assert model.n_neighbors_ == min(errors, key=errors.get) > 1
+
+
+@pytest.mark.parametrize("is_classes", [True, False])
+def test_refining_follows_the_slope_of_the_likelihood(backend, is_classes):
+    X, labels, numbers = mixed(40)
+    kind, y = (WeightedKNNClassifier, labels) if is_classes else (WeightedKNNRegressor, numbers)
+    search, diffs = kind(**PLAIN).fit(X, y)._search, plain_diffs(X, X)
+
+    def loss(weights):
+        votes = np.exp(-plain_distances(diffs, weights)) * (1 - np.eye(40))
+        votes /= votes.sum(axis=1, keepdims=True)
+        if is_classes:
+            return -np.log((votes * (y == y[:, None])).sum(axis=1) + tuning._DOUBT / 3).sum()
+        return 20 * np.log(np.square(votes @ y - y).sum())
+
+    weights = np.arange(1.0, 6)
+    expected = [(loss(weights + step) - loss(weights - step)) / 2e-5 for step in 1e-5 * np.eye(5)]
+    assert_allclose(tuning._slopes(search.reweighted(weights), Workers()), expected, rtol=1e-6)
+
+
+def test_refined_weights_predict_better():
+    X = np.random.default_rng(0).normal(size=(800, 10))
+    y = X[:, :4] @ [4, 2, 1, 1]
+    plain, refined = (
+        1 - WeightedKNNRegressor(refine=refine).fit(X[:400], y[:400]).score(X[400:], y[400:])
+        for refine in (False, True)
+    )
+    assert refined < 0.9 * plain
+
+
+def test_a_long_table_is_tuned_on_samples_whatever_its_order(monkeypatch):
+    monkeypatch.setattr(tuning, "_MOST_ROWS_LEFT_OUT", 40)
+    X, y, _ = mixed(150)
+    first, second = (WeightedKNNClassifier().fit(X[::step], y[::step]) for step in (1, -1))
+    assert_allclose(first.predict_proba(X), second.predict_proba(X), atol=1e-9)
+
+
+@pytest.mark.parametrize("name", ["n_neighbors", "weights", "scale", "refine"])
+def test_bad_options_are_named(name):
+    with pytest.raises(ValueError, match=f"{name} is 'best'"):
+        WeightedKNNClassifier(**{name: "best"}).fit(*monk1())
 
 
 def test_ties_do_not_depend_on_row_order(backend):
@@ -50,7 +118,7 @@ def test_ties_do_not_depend_on_row_order(backend):
 
 
 def test_training_rows_are_not_their_own_neighbours(backend):
-    model = WeightedKNNClassifier(n_neighbors=1).fit([[0], [1], [3], [10]], [0, 0, 1, 1])
+    model = WeightedKNNClassifier(n_neighbors=1, **PLAIN).fit([[0], [1], [3], [10]], [0, 0, 1, 1])
     distances, indices = model.kneighbors()
     assert indices[:, 0].tolist() == [1, 0, 1, 2]
     assert_allclose(distances[:, 0] / model.feature_weights_, [0.1, 0.1, 0.2, 0.7])
@@ -59,7 +127,8 @@ def test_training_rows_are_not_their_own_neighbours(backend):
 
 
 def test_weights_are_equal_if_no_score_is_positive():
-    model = WeightedKNNClassifier().fit([[0, 0], [1, 2], [2, 4], [3, 6]], [0, 1, 0, 1])
+    model = WeightedKNNClassifier(n_neighbors=5, **PLAIN)
+    model.fit([[0, 0], [1, 2], [2, 4], [3, 6]], [0, 1, 0, 1])
     assert (model.feature_importances_ < 0).all()
     assert model.feature_weights_.tolist() == [1, 1]
     assert model.predict_proba([[0, 0]]).tolist() == [[0.5, 0.5]]

@@ -15,6 +15,14 @@ State = dict[str, Any]
 FORMAT = 2
 _KEY = "_format_version"
 _DEFAULTS_OF_FORMAT_1: State = {"ramp": False, "scale": "range", "missing": "class"}
+# By an option that only one kind of learner had: the later options, as that learner behaved.
+_LEARNERS_OF_FORMAT_1: dict[str, State] = {
+    "recompute": {"n_neighbors": 1, "scale": "range"},
+    "ccp_alpha": {"criterion": "relief", "smoothing": 0},
+    "min_coverage": {"criterion": "relief", "min_precision": 0.5, "smoothing": 0},
+    "max_bins": {"criterion": "relief"},
+}
+_KNN_OF_FORMAT_1: State = {"weights": "uniform", "scale": "range", "refine": False}
 
 
 def stamp(state: State) -> State:
@@ -36,6 +44,7 @@ def _from_format_1(state: State) -> State:
 
     from nearhit._scoring.prediction import Search
 
+    state |= _later_options(state)
     if "ramp" in state:
         state["scale"] = "range"
     if "n_features_in_" not in state:
@@ -47,6 +56,8 @@ def _from_format_1(state: State) -> State:
         stream = state["_stream"].__dict__
         scores, is_nominal = stream.pop("scores"), stream.pop("is_categorical")
         ranking = pkgutil.resolve_name("nearhit._estimators.selector:Ranking")
+        stream["changed"] = ((),) * len(stream["changes"])
+        state["changed_features_"] = [[] for _ in stream["changes"]]
         stream["ranking"] = ranking(scores, state["top_features_"], is_nominal, nothing)
     is_task_known = "_stream" not in state or state["feature_importances_"].any()
     if state.get("estimator", "none at all") is None and is_task_known:
@@ -63,7 +74,18 @@ def _from_format_1(state: State) -> State:
             len(state.get("classes_", ())),
         )
         state["_search"] = Search(metric, np.arange(len(outcomes)), outcomes, n_classes)
+        state["_ranks"] = pkgutil.resolve_name("nearhit._learners.ranks:Ranks")({})
+        state["n_neighbors_"], state["bandwidth_"] = state["n_neighbors"], np.inf
+    if "_nodes" in state:
+        state["_predictions"] = np.array([node.value for node in state["_nodes"]])
     return state
+
+
+def _later_options(state: State) -> State:
+    if {"estimator", "n_neighbors"} <= state.keys():
+        return _KNN_OF_FORMAT_1
+    later = next((held for key, held in _LEARNERS_OF_FORMAT_1.items() if key in state), {})
+    return later | {"prune": "error"} if "ccp_alpha" in state and state["prune"] else later
 
 
 def _table(old: object) -> Any:

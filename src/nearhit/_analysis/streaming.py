@@ -1,11 +1,13 @@
 """Scores over a sliding window, and the rows at which they changed."""
 
 from collections import deque
+from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Self
 
 import numpy as np
 import pandas as pd
+from scipy.stats import hypergeom
 from scipy.stats import t as student
 from sklearn.utils import Tags
 from sklearn.utils.validation import validate_data
@@ -18,6 +20,7 @@ from nearhit._data.containers import (
     read_target,
     require_plain,
 )
+from nearhit._data.table import Table
 from nearhit._data.target import check_target
 from nearhit._data.window import as_cells, as_table
 from nearhit._estimators.docstrings import documented
@@ -34,6 +37,8 @@ _LOOKS_PER_WINDOW = 4
 _FALSE_ALARM = 1e-5  # for one look, over all features
 _SUSPICIOUS = 3.5  # standard deviations
 _ROUGH_SPLITS, _FINE_SPLITS = 6, 40
+_FALSE_NAME = 0.01  # that a change also names a feature that stayed as it was
+_STUCK = 0.95  # the share of one value at which a column is as good as constant
 
 
 @documented
@@ -43,6 +48,7 @@ class StreamingRelief(Selector):
 
     Four times a window, the scores of the last window are compared with those of the one before,
     on common ranges. A difference far beyond what random splits of the same rows give is a change.
+    So is a feature that matters in one window, and is constant or missing in the other.
     Memory holds two windows of rows and a bounded history.
 
     Parameters
@@ -60,6 +66,8 @@ class StreamingRelief(Selector):
     ----------
     changes_ : list of int
         The row numbers, from 0, near which the context changed. Each is right to within a window.
+    changed_features_ : list of lists of str
+        For each change, the names of the features that changed, the clearest first.
     history_ : pandas.DataFrame
         The scores at each look, indexed by the number of rows seen by then.
     n_rows_seen_ : int
@@ -101,13 +109,15 @@ class StreamingRelief(Selector):
 
     @property
     def history_(self) -> pd.DataFrame:
-        looks = self._stream.history
-        names = self._stream.names or [f"x{f}" for f in range(self.n_features_in_)]
+        looks, names = self._stream.history, self._names()
         return pd.DataFrame(
             np.reshape([scores for _, scores in looks], (len(looks), len(names))),
             pd.Index([seen for seen, _ in looks], int, name="rows"),
             names,
         )
+
+    def _names(self) -> Sequence[str]:
+        return self._stream.names or [f"x{f}" for f in range(self.n_features_in_)]
 
     def fit(self, X: Features, y: Labels) -> Self:
         """Start a new stream with these rows, in order."""
@@ -154,6 +164,8 @@ class StreamingRelief(Selector):
             validate_data(self, for_scikit_learn(X), skip_check_array=True)
         self._stream, self.n_features_in_ = stream, source.n_features
         self.changes_, self.n_rows_seen_ = list(stream.changes), stream.seen
+        names = self._names()
+        self.changed_features_ = [[names[f] for f in each] for each in stream.changed]
         self._keep(stream.ranking)
         if stream.classes is not None:
             self.classes_ = stream.classes
@@ -170,6 +182,7 @@ class _Stream:
         self.classes: np.ndarray | None = None
         self.history: deque[tuple[int, np.ndarray]] = deque(maxlen=max_history)
         self.changes: tuple[int, ...] = ()
+        self.changed: tuple[tuple[int, ...], ...] = ()
         self.seen = self.steady_since = self.measured_at = 0
         self.noise = np.zeros(source.n_features)
 
@@ -205,20 +218,43 @@ class _Stream:
             return
         rng = np.random.default_rng([self.seed, self.seen])
 
-        def difference(rows: np.ndarray) -> np.ndarray:
-            earlier, later = (problem.take(part).scores() for part in np.split(rows, 2))
-            return later - earlier
+        def halves(rows: np.ndarray) -> np.ndarray:
+            return np.array([problem.take(part).scores() for part in np.split(rows, 2)])
 
-        def noise(n_splits: int) -> np.ndarray:
-            differences = [difference(rng.permutation(2 * half)) for _ in range(n_splits)]
-            return np.sqrt(np.mean(np.square(differences), axis=0)) + 1e-9
+        def measure_noise(n_splits: int) -> None:
+            differences = [np.diff(halves(rng.permutation(2 * half)).T) for _ in range(n_splits)]
+            self.noise = np.sqrt(np.mean(np.square(differences), axis=0))[:, 0] + 1e-9
+            self.measured_at = self.seen
 
-        observed = np.abs(difference(np.arange(2 * half)))
+        scores = halves(np.arange(2 * half))
+        observed, level = np.ptp(scores, axis=0), _FALSE_ALARM / (2 * problem.n_features)
         # The noise is measured roughly once a window, and finely when that suggests a change.
         if self.seen - self.measured_at >= window or self.measured_at <= self.steady_since:
-            self.noise, self.measured_at = noise(_ROUGH_SPLITS), self.seen
-        if (observed > _SUSPICIOUS * self.noise).any():
-            self.noise, self.measured_at = noise(_FINE_SPLITS), self.seen
-            limit = student.isf(_FALSE_ALARM / (2 * len(observed)), _FINE_SPLITS)
-            if (observed > limit * self.noise).any():
+            measure_noise(_ROUGH_SPLITS)
+        stuck = _chances_of_sticking(problem.table, scores)
+        if (observed > _SUSPICIOUS * self.noise).any() or (stuck < level).any():
+            measure_noise(_FINE_SPLITS)
+            matters = scores.max(axis=0) >= np.minimum(2 * self.noise, scores.max())
+            chances = student.sf(observed / self.noise, _FINE_SPLITS)
+            chances = np.minimum(chances, np.where(matters, stuck, 1))
+            if (chances < level).any():
+                order = np.argsort(chances, kind="stable")
+                named = order[chances[order] < level * _FALSE_NAME / _FALSE_ALARM]
                 self.changes, self.steady_since = (*self.changes, self.seen - half // 2), self.seen
+                self.changed = (*self.changed, tuple(named.tolist()))
+
+
+def _chances_of_sticking(table: Table, scores: np.ndarray) -> np.ndarray:
+    """Fisher's p-value for a column that is stuck in one half, and scores in the other; else 1.
+
+    Its score falls only to 0, which in a noisy window is too little to show.
+    """
+    cells = table.unpacked().dense.cells(np.arange(table.n_features))
+    halves, half = np.split(np.nan_to_num(cells, nan=np.inf), 2), table.n_rows // 2
+    chances = np.ones(table.n_features)
+    for ours, theirs, their_scores in zip(halves, halves[::-1], scores[::-1], strict=True):
+        value = np.sort(ours, axis=0)[half // 2]  # one that most rows hold is the median
+        here, there = (ours == value).sum(axis=0), (theirs == value).sum(axis=0)
+        tested = (here >= _STUCK * half) & (here > there) & (their_scores > 0)
+        chances[tested] = hypergeom.sf(here[tested] - 1, 2 * half, (here + there)[tested], half)
+    return chances

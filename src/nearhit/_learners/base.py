@@ -3,6 +3,8 @@
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
+from typing import ClassVar, Self
 
 import numpy as np
 from sklearn.base import clone
@@ -19,6 +21,7 @@ from nearhit._estimators import advice
 from nearhit._estimators.meta import resolve, scorer_for
 from nearhit._estimators.scorer import ScoringSelector, posed, workers_for
 from nearhit._estimators.selector import Estimator
+from nearhit._scoring.contrast import Contrast
 from nearhit._scoring.problem import Problem
 from nearhit._utils import options
 from nearhit._utils.types import Features, Labels
@@ -29,6 +32,19 @@ class Learner(Estimator):
 
     estimator: ScoringSelector | None
     _table: Table
+    _task: ClassVar[str] = "auto"
+
+    def set_params(self, **params: object) -> Self:
+        """Set options. One such as `estimator__n_neighbors` also serves the default scorer."""
+        nested = [name for name in params if name.startswith("estimator__")]
+        if nested and params.get("estimator", self.estimator) is None:
+            if self._task == "auto":
+                raise ValueError(
+                    f"{nested[0]} needs a scorer, but estimator is None, which leaves the choice "
+                    "to the target. Give estimator=ReliefF(), or RReliefF() for numbers."
+                )
+            params["estimator"] = resolve(None, self._task)
+        return super().set_params(**params)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -39,13 +55,17 @@ class Learner(Estimator):
         return hasattr(self, "_table")
 
     @contextmanager
-    def _posed(self, X: Features, y: Labels, task: str = "auto") -> Iterator[Problem]:
-        with learning_problem(self.estimator, X, y, task, type(self).__name__) as problem:
-            if task != "auto" and len(getattr(y, "shape", ())) == 2:
+    def _posed(self, X: Features, y: Labels) -> Iterator[Problem]:
+        name = type(self).__name__
+        with learning_problem(self._estimator_for(y), X, y, self._task, name) as problem:
+            if hasattr(self, "predict") and len(getattr(y, "shape", ())) == 2:
                 message = "A column-vector y was passed when a 1d array was expected."
                 warnings.warn(f"{message} It was flattened.", DataConversionWarning, stacklevel=4)
             advice.note_ids(problem)
             yield problem
+
+    def _estimator_for(self, y: Labels) -> ScoringSelector | None:
+        return self.estimator
 
     def _workers(self) -> Workers:
         """For predictions."""
@@ -91,6 +111,22 @@ def learning_problem(
             remedy = f"a scorer for {task}, such as {resolve(None, task)!r}, or None"
             raise options.refuse("estimator", estimator, remedy)
         yield problem.unpacked(learner)
+
+
+def is_combined(criterion: object) -> bool:
+    """Whether information gain has a say beside Relief."""
+    return options.choice("criterion", criterion, ("combined", "relief")) == "combined"
+
+
+def at_least_zero(name: str, value: float) -> float:
+    if not options.is_number(value) or value < 0:
+        raise options.refuse(name, value, "a number of at least 0")
+    return float(value)
+
+
+def weighted(pairs: Contrast, weights: np.ndarray) -> Contrast:
+    """Each query row's pairs count by its weight."""
+    return replace(pairs, weights=pairs.weights * (weights / weights.mean())[pairs.first])
 
 
 def require_pairs(estimator: ScoringSelector | None, problem: Problem) -> None:

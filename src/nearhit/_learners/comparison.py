@@ -66,7 +66,7 @@ def compare_procedures(
         warnings.simplefilter("ignore", NearhitWarning)  # the advice was given for all rows
         for key in chosen:
             model = BackwardSelection(scorer, p=p, cv=n_folds, random_state=seed)
-            model.set_params(**_PROCEDURES[key])
+            model.set_params(n_neighbors=1, scale="range", **_PROCEDURES[key])
             sizes, curves[key] = np.zeros(n_folds, np.intp), np.zeros((n_folds, n_features))
             for fold, test in enumerate(tests):
                 sizes[fold] = model.fit(X[~test], y[~test]).n_features_

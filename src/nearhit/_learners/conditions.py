@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from nearhit._data.table import Table
+from nearhit._scoring.contrast import DECIMALS
 
 _MOST_CATEGORIES_SHOWN = 12
 
@@ -83,6 +84,12 @@ class OneOf:
     inside: tuple[int, ...]
     outside: tuple[int, ...]
 
+    @classmethod
+    def parting(cls, feature: int, some: np.ndarray, others: np.ndarray) -> "OneOf":
+        """The smaller of two sets of codes is inside."""
+        sets = [tuple(np.unique(codes).tolist()) for codes in (some, others)]
+        return cls(feature, *sorted(sets, key=lambda codes: (len(codes), codes)))
+
     @property
     def features(self) -> tuple[int, ...]:
         return (self.feature,)
@@ -147,8 +154,29 @@ def plain_text(value: Any) -> str:
 
 
 def rows_text(count: float) -> str:
-    shown = f"{count:.1f}".removesuffix(".0")
+    shown = f"{count:.1g}" if count < 0.1 else f"{count:.1f}".removesuffix(".0")
     return f"{shown} row{'' if shown == '1' else 's'}"
+
+
+def share_text(share: float) -> str:
+    """A percentage that reads as all, or as none, only if it is."""
+    share = round(share, DECIMALS)
+    digits = 0
+    while 0 < share < 1 and round(100 * share, digits) in (0, 100):
+        digits += 1
+    return f"{share:.{digits}%}"
+
+
+def number_texts(numbers: list[float]) -> list[str]:
+    """With six digits, or as many more as keep whole parts whole and different numbers apart."""
+    sizes = np.abs(numbers)
+    # Means that differ only by the rounding of their sums are the same number.
+    distinct = len({f"{number:.15g}" for number in numbers})
+    digits = 6
+    while digits < 15 and len({f"{number:.{digits}g}" for number in numbers}) < distinct:
+        digits += 1
+    whole = np.where(sizes < 1e15, np.log10(sizes + 1).astype(int) + 1, 0)
+    return [f"{n:.{max(digits, least)}g}" for n, least in zip(numbers, whole, strict=True)]
 
 
 def _round_time(low: float, high: float) -> float:

@@ -1,7 +1,7 @@
 """Learn an ordered list of rules, by covering one class after another."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -10,16 +10,24 @@ from scipy.special import xlogy
 
 from nearhit._data.table import Table
 from nearhit._learners.conditions import Cut, OneOf
-from nearhit._learners.literals import Literal, best_literal
+from nearhit._learners.gains import GAIN_DECIMALS
+from nearhit._learners.literals import Literal, best_literal, greedy_literal
 from nearhit._scoring.problem import Problem
 
 _LITERAL_COST = 0.75  # of a plain code's length, since many candidates are nearly the same
 _MOST_FAILURES = 3  # rules in a row that are not worth keeping, before a class is left
 
+Chooser = Callable[[Problem, np.ndarray, np.ndarray, int], Literal | None]
+
 
 @dataclass(frozen=True)
 class Coverer:
+    """If `is_combined`, each rule is also grown by information gain, and the better one stays."""
+
     problem: Problem
+    weights: np.ndarray
+    is_combined: bool
+    least_precision: float
     most_literals: float
     least_rows: int
     prune: bool
@@ -30,20 +38,42 @@ class Coverer:
 
     def rules(self) -> Iterator[list[Literal]]:
         """Rules for the rarest class first. The commonest is left to the default."""
-        target, left = self.problem.target, np.arange(self.table.n_rows)
-        for wanted in np.argsort(target.counts, kind="stable")[:-1]:
+        target, left = self.problem.target, np.flatnonzero(self.weights)
+        choosers: list[Chooser] = [*[greedy_literal] * self.is_combined, best_literal]
+        # By rows, since class weights make no class easier to describe.
+        counts = np.bincount(target.values[left], minlength=len(target.counts))
+        for wanted in np.argsort(counts, kind="stable")[:-1]:
             is_positive, seeds, failures = target.values == wanted, left, 0
-            while failures < _MOST_FAILURES and (grown := self._grow(seeds, is_positive)):
-                rule = self._shorten(grown, left, is_positive) if self.prune else grown
+            while failures < _MOST_FAILURES:
+                grown = [found for c in choosers if (found := self._grow(seeds, is_positive, c))]
+                if not grown:
+                    break
+                short = (
+                    [self._shorten(g, left, is_positive) for g in grown] if self.prune else grown
+                )
+                worth = [self._worth(rule, left, is_positive) for rule in short]
+                rule = short[int(np.argmax(worth))]
                 covered = self._covers(rule, left)
-                if rule and is_positive[left[covered]].mean() > 0.5:
+                if max(worth) > -math.inf:
                     yield [self._of_seen(literal) for literal in _merged(rule)]
                     left, failures = left[~covered], 0
                     seeds = np.intersect1d(seeds, left)
                 else:
                     # Without these rows, the next attempt takes another way.
-                    seeds = seeds[~(self._covers(grown, seeds) & is_positive[seeds])]
+                    seeds = seeds[~(self._covers(grown[-1], seeds) & is_positive[seeds])]
                     failures += 1
+
+    def _worth(self, rule: list[Literal], rows: np.ndarray, is_positive: np.ndarray) -> float:
+        """The nats that a rule saves, less those that it costs; -inf if it is not to be kept."""
+        covered = self._covers(rule, rows)
+        kept, dropped = (self._totals(rows[each], is_positive) for each in (covered, ~covered))
+        if not rule or kept[1] <= self.least_precision * kept.sum():
+            return -math.inf
+        return round(_information(kept, dropped) - len(rule) * self._literal_cost, GAIN_DECIMALS)
+
+    def _totals(self, rows: np.ndarray, is_positive: np.ndarray) -> np.ndarray:
+        """The weights of the negative rows, and of the positive ones."""
+        return np.bincount(is_positive[rows], self.weights[rows], 2)
 
     def _of_seen(self, literal: Literal) -> Literal:
         """Small whole numbers are their own codes, so some codes may stand for no category."""
@@ -59,14 +89,14 @@ class Coverer:
             covered &= literal.holds(self.table, rows) == 1
         return covered
 
-    def _grow(self, rows: np.ndarray, is_positive: np.ndarray) -> list[Literal]:
+    def _grow(self, rows: np.ndarray, is_positive: np.ndarray, choose: Chooser) -> list[Literal]:
         rule: list[Literal] = []
         while len(rule) < self.most_literals:
             ours = is_positive[rows]
             if ours.all() or ours.sum() < self.least_rows:
                 break
             part = self.problem.take(rows).rescaled()
-            if (literal := best_literal(part, ours, self.least_rows)) is None:
+            if (literal := choose(part, ours, self.weights[rows], self.least_rows)) is None:
                 break
             rule.append(literal)
             rows = rows[self._covers([literal], rows)]
@@ -76,12 +106,13 @@ class Coverer:
         self, rule: list[Literal], rows: np.ndarray, is_positive: np.ndarray
     ) -> list[Literal]:
         """Drop the weakest literal while it says less, given the others, than it costs to name."""
-        rule, ours = list(rule), is_positive[rows]
+        rule = list(rule)
         fails = np.array([literal.holds(self.table, rows) != 1 for literal in rule])
         while rule:
             n_failed = fails.sum(axis=0)
-            kept = ours[n_failed == 0]
-            gains = [_information(kept, ours[(n_failed == 1) & fail]) for fail in fails]
+            kept = self._totals(rows[n_failed == 0], is_positive)
+            dropped = (self._totals(rows[(n_failed == 1) & fail], is_positive) for fail in fails)
+            gains = [_information(kept, each) for each in dropped]
             weakest = len(rule) - 1 - int(np.argmin(gains[::-1]))
             if gains[weakest] > self._literal_cost:
                 break
@@ -98,15 +129,14 @@ class Coverer:
 
 
 def _information(kept: np.ndarray, dropped: np.ndarray) -> float:
-    """The nats that parting two sets of rows saves, if the first is the richer in positives."""
-    if not len(dropped) or kept.mean() <= dropped.mean():
+    """The nats that parting two sets' totals saves, if the first is the richer in positives."""
+    if kept[1] * dropped[0] <= dropped[1] * kept[0]:
         return 0.0
-    return _nats(np.concatenate([kept, dropped])) - _nats(kept) - _nats(dropped)
+    return _nats(kept + dropped) - _nats(kept) - _nats(dropped)
 
 
-def _nats(is_positive: np.ndarray) -> float:
-    counts = np.bincount(is_positive)
-    return float(-xlogy(counts, counts / len(is_positive)).sum())
+def _nats(totals: np.ndarray) -> float:
+    return float(-xlogy(totals, totals / totals.sum()).sum())
 
 
 def _merged(rule: list[Literal]) -> list[Literal]:

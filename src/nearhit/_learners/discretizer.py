@@ -1,18 +1,22 @@
 """Discretisation by Relief (Robnik-Šikonja and Kononenko 2003, §5.3)."""
 
 import math
+from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass, replace
 from typing import Self
 
 import numpy as np
+from scipy.stats import rankdata
 from sklearn.base import OneToOneFeatureMixin, TransformerMixin
 
 from nearhit._data.new_rows import without_rows
 from nearhit._data.table import Table
 from nearhit._estimators.docstrings import documented
+from nearhit._estimators.meta import scorer_for
+from nearhit._estimators.relief import RReliefF
 from nearhit._estimators.scorer import ScoringSelector
-from nearhit._learners.base import Learner, require_pairs
-from nearhit._learners.boundaries import find_cuts
+from nearhit._learners.base import Learner, is_combined, require_pairs
+from nearhit._learners.boundaries import Cutter, Evidence
 from nearhit._learners.conditions import Quantity
 from nearhit._scoring.prediction import distance_weights
 from nearhit._scoring.problem import Problem
@@ -20,13 +24,16 @@ from nearhit._utils import options
 from nearhit._utils.types import Features, Labels, RandomState
 
 _LEAST_WEIGHT = 0.01  # of the largest, so that weak features still break ties
-_PAIRS_PER_ROW = 160
+_NEIGHBORS_FOR_NUMBERS = 30  # fewer than usual, since there is a search for each column
+_PAIRS_PER_ROW = 64
+_MOST_SHARED_VARIANCE = 0.5  # with a column of the context
+_MOST_QUERY_ROWS = 2000  # so that time grows with the rows, and not with their square
 
 
 @documented
 @dataclass(eq=False, repr=False)
 class ReliefDiscretizer(OneToOneFeatureMixin, TransformerMixin, Learner):
-    """Cut numeric columns where the target changes among rows that are otherwise alike.
+    """Cut numeric columns where the target changes, over all rows or among rows that are alike.
 
     It finds cuts that matter only together with other features, and chooses their number itself.
     A column that shows no such cut stays one bin.
@@ -35,13 +42,16 @@ class ReliefDiscretizer(OneToOneFeatureMixin, TransformerMixin, Learner):
     ----------
     estimator : nearhit scorer or None, default=None
         Finds the near rows, and sets the kinds of columns and the threads.
-        None is `ReliefF()` for classes and `RReliefF()` for numbers.
+        None is `ReliefF()` for classes and `RReliefF(n_neighbors=30)` for numbers.
+    criterion : {"combined", "relief"}, default="combined"
+        "combined" first makes the cuts that information gain supports, and then Relief's between
+        them. "relief" makes only Relief's, and so leaves uncut a column that others can replace.
     alpha : float, default=0.05
         About the chance that a table of pure noise gets any cut. More gives more cuts.
     max_bins : int or None, default=None
         The most bins in a column.
     random_state : int, generator or None, default=0
-        Seeds the shuffles that test each cut.
+        Seeds the shuffles that test each cut, and the sample of a long table's rows.
 
     Attributes
     ----------
@@ -69,6 +79,7 @@ class ReliefDiscretizer(OneToOneFeatureMixin, TransformerMixin, Learner):
 
     estimator: ScoringSelector | None = None
     _: KW_ONLY
+    criterion: str = "combined"
     alpha: float = 0.05
     max_bins: int | None = None
     random_state: RandomState = 0
@@ -77,16 +88,26 @@ class ReliefDiscretizer(OneToOneFeatureMixin, TransformerMixin, Learner):
         """Find the cuts. X may hold text, dates and missing values."""
         alpha, rng = options.share("alpha", self.alpha), options.generator(self.random_state)
         most = math.inf if self.max_bins is None else options.count("max_bins", self.max_bins, 2)
+        combine = is_combined(self.criterion)
         with self._posed(X, y) as problem:
             require_pairs(self.estimator, problem)
             table, cuts = problem.table, {}
             varying = table.numeric[problem.metric.table.span > 0].tolist()
-            context = _in_context(problem.quiet(), rng)
+            context = _in_context(_sampled(problem.quiet(), rng), rng)
+            alone = Evidence.alone(problem.target.values, problem.target.classes is not None)
+            alike = _correlated(table)
+            level = alpha / max(len(varying), 1) / (1 + combine)
             with problem.workers.stage("cutting", len(varying)) as advance:
                 for feature in varying:
-                    _, pairs = context.without(feature).pairs(None, _PAIRS_PER_ROW)
                     values = Quantity((feature,)).values(table, slice(None))
-                    tops = find_cuts(values, pairs, alpha / len(varying), most - 1, rng)
+                    plain = Cutter(values, alone, level, rng)
+                    tops = plain.cuts([], most - 1) if combine else []
+                    if len(tops) < min(most, len(np.unique(values))) - 1:
+                        _, pairs = context.without(alike(feature)).pairs(None, _PAIRS_PER_ROW)
+                        both = Cutter(values, Evidence.in_context(pairs), level, rng).cuts(
+                            tops, most - 1
+                        )
+                        tops = plain.settled(both, set(both) - set(tops)) if both != tops else tops
                     cuts[feature] = _place_cuts(table, feature, values, tops)
                     advance(1)
         self._remember(X, without_rows(table), problem.target)
@@ -110,6 +131,12 @@ class ReliefDiscretizer(OneToOneFeatureMixin, TransformerMixin, Learner):
                 result[known, feature] = np.searchsorted(marks, cells[known], side="right")
         return result
 
+    def _estimator_for(self, y: Labels) -> ScoringSelector:
+        scorer = scorer_for(self.estimator, y, type(self).__name__)
+        if self.estimator is None and isinstance(scorer, RReliefF):
+            scorer.n_neighbors = _NEIGHBORS_FOR_NUMBERS
+        return scorer
+
     def _describe(self, table: Table, cuts: dict[int, np.ndarray]) -> None:
         """`_marks` holds each column's stored cuts, or the codes that it has."""
         self.bin_edges_, self.categories_ = np.empty((2, table.n_features), object)
@@ -126,6 +153,28 @@ class ReliefDiscretizer(OneToOneFeatureMixin, TransformerMixin, Learner):
                 self.bin_edges_[feature] = table.decode(feature, np.array([low, *marks, high]))
             self._marks.append(marks)
         self.n_bins_ = np.array([len(marks) for marks in self._marks]) + ~table.is_nominal
+
+
+def _sampled(problem: Problem, rng: np.random.Generator) -> Problem:
+    """A long table's query rows are a sample, unless the scorer has drawn its own."""
+    if problem.n_rows <= _MOST_QUERY_ROWS or problem.query_rows is not None:
+        return problem
+    rows = rng.permutation(problem.n_rows)[:_MOST_QUERY_ROWS]
+    return replace(problem, method=problem.method._replace(query_rows=lambda _: rows))
+
+
+def _correlated(table: Table) -> Callable[[int], np.ndarray]:
+    """From a numeric feature to those that follow it closely, itself among them.
+
+    Rows that are near in those are near in it too. Hits lie nearer than misses, so any cut would
+    part more misses, and shuffles would not show that.
+    """
+    ranks = rankdata(table.numbers, axis=0, nan_policy="omit")
+    ranks = np.nan_to_num(ranks - ((ranks == ranks).sum(axis=0) + 1) / 2)
+    ranks /= np.maximum(np.linalg.norm(ranks, axis=0), 1e-12)
+    return lambda feature: table.numeric[
+        (ranks[:, table.place[feature]] @ ranks) ** 2 > _MOST_SHARED_VARIANCE
+    ]
 
 
 def _in_context(problem: Problem, rng: np.random.Generator) -> Problem:

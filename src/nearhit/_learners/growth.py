@@ -6,16 +6,21 @@ from dataclasses import dataclass
 import numpy as np
 
 from nearhit._data.table import Table
+from nearhit._learners import lookahead
+from nearhit._learners.base import weighted
 from nearhit._learners.conditions import Condition
+from nearhit._learners.gains import Gain, Sums, best_gains
 from nearhit._learners.splits import Split, Splitter
 from nearhit._scoring.problem import Problem
+
+_GREEDY_PROPOSALS = 3
 
 
 @dataclass
 class Node:
     """A tree is a flat list of these, parents first, so that no depth meets a recursion limit.
 
-    size       its training rows; one with a missing value above counts in part
+    size       its training rows, by their weights; one with a missing value above counts in part
     value      the classes' shares, or the mean
     impurity   Gini's, or the variance
     share      of the rows for which the condition is decided, those for which it holds
@@ -42,11 +47,16 @@ class Limits:
 
 @dataclass(frozen=True)
 class Grower:
-    """The scores rank a node's features, and the pairs behind them score its cuts."""
+    """The scores rank a node's features, and the pairs behind them score its cuts.
+
+    If `is_combined`, information gain proposes splits too, and a look ahead chooses among all.
+    """
 
     problem: Problem
     outcomes: np.ndarray
+    row_weights: np.ndarray
     limits: Limits
+    is_combined: bool
     construct: bool
     rng: np.random.Generator
 
@@ -57,13 +67,14 @@ class Grower:
 
     def grow(self) -> list[Node]:
         table = self.problem.table
-        rows, weights = np.arange(table.n_rows), np.ones(table.n_rows)
+        rows = np.flatnonzero(self.row_weights)
+        weights = self.row_weights[rows]
         nodes, waiting = [self._node(0, rows, weights)], [(0, rows, weights)]
         while waiting:
             place, rows, weights = waiting.pop()
             node = nodes[place]
-            # Relief has no row weights, so a row speaks only where most of it went.
-            if (split := self._split(node, rows[weights > 0.5])) is None:
+            # A row is a neighbour in full or not at all, so it speaks only where most of it went.
+            if (split := self._split(node, rows[weights > self.row_weights[rows] / 2])) is None:
                 continue
             sides = split.condition.holds(table, rows)
             node.condition, node.score = split.condition, split.score
@@ -72,6 +83,9 @@ class Grower:
             for part in _parts(node, sides, rows, weights):
                 waiting.append((len(nodes), *part))
                 nodes.append(self._node(node.depth + 1, *part))
+            if self.is_combined and node.impurity:
+                left = sum(child.size * child.impurity for child in nodes[-2:])
+                node.score = max(node.score, 1 - left / (node.size * node.impurity))
         return nodes
 
     def _node(self, depth: int, rows: np.ndarray, weights: np.ndarray) -> Node:
@@ -96,8 +110,31 @@ class Grower:
         ranking = ranking[~part.adjustments.is_id[ranking]]
         if limits.n_features < len(ranking):
             ranking = ranking[np.sort(self.rng.choice(len(ranking), limits.n_features, False))]
+        weights = self.row_weights[rows]
+        contrast = weighted(contrast, weights)
         splitter = Splitter(part.table, outcomes, self.n_classes, contrast, limits.in_leaf)
-        return splitter.best(ranking, self.construct)
+        if not self.is_combined:
+            return splitter.best(ranking, self.construct)
+        sums = Sums.of(outcomes, weights, bool(self.n_classes))
+        greedy = best_gains(part.table, ranking, sums, limits.in_leaf, _GREEDY_PROPOSALS)
+        proposed: list[Gain | Split] = [*greedy, *splitter.proposals(ranking, self.construct)]
+        if not (conditions := list(dict.fromkeys(each.condition for each in proposed))):
+            return None
+        sides = np.array([condition.holds(part.table, slice(None)) for condition in conditions])
+        n_levels = int(min(lookahead.MOST_LEVELS, limits.depth - node.depth))
+        best = lookahead.best_ahead(sides, sums, n_levels)
+        return Split(contrast.of_sides(sides[best]), conditions[best])
+
+
+def smoothed(nodes: list[Node], smoothing: float) -> np.ndarray:
+    """Each node's prediction, as if it had so many more rows that follow its parent's."""
+    values = np.array([node.value for node in nodes])
+    for place, node in enumerate(nodes):
+        for child in node.children:
+            values[child] += (
+                (values[place] - values[child]) * smoothing / (nodes[child].size + smoothing)
+            )
+    return values
 
 
 def descend(nodes: list[Node], table: Table) -> Iterator[tuple[int, np.ndarray, np.ndarray]]:

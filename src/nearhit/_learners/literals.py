@@ -7,6 +7,7 @@ hits.
 """
 
 import math
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -17,8 +18,14 @@ from nearhit._data.containers import as_array, as_frame
 from nearhit._data.table import Table
 from nearhit._data.target import Target
 from nearhit._estimators.scorer import ScoringSelector
-from nearhit._learners.base import learning_problem, refuse_options_by_class, require_pairs
+from nearhit._learners.base import (
+    learning_problem,
+    refuse_options_by_class,
+    require_pairs,
+    weighted,
+)
 from nearhit._learners.conditions import Cut, OneOf, Quantity
+from nearhit._learners.gains import Sums, best_gains
 from nearhit._scoring.contrast import DECIMALS, Contrast
 from nearhit._scoring.problem import Problem
 from nearhit._utils import options
@@ -106,9 +113,29 @@ def _class_contrast(problem: Problem, is_positive: np.ndarray) -> Contrast:
     return problem.pairs(drawn[is_positive[drawn]])[1]
 
 
-def best_literal(problem: Problem, is_positive: np.ndarray, least: int) -> Literal | None:
+def greedy_literal(
+    problem: Problem, is_positive: np.ndarray, weights: np.ndarray, least: int
+) -> Literal | None:
+    """The richer side of the split that gains most, if it keeps `least` positive rows."""
+    table, features = problem.table, np.flatnonzero(~problem.adjustments.is_id)
+    for _, condition in best_gains(table, features, Sums.of(is_positive, weights, True), least, 1):
+        sides = condition.holds(table, _ALL)
+        no, yes = (np.average(is_positive[sides == s], weights=weights[sides == s]) for s in (0, 1))
+        literal = condition if yes > no else condition.negated()
+        if is_positive[sides == (yes > no)].sum() < least:
+            break
+        if isinstance(literal, Cut):
+            return literal
+        others = set(range(table.n_codes[table.place[literal.feature]])) - set(literal.inside)
+        return replace(literal, outside=tuple(sorted(others)))
+    return None
+
+
+def best_literal(
+    problem: Problem, is_positive: np.ndarray, weights: np.ndarray, least: int
+) -> Literal | None:
     """The literal that scores highest, of those that drop a miss and keep `least` positive rows."""
-    table, pairs = problem.table, _class_contrast(problem, is_positive)
+    table, pairs = problem.table, weighted(_class_contrast(problem, is_positive), weights)
     best: tuple[float, Literal | None] = (-np.inf, None)
     for feature in np.flatnonzero(~problem.adjustments.is_id).tolist():
         find = _best_category if table.is_nominal[feature] else _best_cut

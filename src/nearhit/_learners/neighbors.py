@@ -1,17 +1,20 @@
 """Nearest neighbours under a distance that Relief's scores weigh."""
 
 from dataclasses import KW_ONLY, dataclass
-from typing import Any, ClassVar, Self
+from typing import Self
 
 import numpy as np
 from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
 from nearhit._core.blocks import Neighbors
+from nearhit._data.new_rows import without_rows
 from nearhit._estimators.docstrings import documented
 from nearhit._estimators.scorer import ScoringSelector
+from nearhit._learners import tuning
 from nearhit._learners.base import Learner, outcomes_of
-from nearhit._scoring.prediction import Search, distance_weights
+from nearhit._learners.ranks import Ranks
+from nearhit._scoring.prediction import Search, Vote, distance_weights
 from nearhit._scoring.rules.neighbor_weights import find_ties
 from nearhit._utils import options
 from nearhit._utils.types import Features, Labels
@@ -19,22 +22,32 @@ from nearhit._utils.types import Features, Labels
 
 @dataclass(eq=False, repr=False)
 class _WeightedKNN(Learner):
-    _task: ClassVar[str]
-
     estimator: ScoringSelector | None = None
     _: KW_ONLY
-    n_neighbors: int = 5
+    n_neighbors: int | str = "auto"
+    weights: str = "kernel"
+    scale: str = "rank"
+    refine: bool = True
     p: float = 1
 
     def fit(self, X: Features, y: Labels) -> Self:
-        """Score the features and keep the rows. X may hold text, dates and missing values."""
-        options.count("n_neighbors", self.n_neighbors)
-        p = options.positive("p", self.p)
-        with self._posed(X, y, self._task) as problem:
+        """Weigh the features and keep the rows. X may hold text, dates and missing values."""
+        k, p = tuning.check_count(self.n_neighbors), options.positive("p", self.p)
+        is_uniform = options.choice("weights", self.weights, ("kernel", "uniform")) == "uniform"
+        refine = options.flag("refine", self.refine)
+        with self._posed(X, y) as given:
+            ranks = Ranks.of(given, self.scale)
+            problem, workers = ranks.of_problem(given), given.workers.quiet()
             outcomes, scores = outcomes_of(y, problem.target), problem.scores()
-        self._search = Search.of(problem, outcomes, distance_weights(scores), p)
-        self._remember(X, self._search.table, problem.target)
-        self.feature_importances_, self.feature_weights_ = scores, self._search.weights
+            search = Search.of(problem, outcomes, distance_weights(scores), p)
+            is_used = problem.adjustments.in_distance(search.table.varies * 1.0) > 0
+            if refine and is_used.any():
+                search = search.reweighted(tuning.with_even_share(search.weights, is_used))
+                search = search.reweighted(tuning.refined(search, problem.target.values, workers))
+            vote = tuning.best_vote(search, k, is_uniform, workers)
+        self._remember(X, without_rows(given.metric.table), problem.target)
+        self._search, self._ranks, (self.n_neighbors_, self.bandwidth_) = search, ranks, vote
+        self.feature_importances_, self.feature_weights_ = scores, search.weights
         return self
 
     def kneighbors(
@@ -42,7 +55,7 @@ class _WeightedKNN(Learner):
         X: Features | None = None,
         n_neighbors: int | None = None,
         return_distance: bool = True,
-    ) -> Any:
+    ) -> tuple[np.ndarray, np.ndarray] | np.ndarray:
         """The nearest training rows of each row of X, nearest first.
 
         Rows at the same distance come in the order of their values, so that shuffling the
@@ -63,11 +76,12 @@ class _WeightedKNN(Learner):
             Only the indices, without `return_distance`.
         """
         check_is_fitted(self)
-        k = options.count("n_neighbors", self.n_neighbors if n_neighbors is None else n_neighbors)
-        if k > (most := self._table.n_rows - (X is None)):
+        k = self._vote().k if n_neighbors is None else options.count("n_neighbors", n_neighbors)
+        table = self._search.table
+        if k > (most := table.n_rows - (X is None)):
             raise options.refuse("n_neighbors", k, f"at most {most}, the rows to choose from")
-        search = self._search if X is None else self._search.for_new(self._new_rows(X))
-        by_value = np.lexsort([search.outcomes, *self._table.numbers.T, *self._table.codes.T])
+        search = self._search if X is None else self._for_new(X)
+        by_value = np.lexsort([search.outcomes, *table.numbers.T, *table.codes.T])
         ranks = np.argsort(by_value)
 
         def reduce(found: Neighbors) -> tuple[np.ndarray, np.ndarray]:
@@ -82,11 +96,18 @@ class _WeightedKNN(Learner):
         distances, indices = (np.hstack(part).reshape(-1, k) for part in zip(*parts, strict=True))
         return (distances, indices) if return_distance else indices
 
-    def _means(self, X: Features) -> np.ndarray:
+    def _vote(self) -> Vote:
+        """A number for `n_neighbors` may be set after fitting, as in scikit-learn."""
+        return Vote(tuning.check_count(self.n_neighbors) or self.n_neighbors_, self.bandwidth_)
+
+    def _for_new(self, X: Features) -> Search:
         new = self._new_rows(X)
-        search = self._search.for_new(new)
+        return self._search.for_new(self._ranks.of_rows(new))
+
+    def _means(self, X: Features) -> np.ndarray:
+        search = self._for_new(X)
         with self._workers() as workers:
-            return search.means(options.count("n_neighbors", self.n_neighbors), workers)
+            return search.means(self._vote(), workers)
 
 
 @documented
@@ -100,8 +121,16 @@ class WeightedKNNClassifier(ClassifierMixin, _WeightedKNN):
     estimator : nearhit scorer or None, default=None
         Gives the scores, and also the kinds of columns, the diffs and the threads.
         None is `ReliefF()`.
-    n_neighbors : int, default=5
-        How many rows vote. All do, if there are fewer.
+    n_neighbors : int or "auto", default="auto"
+        How many rows vote. "auto" is up to 128 under a kernel, and else chooses by leaving
+        one row out.
+    weights : {"kernel", "uniform"}, default="kernel"
+        "kernel" counts a neighbour by exp(-distance / bandwidth), and chooses the bandwidth by
+        leaving one row out. "uniform" counts all alike.
+    scale : {"rank", "range"}, default="rank"
+        Whether numbers are compared, and scored, by their ranks or by their values.
+    refine : bool, default=True
+        Adjust the weights, from the scores on, so that each row's neighbours predict it better.
     p : float, default=1
         The distance is (sum of weight * diff ** p) ** (1 / p).
 
@@ -110,8 +139,12 @@ class WeightedKNNClassifier(ClassifierMixin, _WeightedKNN):
     feature_importances_ : ndarray of shape (n_features,)
         The scores.
     feature_weights_ : ndarray of shape (n_features,)
-        The scores with negative ones as 0, or all 1 if none is positive. IDs and later copies are
-        0.
+        The weights in the distance. Refined ones sum to 1. Others are the scores with negative
+        ones as 0, or all 1 if none is positive. IDs and later copies are 0.
+    n_neighbors_ : int
+        The number of neighbours in use.
+    bandwidth_ : float
+        The bandwidth in use. It is infinite if all neighbours count alike.
     classes_ : ndarray of shape (n_classes,)
         The sorted classes.
 
@@ -150,8 +183,16 @@ class WeightedKNNRegressor(RegressorMixin, _WeightedKNN):
     estimator : nearhit scorer or None, default=None
         Gives the scores, and also the kinds of columns, the diffs and the threads.
         None is `RReliefF()`.
-    n_neighbors : int, default=5
-        How many rows are averaged. All are, if there are fewer.
+    n_neighbors : int or "auto", default="auto"
+        How many rows are averaged. "auto" is up to 128 under a kernel, and else chooses by leaving
+        one row out.
+    weights : {"kernel", "uniform"}, default="kernel"
+        "kernel" counts a neighbour by exp(-distance / bandwidth), and chooses the bandwidth by
+        leaving one row out. "uniform" counts all alike.
+    scale : {"rank", "range"}, default="rank"
+        Whether numbers are compared, and scored, by their ranks or by their values.
+    refine : bool, default=True
+        Adjust the weights, from the scores on, so that each row's neighbours predict it better.
     p : float, default=1
         The distance is (sum of weight * diff ** p) ** (1 / p).
 
@@ -160,8 +201,12 @@ class WeightedKNNRegressor(RegressorMixin, _WeightedKNN):
     feature_importances_ : ndarray of shape (n_features,)
         The scores.
     feature_weights_ : ndarray of shape (n_features,)
-        The scores with negative ones as 0, or all 1 if none is positive. IDs and later copies are
-        0.
+        The weights in the distance. Refined ones sum to 1. Others are the scores with negative
+        ones as 0, or all 1 if none is positive. IDs and later copies are 0.
+    n_neighbors_ : int
+        The number of neighbours in use.
+    bandwidth_ : float
+        The bandwidth in use. It is infinite if all neighbours count alike.
 
     See Also
     --------
@@ -171,7 +216,7 @@ class WeightedKNNRegressor(RegressorMixin, _WeightedKNN):
     --------
     >>> from nearhit import WeightedKNNRegressor
     >>> X, y = [[1], [2], [3], [10]], [1.0, 2.0, 4.0, 9.5]
-    >>> WeightedKNNRegressor(n_neighbors=2).fit(X, y).predict([[2.4]])
+    >>> WeightedKNNRegressor(n_neighbors=2, weights="uniform").fit(X, y).predict([[2.4]])
     array([3.])
     """
 

@@ -3,15 +3,34 @@
 The first split of an interaction gains nothing by itself, so a split is judged by all below it.
 """
 
+import math
 from dataclasses import replace
 
 import numpy as np
 from scipy import special
 
+from nearhit._learners.conditions import OneOf
+from nearhit._learners.gains import CATEGORY_COST
 from nearhit._learners.growth import Node
 
 _CONFIDENCE = 0.05
 _LEAF_COST = 6  # Mallows has 2, but each split was the best of many
+_CUT_COST = 2.5  # nats, about what one column's best cut gains by chance
+# Among few rows of many features no split would pass, though the best is still the best guess.
+_MOST_COST_PER_ROW = 1 / 8
+
+
+def by_likelihood(nodes: list[Node], is_classifier: bool, n_features: int) -> list[Node]:
+    """Keep the splits that gain more than the best of so many features would by chance."""
+    most = max(_MOST_COST_PER_ROW * nodes[0].size, _CUT_COST)
+    to_split = np.full(len(nodes), min(_CUT_COST + math.log(max(n_features, 1)), most))
+    for place, node in enumerate(nodes):
+        if isinstance(sets := node.condition, OneOf):  # which has fewer ways to part, or more
+            to_split[place] += CATEGORY_COST * (len(sets.inside) + len(sets.outside)) - _CUT_COST
+    if not is_classifier:
+        return _by_variance(nodes, 2 * to_split)
+    costs = np.array([node.size * special.entr(node.value).sum() for node in nodes])
+    return _cheapest(nodes, costs, to_split)
 
 
 def by_expected_error(nodes: list[Node], is_classifier: bool) -> list[Node]:
@@ -23,15 +42,19 @@ def by_expected_error(nodes: list[Node], is_classifier: bool) -> list[Node]:
         return _cheapest(
             nodes, sizes * special.betaincinv(sizes - right + 1, right, 1 - _CONFIDENCE)
         )
-    # Mallows's Cp: each further leaf must explain more than a multiple of the noise about it.
-    errors = sizes * np.array([node.impurity for node in nodes])
-    left, leaves = errors.copy(), np.ones(len(nodes))
+    return _by_variance(nodes, np.full(len(nodes), _LEAF_COST))
+
+
+def _by_variance(nodes: list[Node], to_split: np.ndarray) -> list[Node]:
+    """Mallows's Cp: each split must explain more than a multiple of the noise about it."""
+    errors = np.array([node.size * node.impurity for node in nodes])
+    left, leaves, costs = errors.copy(), np.ones(len(nodes)), np.zeros(len(nodes))
     for place, node in reversed(list(enumerate(nodes))):
         if node.children:
-            error, count = left[list(node.children)].sum(), leaves[list(node.children)].sum()
-            noise = error / max(node.size - count, 1)
-            if errors[place] - error > _LEAF_COST * (count - 1) * noise + 1e-12 * errors[0]:
-                left[place], leaves[place] = error, count
+            error, count, cost = (each[list(node.children)].sum() for each in (left, leaves, costs))
+            noise, cost = error / max(node.size - count, 1), cost + to_split[place]
+            if errors[place] - error > cost * noise + 1e-12 * errors[0]:
+                left[place], leaves[place], costs[place] = error, count, cost
     return _keep(nodes, leaves > 1)
 
 
@@ -73,11 +96,13 @@ def _impurities(nodes: list[Node]) -> np.ndarray:
     return np.array([node.size * node.impurity for node in nodes]) / nodes[0].size
 
 
-def _cheapest(nodes: list[Node], costs: np.ndarray) -> list[Node]:
-    """`costs` holds what each node would cost as a leaf."""
+def _cheapest(
+    nodes: list[Node], costs: np.ndarray, to_split: np.ndarray | None = None
+) -> list[Node]:
+    """`costs` holds what each node would cost as a leaf, and `to_split` what its split adds."""
     splits = np.zeros(len(nodes), bool)
     for place, node in reversed(list(enumerate(nodes))):
-        below = costs[list(node.children)].sum()
+        below = costs[list(node.children)].sum() + (0 if to_split is None else to_split[place])
         if node.children and below < costs[place] * (1 - 1e-12):
             costs[place], splits[place] = below, True
     return _keep(nodes, splits)

@@ -6,7 +6,7 @@ import numpy as np
 
 from nearhit._core.workers import Workers
 from nearhit._scoring.contrast import DECIMALS
-from nearhit._scoring.prediction import Search, distance_weights
+from nearhit._scoring.prediction import Search, Vote, distance_weights
 from nearhit._scoring.problem import Problem
 from nearhit._scoring.subsets import as_each_leaves, as_features_join
 
@@ -33,7 +33,9 @@ class Path:
             return as_features_join(search.select(self.best_first, self.weights), workers)
         # New weights change every term, so no distance carries over.
         subsets = map(self.subset, range(1, len(self.best_first) + 1))
-        return np.array([search.select(*subset).predictions(1, workers) for subset in subsets])
+        return np.array(
+            [search.select(*subset).predictions(Vote(1), workers) for subset in subsets]
+        )
 
 
 def goodness(predictions: np.ndarray, truth: np.ndarray, n_classes: int) -> np.ndarray:

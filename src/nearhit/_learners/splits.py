@@ -1,7 +1,7 @@
-"""Choose a node's split: Relief names the best features, and scores every way to part them."""
+"""Relief's splits of a node: it names the best features, and scores every way to part them."""
 
 from dataclasses import dataclass
-from itertools import combinations
+from itertools import combinations, islice
 from typing import NamedTuple
 
 import numpy as np
@@ -34,18 +34,26 @@ class Splitter:
     least: int
 
     def best(self, ranking: np.ndarray, construct: bool) -> Split | None:
-        splits: list[Split] = []
-        for feature in ranking.tolist():
-            is_nominal = self.table.is_nominal[feature]
-            split = self._by_sets(feature) if is_nominal else self._by_cut(Quantity((feature,)))
-            splits += [split] if split else []
-            if len(splits) == max(_CANDIDATES, _OPERANDS if construct else 0):
-                break
+        splits = self.plain(ranking, _OPERANDS if construct else _CANDIDATES)
+        return (construct and self.constructed(splits)) or _best_of(splits[:_CANDIDATES])
+
+    def proposals(self, ranking: np.ndarray, construct: bool) -> list[Split]:
+        splits = self.plain(ranking, _OPERANDS)
+        return [*splits, built] if construct and (built := self.constructed(splits)) else splits
+
+    def plain(self, ranking: np.ndarray, count: int) -> list[Split]:
+        """The best split of each of the first features that have one."""
+        splits = (
+            self._by_sets(f) if self.table.is_nominal[f] else self._by_cut(Quantity((f,)))
+            for f in ranking.tolist()
+        )
+        return list(islice(filter(None, splits), count))
+
+    def constructed(self, splits: list[Split]) -> Split | None:
         best = _best_of(splits[:_CANDIDATES])
-        if construct and best and best.score > 0:
-            built = _best_of([*self._arithmetic(splits, best), *self._logic(splits, best)])
-            return built or best
-        return best
+        if best is None or best.score <= 0:
+            return None
+        return _best_of([*self._arithmetic(splits, best), *self._logic(splits, best)])
 
     def _by_cut(self, quantity: Quantity) -> Split | None:
         profile = self.contrast.of_cuts(quantity.values(self.table, _ALL))
@@ -78,8 +86,7 @@ class Splitter:
             score, inside = scores.max(), ranks <= profile.values[scores.argmax()]
         if score == -np.inf:
             return None
-        sets = tuple(present[inside].tolist()), tuple(present[~inside].tolist())
-        return Split(float(score), OneOf(feature, *sorted(sets, key=lambda s: (len(s), s))))
+        return Split(float(score), OneOf.parting(feature, present[inside], present[~inside]))
 
     def _try_all_sets(self, places: np.ndarray, counts: np.ndarray) -> tuple[float, np.ndarray]:
         size, pairs = len(counts), self.contrast

@@ -2,9 +2,10 @@
 
 import math
 from dataclasses import KW_ONLY, dataclass
-from typing import Any, ClassVar, Self, TypeVar
+from typing import Any, Self, TypeVar
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
@@ -12,9 +13,10 @@ from nearhit._data.new_rows import without_rows
 from nearhit._estimators.docstrings import documented
 from nearhit._estimators.scorer import ScoringSelector
 from nearhit._learners import pruning
-from nearhit._learners.base import Learner, outcomes_of, require_pairs
-from nearhit._learners.conditions import plain_text, rows_text
-from nearhit._learners.growth import Grower, Limits, Node, descend
+from nearhit._learners.base import Learner, at_least_zero, is_combined, outcomes_of, require_pairs
+from nearhit._learners.conditions import number_texts, plain_text, rows_text, share_text
+from nearhit._learners.growth import Grower, Limits, Node, descend, smoothed
+from nearhit._learners.row_weights import ClassWeight, row_weights
 from nearhit._scoring.contrast import DECIMALS
 from nearhit._utils import options
 from nearhit._utils.types import Features, Labels, RandomState
@@ -22,11 +24,14 @@ from nearhit._utils.types import Features, Labels, RandomState
 Tree = TypeVar("Tree", bound=type)
 
 _SHARED = """\
-max_depth : int or None, default=None
+criterion : {{"combined", "relief"}}, default="combined"
+        "combined" lets Relief and information gain propose splits, and takes that which does best
+        a few levels ahead. "relief" takes Relief's best, as the paper does.
+    max_depth : int or None, default=None
         The most splits on the way to a leaf.
     min_samples_split : int or float, default=2
         The fewest rows in a node that is split: a count, or a share of all.
-    min_samples_leaf : int or float, default={leaf}
+    min_samples_leaf : int or float, default=5
         The fewest rows on each side of a split, not counting those with a missing value.
     max_features : int, float, "sqrt", "log2" or None, default=None
         How many features, drawn at random, a node may split on. None is all.
@@ -34,63 +39,83 @@ max_depth : int or None, default=None
         Keep the purest subtree that has at most so many leaves.
     ccp_alpha : float, default=0
         The cost of a leaf in cost-complexity pruning, on scikit-learn's scale.
-    prune : bool, default=True
-        Undo the splits that are not expected to lower the error on new rows.
+    prune : bool or "error", default=True
+        Undo the splits that chance explains. "error" undoes those that are not expected to lower
+        the error, as C4.5 does, and so also those that only sharpen probabilities.
+    smoothing : float, default={smoothing}
+        Each node predicts as if it had so many more rows that follow its parent's prediction.
     construct : bool, default=False
         Also split on conjunctions, disjunctions, sums and products of a node's best features.
     random_state : int, generator or None, default=0
-        Seeds the draw of `max_features`.
+        Seeds the draw of `max_features`.{more}
 
     Attributes
     ----------
     feature_importances_ : ndarray of shape (n_features,)
-        The Relief scores of each feature's splits times their rows, scaled to sum to 1."""
+        The scores of each feature's splits times their rows, scaled to sum to 1. Under "combined",
+        a split scores at least the share of its node's impurity that it removes."""
+
+_CLASS_WEIGHT = """
+    class_weight : mapping, "balanced" or None, default=None
+        A weight for the rows of each class. "balanced" gives all classes the same total."""
 
 
 def _documented(tree: Tree) -> Tree:
-    leaf = tree().min_samples_leaf
-    tree.__doc__ = (tree.__doc__ or "").replace("{shared}", _SHARED.format(leaf=leaf))
+    default = tree()
+    more = _CLASS_WEIGHT * hasattr(default, "class_weight")
+    shared = _SHARED.format(smoothing=default.smoothing, more=more)
+    tree.__doc__ = (tree.__doc__ or "").replace("{shared}", shared)
     return documented(tree)
 
 
 @dataclass(eq=False, repr=False)
 class _ReliefTree(Learner):
-    _task: ClassVar[str]
-
     estimator: ScoringSelector | None = None
     _: KW_ONLY
+    criterion: str = "combined"
     max_depth: int | None = None
     min_samples_split: float = 2
-    min_samples_leaf: float = 2
+    min_samples_leaf: float = 5
     max_features: float | str | None = None
     max_leaf_nodes: int | None = None
     ccp_alpha: float = 0.0
-    prune: bool = True
+    prune: bool | str = True
+    smoothing: float = 2
     construct: bool = False
     random_state: RandomState = 0
 
-    def fit(self, X: Features, y: Labels) -> Self:
-        """Grow and prune the tree. X may hold text, dates and missing values."""
-        prune, construct = (options.flag(n, getattr(self, n)) for n in ("prune", "construct"))
-        if not options.is_number(self.ccp_alpha) or self.ccp_alpha < 0:
-            raise options.refuse("ccp_alpha", self.ccp_alpha, "a number of at least 0")
+    def fit(self, X: Features, y: Labels, sample_weight: ArrayLike | None = None) -> Self:
+        """Grow and prune the tree. X may hold text, dates and missing values.
+
+        Only the ratios of `sample_weight` count, and a row of weight 0 is left out.
+        """
+        construct, combine = options.flag("construct", self.construct), is_combined(self.criterion)
+        if not isinstance(self.prune, bool | np.bool_) and self.prune != "error":
+            raise options.refuse("prune", self.prune, "True, False or 'error'")
+        alpha, smoothing = (at_least_zero(n, getattr(self, n)) for n in ("ccp_alpha", "smoothing"))
         if self.max_leaf_nodes is not None:
             options.count("max_leaf_nodes", self.max_leaf_nodes, least=2)
-        with self._posed(X, y, self._task) as problem:
+        with self._posed(X, y) as problem:
             require_pairs(self.estimator, problem)
             table, outcomes = problem.table, outcomes_of(y, problem.target)
-            limits, rng = (
-                self._limits(table.n_rows, table.n_features),
-                options.generator(self.random_state),
+            weights = row_weights(
+                problem.target, sample_weight, getattr(self, "class_weight", None)
             )
-            nodes = Grower(problem.quiet(), outcomes, limits, construct, rng).grow()
-        if prune:
-            nodes = pruning.by_expected_error(nodes, self._task == "classification")
-        nodes = pruning.by_complexity(nodes, self.ccp_alpha)
+            limits = self._limits(int(np.count_nonzero(weights)), table.n_features)
+            rng = options.generator(self.random_state)
+            grower = Grower(problem.quiet(), outcomes, weights, limits, combine, construct, rng)
+            nodes = grower.grow()
+        if self.prune == "error":
+            nodes = pruning.by_expected_error(nodes, bool(grower.n_classes))
+        elif self.prune:
+            n_tried = min(limits.n_features, int(problem.metric.table.varies.sum()))
+            nodes = pruning.by_likelihood(nodes, bool(grower.n_classes), n_tried)
+        nodes = pruning.by_complexity(nodes, alpha)
         if self.max_leaf_nodes is not None:
             nodes = pruning.to_leaf_count(nodes, self.max_leaf_nodes)
         self._remember(X, without_rows(table), problem.target)
         self._nodes, self.feature_importances_ = nodes, _importances(nodes, table.n_features)
+        self._predictions = smoothed(nodes, smoothing)
         return self
 
     def apply(self, X: Features) -> np.ndarray:
@@ -115,13 +140,13 @@ class _ReliefTree(Learner):
     def export_text(self) -> str:
         """The tree as indented text, with a line for each branch."""
         check_is_fitted(self)
-        nodes, lines = self._nodes, []
+        nodes, verdicts, lines = self._nodes, self._verdicts(), []
         if len(nodes) == 1:
-            return f"always: {self._verdict(nodes[0])}"
+            return f"always: {verdicts[0]}"
         branches = self._branches()
         for place, node in enumerate(nodes[1:], start=1):
             line = "|   " * (node.depth - 1) + branches[place]
-            lines.append(line if node.children else f"{line}: {self._verdict(node)}")
+            lines.append(line if node.children else f"{line}: {verdicts[place]}")
         return "\n".join(lines)
 
     def _branches(self) -> dict[int, str]:
@@ -134,18 +159,25 @@ class _ReliefTree(Learner):
                 texts[second] = node.condition.negated().text(self._table)
         return texts
 
-    def _verdict(self, node: Node) -> str:
-        rows = rows_text(node.size)
+    def _verdicts(self) -> list[str]:
+        """What each node predicts, and on which training rows."""
+        nodes, predictions = self._nodes, self._predictions
         if self._task == "regression":
-            return f"{node.value[0]:.6g} ({rows})"
-        best = node.value.round(DECIMALS).argmax()
-        return f"{plain_text(self.classes_[best])} ({node.value[best]:.0%} of {rows})"
+            leaves = [place for place, node in enumerate(nodes) if not node.children]
+            texts = np.array(number_texts(predictions[:, 0].tolist()), object)
+            texts[leaves] = number_texts(predictions[leaves, 0].tolist())
+            return [f"{t} ({rows_text(node.size)})" for t, node in zip(texts, nodes, strict=True)]
+        return [
+            f"{plain_text(self.classes_[best])} "
+            f"({share_text(node.value[best])} of {rows_text(node.size)})"
+            for node, best in zip(nodes, predictions.round(DECIMALS).argmax(axis=1), strict=True)
+        ]
 
     def _values(self, X: Features) -> np.ndarray:
         table = self._new_rows(X, clip=False)
         values = np.zeros((table.n_rows, len(self._nodes[0].value)))
         for leaf, rows, weights in descend(self._nodes, table):
-            values[rows] += weights[:, None] * self._nodes[leaf].value
+            values[rows] += weights[:, None] * self._predictions[leaf]
         return values
 
     def _limits(self, n_rows: int, n_features: int) -> Limits:
@@ -179,8 +211,9 @@ def _importances(nodes: list[Node], n_features: int) -> np.ndarray:
 
 
 @_documented
+@dataclass(eq=False, repr=False, kw_only=True)
 class ReliefTreeClassifier(ClassifierMixin, _ReliefTree):
-    """A decision tree that sees interactions: Relief chooses each node's feature and its cut.
+    """A decision tree that sees interactions: Relief proposes splits that greed would miss.
 
     Parameters
     ----------
@@ -213,9 +246,10 @@ class ReliefTreeClassifier(ClassifierMixin, _ReliefTree):
     """
 
     _task = "classification"
+    class_weight: ClassWeight = None
 
     def predict_proba(self, X: Features) -> np.ndarray:
-        """The classes' shares in each row's leaf, in the order of `classes_`."""
+        """The classes' shares in each row's leaf, smoothed, in the order of `classes_`."""
         return self._values(X).round(DECIMALS)
 
     def predict(self, X: Features) -> np.ndarray:
@@ -227,7 +261,7 @@ class ReliefTreeClassifier(ClassifierMixin, _ReliefTree):
 @_documented
 @dataclass(eq=False, repr=False, kw_only=True)
 class ReliefTreeRegressor(RegressorMixin, _ReliefTree):
-    """A regression tree that sees interactions: Relief chooses each node's feature and its cut.
+    """A regression tree that sees interactions: Relief proposes splits that greed would miss.
 
     Parameters
     ----------
@@ -253,7 +287,7 @@ class ReliefTreeRegressor(RegressorMixin, _ReliefTree):
     """
 
     _task = "regression"
-    min_samples_leaf: float = 5
+    smoothing: float = 0
 
     def predict(self, X: Features) -> np.ndarray:
         """The mean target in each row's leaf."""

@@ -1,12 +1,14 @@
 """Predict from the nearest training rows, under the distance of a fitted model."""
 
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
 from nearhit._backends.choice import choose
+from nearhit._core.backend import Backend
 from nearhit._core.blocks import Need, Neighbors
 from nearhit._core.metric import Metric
 from nearhit._core.workers import Workers
@@ -15,6 +17,7 @@ from nearhit._data.table import Table
 from nearhit._scoring.contrast import DECIMALS
 from nearhit._scoring.problem import Problem
 from nearhit._scoring.rules.neighbor_weights import NeighborWeights
+from nearhit._scoring.running import SumDiffs
 
 T = TypeVar("T")
 
@@ -22,6 +25,28 @@ T = TypeVar("T")
 def distance_weights(scores: np.ndarray) -> np.ndarray:
     """Negative scores count as 0. If none is positive, all features count alike."""
     return np.maximum(scores, 0) if (scores > 0).any() else np.ones(len(scores))
+
+
+class Vote(NamedTuple):
+    """Each of the k nearest counts in proportion to exp(-distance / bandwidth)."""
+
+    k: int
+    bandwidth: float = math.inf
+
+    def voters(self, found: Neighbors) -> tuple[Neighbors, np.ndarray]:
+        """The k nearest and those that tie with them, and their shares before distance counts."""
+        shares = NeighborWeights(self.k).weights(found)
+        kept = shares > 0
+        starts = np.append(0, np.cumsum(kept))[found.starts]
+        near = Neighbors(found.rows, 1, starts, found.members[kept], found.distances[kept])
+        return near, shares[kept]
+
+    def fade(self, near: Neighbors, shares: np.ndarray) -> np.ndarray:
+        if self.bandwidth == math.inf:
+            return shares
+        beyond_nearest = near.distances - near.by_entry(near.at_rank(0))
+        shares = shares * np.exp(-beyond_nearest / self.bandwidth)
+        return shares / near.by_entry(np.bincount(near.lists, shares, len(near.rows)))
 
 
 @dataclass(frozen=True)
@@ -79,29 +104,53 @@ class Search:
     def select(self, features: np.ndarray, weights: np.ndarray) -> "Search":
         return replace(self, metric=replace(self.metric.select(features), weights=weights))
 
+    def reweighted(self, weights: np.ndarray) -> "Search":
+        return replace(self, metric=replace(self.metric, weights=weights))
+
+    def rows_by_value(self) -> np.ndarray:
+        """An order of the training rows that does not depend on the one they were given in."""
+        table = self.table.select(np.flatnonzero(self.weights > 0))
+        return np.lexsort([*table.numbers.T, *table.codes.T, self.outcomes])
+
     def map(
         self, reduce: Callable[[Neighbors], T], k: int, need: Need, workers: Workers
     ) -> Iterator[T]:
-        # A copy of the metric, so that what it caches stays out of the fitted model.
-        backend = choose(replace(self.metric), self.groups, workers, len(self.query_rows))
-        return backend.nearest(k, need)(reduce, self.query_rows)
+        return self._backend(workers).nearest(k, need)(reduce, self.query_rows)
 
-    def means(self, k: int, workers: Workers) -> np.ndarray:
-        """For each query row, the classes' shares of its k nearest, or their mean number."""
-        width = max(self.n_classes, 1)
+    def map_with_sums(
+        self, reduce: Callable[[Neighbors, SumDiffs], T], k: int, workers: Workers
+    ) -> Iterator[T]:
+        """`reduce` also gets a function from weighted pairs to their diffs."""
+        backend = self._backend(workers)
+        search = backend.nearest(k, "distances")
+        return search(lambda found: reduce(found, backend.sums), self.query_rows)
+
+    def tally(self, near: Neighbors, shares: np.ndarray) -> np.ndarray:
+        """For each list, the classes' shares, or the mean number."""
+        theirs, width = self.outcomes[near.members], self.n_classes
+        if not width:
+            return np.bincount(near.lists, shares * theirs, len(near.rows))[:, None]
+        votes = np.bincount(near.lists * width + theirs, shares, len(near.rows) * width)
+        return np.round(votes.reshape(-1, width), DECIMALS)
+
+    def means(self, vote: Vote, workers: Workers) -> np.ndarray:
+        """The tally of each query row's neighbours."""
 
         def reduce(found: Neighbors) -> np.ndarray:
-            weights, theirs = NeighborWeights(k).weights(found), self.outcomes[found.members]
-            if not self.n_classes:
-                return np.bincount(found.lists, weights * theirs, len(found.rows))[:, None]
-            votes = np.bincount(found.lists * width + theirs, weights, len(found.rows) * width)
-            return np.round(votes.reshape(-1, width), DECIMALS)
+            near, shares = vote.voters(found)
+            return self.tally(near, vote.fade(near, shares))
 
-        return np.vstack([np.zeros((0, width)), *self.map(reduce, k, "members", workers)])
+        need: Need = "members" if vote.bandwidth == math.inf else "distances"
+        none = np.zeros((0, max(self.n_classes, 1)))
+        return np.vstack([none, *self.map(reduce, vote.k, need, workers)])
 
-    def predictions(self, k: int, workers: Workers) -> np.ndarray:
-        means = self.means(k, workers)
+    def predictions(self, vote: Vote, workers: Workers) -> np.ndarray:
+        means = self.means(vote, workers)
         return means.argmax(axis=1) if self.n_classes else means[:, 0]
+
+    def _backend(self, workers: Workers) -> Backend:
+        # A copy of the metric, so that what it caches stays out of the fitted model.
+        return choose(replace(self.metric), self.groups, workers, len(self.query_rows))
 
 
 def _unseen_as_missing(metric: Metric, new: Table) -> Table:

@@ -60,13 +60,13 @@ def tree(model: Any, *, max_depth: int | None = 5, ax: "Axes | None" = None) -> 
         places |= dict.fromkeys(children, stop)
         top, bottom = (rows[child] for child in children)
         ax.plot([stop, start, start, stop], [top, top, bottom, bottom], color=MUTED, linewidth=1)
-    width = 0.0
+    width, verdicts = 0.0, model._verdicts()
     for place in ends:
         node = nodes[place]
         box = {"boxstyle": "round", "facecolor": "#e6eff6", "edgecolor": COLOR}
         if node.children:
             box |= {"facecolor": "white", "edgecolor": MUTED, "linestyle": "--"}
-        verdict = label(model._verdict(node), _LONGEST_TEXT)
+        verdict = label(verdicts[place], _LONGEST_TEXT)
         text = ax.text(places[place] + 0.04, rows[place], verdict, va="center", bbox=box, **style)
         width = max(width, places[place] + _inches(text) + _GAP)
 
