@@ -127,7 +127,9 @@ def test_chosen_rows_keep_their_order_through_candidate_lists(n_copies):
     X[:n_copies] = 5
     new = np.vstack([rng.normal(size=(300, 3)), X[: n_copies // 10]])
     new = new[rng.permutation(len(new))]
-    model = WeightedKNNRegressor(RReliefF(n_iterations=300))
+    model = WeightedKNNRegressor(
+        RReliefF(n_iterations=300), n_neighbors=5, weights="uniform", scale="range", refine=False
+    )
     with forced_backend("numpy"):
         plain = model.fit(X, y).feature_importances_, model.predict(new)
     with forced_backend("compiled"), forced_shortcuts():

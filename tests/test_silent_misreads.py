@@ -87,6 +87,8 @@ def test_reordered_integer_columns_are_refused():
     assert_array_equal(fitted.transform(table.to_numpy()), table[[30]])
     with pytest.raises(ValueError, match="30, 20, 10, but in fit it had 10, 20, 30"):
         fitted.transform(table[[30, 20, 10]])
+    with pytest.raises(ValueError, match="in the same order"):
+        nearhit.ReliefTreeClassifier().fit(table, Y).predict(table[[30, 20, 10]])
 
 
 @pytest.mark.parametrize(

@@ -134,3 +134,8 @@ def test_wrappers_nest():
 def test_bad_option_is_named(wrapper, name):
     with pytest.raises(ValueError, match=name):
         wrapper.fit(X, Y)
+
+
+def test_an_option_of_no_scorer_says_what_to_pass():
+    with pytest.raises(ValueError, match=r"Give estimator=ReliefF\(\)"):
+        TuRF().set_params(estimator__n_neighbors=3)

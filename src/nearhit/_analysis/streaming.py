@@ -10,12 +10,11 @@ import pandas as pd
 from scipy.stats import hypergeom
 from scipy.stats import t as student
 from sklearn.utils import Tags
-from sklearn.utils.validation import validate_data
 
 from nearhit._core.workers import Workers
 from nearhit._data.containers import (
     Source,
-    for_scikit_learn,
+    check_alignment,
     read_features,
     read_target,
     require_plain,
@@ -135,6 +134,7 @@ class StreamingRelief(Selector):
     def _feed(self, X: Features, y: Labels, stream: "_Stream | None") -> Self:
         window, source = options.count("window", self.window, least=8), read_features(X)
         self._count_to_keep(source.n_features)
+        check_alignment(X, y)
         target = read_target(y)
         check_target(target, source.n_rows)
         if stream is None:
@@ -142,7 +142,7 @@ class StreamingRelief(Selector):
             stream = _Stream(source, history, options.generator(self.random_state))
             is_new = True
         else:
-            validate_data(self, for_scikit_learn(X), reset=False, skip_check_array=True)
+            self._check_columns(X)
             stream, is_new = stream.copy(), False  # a batch that fails must leave no trace
         cells, is_nominal = as_cells(source)
         labels, has_labels = as_cells(Source(source.n_rows, 1, None, [target]))
@@ -161,7 +161,7 @@ class StreamingRelief(Selector):
                 start = stop
 
         if is_new:
-            validate_data(self, for_scikit_learn(X), skip_check_array=True)
+            self._note_columns(X)
         self._stream, self.n_features_in_ = stream, source.n_features
         self.changes_, self.n_rows_seen_ = list(stream.changes), stream.seen
         names = self._names()

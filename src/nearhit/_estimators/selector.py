@@ -51,6 +51,16 @@ class Estimator(BaseEstimator):
 
     _column_labels: list[object] | None = None
 
+    def set_params(self, **params: object) -> Self:
+        """Set options, also those of an estimator within, such as `estimator__n_neighbors`."""
+        nested = [name for name in params if name.startswith("estimator__")]
+        if nested and params.get("estimator", getattr(self, "estimator", "")) is None:
+            raise ValueError(
+                f"{nested[0]} needs a scorer, but estimator is None, which leaves the choice "
+                "to the target. Give estimator=ReliefF(), or RReliefF() for numbers."
+            )
+        return super().set_params(**params)
+
     def _note_columns(self, X: Features) -> None:
         """scikit-learn keeps the columns' names only if they are text."""
         validate_data(self, for_scikit_learn(X), skip_check_array=True)

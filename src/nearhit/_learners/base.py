@@ -10,10 +10,10 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.exceptions import DataConversionWarning
 from sklearn.utils import Tags
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 
 from nearhit._core.workers import Workers
-from nearhit._data.containers import for_scikit_learn, read_features, read_target, require_plain
+from nearhit._data.containers import read_features, read_target, require_plain
 from nearhit._data.new_rows import encode_like
 from nearhit._data.table import Table
 from nearhit._data.target import Target
@@ -36,13 +36,8 @@ class Learner(Estimator):
 
     def set_params(self, **params: object) -> Self:
         """Set options. One such as `estimator__n_neighbors` also serves the default scorer."""
-        nested = [name for name in params if name.startswith("estimator__")]
-        if nested and params.get("estimator", self.estimator) is None:
-            if self._task == "auto":
-                raise ValueError(
-                    f"{nested[0]} needs a scorer, but estimator is None, which leaves the choice "
-                    "to the target. Give estimator=ReliefF(), or RReliefF() for numbers."
-                )
+        is_nested = any(name.startswith("estimator__") for name in params)
+        if is_nested and self._task != "auto" and params.get("estimator", self.estimator) is None:
             params["estimator"] = resolve(None, self._task)
         return super().set_params(**params)
 
@@ -72,7 +67,7 @@ class Learner(Estimator):
         return workers_for(self._scorer, type(self).__name__)
 
     def _remember(self, X: Features, table: Table, target: Target) -> None:
-        validate_data(self, for_scikit_learn(X), skip_check_array=True)
+        self._note_columns(X)
         self.n_features_in_, self._table = table.n_features, table
         self._scorer = clone(resolve(self.estimator, target.task))
         if target.classes is not None:
@@ -88,7 +83,7 @@ class Learner(Estimator):
             if source.names != self._table.names:
                 raise ValueError(f"X has the fields {source.names}, not those it had in training.")
         elif source.n_rows or hasattr(X, "shape"):
-            validate_data(self, for_scikit_learn(X), reset=False, skip_check_array=True)
+            self._check_columns(X)
         return encode_like(self._table, source, clip=clip)
 
 
