@@ -14,6 +14,8 @@ if TYPE_CHECKING:
     from nearhit import plot as plot
     from nearhit._analysis.context import interactions as interactions
     from nearhit._analysis.context import row_scores as row_scores
+    from nearhit._analysis.relevance.pair_features import PairFeatures as PairFeatures
+    from nearhit._analysis.relevance.selector import SelectRelevant as SelectRelevant
     from nearhit._analysis.significance import SelectSignificant as SelectSignificant
     from nearhit._analysis.streaming import StreamingRelief as StreamingRelief
     from nearhit._data.genotypes import Genotypes as Genotypes
@@ -50,6 +52,7 @@ _HOMES = {
     "MuRelief": "_estimators.surf",
     "MultiSURF": "_estimators.surf",
     "NearhitWarning": "_utils.messages",
+    "PairFeatures": "_analysis.relevance.pair_features",
     "RReliefF": "_estimators.relief",
     "Relief": "_estimators.relief",
     "ReliefDiscretizer": "_learners.discretizer",
@@ -59,6 +62,7 @@ _HOMES = {
     "ReliefTreeRegressor": "_learners.trees",
     "SURF": "_estimators.surf",
     "SWRF": "_estimators.surf",
+    "SelectRelevant": "_analysis.relevance.selector",
     "SelectSignificant": "_analysis.significance",
     "StreamingRelief": "_analysis.streaming",
     "TuRF": "_estimators.wrappers",

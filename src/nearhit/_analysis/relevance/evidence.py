@@ -1,0 +1,62 @@
+"""Results of tests, as -ln p, which does not underflow."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import special
+
+_SMALLEST_P = 1e-290
+
+
+class Test(NamedTuple):
+    """Of one test or of many. `share` is of the target's variance, less what chance explains."""
+
+    evidence: np.ndarray
+    share: np.ndarray
+
+
+@dataclass
+class Evidence:
+    """One search's best test of each feature, after paying for all that it could have made."""
+
+    values: np.ndarray
+    shares: np.ndarray
+    partners: dict[int, tuple[int, ...]] = field(default_factory=dict)
+
+    @classmethod
+    def none(cls, n_features: int) -> "Evidence":
+        return cls(np.full(n_features, -np.inf), np.zeros(n_features))
+
+    def offer(self, feature: int, partners: tuple[int, ...], test: Test, cost: float) -> None:
+        if test.evidence - cost > self.values[feature]:
+            self.values[feature], self.shares[feature] = test.evidence - cost, test.share
+            self.partners[feature] = partners
+
+
+def chi2_evidence(statistic: ArrayLike, df: ArrayLike) -> np.ndarray:
+    """-ln of the chi-square tail, and 0 without a degree of freedom."""
+    x, half = np.maximum(statistic, 0) / 2, np.where(np.greater(df, 0), df, 1) / 2
+    p = special.gammaincc(half, x)
+    evidence = -np.log(np.maximum(p, _SMALLEST_P))
+    if (is_far := p < _SMALLEST_P).any():
+        x = np.where(is_far, x, half + 1)
+        # The tail's asymptotic series, summed as if it were geometric.
+        far = x - (half - 1) * np.log(x) + special.gammaln(half) + np.log1p((1 - half) / x)
+        evidence = np.where(is_far, far, evidence)
+    return np.where(np.greater(df, 0), evidence, 0.0)
+
+
+def is_beyond_doubt(score: ArrayLike, df: ArrayLike) -> np.ndarray:
+    """Whether no error rate is at stake. The likelihood ratio then orders strong effects better."""
+    return np.greater(score, np.multiply(df, 3) + 100)
+
+
+def share_explained(score: ArrayLike, df: ArrayLike, total: float) -> np.ndarray:
+    """`total` is the score statistic of a perfect fit."""
+    return np.clip(np.subtract(score, df) / np.maximum(np.subtract(total, df), 1), 0, 1)
+
+
+def as_pvalues(evidence: np.ndarray) -> np.ndarray:
+    return np.exp(-np.maximum(evidence, 0))
