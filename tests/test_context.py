@@ -6,7 +6,7 @@ import reference
 from numpy.testing import assert_allclose
 from sklearn.base import clone
 
-from nearhit import ReliefF, TuRF, interactions, row_scores
+from nearhit import ReliefF, SelectRelevant, TuRF, interactions, row_scores
 
 rng = np.random.default_rng(0)
 CELLS, NOMINAL = cases.table(rng, "mixed", 60, 6, 0.05)
@@ -18,10 +18,26 @@ def test_interactions_follow_the_definition(backend):
     loss = [scores - reference.relieff(CELLS, Y, NOMINAL, feature_weights=w) for w in 1 - np.eye(6)]
     pairs = interactions(ReliefF(categorical_features=NOMINAL), CELLS, Y)
     assert len(pairs) == 15
-    assert pairs["interaction"].is_monotonic_decreasing
-    for first, second, found in pairs.itertuples(index=False):
+    assert pairs["p"].is_monotonic_increasing
+    for first, second, found, _, _ in pairs.itertuples(index=False):
         a, b = int(first[1:]), int(second[1:])
         assert found == pytest.approx((loss[a][b] + loss[b][a]) / 2, abs=1e-9)
+
+
+def test_interactions_tell_a_product_from_a_sum():
+    rng = np.random.default_rng(0)
+    X, noise = rng.uniform(-1, 1, size=(500, 5)), 0.2 * rng.normal(size=500)
+    assert interactions(None, X, 3 * X[:, 0] + 3 * X[:, 1] + noise)["fwer_p"].min() > 0.05
+    y = 3 * X[:, 0] + X[:, 2] * X[:, 3] + noise
+    pairs, tested = interactions(None, X, y), SelectRelevant().fit(X, y).pairs_
+    assert set(pairs.loc[0, ["first", "second"]]) == {"x2", "x3"}
+    assert_allclose(pairs.loc[:0, ["p", "fwer_p"]], tested[["p", "fwer_p"]], rtol=1e-9)
+
+
+def test_copies_and_constants_do_not_interact():
+    bits = np.random.default_rng(0).integers(2, size=(100, 1))
+    pairs = interactions(None, np.hstack([bits, bits, 0 * bits]), bits[:, 0])
+    assert pairs["p"].tolist() == [1, 1, 1]
 
 
 def test_wide_tables_say_where_pairs_were_sought():

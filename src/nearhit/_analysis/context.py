@@ -1,11 +1,18 @@
 """Which features work together, and for which rows."""
 
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 import numpy as np
 import pandas as pd
 
+from nearhit._analysis.relevance.alone import search_alone
+from nearhit._analysis.relevance.evidence import as_pvalues
+from nearhit._analysis.relevance.interactions import Additive
+from nearhit._analysis.relevance.preparing import prepare_tests
+from nearhit._analysis.relevance.response import read_outcome
+from nearhit._analysis.relevance.results import holm
 from nearhit._data.sparse import is_sparse, refusal
 from nearhit._estimators import advice
 from nearhit._estimators.advice import require_fixed_rows
@@ -22,12 +29,14 @@ from nearhit._utils.types import Features, Labels
 def interactions(
     estimator: ScoringSelector | None, X: Features, y: Labels, top: int = 20
 ) -> pd.DataFrame:
-    """How much each of two features owes its score to the other.
+    """Which pairs of a scorer's best features interact, and what each owes its score to the other.
 
-    With W(a) a's score, and W(a | -b) its score when b plays no part in the distance, this is the
-    mean of W(a) - W(a | -b) and W(b) - W(b | -a). It is about as large as the scores for features
-    that work only together, near 0 for independent effects, and negative for copies. In regression
-    additive terms get a small positive value too, so it is no test of additivity.
+    The p-values are those of `SelectRelevant`'s test against effects that only add.
+
+    With W(a) a's score, and W(a | -b) its score when b plays no part in the distance, `interaction`
+    is the mean of W(a) - W(a | -b) and W(b) - W(b | -a). It is about as large as the scores for
+    features that work only together, and negative for copies. Effects that only add can make it
+    large too, so go by the p-values.
 
     Parameters
     ----------
@@ -41,12 +50,13 @@ def interactions(
     Returns
     -------
     pandas.DataFrame
-        `first`, `second` and `interaction`, strongest first. `attrs` holds the names of the
-        features `searched`, best first, and `n_features`. If some were left out, the title of the
-        columns says so.
+        `first`, `second`, `interaction`, `p` and `fwer_p`, smallest p first. `fwer_p` allows for
+        every pair of the table's features. `attrs` holds the names of the features `searched`,
+        best first, and `n_features`. If some were left out, the title of the columns says so.
 
     See Also
     --------
+    SelectRelevant : Tests every pair, in less time.
     row_scores : For which rows each feature matters.
 
     Examples
@@ -67,15 +77,33 @@ def interactions(
             for place, feature in enumerate(best):
                 losses[place] = (scores - problem.quiet().without(feature).scores())[best]
                 advance(1)
-    first, second = np.triu_indices(len(best), 1)
+        first, second = np.triu_indices(len(best), 1)
+        evidence, n_tests = _test_pairs(problem, y, np.column_stack([best[first], best[second]]))
     names = np.array([table.name(feature) for feature in best], object)
     strengths = (losses + losses.T)[first, second] / 2
     pairs = pd.DataFrame({"first": names[first], "second": names[second], "interaction": strengths})
-    pairs = pairs.sort_values("interaction", ascending=False, kind="stable", ignore_index=True)
+    pairs["p"] = pvalues = as_pvalues(evidence)
+    pairs["fwer_p"] = holm(pvalues, max(n_tests, len(pairs)))
+    pairs = pairs.iloc[np.lexsort((-strengths, -evidence))].reset_index(drop=True)
     pairs.attrs = {"searched": names.tolist(), "n_features": table.n_features}
     if len(best) < table.n_features:
         pairs.columns.name = f"among the best {len(best)} of {table.n_features} features"
     return pairs
+
+
+def _test_pairs(problem: Problem, y: Labels, pairs: np.ndarray) -> tuple[np.ndarray, int]:
+    """Each pair's -ln p, which is 0 for copies and constants, and how many pairs the table has."""
+    outcome, workers = read_outcome(y, problem.target.task), problem.workers
+    columns, response, _ = prepare_tests(problem, problem.adjustments.is_id, outcome)
+    places, evidence = columns.place[pairs], np.zeros(len(pairs))
+    is_tested = (places >= 0).all(axis=1) & (places[:, 0] != places[:, 1])
+    if is_tested.any():
+        additive = Additive(columns, response, search_alone(columns, response, workers).evidence)
+        tests = workers.map(
+            lambda pair: additive.test(*pair), places[is_tested].tolist(), "testing"
+        )
+        evidence[is_tested] = [test.evidence for test in tests]
+    return evidence, math.comb(len(columns), 2)
 
 
 def row_scores(
