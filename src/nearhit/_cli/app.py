@@ -15,6 +15,7 @@ from cyclopts import App, CycloptsError, Parameter
 from nearhit import __version__
 from nearhit._cli.compare import compare
 from nearhit._cli.demo import demo
+from nearhit._cli.find import find
 from nearhit._cli.inspect import inspect
 from nearhit._cli.messages import TRANSCRIPT, show_warning, tell
 from nearhit._cli.outputs import on_signal
@@ -30,6 +31,7 @@ app = App(
     version=__version__,
     default_parameter=Parameter(negative=()),
 )
+app.command(find)
 app.command(inspect)
 app.command(rank)
 app.command(select)
