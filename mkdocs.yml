@@ -9,6 +9,7 @@ nav:
       - For an analyst: analyst.md
       - For a geneticist: geneticist.md
   - Guide:
+      - What matters: find.md
       - scores.md
       - methods.md
       - Significance: significance.md
