@@ -68,6 +68,7 @@ def test_dates_that_dask_turns_into_text_are_refused():
     "use",
     [
         ReliefF().fit,
+        nearhit.SelectRelevant().fit,
         nearhit.WeightedKNNClassifier().fit,
         nearhit.metrics.gain_ratio,
         lambda X, y: nearhit.row_scores(None, X, y),

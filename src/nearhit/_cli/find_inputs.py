@@ -103,7 +103,7 @@ def _joined(
     """A second file's columns for the table's rows, and the table's columns of IDs."""
     from nearhit._readers.formats import read_source
     from nearhit._readers.genetics import has_people
-    from nearhit._readers.phenotypes import _match, _plink_keys, _prepare, _table_keys
+    from nearhit._readers.phenotypes import match_rows, plink_keys, prepare_second_file, table_keys
     from nearhit._readers.remarks import Remarks, message_of, refusal
     from nearhit._readers.settings import Markers
     from nearhit._readers.source import Source
@@ -111,15 +111,15 @@ def _joined(
     reading, settings, remarks = data.reading, as_settings(options), Remarks()
     is_plink = has_people(reading)
     try:
-        source, own = _prepare(Source(path, settings), reading, settings)
+        source, own = prepare_second_file(Source(path, settings), reading, settings)
         as_text = read_source(source, replace(own, all_categorical=True, target="\0"), Remarks())
-        keys = (_plink_keys if is_plink else _table_keys)(reading, as_text)
+        keys = (plink_keys if is_plink else table_keys)(reading, as_text)
         markers = own.markers("") | Markers(frozenset(["-9"] * is_plink))
         own = replace(own, ignored=keys.their_names, na={**own.na, None: markers})
         table = read_source(source, own, remarks).table
         remarks.raise_refusal()
         remarks.assumed.clear()
-        rows = _match(keys, str(path), is_plink, remarks)
+        rows = match_rows(keys, str(path), is_plink, remarks)
     except ValueError as error:
         raise refusal(f"In {path}: ", message_of(error)) from None
     for note in remarks.assumed * is_told:

@@ -102,7 +102,7 @@ def _interactions(fitted: Any, data: Data) -> tuple[list[Any], str | None, list[
         caption = f"{data.target} by {first} and {second}, the strongest pair."
         pictures.insert(0, Picture(plot_bytes(grid, "svg"), caption))
     return (
-        list(pairs.head(_MOST_PAIRS).itertuples(index=False)),
+        list(pairs.iloc[:_MOST_PAIRS, :3].itertuples(index=False)),
         pairs.columns.name or scope,
         pictures,
     )

@@ -135,15 +135,15 @@ def read_target(y: Any) -> Piece:
     return read_features(y).pieces[0]
 
 
-def check_alignment(X: Any, y: Any) -> None:
+def check_alignment(X: Any, y: Any, name: str = "y") -> None:
     """Rows are paired by position, which pandas' own habit of pairing by label would contradict."""
     if not (is_pandas(X) and is_pandas(y)):
         return
     ours, theirs = X.index, y.index
     if len(ours) == len(theirs) and not ours.equals(theirs) and set(ours) == set(theirs):
         raise ValueError(
-            "X and y have the same index labels in different orders. To pair rows by label, give "
-            "y.loc[X.index]; to pair them by position, y.to_numpy()."
+            f"X and {name} have the same index labels in different orders. To pair rows by label, "
+            f"give {name}.loc[X.index]; to pair them by position, {name}.to_numpy()."
         )
 
 

@@ -59,7 +59,7 @@ class ScoringSelector(Selector):
         y : array-like of shape (n_rows,)
             The target. Rows are paired by position.
         """
-        with _posed_anywhere(self, X, y) as problem:
+        with posed_anywhere(self, X, y) as problem:
             self._check_selection(problem.n_features)
             advice.check(problem)
             scores, fitted = self._fit(problem.inner())
@@ -153,7 +153,8 @@ def posed(estimator: ScoringSelector, X: Features, y: Labels, purpose: str) -> I
 
 
 @contextmanager
-def _posed_anywhere(estimator: ScoringSelector, X: Features, y: Labels) -> Iterator[Problem]:
+def posed_anywhere(estimator: ScoringSelector, X: Features, y: Labels) -> Iterator[Problem]:
+    """The same, on the open cluster if the data or the device calls for one."""
     wrappers, scorer = estimator._chain("classification")
     if not (is_dask(X) or is_dask(y) or scorer.device == "dask"):
         with posed(estimator, X, y, type(estimator).__name__) as problem:

@@ -26,7 +26,7 @@ _NO_PHENOTYPES = ("SID", "PAT", "MAT", "SEX")  # in PLINK's files, unless they a
 _HEAD_BYTES = 2**16
 
 
-class _Keys(NamedTuple):
+class Keys(NamedTuple):
     """The IDs on each side, as they are written, and the columns that they came from."""
 
     ours: pd.DataFrame
@@ -41,12 +41,12 @@ def join_phenotype(reading: Reading, source: Source, settings: Settings, remarks
     if reading.is_sparse:
         raise refusal("A sparse file has no IDs by which to join a ", Option("phenotype"), " file.")
     try:
-        source, own = _prepare(source, reading, settings)
+        source, own = prepare_second_file(source, reading, settings)
         # First all as text, since only the target need make sense.
         other = read_source(source, replace(own, all_categorical=True, target="\0"), Remarks())
         if other.packed is not None:
             raise refusal("It is sparse or packed. Give an ordinary table.")
-        keys = _plink_keys(reading, other) if is_plink else _table_keys(reading, other)
+        keys = plink_keys(reading, other) if is_plink else table_keys(reading, other)
         name, column = _choose_target(other, keys, is_plink, settings, remarks)
         markers = settings.markers(name)
         if is_plink and markers.has_usual:
@@ -58,7 +58,7 @@ def join_phenotype(reading: Reading, source: Source, settings: Settings, remarks
         raise refusal(f"In the phenotype file {file}: ", message_of(error)) from None
     told.assumed.clear()
     remarks.take_over(told, f"In {file}: ")
-    rows = _match(keys, str(file), is_plink, remarks)
+    rows = match_rows(keys, str(file), is_plink, remarks)
     index = reading.table.index
 
     def joined(cells: pd.DataFrame) -> pd.Series:
@@ -88,7 +88,9 @@ def join_phenotype(reading: Reading, source: Source, settings: Settings, remarks
     reading.verbatim = verbatim
 
 
-def _prepare(source: Source, reading: Reading, settings: Settings) -> tuple[Source, Settings]:
+def prepare_second_file(
+    source: Source, reading: Reading, settings: Settings
+) -> tuple[Source, Settings]:
     """The options on layout describe the table, unless that is a .bed and has none."""
     own = replace(settings, phenotype=None, target=None, all_categorical=False, transpose=False)
     if reading.packed is None:
@@ -117,7 +119,7 @@ def _ids(reading: Reading, names: list[str]) -> pd.DataFrame:
     return cells.map(lambda cell: "" if pd.isna(cell) else clean(as_text(cell)))
 
 
-def _plink_keys(reading: Reading, other: Reading) -> _Keys:
+def plink_keys(reading: Reading, other: Reading) -> Keys:
     named = {name.lstrip("#").upper(): name for name in other.names}
     keys = {key: named[key] for key in ("FID", "IID") if key in named}
     if "IID" not in keys:
@@ -125,10 +127,10 @@ def _plink_keys(reading: Reading, other: Reading) -> _Keys:
     assert reading.ids is not None
     people = {name.lstrip("#"): name for name in reading.ids}
     ours = _ids(reading, [people[key] for key in keys]).set_axis(list(keys), axis=1)
-    return _Keys(ours, _ids(other, [*keys.values()]), [], [*keys.values()])
+    return Keys(ours, _ids(other, [*keys.values()]), [], [*keys.values()])
 
 
-def _table_keys(reading: Reading, other: Reading) -> _Keys:
+def table_keys(reading: Reading, other: Reading) -> Keys:
     """A column of one name in both files. Else the labels of the rows, or the first columns."""
     named = {folded(name): name for name in reading.names} if reading.has_header else {}
     shared = [name for name in other.names if folded(name) in named and other.has_header]
@@ -137,7 +139,7 @@ def _table_keys(reading: Reading, other: Reading) -> _Keys:
         theirs = _ids(other, [name])
         if name == first or (theirs[name].is_unique and other.table[name].dtype.kind != "f"):
             ours = named[folded(name)]
-            return _Keys(_ids(reading, [ours]), theirs, [ours], [name])
+            return Keys(_ids(reading, [ours]), theirs, [ours], [name])
     our_names = [ROW_LABELS if reading.has_labels else reading.names[0]]
     if reading.ids is not None:
         ids, our_names = reading.ids, []
@@ -147,11 +149,11 @@ def _table_keys(reading: Reading, other: Reading) -> _Keys:
         raise refusal("It shares no column of IDs with the table. Give those columns one name.")
     candidates = _ids(other, [ROW_LABELS] * other.has_labels + other.names[:20])
     name = candidates.isin(set(ids.iloc[:, 0])).sum().idxmax()
-    return _Keys(ids, candidates[[name]], our_names, [name])
+    return Keys(ids, candidates[[name]], our_names, [name])
 
 
 def _choose_target(
-    other: Reading, keys: _Keys, is_plink: bool, settings: Settings, remarks: Remarks
+    other: Reading, keys: Keys, is_plink: bool, settings: Settings, remarks: Remarks
 ) -> tuple[str, str]:
     """Its name, and its column in the file, which differ where that has no header."""
     columns = [name for name in other.names if name not in keys.their_names]
@@ -177,7 +179,7 @@ def _choose_target(
     return found[0], names[found[0]]
 
 
-def _match(keys: _Keys, file: str, is_plink: bool, remarks: Remarks) -> pd.Index:
+def match_rows(keys: Keys, file: str, is_plink: bool, remarks: Remarks) -> pd.Index:
     """For each of our rows, the label of its row in the phenotype file, or NaN."""
     ours, theirs = (pd.MultiIndex.from_frame(ids) for ids in (keys.ours, keys.theirs))
     by = " and ".join(name or "row label" for name in keys.ours.columns)

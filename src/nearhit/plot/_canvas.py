@@ -62,7 +62,7 @@ def scores_of(source: Any) -> Scores:
             raise ValueError(f"This {type(source).__name__} has no scores yet. Call fit first.")
         values, names = source.feature_importances_, getattr(source, "feature_names_in_", None)
         order = getattr(source, "top_features_", None)
-        method = source.estimator if hasattr(source, "pvalues_") else source
+        method = getattr(source, "estimator", source) if hasattr(source, "pvalues_") else source
         if method is not None:
             title = f"{type(method).__name__}{'*' if getattr(method, 'star', False) else ''} score"
     elif hasattr(source, "items"):

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 from sklearn.base import TransformerMixin, clone
 from sklearn.utils import Tags
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 
 from nearhit._analysis.relevance.directions import shown
 from nearhit._analysis.relevance.levels import FEW_VALUES, MOST_BINS
@@ -21,7 +21,6 @@ from nearhit._data.containers import (
     as_array,
     as_frame,
     check_dimensions,
-    for_scikit_learn,
     read_features,
 )
 from nearhit._data.encoding import encode
@@ -138,7 +137,7 @@ class PairFeatures(TransformerMixin, Estimator):
             self._codings = [_Coding.of(table, f, name) for f, name in enumerate(names[features])]
             self._table = without_rows(table)
         self._features, self._places = features, places.reshape(-1, 2).tolist()
-        validate_data(self, for_scikit_learn(X), skip_check_array=True)
+        self._note_columns(X)
         self.estimator_, self.pairs_, self.n_features_in_ = found, found.pairs_, len(names)
         return self
 
@@ -152,7 +151,7 @@ class PairFeatures(TransformerMixin, Estimator):
             X = as_array(X, "X")
         shape = attrgetter("shape")(X if frame is None else frame)
         check_dimensions(len(shape))
-        validate_data(self, for_scikit_learn(X), reset=False, skip_check_array=True)
+        self._check_columns(X)
         added = self._added(X, shape[0])
         names = self.get_feature_names_out()
         if isinstance(X, pd.DataFrame):

@@ -6,7 +6,7 @@ from typing import ClassVar, Self, TypeVar
 
 import numpy as np
 import pandas as pd
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 
 from nearhit._analysis.relevance import cautions
 from nearhit._analysis.relevance.covariates import read_covariates
@@ -15,10 +15,10 @@ from nearhit._analysis.relevance.response import read_groups, read_outcome
 from nearhit._analysis.relevance.results import feature_results, pair_results
 from nearhit._analysis.relevance.search import search
 from nearhit._core.workers import Verbose
-from nearhit._data.containers import for_scikit_learn
+from nearhit._data.containers import check_alignment
 from nearhit._estimators.docstrings import documented
 from nearhit._estimators.relief import RReliefF
-from nearhit._estimators.scorer import _posed_anywhere
+from nearhit._estimators.scorer import posed_anywhere
 from nearhit._estimators.selector import Ranking, Selector
 from nearhit._utils import options
 from nearhit._utils.lazy import is_dask, stand_in
@@ -144,11 +144,13 @@ class SelectRelevant(Selector):
             Rows with the same label need not be independent, as one patient's visits are not.
         """
         alpha, seed = options.share("alpha", self.alpha), self._checked_seed()
+        for name, by_row in {"y": y, "covariates": covariates, "groups": groups}.items():
+            check_alignment(X, by_row, name)
         outcome = read_outcome(_gathered(y), self.task)
         n_rows = len(outcome.target.values)
         adjusting = None if covariates is None else read_covariates(_gathered(covariates), n_rows)
         group_codes = None if groups is None else read_groups(_gathered(groups), n_rows)
-        with _posed_anywhere(self._scorer(), X, np.arange(float(n_rows))) as problem:
+        with posed_anywhere(self._scorer(), X, np.arange(float(n_rows))) as problem:
             table = problem.table
             if not table.n_rows:
                 raise TooLargeError(
@@ -171,7 +173,7 @@ class SelectRelevant(Selector):
         if groups is None:
             cautions.warn_of_groups(columns, response, np.argsort(-findings.alone.evidence))
         results = feature_results(columns, response, findings, alpha)
-        validate_data(self, for_scikit_learn(stand_in(X)), skip_check_array=True)
+        self._note_columns(stand_in(X))
         self.n_features_in_, self.is_id_ = table.n_features, is_id
         self.pvalues_, self.fwer_pvalues_, self.qvalues_, scores = (
             results.sort_index()[["p", "fwer_p", "q", "score"]].to_numpy().T.copy()

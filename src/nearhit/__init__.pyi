@@ -1,0 +1,34 @@
+from . import datasets as datasets
+from . import metrics as metrics
+from . import plot as plot
+from ._analysis.context import interactions as interactions
+from ._analysis.context import row_scores as row_scores
+from ._analysis.relevance.pair_features import PairFeatures as PairFeatures
+from ._analysis.relevance.selector import SelectRelevant as SelectRelevant
+from ._analysis.significance import SelectSignificant as SelectSignificant
+from ._analysis.streaming import StreamingRelief as StreamingRelief
+from ._data.genotypes import Genotypes as Genotypes
+from ._estimators.relief import ContextualMerit as ContextualMerit
+from ._estimators.relief import Relief as Relief
+from ._estimators.relief import ReliefF as ReliefF
+from ._estimators.relief import RReliefF as RReliefF
+from ._estimators.surf import SURF as SURF
+from ._estimators.surf import SWRF as SWRF
+from ._estimators.surf import MultiSURF as MultiSURF
+from ._estimators.surf import MuRelief as MuRelief
+from ._estimators.wrappers import IterativeRelief as IterativeRelief
+from ._estimators.wrappers import TuRF as TuRF
+from ._estimators.wrappers import VLSRelief as VLSRelief
+from ._learners.backward import BackwardSelection as BackwardSelection
+from ._learners.discretizer import ReliefDiscretizer as ReliefDiscretizer
+from ._learners.literals import literal_scores as literal_scores
+from ._learners.neighbors import WeightedKNNClassifier as WeightedKNNClassifier
+from ._learners.neighbors import WeightedKNNRegressor as WeightedKNNRegressor
+from ._learners.rule_list import ReliefRuleClassifier as ReliefRuleClassifier
+from ._learners.trees import ReliefTreeClassifier as ReliefTreeClassifier
+from ._learners.trees import ReliefTreeRegressor as ReliefTreeRegressor
+from ._readers.plink import read_plink as read_plink
+from ._readers.table import read_table as read_table
+from ._utils.messages import NearhitWarning as NearhitWarning
+
+__version__: str
