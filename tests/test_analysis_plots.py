@@ -29,7 +29,7 @@ def test_heat_map_holds_each_pair():
     pairs = nearhit.interactions(None, X, Y)
     ax = plot.interactions(pairs)
     names, matrix = [text.get_text() for text in ax.get_yticklabels()], ax.images[0].get_array()
-    for first, second, strength in pairs.itertuples(index=False):
+    for first, second, strength, *_ in pairs.itertuples(index=False):
         assert matrix[names.index(first), names.index(second)] == strength
 
 

@@ -131,8 +131,8 @@ def test_report_keeps_hostile_names_as_text(file, tmp_path, tested):
         "0.02",
         "yes",
     ]
-    first, second, strength = interactions(None, X, Y).iloc[0]
-    assert cells[4 * 8 :][:4] == [first, second, f"{strength:.4f}", "yes"]
+    first, second, strength, _, p = interactions(None, X, Y).iloc[0]
+    assert cells[4 * 8 :][:5] == [first, second, f"{strength:.4f}", f"{p:.3g}", "yes"]
 
 
 @pytest.mark.parametrize("flags", ["", "--method turf"])

@@ -93,8 +93,10 @@ def test_repeated_rows_count_once(kind):
     rng = np.random.default_rng(0)
     X, y = rng.normal(size=(60, 8)), rng.integers(2, size=60)
     X = X > 0 if kind == "bits" else X
-    counts = 2 if kind == "bits" else rng.integers(1, 4, size=60)
-    repeated, labels = X.repeat(counts, axis=0), y.repeat(counts)
+    # Some rows of bits are also equal by chance. The first ones stay, so append the repeats.
+    rows = np.arange(60)
+    rows = np.tile(rows, 2) if kind == "bits" else rows.repeat(rng.integers(1, 4, size=60))
+    repeated, labels = X[rows], y[rows]
     if kind == "numbered":
         repeated = np.column_stack([repeated, np.arange(len(labels))])
     fitted, plain = (

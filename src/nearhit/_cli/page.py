@@ -43,6 +43,7 @@ class Page(NamedTuple):
     n_features: int
     verdict: str
     control: str
+    alpha: float
     features: list[Feature]
     overview: list[Picture]
     pairs: list[Any]
@@ -109,19 +110,19 @@ relatives, repeated measurements or time series. A score shows association, not 
 def _pairs(page: Page) -> str:
     if not page.pairs:
         return ""
-    real = {feature["name"] for feature in page.features if feature["significant"]}
     rows = (
-        f'<tr class="{"real" if {first, second} <= real else "chance"}">'
+        f'<tr class="{"real" if p <= page.alpha else "chance"}">'
         f'<td class="name">{_text(first)}<td class="name">{_text(second)}'
-        f'<td class="number">{strength:.4f}<td>{"yes" if {first, second} <= real else "no"}'
-        for first, second, strength in page.pairs
+        f'<td class="number">{strength:.4f}<td class="number">{p:.3g}'
+        f"<td>{'yes' if p <= page.alpha else 'no'}"
+        for first, second, strength, p in page.pairs
     )
     scope = f" Pairs were sought {page.pair_scope}." if page.pair_scope else ""
     return f"""<h2>Features that work together</h2>
 <p>The interaction is how much of their scores two features lose without each other. It is as large
-as the scores for features that matter only together, and near 0 for independent effects. It is not
-itself tested, so trust it only where both features are significant.{scope}</p>
-{_table("pairs", ["Feature", "With", "#Interaction", "Both significant"], rows)}
+as the scores for features that matter only together, and near 0 for independent effects. A pair is
+significant if it explains more than its two effects added up, allowing for all pairs.{scope}</p>
+{_table("pairs", ["Feature", "With", "#Interaction", "#Adjusted p", "Significant"], rows)}
 {_figures(page.pictures)}"""
 
 

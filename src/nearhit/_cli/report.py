@@ -1,5 +1,6 @@
 """`nearhit report`."""
 
+import math
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -58,6 +59,7 @@ def report(
         n_features=len(features),
         verdict=verdict(fitted),
         control=fitted.control,
+        alpha=fitted.alpha,
         features=[f for f in features if f["rank"] <= _MOST_FEATURES or f["significant"]],
         overview=overview,
         pairs=pairs,
@@ -87,6 +89,8 @@ def _interactions(fitted: Any, data: Data) -> tuple[list[Any], str | None, list[
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", nearhit.NearhitWarning)  # the fit has given them
         pairs = nearhit.interactions(scorer, X, data.y)
+    if scope:  # chosen with the target's help, so the pairs that were left out count too
+        pairs["fwer_p"] = (pairs["p"] * math.comb(data.X.shape[1], 2)).clip(upper=1)
     first, second = pairs.iloc[0, :2]
 
     def grid() -> Any:
@@ -102,7 +106,7 @@ def _interactions(fitted: Any, data: Data) -> tuple[list[Any], str | None, list[
         caption = f"{data.target} by {first} and {second}, the strongest pair."
         pictures.insert(0, Picture(plot_bytes(grid, "svg"), caption))
     return (
-        list(pairs.iloc[:_MOST_PAIRS, :3].itertuples(index=False)),
+        list(pairs.drop(columns="p").head(_MOST_PAIRS).itertuples(index=False)),
         pairs.columns.name or scope,
         pictures,
     )
