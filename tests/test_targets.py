@@ -27,14 +27,14 @@ from nearhit._core.workers import forced_backend
 
 warnings.simplefilter("ignore")
 rng = np.random.default_rng(0)
-for style, missing values, options in [
+for style, missing, options in [
     ("gaussian", 0, {}),
     ("genotype", 0, {}),
     ("mixed", 0.05, {"ramp": True}),
     ("mixed", 0.05, {"p": 2}),
     ("grid", 0, {"n_iterations": 150}),
 ]:
-    X, nominal = cases.table(rng, style, 201, 67, missing values)
+    X, nominal = cases.table(rng, style, 201, 67, missing)
     y = np.arange(201) % 3
     with forced_backend("compiled"):
         scores = ReliefF(categorical_features=nominal, **options).fit(X, y).feature_importances_
