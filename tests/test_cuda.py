@@ -34,7 +34,16 @@ def python(*arguments, simulated=False, **environment):
 @pytest.fixture(scope="module")
 def simulation(extra, tmp_path_factory):
     launches = tmp_path_factory.mktemp("cuda") / "launches"
-    arguments = ("-m", "pytest", "-q", "-p", "no:cacheprovider", HERE / "test_cuda_scores.py")
+    arguments = (
+        "-m",
+        "pytest",
+        "-q",
+        "-m",
+        "",
+        "-p",
+        "no:cacheprovider",
+        HERE / "test_cuda_scores.py",
+    )
     in_one_process = {"PYTEST_ADDOPTS": "", "NEARHIT_TEST_LAUNCHES": str(launches)}
     return python(*arguments, simulated=True, **in_one_process), launches
 

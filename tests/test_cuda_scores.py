@@ -210,7 +210,7 @@ def test_more_rows_than_lanes_and_more_ties_than_a_batch(style, monkeypatch):
 def test_table_beyond_the_device_passes_through_in_blocks(device, p, monkeypatch):
     _, X, nominal = mixed(6)
     monkeypatch.setattr(device, "BLOCK_BYTES", 3 * N * SCALE**2)
-    monkeypatch.setattr(device, "has_room", lambda _: False)
+    monkeypatch.setattr(device, "has_capacity", lambda _: False)
     y = np.arange(N) % 2
     agrees(nh.ReliefF, reference.relieff, X, y, nominal, n_neighbors=2, ramp=True, p=p)
 
