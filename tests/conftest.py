@@ -5,8 +5,10 @@ from pathlib import Path
 import pytest
 
 # Numba's cache takes no lock, so test processes that compile side by side each get their own.
-if "NUMBA_CACHE_DIR" in os.environ and "PYTEST_XDIST_WORKER" in os.environ:
-    os.environ["NUMBA_CACHE_DIR"] += os.sep + os.environ["PYTEST_XDIST_WORKER"]
+if worker := os.environ.get("PYTEST_XDIST_WORKER"):
+    cache = os.environ.get("NUMBA_CACHE_DIR", Path(__file__).parents[1] / ".pytest_cache")
+    os.environ["NUMBA_CACHE_DIR"] = str(Path(cache, worker))
+os.environ["OPENBLAS_NUM_THREADS"] = "1"  # its idle threads spin, and slow the many small fits
 
 from nearhit._core.workers import forced_backend
 

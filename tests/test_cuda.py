@@ -79,6 +79,7 @@ def test_command_line_scores_on_the_device(extra, tmp_path):
     assert [feature["score"] for feature in json.loads(done.stdout)["features"]] == [0.5, -0.5]
 
 
+@pytest.mark.slow
 def test_scoring_on_the_cpu_never_touches_cuda():
     program = """
 import sys, numpy, nearhit

@@ -225,6 +225,7 @@ def test_commands_say_what_was_chosen(tmp_path, capsys):
     [("telco", "Contract", 2), ("bank", "duration", 1), ("ames", "Overall Qual", 5)],
 )
 @pytest.mark.parametrize("n_rows", [1500, 6000])
+@pytest.mark.slow
 def test_real_tables(shared, name, leader, within, n_rows):
     table = pd.read_parquet(shared / "tables" / f"{name}.parquet")
     X, y = ordinary_tables.sample_with_noise(RNG(0), table, n_rows)

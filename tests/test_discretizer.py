@@ -29,6 +29,7 @@ def test_the_number_of_cuts_follows_the_data():
 
 
 @pytest.mark.parametrize("share", [0.5, 0.15])
+@pytest.mark.slow
 def test_noise_is_seldom_cut(share):
     rng = np.random.default_rng(0)
     tables = [(rng.random((100, 4)), np.arange(100) < 100 * share) for _ in range(60)]

@@ -32,6 +32,7 @@ def expected_failures(estimator):
     expected_failed_checks=expected_failures,
     xfail_strict=True,
 )
+@pytest.mark.slow
 def test_scikit_learn_checks(estimator, check):
     check(estimator)
 

@@ -29,6 +29,7 @@ def peer_cases(shared):
 
 
 @pytest.mark.parametrize("estimator", ["Relief", "ReliefF", "RReliefF", "SURF", "MultiSURF"])
+@pytest.mark.slow
 def test_estimators(shared, peer_cases, backend, estimator):
     chosen = [case for case in peer_cases if case.get("estimator") == estimator]
     assert chosen

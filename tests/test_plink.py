@@ -255,6 +255,7 @@ def test_unnamed_variants_take_their_position(bed):
     assert read_plink(bed)[0].columns[:3].tolist() == ["rs0", "10:100", "10:200"]
 
 
+@pytest.mark.slow
 def test_every_command(bed, tmp_path, capsys):
     run(capsys, "select", bed, "--keep", 3, "-o", tmp_path / "best.raw")
     table = nearhit.read_table(tmp_path / "best.raw")

@@ -69,6 +69,7 @@ def survival(times, events):
 
 
 @parametrize_with_checks([SelectRelevant(), PairFeatures()])
+@pytest.mark.slow
 def test_estimator_checks(estimator, check):
     check(estimator)
 

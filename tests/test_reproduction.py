@@ -29,6 +29,7 @@ def differing(study):
         ("fig-10", 5, ()),
     ],
 )
+@pytest.mark.slow
 def test_items_agree_with_the_paper(item, n_checks, known_differences):
     study = Study()
     ITEMS[item](study)
@@ -57,6 +58,7 @@ def test_parity_on_the_truth_table_matches_a_plain_implementation():
     assert_allclose([each[0] - each[-1] for each in scores], expected, atol=0.002)
 
 
+@pytest.mark.slow
 def test_lin_inc_agrees_with_table_5():
     study = Study()
     ITEMS["table-5"](study)

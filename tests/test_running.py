@@ -22,6 +22,7 @@ posix_only = pytest.mark.skipif(os.name != "posix", reason="needs fork and signa
 
 @pytest.mark.parametrize("style", ["mixed", "grid", "copies"])
 @pytest.mark.parametrize("estimator", [ReliefF, RReliefF])
+@pytest.mark.slow
 def test_threads_change_no_bit(backend, style, estimator):
     rng = np.random.default_rng(0)
     X, nominal = cases.table(rng, style, 1500 if style == "copies" else 2300, 5, 0.02)
@@ -41,6 +42,7 @@ def fit_in_threads():
 
 
 @posix_only
+@pytest.mark.slow
 def test_fork_after_a_threaded_fit():
     expected = fit_in_threads()
     with multiprocessing.get_context("fork").Pool(1) as pool:

@@ -23,6 +23,7 @@ WINE = load_wine(return_X_y=True, as_frame=True)
 
 
 @parametrize_with_checks(SCORERS)
+@pytest.mark.slow
 def test_estimator_checks(estimator, check):
     check(estimator)
 

@@ -92,6 +92,7 @@ def mapped(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("order", "CF")
 @pytest.mark.parametrize("dtype", ["f8", ">f8", "f4", "f2", "i1", "u1", "i2", ">i4", "u8", "?"])
+@pytest.mark.slow
 def test_memory_mapped(mapped, dtype, order):
     rng = np.random.default_rng(0)
     X, y = np.asarray(rng.integers(200, size=(70, 300)), dtype, order), rng.integers(3, size=70)
@@ -123,6 +124,7 @@ def test_verbose_names_the_backend(planted, capsys):
 
 @pytest.mark.parametrize("missing", ["class", "pooled"])
 @pytest.mark.parametrize("most_rows", [0, 2500])
+@pytest.mark.slow
 def test_significance(planted, missing, most_rows, monkeypatch):
     monkeypatch.setattr(shuffled, "MOST_ROWS", most_rows)
     _, X, plain, y = planted

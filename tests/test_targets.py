@@ -89,5 +89,6 @@ def test_scores_with_the_tile_shape_of_avx512(tmp_path):
 
 
 @x86_only
+@pytest.mark.slow
 def test_avx512_kernels_compile_to_its_registers(tmp_path):
     run(COMPILE, tmp_path, "avx512", TARGETS["avx512"][2])

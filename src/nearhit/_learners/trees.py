@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import KW_ONLY, dataclass
+from inspect import cleandoc
 from typing import Any, Self, TypeVar
 
 import numpy as np
@@ -64,7 +65,7 @@ def _documented(tree: Tree) -> Tree:
     default = tree()
     more = _CLASS_WEIGHT * hasattr(default, "class_weight")
     shared = _SHARED.format(smoothing=default.smoothing, more=more)
-    tree.__doc__ = (tree.__doc__ or "").replace("{shared}", shared)
+    tree.__doc__ = cleandoc(tree.__doc__ or "").replace("{shared}", cleandoc(shared))
     return documented(tree)
 
 

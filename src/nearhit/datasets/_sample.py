@@ -1,6 +1,7 @@
 """What every generator shares: its options, the noise, and the form of its result."""
 
 from collections.abc import Callable, Sequence
+from inspect import cleandoc
 from typing import Any, TypeVar
 
 import numpy as np
@@ -32,7 +33,9 @@ _SHARED_DOCS = """n_random : int
 
 
 def documented(generator: _Generator) -> _Generator:
-    generator.__doc__ = (generator.__doc__ or "").replace("{shared}", _SHARED_DOCS)
+    generator.__doc__ = cleandoc(generator.__doc__ or "").replace(
+        "{shared}", cleandoc(_SHARED_DOCS)
+    )
     return generator
 
 
