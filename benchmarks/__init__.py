@@ -1,0 +1,1 @@
+"""Scripts that measure nearhit. The tests borrow their tables."""
