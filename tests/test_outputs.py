@@ -12,6 +12,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from command import refusal, run, scores
+from packaging.version import Version
 
 from nearhit import read_table
 from nearhit._cli.outputs import whole_file
@@ -225,7 +226,9 @@ def random_table(path, kinds, seed):
 
 @pytest.mark.parametrize("suffix", [".csv", ".tsv.gz", ".xlsx", ".parquet", ".arff"])
 @pytest.mark.parametrize("seed", range(2))
-def test_what_select_writes_reads_back_equal(capsys, tmp_path, seed, suffix):
+def test_what_select_writes_reads_back_equal(capsys, tmp_path, request, seed, suffix):
+    if suffix not in (".xlsx", ".parquet") and Version(pd.__version__) < Version("3.1"):
+        request.applymarker(pytest.mark.xfail(reason="This pandas misreads the last digits."))
     kinds = [kind for kind in KINDS if (kind, suffix) not in REFUSED]
     source = random_table(tmp_path / "in", kinds, seed)
     before = read_table(source)

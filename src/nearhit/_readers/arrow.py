@@ -66,7 +66,7 @@ def read_feather(source: Source, settings: Settings, remarks: Remarks) -> Readin
         if source.data.startswith(b"ARROW1"):  # it may be compressed, and states no sizes
             file, size = pa.ipc.open_file(source.data), 0
             for number in range(file.num_record_batches):
-                size += file.get_batch(number).nbytes
+                size += file.get_batch(number).get_total_buffer_size()
                 check_size(size, settings.max_bytes, _UNPACKED)
             table = file.read_all()
         else:
