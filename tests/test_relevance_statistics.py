@@ -8,6 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import special, stats
 
 from nearhit import RReliefF, SelectRelevant, interactions
+from nearhit._analysis.holm import holm
 from nearhit._analysis.relevance import scan
 from nearhit._analysis.relevance.cumulants import Cumulants
 from nearhit._analysis.relevance.evidence import chi2_evidence
@@ -16,7 +17,6 @@ from nearhit._analysis.relevance.models import Cox, Linear, Logistic
 from nearhit._analysis.relevance.neighbors import Neighborhood
 from nearhit._analysis.relevance.null_model import Null
 from nearhit._analysis.relevance.response import Response, read_outcome
-from nearhit._analysis.relevance.results import holm
 from nearhit._analysis.relevance.tables import beyond_additive
 from nearhit._core.workers import Workers
 from nearhit._data.preparing import prepare

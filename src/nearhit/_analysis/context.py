@@ -7,12 +7,12 @@ from contextlib import contextmanager
 import numpy as np
 import pandas as pd
 
+from nearhit._analysis.holm import holm
 from nearhit._analysis.relevance.alone import search_alone
 from nearhit._analysis.relevance.evidence import as_pvalues
 from nearhit._analysis.relevance.interactions import Additive
 from nearhit._analysis.relevance.preparing import prepare_tests
 from nearhit._analysis.relevance.response import read_outcome
-from nearhit._analysis.relevance.results import holm
 from nearhit._data.sparse import is_sparse, refusal
 from nearhit._estimators import advice
 from nearhit._estimators.advice import require_fixed_rows

@@ -8,6 +8,7 @@ from scipy.stats import false_discovery_control
 from sklearn.utils.validation import check_is_fitted
 
 from nearhit._analysis.confirmation import confirm
+from nearhit._analysis.holm import holm
 from nearhit._analysis.repeats import independent_rows
 from nearhit._analysis.stages import Staged, run_stages
 from nearhit._estimators import advice
@@ -157,7 +158,7 @@ class SelectSignificant(Wrapper):
         alone = np.minimum(np.minimum(near, random), 1)
         pvalues, family = staged.pvalues.copy(), np.ones(len(scores))
         pvalues[tried] = np.maximum(pvalues[tried], alone)
-        with_stages = np.maximum(staged.family[tried], _holm(alone, n_tests))
+        with_stages = np.maximum(staged.family[tried], holm(alone, n_tests))
         # Random pairs owe nothing to other features, so they need no family-wise test beside them.
         family[tried] = np.minimum(with_stages, n_tests * random)
         return pvalues[copy_of], np.maximum(family, pvalues)[copy_of]
@@ -166,10 +167,3 @@ class SelectSignificant(Wrapper):
         check_is_fitted(self)
         values = self.qvalues_ if self.control == "fdr" else self.fwer_pvalues_
         return values <= self.alpha * (1 + 1e-12)
-
-
-def _holm(pvalues: np.ndarray, n_tests: int) -> np.ndarray:
-    """Those of the tests that are not given count as 1."""
-    order, adjusted = np.argsort(pvalues), np.empty(len(pvalues))
-    adjusted[order] = np.maximum.accumulate(pvalues[order] * (n_tests - np.arange(len(order))))
-    return np.minimum(adjusted, 1)

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy.stats import false_discovery_control
 
+from nearhit._analysis.holm import holm
 from nearhit._analysis.relevance.directions import direction
 from nearhit._analysis.relevance.evidence import as_pvalues
 from nearhit._analysis.relevance.levels import Columns
@@ -15,14 +16,6 @@ from nearhit._analysis.relevance.search import Findings
 
 _DESCRIBED_BELOW = 0.05
 _FEW_FEATURES = 20
-
-
-def holm(pvalues: np.ndarray, n_tests: int) -> np.ndarray:
-    """Family-wise p-values for the smallest of so many."""
-    order, adjusted = np.argsort(pvalues), np.empty(len(pvalues))
-    scaled = pvalues[order] * (n_tests - np.arange(len(pvalues)))
-    adjusted[order] = np.minimum(np.maximum.accumulate(scaled), 1)
-    return adjusted
 
 
 def feature_results(
