@@ -1,5 +1,6 @@
 """Float64 distances and sums through the compiled kernels."""
 
+import math
 from collections.abc import Callable
 from functools import cached_property
 from typing import NamedTuple
@@ -9,8 +10,9 @@ import numpy as np
 from nearhit._backends.kd_tree import build_tree
 from nearhit._backends.screens.backend import ScreeningBackend
 from nearhit._backends.screens.euclidean import EuclideanScreen, can_screen_squares
-from nearhit._backends.screens.manhattan import ManhattanScreen, can_screen
+from nearhit._backends.screens.manhattan import LARGEST_DISTANCE, ManhattanScreen, can_screen
 from nearhit._backends.screens.panels import PanelScreen
+from nearhit._backends.screens.protocols import Estimates
 from nearhit._backends.screens.terms import (
     Term,
     add_missing,
@@ -33,6 +35,7 @@ from nearhit._kernels.tiles import FLOAT_LANES, LANES
 
 _BLOCK_COLUMNS = 192
 _BLOCK_ROWS = 1024
+_WIDE = 2**15  # features, beyond which the sum of their weights would coarsen a screen
 _BAND_BYTES = 2**18
 _NO_FLOAT_START = np.zeros(0)
 
@@ -136,7 +139,29 @@ class DenseBackend(ScreeningBackend):
         with scratch.on_disk(self.table.storage.is_mapped):
             if can_screen_squares(metric):
                 return EuclideanScreen(metric, layout, workers)
-            return ManhattanScreen(metric, layout, k, workers) if can_screen(metric) else None
+            if not can_screen(metric):
+                return None
+            longest = self._longest if self.table.n_features > _WIDE else math.inf
+            return ManhattanScreen(metric, layout, k, workers, longest=longest)
+
+    def finer_screen(self, k: int, screen: Estimates) -> ManhattanScreen | None:
+        if not can_screen(self.metric) or LARGEST_DISTANCE < 4 * screen.unit * self._longest:
+            return None
+        return self._screen_of_32_bits()
+
+    def _screen_of_32_bits(self) -> ManhattanScreen:
+        with scratch.on_disk(self.table.storage.is_mapped):
+            given = self.metric, self.layout, 1, self.workers
+            return ManhattanScreen(*given, bits=32, longest=self._longest)
+
+    @cached_property
+    def _longest(self) -> float:
+        """A bound on all distances: no way is longer than that through the first row."""
+        total = float(self.metric.weights.sum())
+        if self.ramps is not None:  # their dead zones break the triangle inequality
+            return total
+        rows = np.arange(self.table.n_rows)
+        return min(2 * float(self.pair_distances(np.zeros_like(rows), rows).max()), total)
 
     def pair_distances(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
         metric, table, total = self.metric, self.table, np.zeros(len(first))

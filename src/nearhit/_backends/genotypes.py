@@ -10,13 +10,13 @@ import numpy as np
 
 from nearhit._backends.genotype_terms import Panels, find_missing, step_diffs
 from nearhit._backends.screens.backend import ScreeningBackend
-from nearhit._backends.screens.terms import Term, aligned_empty, round_up
+from nearhit._backends.screens.terms import Term, empty_tile
 from nearhit._core.backend import Job
 from nearhit._core.blocks import Pairs, tie_reach
 from nearhit._core.metric import Metric
 from nearhit._data.genotypes import Packed
 from nearhit._data.planes import WORD
-from nearhit._kernels import candidates, genomes, tiles
+from nearhit._kernels import genomes, tiles
 from nearhit._kernels.tiles import LANES
 from nearhit._utils.memory import require_memory
 
@@ -147,6 +147,7 @@ class GenotypeScreen:
         self.backend, self.layout, panels = backend, backend.layout, backend.panels
         heaviest, longest = panels.by_two.max() or 1.0, panels.by_two.sum() or 1.0
         self.unit = 2.0 ** math.floor(math.log2(_LARGEST_ESTIMATE * heaviest / longest)) / heaviest
+        self.diffs_per_pair = backend.table.n_features / (4 if panels.is_uniform else 0.5)
         self.quantised, self.step, error = None, 1.0, 0.5
         if backend.missing is not None and backend.corrections is not None:
             starts = backend.missing.places[0]
@@ -165,17 +166,17 @@ class GenotypeScreen:
         total = self.backend.totals(
             rows, queries, theirs, self.quantised, self.step, ours == theirs
         )
-        width = round_up(total.shape[1], candidates.WIDTH) + candidates.WIDTH + 16
-        out = aligned_empty((round_up(len(rows), LANES), width), np.int32)
-        out[: len(rows), : total.shape[1]] = np.rint(total * self.unit)
-        return out
+        return self._rounded(total)
 
     def estimates(self, rows: np.ndarray) -> np.ndarray:
-        row_block = (0, len(self.layout.candidates))
-        total = self.backend.totals(
-            rows, self.backend.queries(rows), row_block, self.quantised, self.step
-        )
-        return np.rint(total * self.unit).astype(np.int32)
+        backend, row_block = self.backend, (0, len(self.layout.candidates))
+        queries = backend.queries(rows)
+        return self._rounded(backend.totals(rows, queries, row_block, self.quantised, self.step))
+
+    def _rounded(self, total: np.ndarray) -> np.ndarray:
+        out = empty_tile(*total.shape)
+        out[: len(total), : total.shape[1]] = np.rint(total * self.unit)
+        return out
 
 
 def _require_memory(metric: Metric, storage: Packed) -> None:

@@ -52,7 +52,7 @@ class Whole:
     def estimate(self, metric: Metric, query: Query, workers: Workers) -> Estimate:
         rule, rows = query.rule, query.all_rows
         if query.rows is None:
-            counting = self.problem.then(lambda problem: (problem.metric, rule, problem.workers))
+            counting = self.problem.then(lambda problem: (problem.metric, query, problem.workers))
             if estimate := counting.submit(_count_twins).result():
                 workers.say("counts in place of identical rows, in one worker")
                 return estimate
@@ -107,7 +107,7 @@ def _backend(groups: np.ndarray, n_queries: int, problem: Problem) -> Backend:
     return choose(problem.metric, groups, problem.workers, n_queries)
 
 
-def _count_twins(job: tuple[Metric, Rule, Workers]) -> Estimate | None:
+def _count_twins(job: tuple[Metric, Query, Workers]) -> Estimate | None:
     """What is left of a table of many identical rows is too little to spread."""
     return run_on_counts(*job)
 

@@ -76,6 +76,11 @@ class Layout:
         self.position = np.empty_like(self.order)
         self.position[self.order] = np.arange(len(groups))
 
+    @cached_property
+    def by_position(self) -> np.ndarray:
+        """The group of each candidate."""
+        return np.arange(len(self.sizes)).repeat(self.sizes)
+
     def at_most(self, k: int) -> int:
         """No list of neighbours is longer than the largest group."""
         return min(k, int(self.sizes.max()))

@@ -17,7 +17,7 @@ T = TypeVar("T")
 Task = TypeVar("Task")
 S = TypeVar("S", np.ndarray, range, list)
 
-Shortcut = Literal["tree", "counts", "means"]
+Shortcut = Literal["tree", "counts", "means", "lists"]
 Verbose = bool | Literal["auto"]
 
 

@@ -15,7 +15,7 @@ from numba.core.base import BaseContext
 from numba.core.typing import Signature
 from numba.extending import intrinsic
 
-from nearhit._kernels.jit import Intrinsic, kernel
+from nearhit._kernels.jit import Intrinsic, kernel, lowest_bit
 
 LEAF = 32  # rows
 FAN = 16  # children of a node
@@ -83,16 +83,6 @@ def _measure(
     return types.int64(arrays, form, types.int64, types.float64), generate
 
 
-@intrinsic
-def _lowest_bit(_: object, bits: types.Type) -> Intrinsic:
-    def generate(
-        context: BaseContext, b: ir.IRBuilder, signature: Signature, arguments: Sequence[ir.Value]
-    ) -> ir.Value:
-        return b.cttz(arguments[0], ir.IntType(1)(1))
-
-    return types.int64(types.int64), generate
-
-
 @kernel
 def search(
     queries: tuple[np.ndarray, np.ndarray],
@@ -131,7 +121,7 @@ def search(
                     bits &= (1 << n_children[node]) - 1
                     bottom = top
                     while bits:  # the nearest child ends on top
-                        lane, at = _lowest_bit(bits), top
+                        lane, at = lowest_bit(bits), top
                         bound = measured[np.uint64(lane)]
                         while at > bottom and bounds[at - one] < bound:
                             waiting[at], bounds[at] = waiting[at - one], bounds[at - one]
@@ -144,7 +134,7 @@ def search(
                 leaf = node - len(children)
                 bits = _measure((point, leaves, None, measured), form, leaf, limit)
                 while bits:
-                    lane, at = _lowest_bit(bits), end
+                    lane, at = lowest_bit(bits), end
                     total, row = measured[np.uint64(lane)], rows[np.uint64(leaf * LEAF + lane)]
                     bits &= bits - 1
                     if (total > limit) | (row < 0) | (row == queries[0][query]):

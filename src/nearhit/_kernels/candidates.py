@@ -16,24 +16,32 @@ from numba.core.base import BaseContext
 from numba.core.typing import Signature
 from numba.extending import intrinsic
 
-from nearhit._kernels.jit import Intrinsic, kernel
+from nearhit._kernels.jit import Intrinsic, helper, lowest_bit, plain_kernel
 
 WIDTH = 32
 NO_LIMIT = 2**31 - 2**28  # less an estimate, which may be a little below 0, it still fits
 _EMPTY = NO_LIMIT + 1
 _MOST_WORDS = 32  # of WIDTH columns, looked at in one go
+PUSH_SPACE = _MOST_WORDS * (WIDTH + 1)
 
 
 class Lists(NamedTuple):
-    """One list for each group and row, all int32. The capacity is a multiple of WIDTH.
+    """One list for each group and row, in that order, all int32 and flat.
 
-    Tiles and `limits` have WIDTH spare entries at their ends, for whole vectors to read.
+    The capacity is a multiple of WIDTH. Tiles and `limits` have WIDTH spare entries at their ends,
+    for whole vectors to read.
     """
 
-    distances: np.ndarray  # [group, row, capacity]
+    distances: np.ndarray
     members: np.ndarray
-    sizes: np.ndarray  # [group, row]
+    sizes: np.ndarray
     limits: np.ndarray
+    n_rows: int
+    capacity: int
+
+
+# Sorted lists, laid end to end: their starts, and the entries' rows and estimates.
+Sorted = tuple[np.ndarray, np.ndarray, np.ndarray]
 
 
 @intrinsic
@@ -82,88 +90,120 @@ def _count_bits(_: object, bits: types.Type) -> Intrinsic:
     return types.int64(types.int64), lambda context, b, signature, arguments: b.ctpop(arguments[0])
 
 
-@intrinsic
-def _lowest_bit(_: object, bits: types.Type) -> Intrinsic:
-    def generate(
-        context: BaseContext, b: ir.IRBuilder, signature: Signature, arguments: Sequence[ir.Value]
-    ) -> ir.Value:
-        return b.cttz(arguments[0], ir.IntType(1)(1))
-
-    return types.uint64(types.int64), generate
-
-
-@kernel
-def _count_within(distances: np.ndarray, head: int, capacity: int, bound: int) -> int:
+@helper
+def _count_within(distances: np.ndarray, head: int, stop: int, bound: int) -> int:
     count = 0
-    for at in range(head, head + capacity, WIDTH):
-        count += _count_bits(_at_most(distances, at, bound, None, 0))
+    while head < stop:
+        count += _count_bits(_at_most(distances, head, bound, None, 0))
+        head += WIDTH
     return count
 
 
-@kernel
-def _bound_rank(
-    distances: np.ndarray, head: int, capacity: int, low: int, high: int, rank: int
-) -> int:
-    """A bound from `low` to `high` with `rank` distances within; more only if they tie at it."""
+@helper
+def _bound_rank(distances: np.ndarray, head: int, size: int, rank: int) -> int:
+    """A bound with `rank` distances of a padded list within; more only if they tie at it."""
+    least = largest = distances[np.uint64(head)]
+    for at in range(np.uint64(head), np.uint64(head + size)):
+        least = distances[at] if distances[at] < least else least
+        largest = distances[at] if distances[at] > largest else largest
+    low, high = np.int64(least), np.int64(largest)
     while low < high:
         middle = (low + high) >> 1
-        count = _count_within(distances, head, capacity, middle)
+        count = _count_within(distances, head, head + size, middle)
         if count == rank:
             return middle
         low, high = (middle + 1, high) if count < rank else (low, middle)
-    return high
+    return int(high)
 
 
-@kernel
-def _tighten(
-    distances: np.ndarray, members: np.ndarray, head: int, capacity: int, k: int, slack: int
-) -> tuple[int, int]:
-    """Make room in a full list, and return its new size and a limit."""
-    least, largest = np.int32(NO_LIMIT), np.int32(0)
-    for at in range(np.uint64(head), np.uint64(head + capacity)):
-        least, largest = min(least, distances[at]), max(largest, distances[at])
-    limit = _bound_rank(distances, head, capacity, np.int64(least), np.int64(largest), k) + slack
-    crowd = capacity - capacity // 8
-    if _count_within(distances, head, capacity, limit) > crowd:
-        limit = _bound_rank(distances, head, capacity, np.int64(least), limit, crowd)
-        if _count_within(distances, head, capacity, limit) > crowd:
-            limit -= 1
+@helper
+def _keep_within(
+    distances: np.ndarray, members: np.ndarray, head: int, size: int, limit: int
+) -> int:
     kept = np.uint64(head)
-    for at in range(np.uint64(head), np.uint64(head + capacity)):
+    for at in range(np.uint64(head), np.uint64(head + size)):
         distance = distances[at]
         distances[kept], members[kept] = distance, members[at]
         kept += np.uint64(distance <= limit)
-    return int(np.int64(kept)) - head, limit
+    return int(np.int64(kept)) - head
 
 
-@kernel
+@helper
+def _pad(distances: np.ndarray, head: int, size: int) -> None:
+    for at in range(np.uint64(head + size), np.uint64(head + size + (-size & WIDTH - 1))):
+        distances[at] = _EMPTY
+
+
+@helper
+def _copy_sorted(
+    distances: np.ndarray,
+    members: np.ndarray,
+    head: int,
+    size: int,
+    order: np.ndarray,
+    tied: np.ndarray,
+    out: Sorted,
+    which: int,
+) -> None:
+    """Counting the nearer entries sorts a short or tied list with no branch to mispredict.
+
+    The list must be padded. `tied` is all 0 before and after.
+    """
+    starts, out_members, out_distances = out
+    first, previous, rank = np.uint64(starts[which]), np.int32(_EMPTY), np.uint64(0)
+    for at in range(np.uint64(head), np.uint64(head + size)):
+        distance = distances[at]
+        if distance != previous:
+            rank = np.uint64(_count_within(distances, head, head + size, distance - 1))
+        target, previous = first + rank + np.uint64(tied[rank]), distance
+        tied[rank] += 1
+        out_members[target], out_distances[target] = order[np.uint64(members[at])], distance
+    for at in range(np.uint64(size)):
+        tied[at] = 0
+    starts[which + 1] = starts[which] + size
+
+
+@helper
+def _tighten(lists: Lists, which: int, k: int, slack: int) -> None:
+    """Make room in a full list."""
+    distances, capacity = lists.distances, lists.capacity
+    head, crowd = which * capacity, capacity - capacity // 8
+    limit = _bound_rank(distances, head, capacity, k) + slack
+    if _count_within(distances, head, head + capacity, limit) > crowd:
+        limit = _bound_rank(distances, head, capacity, crowd)
+        limit -= _count_within(distances, head, head + capacity, limit) > crowd
+    lists.sizes[which] = _keep_within(distances, lists.members, head, capacity, limit)
+    if limit < lists.limits[which]:
+        lists.limits[which] = limit
+
+
+@plain_kernel
 def push(
     tile: np.ndarray,
     rows: tuple[int, int],
     columns: tuple[int, int],
     own: np.ndarray | None,
-    groups: np.ndarray,
-    group_ends: np.ndarray,
+    groups: tuple[np.ndarray, np.ndarray],
     lists: Lists,
     k: int,
     slack: int,
+    space: np.ndarray,
 ) -> None:
     """Push each pair row < column of a tile to both of its rows, which are sorted by group.
 
-    Unless `own` is None, only the rows have lists, and get every column but their own.
+    `groups` is each position's group, and where each group ends. Unless `own` is None, only the
+    rows have lists, and get every column but their own. `space` has PUSH_SPACE int64.
     """
-    n_rows, capacity = lists.distances.shape[1:]
-    distances, members = lists.distances.reshape(-1), lists.members.reshape(-1)
-    sizes, limits, flat = lists.sizes.reshape(-1), lists.limits.reshape(-1), tile.reshape(-1)
-    words, found = np.empty(_MOST_WORDS, np.int64), np.empty(_MOST_WORDS * WIDTH, np.int64)
+    distances, members, sizes, limits, n_rows, capacity = lists
     for row in range(rows[0], rows[1]):
+        place, theirs, column = np.uint64(row - rows[0]), 0, columns[0]
         origin = (row - rows[0]) * tile.shape[1] - columns[0]
-        theirs, column = 0, columns[0]
         if own is None:
-            theirs, column = groups[row] * n_rows, max(column, row + 1)
+            theirs, column = groups[0][row] * n_rows, column if column > row else row + 1
         while column < columns[1]:
-            group = groups[column]
-            stop = min(columns[1], group_ends[group], column + _MOST_WORDS * WIDTH)
+            group, stop = groups[0][column], column + _MOST_WORDS * WIDTH
+            stop = stop if stop < columns[1] else columns[1]
+            stop = stop if stop < groups[1][group] else groups[1][group]
             ours = np.uint64(group * n_rows + row)
             limit = limits[ours]
             # The long loop has no branch, and no store whose address must wait for its data.
@@ -171,129 +211,145 @@ def push(
             for word in range((stop - column + WIDTH - 1) // WIDTH):
                 at = column + word * WIDTH
                 if own is None:
-                    bits = _at_most(flat, origin + at, limit, limits, theirs + at)
+                    bits = _at_most(tile, origin + at, limit, limits, theirs + at)
                 else:
-                    bits = _at_most(flat, origin + at, limit, None, 0)
-                words[word] = bits
+                    bits = _at_most(tile, origin + at, limit, None, 0)
+                space[word] = bits
                 filled |= np.int64(bits != 0) << word
-            count = np.uint64(0)
+            count = np.uint64(_MOST_WORDS)
             while filled:
-                first = _lowest_bit(filled)
-                bits, base = words[first], column + np.int64(first) * WIDTH
+                word = lowest_bit(filled)
+                bits, base = space[np.uint64(word)], column + word * WIDTH
                 filled &= filled - 1
                 while bits:
-                    found[count] = base + np.int64(_lowest_bit(bits))
+                    space[count] = base + lowest_bit(bits)
                     count += np.uint64(1)
                     bits &= bits - 1
-            for entry in range(count):
-                other = found[entry]
+            for entry in range(np.uint64(_MOST_WORDS), count):
+                other = space[entry]
                 if other >= stop:
                     break
-                distance = flat[np.uint64(origin + other)]
+                distance = tile[place, np.uint64(other - columns[0])]
                 if own is not None and other == own[row]:
                     continue
                 for side in range(2 if own is None else 1):
                     which, member = (np.uint64(theirs + other), row) if side else (ours, other)
-                    if distance > limits[which]:
-                        continue
-                    head, size = np.int64(which) * capacity, np.int64(sizes[which])
-                    distances[np.uint64(head + size)] = distance
-                    members[np.uint64(head + size)] = member
-                    size += 1
-                    if size == capacity:
-                        size, lowered = _tighten(distances, members, head, capacity, k, slack)
-                        limits[which] = min(limits[which], lowered)
-                    sizes[which] = size
+                    if distance <= limits[which]:
+                        end = np.uint64(np.int64(which) * capacity + sizes[which])
+                        distances[end], members[end] = distance, member
+                        sizes[which] += 1
+                        if sizes[which] == capacity:
+                            _tighten(lists, np.int64(which), k, slack)
             column = stop
 
 
-@kernel
-def guess(
-    tile: np.ndarray,
-    sample: np.ndarray,
-    ends: np.ndarray,
-    ranks: np.ndarray,
-    columns: tuple[int, int],
-    slack: int,
-    limits: np.ndarray,
-) -> None:
-    """Set each column's limit for each group to its distance at a rank among the sample's rows."""
-    width = columns[1] - columns[0]
-    for at in range(len(sample)):
-        if columns[0] <= sample[at] < columns[1]:
-            tile[at, sample[at] - columns[0]] = NO_LIMIT
-    smallest = np.empty((ranks.max() + 1, width), np.int32)
-    for group in range(len(ends)):
-        first, rank = ends[group - 1] if group else 0, ranks[group]
-        if first == ends[group]:
-            continue
-        # Only the least of each few rows is ranked, which can only raise a limit.
-        step = max((ends[group] - first) // (6 * rank), 1)
-        for place in range(rank + 1):
-            for column in range(width):
-                smallest[place, column] = NO_LIMIT
-        for begin in range(first, ends[group], step):
-            for at in range(begin, min(begin + step, ends[group])):
-                for column in range(width):
-                    smallest[rank, column] = min(smallest[rank, column], tile[at, column])
+@plain_kernel
+def guess(tile: np.ndarray, rank: int, smallest: np.ndarray) -> None:
+    """Leave in `smallest[rank - 1]`, which is NO_LIMIT, each column's distance at that rank.
+
+    Only the least of each few rows is ranked, which can only raise it.
+    """
+    step = len(tile) // (6 * rank)
+    for row in range(len(tile)):
+        for column in range(smallest.shape[1]):
+            least, distance = smallest[rank, column], tile[row, column]
+            smallest[rank, column] = distance if distance < least else least
+        if step < 2 or row % step == step - 1 or row == len(tile) - 1:
             for place in range(rank, 0, -1):
-                for column in range(width):
+                for column in range(smallest.shape[1]):
                     upper, lower = smallest[place - 1, column], smallest[place, column]
-                    smallest[place - 1, column] = min(upper, lower)
-                    smallest[place, column] = max(upper, lower)
-        for column in range(width):
-            limits[group, columns[0] + column] = min(smallest[rank - 1, column] + slack, NO_LIMIT)
+                    smallest[place - 1, column] = upper if upper < lower else lower
+                    smallest[place, column] = lower if upper < lower else upper
 
 
-@kernel
+@plain_kernel
 def collect(
     rows: tuple[int, int],
     lists: Lists,
     k: int,
     slack: int,
-    out: tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray],
+    order: np.ndarray,
+    tied: np.ndarray,
+    complete: np.ndarray,
+    out: Sorted,
 ) -> None:
-    """Copy out, row by row and sorted, the entries that may matter.
+    """Copy out, row by row, the entries that may matter. Rows with a short list are left out.
 
-    `out` is (complete, starts, members, distances). Rows with a short list are left out.
+    `order` turns positions into rows, and `tied` is zeros, as many as the capacity.
     """
-    n_groups, n_rows, capacity = lists.distances.shape
-    distances, members = lists.distances.reshape(-1), lists.members.reshape(-1)
-    complete, starts, out_members, out_distances = out
-    ranks, tied = np.empty(capacity, np.uint64), np.empty(capacity, np.uint64)
-    done = 0
-    starts[0] = 0
+    distances, members, sizes, limits, n_rows, capacity = lists
+    n_groups, done = len(sizes) // n_rows, 0
     for row in range(rows[0], rows[1]):
         whole = True
         for group in range(n_groups):
-            head, size = (group * n_rows + row) * capacity, np.int64(lists.sizes[group, row])
-            padded, first = (size + WIDTH - 1) // WIDTH * WIDTH, starts[done + group]
-            for at in range(np.uint64(head + size), np.uint64(head + padded)):
-                distances[at] = _EMPTY
-            # Counting the nearer entries sorts a short list with no branch to mispredict.
-            for entry in range(size):
-                nearer = distances[np.uint64(head + entry)] - 1
-                ranks[entry], tied[entry] = _count_within(distances, head, padded, nearer), 0
-            for entry in range(size):
-                source = np.uint64(head + entry)
-                target = np.uint64(first) + ranks[entry] + tied[ranks[entry]]
-                tied[ranks[entry]] += np.uint64(1)
-                out_members[target], out_distances[target] = members[source], distances[source]
-            limit, reach = lists.limits[group, row], NO_LIMIT
+            which = group * n_rows + row
+            head, size, reach = which * capacity, np.int64(sizes[which]), NO_LIMIT
+            _pad(distances, head, size)
+            _copy_sorted(distances, members, head, size, order, tied, out, done + group)
             if size >= k:
-                reach = min(int(out_distances[first + k - 1]) + slack, NO_LIMIT)
-            whole &= reach <= limit
-            starts[done + group + 1] = first + _count_within(distances, head, padded, reach)
+                first = out[0][done + group]
+                reach = np.int64(out[2][first + k - 1]) + slack
+                out[0][done + group + 1] = first + _count_within(
+                    distances, head, head + size, reach
+                )
+            whole &= reach <= limits[which]
         complete[row - rows[0]] = whole
         done += n_groups if whole else 0
 
 
-@kernel
+@plain_kernel
+def select(
+    tile: np.ndarray,
+    ends: np.ndarray,
+    k: int,
+    slack: int,
+    order: np.ndarray,
+    space: tuple[np.ndarray, np.ndarray, np.ndarray],
+    out: Sorted,
+) -> bool:
+    """The entries that may matter, from rows' estimates to all candidates. False if too many.
+
+    A row's estimate to itself is NO_LIMIT. `space` is three int32 arrays of zeros, each WIDTH
+    longer than the largest group.
+    """
+    distances, members, tied = space
+    head = np.int64(0)
+    for which in range(len(out[0]) - 1):
+        row, group = np.uint64(which // len(ends)), which % len(ends)
+        at, stop = ends[group - 1] if group else 0, ends[group]
+        size, limit, full = np.int64(0), NO_LIMIT - 1, 2 * k + WIDTH
+        while at < stop:
+            bits = _at_most(tile, np.int64(row) * tile.shape[1] + at, limit, None, 0)
+            if at + WIDTH > stop:
+                bits &= (1 << stop - at) - 1
+            while bits:
+                other = np.uint64(at + lowest_bit(bits))
+                distances[np.uint64(size)], members[np.uint64(size)] = tile[row, other], other
+                size, bits = size + 1, bits & bits - 1
+            at += WIDTH
+            if size >= full or (at >= stop and size > k):
+                _pad(distances, head, size)
+                lowered = _bound_rank(distances, head, size, k) + slack
+                limit = lowered if lowered < limit else limit
+                size = _keep_within(distances, members, head, size, limit)
+                full = 2 * size + 8
+        if out[0][which] + size > len(out[1]):
+            return False
+        _pad(distances, head, size)
+        _copy_sorted(distances, members, head, size, order, tied, out, which)
+    return True
+
+
+@plain_kernel
 def sort_lists(starts: np.ndarray, members: np.ndarray, distances: np.ndarray) -> None:
     """Sort each list by distance, in place. Shell's sort suits short, tied or nearly sorted."""
     for which in range(len(starts) - 1):
         head, stop = starts[which], starts[which + 1]
-        step = 1
+        step, at = 1, head + 1
+        while at < stop and distances[np.uint64(at - 1)] <= distances[np.uint64(at)]:
+            at += 1
+        if at >= stop:
+            continue
         while step * 12 < stop - head:
             step = step * 3 + 1
         while step:

@@ -19,7 +19,7 @@ from numba.core.base import BaseContext
 from numba.core.typing import Signature
 from numba.extending import intrinsic
 
-from nearhit._kernels.jit import Intrinsic, kernel
+from nearhit._kernels.jit import Intrinsic, kernel, lowest_bit
 
 Index = tuple[np.ndarray, np.ndarray, np.ndarray]
 Pairs = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]
@@ -28,11 +28,6 @@ _BLOCK_WORDS = 64
 BLOCK = 64 * _BLOCK_WORDS
 _ONE, _LOW_BITS, _ALL = np.uint64(1), np.uint64(0x0101010101010101), np.uint64(2**64 - 1)
 _I32, _I64 = ir.IntType(32), ir.IntType(64)
-
-
-@intrinsic
-def _lowest_bit(_: object, word: types.Type) -> Intrinsic:
-    return types.int64(word), lambda _, b, __, values: b.cttz(values[0], ir.IntType(1)(0))
 
 
 @kernel
@@ -44,7 +39,7 @@ def list_missing(planes: np.ndarray, starts: np.ndarray, variants: np.ndarray) -
                 starts[row, word // _BLOCK_WORDS] = count
             missing = planes[row, 1, word] & ~planes[row, 0, word]
             while missing:
-                variants[count] = 64 * word + _lowest_bit(missing)
+                variants[count] = 64 * word + lowest_bit(missing)
                 count, missing = count + 1, missing & (missing - _ONE)
         starts[row, -1] = count
 

@@ -5,14 +5,24 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
-from numba import njit
+from llvmlite import ir
+from numba import njit, types
 from numba.core import event
 from numba.core.caching import FunctionCache
 from numba.core.compiler import CompileResult
 from numba.core.typing import Signature
+from numba.extending import intrinsic
 
 # What an intrinsic returns: its signature, and the function that writes its code.
 Intrinsic = tuple[Signature, Callable[..., object]]
+
+_OPTIONS = {
+    "nogil": True,
+    # Sums may be reordered, but NaN marks a missing value and must keep its meaning.
+    "fastmath": {"reassoc", "contract"},
+    "error_model": "numpy",
+    "no_cfunc_wrapper": True,
+}
 
 
 class _Notice(event.Listener):
@@ -51,9 +61,27 @@ class _Cache(FunctionCache):
 
 def kernel(function: Callable[..., Any]) -> Any:
     """Compile on first use, without the GIL, and keep the result on disk where that is possible."""
-    # Sums may be reordered, but NaN marks a missing value and must keep its meaning.
-    options = {"nogil": True, "fastmath": {"reassoc", "contract"}, "error_model": "numpy"}
+    return _cached(function, **_OPTIONS)
+
+
+def plain_kernel(function: Callable[..., Any]) -> Any:
+    """A kernel that allocates nothing. Without reference counts, it compiles much sooner."""
+    return _cached(function, _nrt=False, **_OPTIONS)
+
+
+def helper(function: Callable[..., Any]) -> Any:
+    """A part of plain kernels, which Python never calls."""
+    return njit(_nrt=False, no_cpython_wrapper=True, **_OPTIONS)(function)
+
+
+def _cached(function: Callable[..., Any], **options: object) -> Any:
     compiled = njit(**options)(function)
     with suppress(RuntimeError):  # no folder is writable
         compiled._cache = _Cache(function)  # what cache=True does, with Numba's own class
     return compiled
+
+
+@intrinsic
+def lowest_bit(_: object, bits: types.Type) -> Intrinsic:
+    """The place of the lowest bit that is set. One must be."""
+    return types.int64(bits), lambda _, b, __, values: b.cttz(values[0], ir.IntType(1)(1))

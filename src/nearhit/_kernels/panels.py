@@ -5,63 +5,56 @@
 
 import numpy as np
 
-from nearhit._kernels.jit import kernel
+from nearhit._kernels.jit import plain_kernel
 
-_WORDS = 256  # transposed at a time, so that the panel's part stays in cache
+WORDS = 256  # transposed at a time, so that the panel's part stays in cache
 
 
-@kernel
+@plain_kernel
 def pack_quantised(
     values: np.ndarray,
     rows: np.ndarray,
     columns: np.ndarray | None,
-    low: np.ndarray,
-    factor: np.ndarray,
-    top: float,
-    panels: np.ndarray,
-    totals: np.ndarray,
-) -> float:
-    """Round clip((value - low) * factor, 0, top) to uint16, two to a word, with NaN as 0.
+    scaling: tuple[np.ndarray, np.ndarray, float],
+    buffer: tuple[np.ndarray, np.ndarray],
+    out: tuple[np.ndarray, np.ndarray, np.ndarray],
+) -> None:
+    """Round clip((value - low) * factor, 0, top), with NaN as 0. `scaling` holds those three.
 
-    Adds each row's quantised values to `totals`, and returns the largest sum of a row's rounding
-    errors.
+    `buffer` is two views of WORDS words: as uint16 or uint32, which the values become, and as
+    words. `out` is the panels, and each row's sum of quantised values and of rounding errors.
     """
-    lanes, count = panels.shape[2], len(low)
-    quantised = np.empty(2 * _WORDS, np.uint16)
-    words = quantised.view(np.uint32)
-    errors = np.zeros(len(rows))
+    low, factor, top = scaling
+    quantised, words = buffer
+    panels, totals, errors = out
+    lanes, per_word = panels.shape[2], len(quantised) // WORDS
     for head in range(0, len(rows), lanes):
-        panel = panels[head // lanes]
-        for first in range(0, count, 2 * _WORDS):
-            size = min(2 * _WORDS, count - first)
-            lows, factors = low[first:], factor[first:]
-            quantised[min(size, 2 * _WORDS - 1)] = 0
-            for place in range(head, min(head + lanes, len(rows))):
-                row = values[rows[place]]
-                part = row[first:]
-                total, error = 0.0, 0.0
-                for f in range(size):
-                    value = part[f] if columns is None else row[columns[first + f]]
-                    exact = (np.float64(value) - lows[f]) * factors[f]
+        for first in range(0, len(low), len(quantised)):
+            size = len(low) - first
+            if size < len(quantised):
+                quantised[size] = 0
+            else:
+                size = len(quantised)
+            for place in range(head, head + lanes if head + lanes < len(rows) else len(rows)):
+                row, total, error = np.uint64(rows[place]), 0.0, 0.0
+                for at in range(np.uint64(size)):
+                    f = np.uint64(first) + at
+                    value = values[row, f] if columns is None else values[row, columns[f]]
+                    exact = (np.float64(value) - low[f]) * factor[f]
                     exact = exact if exact > 0 else 0.0
                     exact = exact if exact < top else top
                     rounded = np.int32(exact + 0.5)
-                    quantised[f] = rounded
+                    quantised[at] = rounded
                     total += rounded
                     error += abs(exact - rounded)
                 totals[place] += np.int64(total)
                 errors[place] += error
-                target = panel[first // 2 :]
-                lane = np.uint64(place - head)
-                for word in range((size + 1) // 2):
-                    target[word, lane] = words[word]
-    worst = 0.0
-    for error in errors:
-        worst = max(worst, error)
-    return worst
+                panel, lane = np.uint64(head // lanes), np.uint64(place - head)
+                for word in range(np.uint64((size + per_word - 1) // per_word)):
+                    panels[panel, np.uint64(first // per_word) + word, lane] = words[word]
 
 
-@kernel
+@plain_kernel
 def pack_floats(
     values: np.ndarray,
     rows: np.ndarray,

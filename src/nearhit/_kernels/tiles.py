@@ -1,8 +1,8 @@
 """Distances from many rows to many rows, in portable LLVM vectors.
 
 Rows are stored in *panels*, `[panel, step, lane]`: a lane is a row and a step is one word of it.
-A word is a float64, two quantised uint16, or one bit of each of 32 nominal columns. Four query rows
-against one panel make a tile, whose sums stay in registers.
+A word is a float64, one quantised uint32 or two uint16, or one bit of each of 32 nominal columns.
+Four query rows against one panel make a tile, whose sums stay in registers.
 
 Every kernel adds one kind of term to `out[query, row]`, and takes the same arguments:
 
@@ -28,7 +28,7 @@ from numba.core.codegen import get_host_cpu_features
 from numba.core.typing import Signature
 from numba.extending import intrinsic
 
-from nearhit._kernels.jit import Intrinsic, kernel
+from nearhit._kernels.jit import Intrinsic, plain_kernel
 
 
 def _vector_bits() -> int:
@@ -146,6 +146,9 @@ _TERMS = {
     "minimum": _Term(_minimum, _I16),
     "ramp": _Term(_ramp, _I16),
     "mismatch": _Term(_mismatch, _I16),
+    "minimum_32": _Term(_minimum, _I32),
+    "ramp_32": _Term(_ramp, _I32),
+    "mismatch_32": _Term(_mismatch, _I32),
     "square": _Term(_squared(_difference), _I32),
     "ramp_square": _Term(_squared(_ramp), _I32),
     "mismatch_square": _Term(_squared(_mismatch), _I32),
@@ -308,65 +311,81 @@ Arguments = tuple[
 ]
 
 
-@kernel
+@plain_kernel
 def add_minima(planes: tuple[int, ...], arguments: Arguments) -> None:
     """min(x, y): |x - y| = x + y - 2 min(x, y) then costs one minimum and one addition."""
     _add_tiles("minimum", planes, arguments)
 
 
-@kernel
+@plain_kernel
 def add_ramps(planes: tuple[int, ...], arguments: Arguments) -> None:
     """clip(|x - y| - dead, 0, cap), for quantised values below 2**15."""
     _add_tiles("ramp", planes, arguments)
 
 
-@kernel
+@plain_kernel
 def add_mismatches(planes: tuple[int, ...], arguments: Arguments) -> None:
     """The second constant where x and y differ."""
     _add_tiles("mismatch", planes, arguments)
 
 
-@kernel
+@plain_kernel
+def add_minima_32(planes: tuple[int, ...], arguments: Arguments) -> None:
+    """These three take one value to a word, below 2**31. Their sums may wrap on the way."""
+    _add_tiles("minimum_32", planes, arguments)
+
+
+@plain_kernel
+def add_ramps_32(planes: tuple[int, ...], arguments: Arguments) -> None:
+    _add_tiles("ramp_32", planes, arguments)
+
+
+@plain_kernel
+def add_mismatches_32(planes: tuple[int, ...], arguments: Arguments) -> None:
+    _add_tiles("mismatch_32", planes, arguments)
+
+
+@plain_kernel
 def add_squares(planes: tuple[int, ...], arguments: Arguments) -> None:
     """(x - y)², for quantised values below 2**15."""
     _add_tiles("square", planes, arguments)
 
 
-@kernel
+@plain_kernel
 def add_ramp_squares(planes: tuple[int, ...], arguments: Arguments) -> None:
     _add_tiles("ramp_square", planes, arguments)
 
 
-@kernel
+@plain_kernel
 def add_mismatch_squares(planes: tuple[int, ...], arguments: Arguments) -> None:
     _add_tiles("mismatch_square", planes, arguments)
 
 
-@kernel
+@plain_kernel
 def add_planes(planes: tuple[int, ...], arguments: Arguments) -> None:
     """The number of columns that differ in any bit plane."""
     _add_tiles("planes", planes, arguments)
 
 
-@kernel
+@plain_kernel
 def add_known_planes(planes: tuple[int, ...], arguments: Arguments) -> None:
     """The same, over the columns that the last plane marks as known in both rows."""
     _add_tiles("known_planes", planes, arguments)
 
 
-@kernel
+@plain_kernel
 def add_float_minima(planes: tuple[int, ...], arguments: Arguments) -> None:
     """min(x, y) in float64, without missing values."""
     _add_tiles("float_minimum", planes, arguments)
 
 
-@kernel
+@plain_kernel
 def add_clipped(planes: tuple[int, ...], arguments: Arguments) -> None:
     """clip(|x - y| - dead, 0, cap) in float64, and 0 where either is NaN."""
     _add_tiles("clipped", planes, arguments)
 
 
-@kernel
+@plain_kernel
 def add_clipped_squares(planes: tuple[int, ...], arguments: Arguments) -> None:
     """The square of the same."""
     _add_tiles("clipped_square", planes, arguments)

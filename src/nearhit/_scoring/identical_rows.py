@@ -2,13 +2,14 @@
 
 Of each set of rows that agree in all features and in their group, two stay: one for itself, and one
 for all the others. So each still meets a twin, at whatever distance missing values put between
-them.
+them. A query row of a sample that is neither of the two asks as nobody's neighbour.
 """
 
 import math
 from collections.abc import Iterable
 from copy import copy
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -16,95 +17,121 @@ from nearhit._backends.choice import choose
 from nearhit._core.blocks import Neighbors, Pairs
 from nearhit._core.mean_diffs import SortedSets
 from nearhit._core.metric import Metric
-from nearhit._core.workers import Workers
+from nearhit._core.workers import Workers, split
 from nearhit._data.dense import Dense
+from nearhit._data.storage import mix, position_keys
 from nearhit._data.table import Table
-from nearhit._scoring.rules.rule import NearestRule, NumberDiff, Rule, Sums
-from nearhit._scoring.running import Estimate, run
+from nearhit._scoring.rules.rule import NearestRule, NumberDiff, Sums
+from nearhit._scoring.running import Estimate, Query, run_query
 
 _FEWEST_ROWS = 2000
-_MOST_FEATURES = 128
+_FEWEST_CELLS = 2**18  # in a table of fewer rows
 _FEWEST_TWINS = 8  # of the average row
-_MIXER = np.uint64(0x9E3779B97F4A7C15)
+_FIRST_COLUMNS = 64  # most often show that there are no twins
+_CELLS_AT_ONCE = 2**16
 
 
 class _Counted(NearestRule):
-    """Another rule, on the rows that stay. `sets` numbers each row's set."""
+    """Another rule, on the rows that stay. `sets` numbers each row's set.
 
-    def __init__(self, rule: NearestRule, sets: np.ndarray, order: np.ndarray) -> None:
-        self.sets, self.sizes = sets, np.bincount(sets)
+    Unless the query rows are a sample, those that stay ask for all.
+    """
+
+    def __init__(
+        self, rule: NearestRule, sets: np.ndarray, order: np.ndarray, is_sample: bool
+    ) -> None:
+        self.sets, self.sizes, self.is_sample = sets, np.bincount(sets), is_sample
         ends = np.cumsum(self.sizes)
-        self.counts = np.zeros(len(sets))
-        self.counts[order[ends - 1]] = self.sizes - 1
-        self.counts[order[ends - self.sizes]] = 1
+        self.firsts, self.lasts = order[ends - self.sizes], order[ends - 1]
+        self.counts = np.zeros(len(sets), np.int64)
+        self.counts[self.lasts] = self.sizes - 1
+        self.counts[self.firsts] = 1
         self.groups = np.where(self.counts > 0, rule.groups, -1)
         # The k-th row may now be any entry of a list.
         self.k, self.need = rule.k, "order" if rule.need == "members" else rule.need
         self.rule, self.target_diff = copy(rule), rule.target_diff
         if isinstance(diff := rule.target_diff, NumberDiff):
-            self.targets = SortedSets(diff.values, sets, diff.slope, diff.dead)
-            self.rule.target_diff = self._mean_target_diff
+            values = diff.values
+            if is_sample:  # each row is also a set of its own
+                alone = len(self.sizes) + np.arange(len(sets))
+                values, sets = np.tile(values, 2), np.append(sets, alone)
+            targets = SortedSets(values, sets, diff.slope, diff.dead)
+            self.rule.target_diff = partial(self._mean_target_diff, targets)
 
-    def _mean_target_diff(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
-        keys = self.sets[first] * len(self.sizes) + self.sets[second]
+    def _mean_target_diff(
+        self, targets: SortedSets, first: np.ndarray, second: np.ndarray
+    ) -> np.ndarray:
+        n_sets, ours, theirs = len(self.sizes), self.sets[first], self.sets[second]
+        keys = (first + n_sets if self.is_sample else ours) * n_sets + theirs
         distinct, places = np.unique(keys, return_inverse=True)
-        return self.targets.between(*np.divmod(distinct, len(self.sizes)))[places]
+        means = targets.between(*np.divmod(distinct, n_sets))[places]
+        if self.is_sample:  # a row's mean diff to its own set has counted itself
+            own = np.flatnonzero(ours == theirs)
+            means[own] *= self.sizes[ours[own]] / (self.sizes[ours[own]] - 1)
+        return means
 
     def weigh(self, block: Neighbors) -> Iterable[Pairs]:
-        sets = self.sets[block.members]
-        is_twin = sets == self.sets[block.queries]
-        counts = np.where(is_twin, self.sizes[sets] - 1, self.counts[block.members])
-        for pairs in self.rule.weigh(replace(block, counts=counts.astype(np.int64))):
-            yield pairs._replace(weights=pairs.weights * self.counts[pairs.first])
+        sets, counts = self.sets[block.members], self.counts[block.members]
+        twins = np.flatnonzero(sets == self.sets[block.queries])
+        # One twin stands for all: the last, unless that is the query row.
+        lasts = self.lasts[sets[twins]]
+        stands = (block.members[twins] == lasts) | (block.queries[twins] == lasts)
+        counts[twins] = (self.sizes[sets[twins]] - 1) * stands
+        for pairs in self.rule.weigh(replace(block, counts=counts)):
+            repeats = 1 if self.is_sample else self.counts[pairs.first]
+            yield pairs._replace(weights=pairs.weights * repeats)
 
     def scores(self, sums: Sums) -> np.ndarray:
-        return self.rule.scores(sums._replace(n_rows=len(self.sets)))
+        return self.rule.scores(sums if self.is_sample else sums._replace(n_rows=len(self.sets)))
 
 
-def run_on_counts(metric: Metric, rule: Rule, workers: Workers) -> Estimate | None:
-    """The scores of all rows, or None if too few of them are identical."""
-    if not isinstance((table := metric.table).storage, Dense):
+def run_on_counts(metric: Metric, query: Query, workers: Workers) -> Estimate | None:
+    """The scores, or None if too few rows are identical."""
+    table, rule, rows = metric.table, query.rule, query.rows
+    if not isinstance(table.storage, Dense) or not isinstance(rule, NearestRule):
         return None
-    if not isinstance(rule, NearestRule) or table.n_features > _MOST_FEATURES:
+    is_large = table.n_rows >= _FEWEST_ROWS or table.n_rows * table.n_features >= _FEWEST_CELLS
+    if not workers.takes_shortcut("counts", is_large and _has_twins(table, rule.groups)):
         return None
-    if not workers.takes_shortcut(
-        "counts", table.n_rows >= _FEWEST_ROWS and _has_twins(table, rule.groups)
-    ):
-        return None
-    counted = _Counted(rule, *_find_sets(table, rule.groups, slice(None)))
+    sets, order = _find_sets([rule.groups[:, None], table.numbers, table.codes])
+    counted = _Counted(rule, sets, order, rows is not None)
     workers.say(f"counts in place of identical rows: {len(counted.sizes):,} are distinct")
-    estimate = run(choose(metric, counted.groups, workers), counted)
-    return estimate._replace(sums=estimate.sums._replace(n_rows=table.n_rows))
+    backend = choose(metric, counted.groups, workers, None if rows is None else len(rows))
+    estimate = run_query(backend, query._replace(rule=counted))
+    if rows is None:
+        return estimate._replace(sums=estimate.sums._replace(n_rows=table.n_rows))
+    return estimate
 
 
 def _has_twins(table: Table, groups: np.ndarray) -> bool:
     """Judged from a sample, in which twins meet about 30 times at the threshold."""
     size = min(3 * math.isqrt(table.n_rows), table.n_rows)
     rows = np.sort(np.random.default_rng(0).choice(table.n_rows, size, replace=False))
-    counts = np.bincount(_find_sets(table, groups, rows)[0])
-    return bool(counts @ (counts - 1) / size**2 * table.n_rows >= _FEWEST_TWINS)
+    for columns in (slice(_FIRST_COLUMNS), slice(None)):
+        cells = [groups[rows, None], table.numbers[rows, columns], table.codes[rows, columns]]
+        counts = np.bincount(_find_sets(cells)[0])
+        if counts @ (counts - 1) / size**2 * table.n_rows < _FEWEST_TWINS:
+            return False
+    return True
 
 
-def _find_sets(
-    table: Table, groups: np.ndarray, rows: np.ndarray | slice
-) -> tuple[np.ndarray, np.ndarray]:
+def _find_sets(blocks: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
     """Each row's set, and the rows in the order of their sets."""
-
-    def words() -> Iterable[np.ndarray]:
-        yield groups[rows].astype(np.uint64)
-        for block in (table.numbers[rows], table.codes[rows]):
-            yield from (column.view(f"u{column.itemsize}") for column in block.T)
-
-    hashes = np.zeros(len(groups[rows]), np.uint64)
-    for word in words():
-        hashes = (hashes ^ word) * _MIXER
-        hashes ^= hashes >> np.uint64(32)
+    words = [block.view(f"u{block.itemsize}") for block in blocks if block.shape[1]]
+    n_rows, width = len(words[0]), sum(block.shape[1] for block in words)
+    parts, hashes = split(range(n_rows), _CELLS_AT_ONCE / width), np.zeros(n_rows, np.uint64)
+    for block in words:
+        hashes, keys = mix(hashes), position_keys(block.shape[1])
+        for part in parts:
+            cells = block[part.start : part.stop].astype(np.uint64)
+            # A product carries bits only upward, and round floats differ in their highest alone.
+            hashes[part.start : part.stop] += (cells ^ cells >> np.uint64(32)) @ keys
     order = np.argsort(hashes, kind="stable")
+    is_new = np.append(False, np.diff(hashes[order]) != 0)
     # The hash only brings equal rows together. Their cells decide.
-    is_new = np.zeros(len(order), bool)
-    for word in words():
-        word = word[order]
-        is_new[1:] |= word[1:] != word[:-1]
+    for places in split(np.flatnonzero(~is_new)[1:], _CELLS_AT_ONCE / width):
+        for block in words:
+            is_new[places] |= (block[order[places]] != block[order[places - 1]]).any(axis=1)
     sets = np.empty_like(order)
     sets[order] = np.cumsum(is_new)
     return sets, order

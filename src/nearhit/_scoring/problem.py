@@ -20,7 +20,7 @@ from nearhit._scoring.adjustments import Adjustments
 from nearhit._scoring.contrast import Contrast, find_contrast
 from nearhit._scoring.identical_rows import run_on_counts
 from nearhit._scoring.rules.rule import Rule
-from nearhit._scoring.running import Estimate, Query, run, run_by_row, run_sample
+from nearhit._scoring.running import Estimate, Query, run_by_row, run_query
 
 T = TypeVar("T")
 Item = TypeVar("Item")
@@ -213,12 +213,9 @@ class Problem:
         rule, rows, workers = query.rule, query.rows, self.workers
         if self.placement is not None:
             return self.placement.estimate(self.metric, query, workers)
-        if rows is None and (estimate := run_on_counts(self.metric, rule, workers)):
+        if estimate := run_on_counts(self.metric, query, workers):
             return estimate
-        backend = self._backend(rule.groups, rows, seconds)
-        if rows is None or not (query.is_timed or query.with_errors):
-            return run(backend, rule, rows)
-        return run_sample(backend, rule, rows, self.n_rows, query.deadline)
+        return run_query(self._backend(rule.groups, rows, seconds), query)
 
     def _backend(
         self, groups: np.ndarray | None, rows: np.ndarray | None = None, seconds: float = math.inf

@@ -61,6 +61,13 @@ def run(backend: Backend, rule: Rule, rows: np.ndarray | None = None) -> Estimat
     return Estimate(scores, np.zeros_like(scores), total)
 
 
+def run_query(backend: Backend, query: Query) -> Estimate:
+    rule, rows = query.rule, query.rows
+    if rows is None or not (query.is_timed or query.with_errors):
+        return run(backend, rule, rows)
+    return run_sample(backend, rule, rows, len(rule.groups), query.deadline)
+
+
 def run_sample(
     backend: Backend, rule: Rule, rows: np.ndarray, population: int, deadline: float
 ) -> Estimate:

@@ -10,6 +10,7 @@ from scipy.special import bdtrc
 from nearhit._backends.screens.panels import PanelScreen
 from nearhit._core.workers import Workers
 from nearhit._kernels import candidates
+from nearhit._kernels.candidates import NO_LIMIT
 
 _SHORT_ROWS = 0.004  # the share of rows for which a guess may be too low
 _DIFFS_PER_PUSH = 1200  # as many take as long as one push that is accepted
@@ -19,7 +20,7 @@ _CELLS_PER_TILE = 2**17
 
 def guess_limits(screen: PanelScreen, k: int, limits: np.ndarray, workers: Workers) -> None:
     """Lower `limits`, which is groups × positions, where that pays."""
-    layout, rng = screen.layout, np.random.default_rng(0)
+    layout, slack, rng = screen.layout, screen.slack, np.random.default_rng(0)
     counts, ranks = np.array([_plan(screen, size, k) for size in layout.sizes.tolist()]).T
     if not counts.any():
         return
@@ -33,10 +34,14 @@ def guess_limits(screen: PanelScreen, k: int, limits: np.ndarray, workers: Worke
     width = max(_CELLS_PER_TILE // len(positions) // 64, 4) * 64
 
     def guess(start: int) -> None:
-        row_block = (start, min(start + width, limits.shape[1]))
-        candidates.guess(
-            estimate(row_block), positions, ends, ranks, row_block, screen.slack, limits
-        )
+        stop = min(start + width, limits.shape[1])
+        tile, own = estimate((start, stop)), np.flatnonzero((positions >= start) & (positions < stop))
+        tile[own, positions[own] - start] = NO_LIMIT
+        for group in np.flatnonzero(counts).tolist():
+            rank, end = int(ranks[group]), ends[group]
+            smallest = np.full((rank + 1, stop - start), NO_LIMIT, np.int32)
+            candidates.guess(tile[end - counts[group] : end], rank, smallest)
+            limits[group, start:stop] = np.minimum(smallest[rank - 1], NO_LIMIT - slack) + slack
 
     for _ in workers.map(guess, range(0, limits.shape[1], width)):
         pass

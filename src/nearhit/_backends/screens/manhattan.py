@@ -13,6 +13,8 @@ A distance D is estimated as d ≈ unit · D, and |d - unit · D| ≤ `error` fo
 
 Two estimates that differ by more than `slack`, which is twice the error plus the reach of a chain
 of ties, are therefore in their true order and not tied.
+
+Values take 16 bits, or 32 where that leaves too many pairs uncertain.
 """
 
 import math
@@ -38,8 +40,13 @@ from nearhit._core.metric import Metric
 from nearhit._core.workers import Workers
 from nearhit._kernels import tiles
 
-_LARGEST_DISTANCE = 2**29  # twice this, and the slack, still fit an int32
+LARGEST_DISTANCE = 2**30  # with the slack, of at most half as much, it still fits an int32
 _LONGEST_RUN = 32
+_NEVER_WIDENED = 2**10
+_KERNELS = {
+    16: (tiles.add_minima, tiles.add_ramps, tiles.add_mismatches),
+    32: (tiles.add_minima_32, tiles.add_ramps_32, tiles.add_mismatches_32),
+}
 
 
 def can_screen(metric: Metric) -> bool:
@@ -51,10 +58,20 @@ def can_screen(metric: Metric) -> bool:
 
 
 class ManhattanScreen(PanelScreen):
+    """`longest` is a bound on all distances, where one below the sum of the weights is known."""
+
     def __init__(
-        self, metric: Metric, layout: Layout, k: int, workers: Workers, with_tails: bool = True
+        self,
+        metric: Metric,
+        layout: Layout,
+        k: int,
+        workers: Workers,
+        with_tails: bool = True,
+        bits: int = 16,
+        longest: float = math.inf,
     ) -> None:
-        super().__init__(metric, layout, workers)
+        super().__init__(metric, layout, workers, bits)
+        self.bits, (self._minima, self._ramps, self._mismatches) = bits, _KERNELS[bits]
         table = metric.table
         self.tails: Tails | None = None
         self.error = 0.0
@@ -66,13 +83,14 @@ class ManhattanScreen(PanelScreen):
         coded = np.setdiff1d(np.flatnonzero(metric.weights[table.nominal] > 0), planes)
         widest, windows = float(metric.weights.max()) or 1.0, None
         spread = mean_spread(metric, plain) if len(plain) else 0.0
-        if with_tails and len(plain) and spread < SQUEEZED * widest:
+        if with_tails and bits == 16 and len(plain) and spread < SQUEEZED * widest:
             windows = find_windows(metric, plain)
         if windows is not None:
             others = np.append(weights[ramped], metric.weights[table.nominal[coded]])
-            widest = max(windows.width, others.max(initial=0))
+            widest, longest = max(windows.width, others.max(initial=0)), math.inf
+        longest = min(max(longest, metric.weights.max()), metric.weights.sum())
         run = self._choose_run(len(plain), len(plain) + len(ramped), spread / widest, k)
-        self.unit = self._choose_unit(ramped, widest, run)
+        self.unit = self._choose_unit(ramped, widest * run, longest)
 
         if len(plain):
             self._add_plain(plain, windows)
@@ -88,23 +106,22 @@ class ManhattanScreen(PanelScreen):
             self._add_missing(table.nominal[planes])
 
         # Float64 rounding in the scaled numbers is far within the reach of a chain of ties.
-        reach = float(tie_reach(metric.weights.sum(), table.n_rows)) * self.unit
-        self.slack = int(min(2 * self.error + reach, _LARGEST_DISTANCE))
+        reach = float(tie_reach(longest, table.n_rows)) * self.unit
+        self.slack = int(min(2 * self.error + reach, LARGEST_DISTANCE // 2))
         self.is_exact = self.error < 1e-13 * self.unit
 
-    def _choose_unit(self, ramped: np.ndarray, widest: float, run: int) -> float:
-        """`widest` is the largest term that a 16-bit sum must take."""
+    def _choose_unit(self, ramped: np.ndarray, largest_run: float, longest: float) -> float:
+        """`largest_run` is the most that a 16-bit sum must take."""
         metric, table = self.metric, self.metric.table
         heaviest = float(metric.weights.max())
         if heaviest == 0:
             return 1.0
-        scale = min(
-            LARGEST_WORD / run * heaviest / widest,
-            _LARGEST_DISTANCE / (metric.weights / heaviest).sum(),
-        )
+        scale, largest = LARGEST_DISTANCE * heaviest / longest, LARGEST_DISTANCE
+        if self.bits == 16:
+            scale, largest = min(scale, LARGEST_WORD * heaviest / largest_run), LARGEST_QUANTISED
         if len(ramped):
             extent = (metric.slope * table.span * metric.weights[table.numeric])[ramped].max()
-            scale = min(scale, LARGEST_QUANTISED * heaviest / extent)
+            scale = min(scale, largest * heaviest / extent)
         # Columns of 2, 3, 4, 5 or 7 evenly spaced values then fall on whole numbers.
         return (scale // 12 * 12 if scale >= 120 else scale) / heaviest
 
@@ -126,7 +143,7 @@ class ManhattanScreen(PanelScreen):
         factor = caps * metric.slope[columns]
         panels, self.totals, error = self._pack(table.numbers, columns, low, factor, top)
         self.error += 2 * error
-        self.terms.append(Term(tiles.add_minima, panels, _run_for(top), factor=-2))
+        self.terms.append(Term(self._minima, panels, self._run_for(top), factor=-2))
         if windows is not None:
             self.tails = Tails(metric, self.layout, columns, windows, self.unit)
             self.totals[: table.n_rows] += self.tails.totals
@@ -135,11 +152,11 @@ class ManhattanScreen(PanelScreen):
     def _add_ramped(self, columns: np.ndarray) -> None:
         table = self.metric.table
         caps = self.unit * self.metric.weights[table.numeric[columns]]
-        factor = caps * self.metric.slope[columns]
-        panels, _, error = self._pack(table.numbers, columns, table.low[columns], factor)
+        factor, top = caps * self.metric.slope[columns], 2.0 ** (self.bits - 1) - 1
+        panels, _, error = self._pack(table.numbers, columns, table.low[columns], factor, top)
         constants, of_constants = self._round_constants(caps * self.metric.dead[columns], caps)
         self.error += 2 * error + of_constants
-        self.terms.append(Term(tiles.add_ramps, panels, _run_for(caps.max()), constants=constants))
+        self.terms.append(Term(self._ramps, panels, self._run_for(caps.max()), constants=constants))
 
     def _add_coded(self, columns: np.ndarray) -> None:
         table, panels = self.metric.table, self._pack_codes(columns)
@@ -147,7 +164,7 @@ class ManhattanScreen(PanelScreen):
         constants, error = self._round_constants(0 * caps, caps)
         self.error += error
         self.terms.append(
-            Term(tiles.add_mismatches, panels, _run_for(caps.max()), constants=constants)
+            Term(self._mismatches, panels, self._run_for(caps.max()), constants=constants)
         )
 
     def _add_missing(self, masked_features: np.ndarray) -> None:
@@ -174,6 +191,7 @@ class ManhattanScreen(PanelScreen):
                 out,
             )
 
-
-def _run_for(top: float) -> int:
-    return min(LARGEST_WORD // max(1, math.ceil(top - 1e-6)), 2**10)
+    def _run_for(self, top: float) -> int:
+        if self.bits == 32:
+            return _NEVER_WIDENED
+        return min(LARGEST_WORD // max(1, math.ceil(top - 1e-6)), _NEVER_WIDENED)

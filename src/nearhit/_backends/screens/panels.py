@@ -6,18 +6,18 @@ from functools import partial
 
 import numpy as np
 
-from nearhit._backends.screens.terms import NO_START, Term, aligned_empty, empty_panels, round_up
+from nearhit._backends.screens.terms import NO_START, Term, empty_panels, empty_tile, round_up, tile_width
 from nearhit._core.blocks import Layout
 from nearhit._core.metric import Metric
 from nearhit._core.workers import Workers
-from nearhit._kernels.candidates import WIDTH
-from nearhit._kernels.panels import pack_quantised
+from nearhit._kernels.panels import WORDS, pack_quantised
 from nearhit._kernels.tiles import LANES
 
 LARGEST_WORD = 2**16 - 1
 LARGEST_QUANTISED = 2**15 - 1  # of those that are subtracted
 SQUEEZED = 0.015  # a mean spread, which for Gaussian columns is about 0.07
 _CELLS_PER_TASK = 2**19
+_DIFFS_PER_MISSING = 12
 
 
 def mean_spread(metric: Metric, columns: np.ndarray) -> float:
@@ -37,7 +37,8 @@ class PanelScreen(ABC):
     slack: int
     is_exact = False
 
-    def __init__(self, metric: Metric, layout: Layout, workers: Workers) -> None:
+    def __init__(self, metric: Metric, layout: Layout, workers: Workers, bits: int = 16) -> None:
+        self.dtype, self.per_word = np.dtype(f"u{bits // 8}"), 32 // bits
         self.metric, self.layout, self.workers = metric, layout, workers
         self.terms: list[Term] = []
         self.totals = np.zeros(round_up(metric.table.n_rows, LANES), np.int32)
@@ -54,15 +55,18 @@ class PanelScreen(ABC):
         top: float = float(LARGEST_WORD),
     ) -> tuple[np.ndarray, np.ndarray, float]:
         """Panels, the rows' totals, and the largest sum of a row's rounding errors."""
-        panels = empty_panels(len(values), (len(columns) + 1) // 2)
+        panels = empty_panels(len(values), -(-len(columns) // self.per_word))
         panels[-1] = 0  # the threads write all the others in full, and so share their page faults
         totals, order = np.zeros_like(self.totals), self.layout.order
         chosen = None if len(columns) == values.shape[1] else columns
         step = round_up(_CELLS_PER_TASK // len(columns) + 1, LANES)
 
         def pack(start: int) -> float:
-            rows, out = order[start : start + step], (panels[start // LANES :], totals[start:])
-            return float(pack_quantised(values, rows, chosen, low, factor, top, *out))
+            rows, words = order[start : start + step], np.empty(WORDS, np.uint32)
+            buffer, errors = (words.view(self.dtype), words), np.zeros(len(rows))
+            out = (panels[start // LANES :], totals[start:], errors)
+            pack_quantised(values, rows, chosen, (low, factor, top), buffer, out)
+            return float(errors.max())
 
         return panels, totals, max(self.workers.map(pack, range(0, len(order), step)))
 
@@ -70,12 +74,12 @@ class PanelScreen(ABC):
         ones = np.ones(len(columns))
         return self._pack(self.metric.table.codes, columns, -ones, ones)[0]
 
-    @staticmethod
-    def _round_constants(dead: np.ndarray, caps: np.ndarray) -> tuple[np.ndarray, float]:
+    def _round_constants(self, dead: np.ndarray, caps: np.ndarray) -> tuple[np.ndarray, float]:
         """A term's constants, and the sum of each column's larger rounding error."""
-        exact = np.pad([np.minimum(dead, LARGEST_WORD), caps], ((0, 0), (0, len(caps) % 2)))
+        dead, spare = np.minimum(dead, np.iinfo(self.dtype).max), len(caps) % self.per_word
+        exact = np.pad([dead, caps], ((0, 0), (0, spare)))
         quantised = np.rint(exact)
-        words = np.ascontiguousarray(quantised.astype(np.uint16).view(np.uint32).T)
+        words = np.ascontiguousarray(quantised.astype(self.dtype).view(np.uint32).T)
         return words, float(np.abs(quantised - exact).max(axis=0).sum())
 
     def tile(self, ours: tuple[int, int], theirs: tuple[int, int]) -> np.ndarray:
@@ -89,9 +93,8 @@ class PanelScreen(ABC):
         return self._estimate(order[slice(*ours)], queries, totals, ours == theirs, theirs)
 
     def estimates(self, rows: np.ndarray) -> np.ndarray:
-        """Estimates from any rows to all candidates."""
-        count = len(self.layout.candidates)
-        return self.from_rows(rows)((0, count))[: len(rows), :count]
+        """The tile from any rows to all candidates."""
+        return self.from_rows(rows)((0, len(self.layout.candidates)))
 
     def from_rows(self, rows: np.ndarray) -> Callable[..., np.ndarray]:
         """A function from a block, and perhaps a tile to reuse, to the tile of these rows."""
@@ -102,8 +105,10 @@ class PanelScreen(ABC):
 
     @property
     def diffs_per_pair(self) -> float:
-        """The work on one pair of rows, in plain numeric diffs."""
-        return sum(2 * term.panels.shape[1] for term in self.terms)
+        """The work on one pair of rows, in plain numeric diffs of 16 bits."""
+        work = sum(2 * term.panels.shape[1] * term.cost for term in self.terms)
+        missing_share = self.metric.table.missing.sum() / self.metric.table.n_rows
+        return float(work + _DIFFS_PER_MISSING * missing_share)
 
     def _estimate(
         self,
@@ -114,10 +119,8 @@ class PanelScreen(ABC):
         row_block: tuple[int, int],
         out: np.ndarray | None = None,
     ) -> np.ndarray:
-        # Spare columns let whole vectors be read, and keep rows off the same cache sets.
-        width = round_up(row_block[1] - row_block[0], WIDTH) + WIDTH + 16
-        if out is None or out.shape[1] != width:
-            out = aligned_empty((round_up(len(rows), LANES), width), np.int32)
+        if out is None or out.shape[1] != tile_width(row_block[1] - row_block[0]):
+            out = empty_tile(len(rows), row_block[1] - row_block[0])
         if not self.terms:
             out.fill(0)
         starts = (totals, self.totals[row_block[0] :])

@@ -15,11 +15,15 @@ class Estimates(Protocol):
     slack: int
     is_exact: bool
 
+    @property
+    def diffs_per_pair(self) -> float:
+        """The work on one pair of rows, in plain numeric diffs of 16 bits."""
+
     def tile(self, ours: tuple[int, int], theirs: tuple[int, int]) -> np.ndarray:
         """Between two blocks of the layout's positions, with `candidates.WIDTH` spare columns."""
 
     def estimates(self, rows: np.ndarray) -> np.ndarray:
-        """From any rows to all candidates."""
+        """Such a tile from any rows to all candidates."""
 
 
 class Refiner(Protocol):

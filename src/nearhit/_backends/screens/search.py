@@ -8,18 +8,17 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 
 from nearhit._backends.screens.limits import guess_limits
+from nearhit._backends.screens.lists import CandidateLists, scan
 from nearhit._backends.screens.panels import PanelScreen
 from nearhit._backends.screens.protocols import Estimates, Refiner
 from nearhit._backends.screens.terms import round_up
-from nearhit._core.blocks import Distances, Need, Neighbors, find_candidates
+from nearhit._core.blocks import Need, Neighbors
 from nearhit._core.workers import Workers, in_blocks, split
-from nearhit._kernels import candidates
-from nearhit._kernels.candidates import NO_LIMIT, WIDTH, Lists
+from nearhit._kernels.candidates import WIDTH
 from nearhit._kernels.tiles import LANES
 from nearhit._utils.memory import fits_in_memory
 
 T = TypeVar("T")
-RowBlock = tuple[int, int]
 
 _WIDEST_BLOCK = 1024
 _MOST_QUERIES = 256
@@ -30,38 +29,47 @@ _ENTRIES_PER_BLOCK = 2**17
 _SUMMED_DIFFS_PER_BLOCK = 2**26
 _MOST_ENTRIES = 2**25  # in all candidate lists, unless they are as few as _MOST_ENTRIES_PER_ROW
 _MOST_ENTRIES_PER_ROW = 512
+_DIFFS_PER_ENTRY = 1500  # take as long as a place in a candidate list, beyond what a scan takes
 
 
 class ScreenedSearch:
-    """`size` is how many rows at a time may be scanned, by their estimates to all candidates."""
+    """`size` is how many rows at a time may be scanned, by their estimates to all candidates.
+
+    Ties and the slack make lists longer than k: for most rows, up to `longest`.
+    """
 
     def __init__(
-        self, backend: Refiner, screen: Estimates, k: int, need: Need, workers: Workers, size: int
+        self,
+        backend: Refiner,
+        screen: Estimates,
+        k: int,
+        need: Need,
+        workers: Workers,
+        size: int,
+        longest: int = 0,
     ) -> None:
         self.backend, self.layout, self.k, self.need = backend, backend.layout, k, need
         self.screen, self.workers, self.size = screen, workers, size
-        self.capacity = round_up(2 * k + 12, WIDTH)
+        self.capacity = round_up(max(2 * k + 12, longest * 5 // 4), WIDTH)
         self.n_groups, self.n_rows = len(self.layout.sizes), len(self.layout.candidates)
-        self.groups = self.layout.groups[self.layout.candidates]
 
     def map(self, reduce: Callable[[Neighbors], T], rows: np.ndarray | None) -> Iterator[T]:
-        if rows is None and self._fits_all_rows:
+        if rows is None and self.lists_pay:
             return self._map_all(reduce)
         return self._map_rows(reduce, self.layout.candidates if rows is None else rows)
 
     @property
-    def _fits_all_rows(self) -> bool:
-        """Whether all candidate lists can be kept at once, so that each pair is computed once."""
+    def lists_pay(self) -> bool:
+        """Whether to keep all candidate lists at once, so that each pair is computed once."""
         per_row = self.n_groups * self.capacity
+        if per_row * _DIFFS_PER_ENTRY > self.n_rows / 2 * self.screen.diffs_per_pair:
+            return self.workers.takes_shortcut("lists", False)
         are_few = per_row <= _MOST_ENTRIES_PER_ROW or per_row * self.n_rows <= _MOST_ENTRIES
         return are_few and fits_in_memory(16 * per_row * self.n_rows)  # in half of what is free
 
     def scan(self, rows: np.ndarray) -> Neighbors:
         """The neighbours of any rows, from their estimates to all candidates."""
-        estimates = self.screen.estimates(rows)
-        estimates[self.layout.own_cells(rows)] = NO_LIMIT
-        block, slack = Distances(rows, self.layout, estimates, self.backend.sort), self.screen.slack
-        return self.refine(find_candidates(block, self.k, lambda kth: kth + slack))
+        return self.refine(scan(self.screen, self.layout, rows, self.k, self.capacity))
 
     def _map_all(self, reduce: Callable[[Neighbors], T]) -> Iterator[T]:
         """Reduce the neighbours of all candidates, computing each pair once.
@@ -75,7 +83,7 @@ class ScreenedSearch:
 
         def finish(positions: range) -> tuple[list[T], np.ndarray]:
             rows = self.layout.order[positions.start : positions.stop]
-            found, complete = self._collect(lists, positions, rows)
+            found, complete = lists.collect(positions, rows)
             return [reduce(self.refine(found))] if len(found.rows) else [], rows[~complete]
 
         n_features = self.backend.metric.table.n_features
@@ -118,8 +126,8 @@ class ScreenedSearch:
         for start in range(0, self.n_rows, _WIDEST_BLOCK // 2):
             row_block = (start, min(start + _WIDEST_BLOCK // 2, self.n_rows))
             tile = estimate(row_block, tile)
-            self._push(tile, everyone, row_block, own, lists)
-        found, complete = self._collect(lists, range(len(rows)), rows)
+            lists.push(tile, everyone, row_block, own)
+        found, complete = lists.collect(range(len(rows)), rows)
         if np.count_nonzero(~complete) > most_scans:
             return None
         if complete.all():
@@ -127,28 +135,10 @@ class ScreenedSearch:
         found = self.refine(found).followed_by(self.scan(rows[~complete]))
         return found.of_rows(np.argsort(np.argsort(~complete, kind="stable")))
 
-    def _empty_lists(self, n_rows: int) -> Lists:
-        shape = (self.n_groups, n_rows, self.capacity)
-        limits = np.full(self.n_groups * n_rows + WIDTH, NO_LIMIT, np.int32)
-        return Lists(
-            np.empty(shape, np.int32),
-            np.empty(shape, np.int32),
-            np.zeros(shape[:2], np.int32),
-            limits[:-WIDTH].reshape(shape[:2]),
-        )
+    def _empty_lists(self, n_rows: int) -> CandidateLists:
+        return CandidateLists(self.layout, n_rows, self.capacity, self.k, self.screen.slack)
 
-    def _push(
-        self,
-        tile: np.ndarray,
-        ours: RowBlock,
-        theirs: RowBlock,
-        own: np.ndarray | None,
-        lists: Lists,
-    ) -> None:
-        groups, ends = self.groups, self.layout.ends
-        candidates.push(tile, ours, theirs, own, groups, ends, lists, self.k, self.screen.slack)
-
-    def _fill(self, lists: Lists, workers: Workers) -> None:
+    def _fill(self, lists: CandidateLists, workers: Workers) -> None:
         n_features = self.backend.metric.table.n_features
         # A table is cut for threads only where its tiles stay worth a call.
         width = max(self.n_rows // 4, int((_DIFFS_PER_CALL / (n_features + 32)) ** 0.5))
@@ -163,7 +153,7 @@ class ScreenedSearch:
                     earlier.wait()
                 for first, second in task.tiles:
                     ours, theirs = row_blocks[first], row_blocks[second]
-                    self._push(self.screen.tile(ours, theirs), ours, theirs, None, lists)
+                    lists.push(self.screen.tile(ours, theirs), ours, theirs)
             finally:
                 task.done.set()
             return len(task.tiles)
@@ -174,26 +164,13 @@ class ScreenedSearch:
             for n_tiles in workers.stream(push, _schedule(n_blocks, most)):
                 advance(n_tiles)
 
-    def _collect(
-        self, lists: Lists, positions: range, rows: np.ndarray
-    ) -> tuple[Neighbors, np.ndarray]:
-        """The rows whose lists are complete, and which those are."""
-        n_lists = len(positions) * self.n_groups
-        complete, starts = np.empty(len(positions), bool), np.empty(n_lists + 1, np.int64)
-        members = np.empty(n_lists * self.capacity, np.int64)
-        distances = np.empty(n_lists * self.capacity)
-        out = (complete, starts, members, distances)
-        candidates.collect((positions.start, positions.stop), lists, self.k, self.screen.slack, out)
-        starts = starts[: complete.sum() * self.n_groups + 1]
-        members, distances = self.layout.order[members[: starts[-1]]], distances[: starts[-1]]
-        return Neighbors(rows[complete], self.n_groups, starts, members, distances), complete
-
     def refine(self, found: Neighbors) -> Neighbors:
         """Turn sorted estimates into distances, exact wherever the rule could tell."""
         uncertain = np.flatnonzero(not self.screen.is_exact and self._is_uncertain(found))
         np.divide(found.distances, self.screen.unit, out=found.distances)
         if len(uncertain):
-            first, second = found.queries[uncertain], found.members[uncertain]
+            counts = np.diff(np.searchsorted(uncertain, found.starts[:: found.n_groups]))
+            first, second = found.rows.repeat(counts), found.members[uncertain]
             found.distances[uncertain] = self.backend.pair_distances(first, second)
             found.sort(self.backend.sort)
         return found

@@ -12,6 +12,7 @@ from nearhit._data import scratch
 from nearhit._data.table import Table
 from nearhit._kernels import missing as missing_kernels
 from nearhit._kernels import tiles
+from nearhit._kernels.candidates import WIDTH
 from nearhit._kernels.tiles import LANES
 
 _MOST_PLANE_CODES = 16
@@ -30,6 +31,15 @@ def aligned_empty(shape: tuple[int, ...], dtype: DTypeLike) -> np.ndarray:
     memory = scratch.empty((size + 64,), np.uint8)
     start = -memory.ctypes.data % 64
     return memory[start : start + size].view(dtype).reshape(shape)
+
+
+def tile_width(n_columns: int) -> int:
+    """Spare columns let whole vectors be read, and keep rows off the same cache sets."""
+    return round_up(n_columns, WIDTH) + WIDTH + 16
+
+
+def empty_tile(n_rows: int, n_columns: int) -> np.ndarray:
+    return aligned_empty((round_up(n_rows, LANES), tile_width(n_columns)), np.int32)
 
 
 def empty_panels(
@@ -56,6 +66,11 @@ class Term:
     factor: int = 1
     depth: int = 1
     constants: np.ndarray = field(default_factory=lambda: np.zeros((0, 2), np.uint32))
+
+    @property
+    def cost(self) -> float:
+        """Of a word, against one of plain numbers."""
+        return 1 if self.kernel in (tiles.add_minima, tiles.add_minima_32) else 2
 
     def row_block(self, start: int, stop: int) -> np.ndarray:
         return self.panels[start // LANES : -(-stop // LANES)]

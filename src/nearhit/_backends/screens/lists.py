@@ -1,0 +1,59 @@
+"""From a screen's estimates to each row's sorted candidates, through the compiled kernels."""
+
+import numpy as np
+
+from nearhit._backends.screens.protocols import Estimates
+from nearhit._core.blocks import Layout, Neighbors
+from nearhit._kernels import candidates
+from nearhit._kernels.candidates import NO_LIMIT, PUSH_SPACE, WIDTH, Lists, Sorted
+
+RowBlock = tuple[int, int]
+
+
+class CandidateLists:
+    """Lists of a fixed capacity, for `n_rows` rows. Tiles may be pushed in any order."""
+
+    def __init__(self, layout: Layout, n_rows: int, capacity: int, k: int, slack: int) -> None:
+        self.layout, self.k, self.slack = layout, k, slack
+        count = len(layout.sizes) * n_rows
+        distances, members = np.empty((2, count * capacity), np.int32)
+        limits = np.full(count + WIDTH, NO_LIMIT, np.int32)
+        self.lists = Lists(distances, members, np.zeros(count, np.int32), limits, n_rows, capacity)
+        self.limits = limits[:count].reshape(-1, n_rows)
+
+    def push(
+        self, tile: np.ndarray, ours: RowBlock, theirs: RowBlock, own: np.ndarray | None = None
+    ) -> None:
+        """To the rows of both sides; or to ours alone, given their own positions."""
+        groups, space = (self.layout.by_position, self.layout.ends), np.empty(PUSH_SPACE, np.int64)
+        candidates.push(tile, ours, theirs, own, groups, self.lists, self.k, self.slack, space)
+
+    def collect(self, places: range, rows: np.ndarray) -> tuple[Neighbors, np.ndarray]:
+        """The rows whose lists are complete, and which those are."""
+        n_lists, capacity = len(rows) * len(self.limits), self.lists.capacity
+        complete, tied = np.empty(len(rows), bool), np.zeros(capacity, np.int32)
+        out, block = _empty(n_lists, n_lists * capacity), (places.start, places.stop)
+        order = self.layout.order
+        candidates.collect(block, self.lists, self.k, self.slack, order, tied, complete, out)
+        return _filled(rows[complete], len(self.limits), out), complete
+
+
+def scan(screen: Estimates, layout: Layout, rows: np.ndarray, k: int, size: float) -> Neighbors:
+    """Any rows' candidates, however many tie. `size` is a guess at a list's mean length."""
+    tile, n_lists = screen.estimates(rows), len(rows) * len(layout.sizes)
+    tile[layout.own_cells(rows)] = NO_LIMIT
+    space = tuple(np.zeros((3, int(layout.sizes.max()) + WIDTH), np.int32))
+    while True:
+        out = _empty(n_lists, min(int(2 * size * n_lists), len(rows) * len(layout.candidates)))
+        if candidates.select(tile, layout.ends, k, screen.slack, layout.order, space, out):
+            return _filled(rows, len(layout.sizes), out)
+        size *= 8
+
+
+def _empty(n_lists: int, n_entries: int) -> Sorted:
+    return np.zeros(n_lists + 1, np.int64), np.empty(n_entries, np.int64), np.empty(n_entries)
+
+
+def _filled(rows: np.ndarray, n_groups: int, out: Sorted) -> Neighbors:
+    starts = out[0][: len(rows) * n_groups + 1]
+    return Neighbors(rows, n_groups, starts, out[1][: starts[-1]], out[2][: starts[-1]])

@@ -1,0 +1,53 @@
+"""How well a screen separates a few rows' neighbours from the rest, which decides how to search."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from nearhit._backends.screens.lists import scan
+from nearhit._backends.screens.protocols import Estimates
+from nearhit._core.blocks import Layout
+
+FEWEST_ROWS = 256  # a search among fewer, or for fewer, is too short to be worth a trial
+_ROWS = 16
+
+# Rough costs in plain diffs of 16 bits. They only decide which search runs.
+_REFINING = 4000, 20  # a pair: at all, and for each feature
+_IN_FLOAT64 = 250, 8  # the same, where all pairs are computed in tiles
+
+
+@dataclass(frozen=True)
+class Trial:
+    """`sizes` is rows × groups: how many candidates lie within the slack of the k-th."""
+
+    screen: Estimates
+    layout: Layout
+    k: int
+    sizes: np.ndarray
+
+    @classmethod
+    def run(cls, screen: Estimates, layout: Layout, k: int) -> "Trial":
+        rows = np.random.default_rng(0).choice(layout.candidates, _ROWS)
+        return cls(screen, layout, k, scan(screen, layout, rows, k, 2 * k).sizes.reshape(_ROWS, -1))
+
+    @property
+    def longest(self) -> int:
+        """A length that holds all the lists of most rows."""
+        return int(np.sort(self.sizes.max(axis=1))[-1 - _ROWS // 8])
+
+    def refining(self, n_features: int) -> float:
+        """The cost of a row's uncertain pairs. About as many lie before the k-th as past it."""
+        if self.screen.is_exact:
+            return 0
+        excess = np.maximum(self.sizes - self.k, 0)
+        uncertain = (excess + np.minimum(excess, self.k)).sum() / _ROWS
+        return float(uncertain * (_REFINING[0] + _REFINING[1] * n_features))
+
+    def cost(self, n_features: int) -> float:
+        """Of one row's search, if each pair is computed once."""
+        tiles = len(self.layout.candidates) / 2 * self.screen.diffs_per_pair
+        return tiles + self.refining(n_features)
+
+    def beats_float64(self, n_features: int) -> bool:
+        in_float64 = len(self.layout.candidates) * (_IN_FLOAT64[0] + _IN_FLOAT64[1] * n_features)
+        return self.refining(n_features) < in_float64
