@@ -23,7 +23,7 @@ def errors(X, y, nominal, **options):
     else:
         screen = EuclideanScreen(metric, layout, Workers())
     exact = reference.measure(X, y, nominal, True, **options)[1][np.ix_(layout.order, layout.order)]
-    return np.abs(screen.estimates(layout.order) - screen.unit * exact), screen
+    return np.abs(screen.estimates(layout.order)[: len(y), : len(y)] - screen.unit * exact), screen
 
 
 @pytest.mark.parametrize("seed", range(100))

@@ -63,7 +63,8 @@ def test_genome_estimates_keep_within_their_slack(seed):
     metric, rows = cases.problem_of(scorer, pack(calls, additive=seed > 5), y).metric, np.arange(50)
     backend = GenotypeBackend(Job(metric, Layout(y), Workers()), metric.table.storage)
     screen = backend.screen(10)
-    errors = screen.estimates(rows) - screen.unit * backend.distances(rows)
+    exact = backend.distances(rows)
+    errors = screen.estimates(rows)[: len(rows), : exact.shape[1]] - screen.unit * exact
     assert 2 * np.abs(errors).max() <= (1e-6 if screen.is_exact else screen.slack) < screen.unit
 
 

@@ -8,11 +8,13 @@ from typing import NamedTuple
 import numpy as np
 
 from nearhit._backends.kd_tree import build_tree
+from nearhit._backends.numeric_sums import numeric_sums
 from nearhit._backends.screens.backend import ScreeningBackend
 from nearhit._backends.screens.euclidean import EuclideanScreen, can_screen_squares
 from nearhit._backends.screens.manhattan import LARGEST_DISTANCE, ManhattanScreen, can_screen
 from nearhit._backends.screens.panels import PanelScreen
 from nearhit._backends.screens.protocols import Estimates
+from nearhit._backends.screens.radius import RadiusSearch
 from nearhit._backends.screens.terms import (
     Term,
     add_missing,
@@ -24,6 +26,7 @@ from nearhit._backends.screens.terms import (
 )
 from nearhit._core.backend import BlockMap, Job
 from nearhit._core.blocks import Need, Neighbors, Pairs
+from nearhit._core.thresholds import Sides, Thresholds
 from nearhit._data import scratch
 from nearhit._data.dense import read_only
 from nearhit._kernels import missing as missing_kernels
@@ -36,7 +39,6 @@ from nearhit._kernels.tiles import FLOAT_LANES, LANES
 _BLOCK_COLUMNS = 192
 _BLOCK_ROWS = 1024
 _WIDE = 2**15  # features, beyond which the sum of their weights would coarsen a screen
-_BAND_BYTES = 2**18
 _NO_FLOAT_START = np.zeros(0)
 
 
@@ -134,6 +136,16 @@ class DenseBackend(ScreeningBackend):
         self.workers.say("k-d tree in place of the flat search")
         return tree.map
 
+    def within(self, thresholds: Thresholds) -> BlockMap[Sides]:
+        if can_screen(self.metric) and not thresholds.with_distances:
+            # Columns of a few whole numbers have exact estimates in 16 bits.
+            screen = self.screen(1) if self.table.numbers.dtype == np.int8 else None
+            if not isinstance(screen, ManhattanScreen) or not screen.is_exact:
+                screen = self._screen_of_32_bits()
+            if (search := RadiusSearch(self, screen, thresholds)).pays():
+                return search.map
+        return super().within(thresholds)
+
     def screen(self, k: int) -> PanelScreen | None:
         metric, layout, workers = self.metric, self.layout, self.workers
         with scratch.on_disk(self.table.storage.is_mapped):
@@ -189,21 +201,11 @@ class DenseBackend(ScreeningBackend):
             part = np.zeros((n_slots, self._wide_codes.shape[1]))
             sum_kernels.add_nominal_sums(self._wide_codes, pairs.arrays, pairs.run_sizes, part)
             sums[:, table.nominal] = part[:, : len(table.nominal)]
-        if len(table.numeric) or metric.missing_diffs is not None:
-            pairs = pairs.one_by_one()
         if len(table.numeric):
-            part = np.zeros((n_slots, len(table.numeric)))
-            lanes = (0,) * next(count for count in (16, 4, 1) if count <= len(table.numeric))
-            sum_kernels.add_numeric_sums(
-                table.numbers,
-                self.ramps,
-                self.has_missing,
-                pairs.arrays,
-                self._runs(pairs),
-                lanes,
-                part,
+            form = self.ramps, self.has_missing
+            sums[:, table.numeric] = (
+                numeric_sums(table.numbers, form, self.layout, pairs, n_slots) * self.scale
             )
-            sums[:, table.numeric] = part * self.scale
         if (missing_diffs := metric.missing_diffs) is not None:
             part = np.zeros((n_slots, len(missing_diffs.features)))
             for side in pairs.from_both_sides():
@@ -212,26 +214,6 @@ class DenseBackend(ScreeningBackend):
                 )
             sums[:, missing_diffs.features] += part
         return sums
-
-    def _runs(self, pairs: Pairs) -> tuple[np.ndarray, np.ndarray]:
-        """Where a large share of all rows is weighed, all queries visit a band of them in turn."""
-        count, (bands, no_bands) = len(pairs.first), self._bands
-        n_queries = np.count_nonzero(pairs.first[1:] != pairs.first[:-1]) + 1
-        is_dense = count > 4 * n_queries * (int(bands[self.layout.order[-1]]) + 1)
-        starts, keys = np.empty(count + 1, np.int64), np.empty(count, np.uint16)
-        n_runs = sum_kernels.find_runs(pairs.arrays, bands if is_dense else no_bands, starts, keys)
-        if not is_dense:
-            return starts[:n_runs], starts[1 : n_runs + 1]
-        order = np.argsort(keys[:n_runs], kind="stable")
-        return starts[order], starts[order + 1]
-
-    @cached_property
-    def _bands(self) -> tuple[np.ndarray, np.ndarray]:
-        """For each row, its stretch of the layout that stays in cache; and one band for all."""
-        numbers = self.table.numbers
-        row_bytes = min(numbers.shape[1], sum_kernels.BLOCK_COLUMNS) * numbers.itemsize
-        size = max(_BAND_BYTES // row_bytes, len(numbers) // 2**16 + 1)
-        return (self.layout.position // size).astype(np.uint16), np.zeros(len(numbers), np.uint16)
 
     @cached_property
     def _wide_codes(self) -> np.ndarray:

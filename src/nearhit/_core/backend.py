@@ -9,6 +9,7 @@ import numpy as np
 
 from nearhit._core.blocks import Distances, Layout, Need, Neighbors, Pairs, sort_with_numpy
 from nearhit._core.metric import Metric
+from nearhit._core.thresholds import Sides, Thresholds
 from nearhit._core.workers import Workers, in_blocks
 
 T = TypeVar("T")
@@ -44,7 +45,7 @@ class Job:
 
 
 class Backend(ABC):
-    """One way to compute on one kind of storage. It may override `nearest` with a faster search.
+    """One way to compute on one kind of storage. It may override `nearest` and `within`.
 
     Blocks never depend on the number of threads, and their results come in order.
     """
@@ -78,16 +79,22 @@ class Backend(ABC):
         k = self.layout.at_most(k)
         return lambda reduce, rows: self.map_distances(lambda b: reduce(b.nearest(k)), rows)
 
+    def within(self, thresholds: Thresholds) -> BlockMap[Sides]:
+        """The same for the rows on either side of thresholds."""
+        return lambda reduce, rows: self.map_distances(lambda b: reduce(thresholds.sides(b)), rows)
+
+    def distance_block(self, rows: np.ndarray) -> Distances:
+        values = self.distances(rows)
+        values[self.layout.own_cells(rows)] = np.inf
+        return Distances(rows, self.layout, values, self.sort)
+
     def map_distances(
         self, reduce: Callable[[Distances], T], rows: np.ndarray | None = None
     ) -> Iterator[T]:
         """Reduce the exact distances from `rows`, or from all candidates, to all candidates."""
+        return self.map_blocks(lambda block: reduce(self.distance_block(block)), rows)
 
-        def scan(block: np.ndarray) -> T:
-            values = self.distances(block)
-            values[self.layout.own_cells(block)] = np.inf
-            return reduce(Distances(block, self.layout, values, self.sort))
-
+    def map_blocks(self, scan: Callable[[np.ndarray], T], rows: np.ndarray | None) -> Iterator[T]:
         size = self.block_size(is_sample=rows is not None)
         blocks = in_blocks(self.layout.candidates if rows is None else rows, size)
         return self.workers.map(scan, blocks, "scanning")

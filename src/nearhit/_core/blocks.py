@@ -197,7 +197,8 @@ class Neighbors:
         return self._take(order, n_groups, starts)
 
     def _take(self, entries: np.ndarray, n_groups: int, starts: np.ndarray) -> "Neighbors":
-        members, distances = self.members[entries], self.distances[entries]
+        members = self.members[entries]
+        distances = self.distances[entries] if len(self.distances) else self.distances
         counts = None if self.counts is None else self.counts[entries]
         return Neighbors(self.rows, n_groups, starts, members, distances, counts)
 

@@ -120,11 +120,14 @@ def _bound_rank(distances: np.ndarray, head: int, size: int, rank: int) -> int:
 def _keep_within(
     distances: np.ndarray, members: np.ndarray, head: int, size: int, limit: int
 ) -> int:
+    """Of a padded list."""
     kept = np.uint64(head)
-    for at in range(np.uint64(head), np.uint64(head + size)):
-        distance = distances[at]
-        distances[kept], members[kept] = distance, members[at]
-        kept += np.uint64(distance <= limit)
+    for first in range(head, head + size, WIDTH):
+        bits = _at_most(distances, first, limit, None, 0)
+        while bits:
+            at = np.uint64(first + lowest_bit(bits))
+            distances[kept], members[kept] = distances[at], members[at]
+            kept, bits = kept + np.uint64(1), bits & bits - 1
     return int(np.int64(kept)) - head
 
 
@@ -141,25 +144,26 @@ def _copy_sorted(
     head: int,
     size: int,
     order: np.ndarray,
-    tied: np.ndarray,
+    space: np.ndarray,
     out: Sorted,
     which: int,
 ) -> None:
     """Counting the nearer entries sorts a short or tied list with no branch to mispredict.
 
-    The list must be padded. `tied` is all 0 before and after.
+    The list must be padded. `space` is two rows, each as long as the list.
     """
     starts, out_members, out_distances = out
-    first, previous, rank = np.uint64(starts[which]), np.int32(_EMPTY), np.uint64(0)
-    for at in range(np.uint64(head), np.uint64(head + size)):
-        distance = distances[at]
+    first, previous, rank = np.uint64(starts[which]), np.int32(_EMPTY), 0
+    for entry in range(np.uint64(size)):
+        distance = distances[np.uint64(head) + entry]
         if distance != previous:
-            rank = np.uint64(_count_within(distances, head, head + size, distance - 1))
-        target, previous = first + rank + np.uint64(tied[rank]), distance
-        tied[rank] += 1
-        out_members[target], out_distances[target] = order[np.uint64(members[at])], distance
-    for at in range(np.uint64(size)):
-        tied[at] = 0
+            rank = _count_within(distances, head, head + size, distance - 1)
+        space[0, entry], space[1, entry], previous = rank, 0, distance
+    for entry in range(np.uint64(size)):
+        at, nearer = np.uint64(head) + entry, np.uint64(space[0, entry])
+        target = first + nearer + np.uint64(space[1, nearer])
+        out_members[target], out_distances[target] = order[np.uint64(members[at])], distances[at]
+        space[1, nearer] += 1
     starts[which + 1] = starts[which] + size
 
 
@@ -269,13 +273,13 @@ def collect(
     k: int,
     slack: int,
     order: np.ndarray,
-    tied: np.ndarray,
+    space: np.ndarray,
     complete: np.ndarray,
     out: Sorted,
 ) -> None:
     """Copy out, row by row, the entries that may matter. Rows with a short list are left out.
 
-    `order` turns positions into rows, and `tied` is zeros, as many as the capacity.
+    `order` turns positions into rows, and `space` is int32, 2 × the capacity.
     """
     distances, members, sizes, limits, n_rows, capacity = lists
     n_groups, done = len(sizes) // n_rows, 0
@@ -285,7 +289,7 @@ def collect(
             which = group * n_rows + row
             head, size, reach = which * capacity, np.int64(sizes[which]), NO_LIMIT
             _pad(distances, head, size)
-            _copy_sorted(distances, members, head, size, order, tied, out, done + group)
+            _copy_sorted(distances, members, head, size, order, space, out, done + group)
             if size >= k:
                 first = out[0][done + group]
                 reach = np.int64(out[2][first + k - 1]) + slack
@@ -309,10 +313,10 @@ def select(
 ) -> bool:
     """The entries that may matter, from rows' estimates to all candidates. False if too many.
 
-    A row's estimate to itself is NO_LIMIT. `space` is three int32 arrays of zeros, each WIDTH
-    longer than the largest group.
+    A row's estimate to itself is NO_LIMIT. `space` is int32: two rows, and two more as one
+    array, each WIDTH longer than the largest group.
     """
-    distances, members, tied = space
+    distances, members, ranks = space
     head = np.int64(0)
     for which in range(len(out[0]) - 1):
         row, group = np.uint64(which // len(ends)), which % len(ends)
@@ -336,8 +340,35 @@ def select(
         if out[0][which] + size > len(out[1]):
             return False
         _pad(distances, head, size)
-        _copy_sorted(distances, members, head, size, order, tied, out, which)
+        _copy_sorted(distances, members, head, size, order, ranks, out, which)
     return True
+
+
+@plain_kernel
+def list_beyond(
+    tile: np.ndarray,
+    ends: np.ndarray,
+    bounds: np.ndarray,
+    own: np.ndarray,
+    is_above: bool,
+    order: np.ndarray,
+    out: tuple[np.ndarray, np.ndarray],
+) -> None:
+    """Unsorted lists of the other rows whose estimates are at most each row's bound, or above."""
+    starts, members = out
+    count, flipped = np.uint64(0), (1 << WIDTH) - 1 if is_above else 0
+    for which in range(len(starts) - 1):
+        row, group = which // len(ends), which % len(ends)
+        for at in range(ends[group - 1] if group else 0, ends[group], WIDTH):
+            bits = _at_most(tile, row * tile.shape[1] + at, bounds[row], None, 0) ^ flipped
+            if at + WIDTH > ends[group]:
+                bits &= (1 << ends[group] - at) - 1
+            if at <= own[row] < at + WIDTH:
+                bits &= ~(1 << own[row] - at)
+            while bits:
+                members[count] = order[np.uint64(at + lowest_bit(bits))]
+                count, bits = count + np.uint64(1), bits & bits - 1
+        starts[which + 1] = count
 
 
 @plain_kernel

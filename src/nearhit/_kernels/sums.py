@@ -5,8 +5,9 @@ run, whose sums stay in registers for a vector of columns at a time. The last ve
 one before, so as not to read past the row, and its first `skipped` columns get nothing.
 """
 
+import math
 from collections.abc import Sequence
-from contextlib import AbstractContextManager
+from typing import NamedTuple
 
 import numpy as np
 from llvmlite import ir
@@ -16,7 +17,7 @@ from numba.core.base import BaseContext
 from numba.core.typing import Signature
 from numba.extending import intrinsic
 
-from nearhit._kernels.jit import Intrinsic, kernel
+from nearhit._kernels.jit import Intrinsic, plain_kernel
 
 CODES = 32
 _LONGEST_COUNT = 64  # fits a byte, and that many rows' cache lines stay close
@@ -26,8 +27,23 @@ BLOCK_COLUMNS = 1024
 PairArrays = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]
 
 
+class Runs(NamedTuple):
+    """The pairs that weigh anything, in runs of one query row, slot and band of second rows.
+
+    starts    where each run's pairs begin, and where the last one's end
+    entries   each run's entry in `first` and `slots`
+    second    each pair's second row, or where there are bands, its place in the band
+    """
+
+    starts: np.ndarray
+    entries: np.ndarray
+    bands: np.ndarray
+    second: np.ndarray
+    weights: np.ndarray
+
+
 class _Run:
-    """Writes the code for one run and `width` columns.
+    """Writes the code for one run and `width` columns, from `offset` past its column on.
 
     `indices` is (row, begin, stop, slot, column, skipped).
     """
@@ -39,6 +55,7 @@ class _Run:
         kinds: ir.Value,
         values: Sequence[ir.Value],
         width: int,
+        offset: int = 0,
     ) -> None:
         self.b, self.width = b, width
         self.cells, self.second, self.out, *self.others = (
@@ -48,7 +65,8 @@ class _Run:
         self.row, self.begin, self.stop, self.slot, self.column, self.skipped = (
             cgutils.unpack_tuple(b, values[1])
         )
-        self.doubles = self.vector(ir.DoubleType())
+        self.column = b.add(self.column, self.column.type(offset))
+        self.offset, self.doubles = offset, self.vector(ir.DoubleType())
 
     def vector(self, element: ir.Type) -> ir.VectorType:
         return ir.VectorType(element, self.width)
@@ -69,21 +87,38 @@ class _Run:
     def entry(self, array: ir.Value, pair: ir.Value) -> ir.Value:
         return self.b.load(self.b.gep(array.data, [pair]))
 
-    def pairs(self) -> AbstractContextManager[cgutils.Loop]:
-        return cgutils.for_range_slice(self.b, self.begin, self.stop, self.begin.type(1))
+    def numbers(self, row: ir.Value) -> ir.Value:
+        cells = self.load(self.cells, row)
+        widen = self.b.sitofp if isinstance(cells.type.element, ir.IntType) else self.b.fpext
+        return widen(cells, self.doubles)
 
-    def add_to_slot(self, sums: ir.Value) -> None:
+    def in_band(self, band: ir.Value, place: ir.Value, n_lanes: int) -> ir.Value:
         b = self.b
-        columns = self.vector(self.skipped.type)(list(range(self.width)))
-        with b.if_else(b.icmp_signed("==", self.skipped, self.skipped.type(0))) as branches:
-            for branch, overlaps in zip(branches, (False, True), strict=True):
-                with branch:
-                    added = sums
+        at = b.add(b.mul(place, place.type(n_lanes)), place.type(self.offset))
+        return b.bitcast(b.gep(band.data, [at]), self.doubles.as_pointer())
+
+
+def _add_to_slot(parts: Sequence[_Run], sums: Sequence[ir.Value]) -> None:
+    b, skipped = parts[0].b, parts[0].skipped
+    with b.if_else(b.icmp_signed("==", skipped, skipped.type(0))) as branches:
+        for branch, overlaps in zip(branches, (False, True), strict=True):
+            with branch:
+                for run, added in zip(parts, sums, strict=True):
                     if overlaps:
-                        is_new = b.icmp_signed(">=", columns, self.splat(self.skipped))
-                        added = b.select(is_new, sums, self.doubles(None))
-                    total = b.fadd(self.load(self.out, self.slot), added)
-                    b.store(total, self.pointer(self.out, self.slot), align=1)
+                        columns = list(range(run.offset, run.offset + run.width))
+                        columns = run.vector(skipped.type)(columns)
+                        is_new = b.icmp_signed(">=", columns, run.splat(skipped))
+                        added = b.select(is_new, added, run.doubles(None))
+                    total = b.fadd(run.load(run.out, run.slot), added)
+                    b.store(total, run.pointer(run.out, run.slot), align=1)
+
+
+def _parts(
+    context: BaseContext, b: ir.IRBuilder, kinds: ir.Value, values: Sequence[ir.Value], n_lanes: int
+) -> list[_Run]:
+    """LLVM keeps a vector in registers only if its length is a power of 2."""
+    width = math.gcd(n_lanes, 8)
+    return [_Run(context, b, kinds, values, width, at) for at in range(0, n_lanes, width)]
 
 
 @intrinsic
@@ -99,12 +134,12 @@ def _add_mismatches(
         octets = run.vector(ir.IntType(8))
         x, counts = run.load(run.cells, run.row), cgutils.alloca_once(b, octets)
         b.store(octets(None), counts)
-        with run.pairs() as (pair, _):
+        with cgutils.for_range_slice(b, run.begin, run.stop, run.begin.type(1)) as (pair, _):
             y = run.load(run.cells, run.entry(run.second, pair))
             differ = b.and_(b.icmp_signed("!=", x, y), b.icmp_signed(">=", y, y.type(None)))
             b.store(b.add(b.load(counts), b.zext(differ, octets)), counts)
         known = b.select(b.icmp_signed(">=", x, x.type(None)), b.load(counts), octets(None))
-        run.add_to_slot(b.fmul(b.uitofp(known, run.doubles), run.splat(values[2])))
+        _add_to_slot([run], [b.fmul(b.uitofp(known, run.doubles), run.splat(values[2]))])
         return context.get_dummy_value()
 
     return types.void(arrays, indices, weight), generate
@@ -112,81 +147,178 @@ def _add_mismatches(
 
 @intrinsic
 def _add_diffs(_: object, arrays: types.Type, indices: types.Type, lanes: types.Type) -> Intrinsic:
-    """`arrays` is (numbers, second, out, weights, ramps, missing values)."""
+    """`arrays` is (numbers, second, out, weights, ramps, missing values, band)."""
 
     def generate(
         context: BaseContext, b: ir.IRBuilder, signature: Signature, values: Sequence[ir.Value]
     ) -> ir.Value:
-        run = _Run(context, b, arrays, values, len(lanes))
-        (weights, ramps, _), zero, one = run.others, run.doubles(None), run.doubles(1.0)
+        parts = _parts(context, b, arrays, values, len(lanes))
+        run = parts[0]
+        (weights, ramps, _, band), zero, one = run.others, run.doubles(None), run.doubles(1.0)
         kind = ir.FunctionType(run.doubles, [run.doubles])
         absolute = cgutils.get_or_insert_function(b.module, kind, f"llvm.fabs.v{run.width}f64")
-
-        def numbers(row: ir.Value) -> ir.Value:
-            widen = b.sitofp if isinstance(arrays[0].dtype, types.Integer) else b.fpext
-            return widen(run.load(run.cells, row), run.doubles)
-
-        x, sums = numbers(run.row), cgutils.alloca_once(b, run.doubles)
-        b.store(zero, sums)
-        with run.pairs() as (pair, _):
-            diff = b.call(absolute, [b.fsub(x, numbers(run.entry(run.second, pair)))])
-            if ramps is not None:
-                slope, dead = (run.load(ramps, pair.type(which)) for which in (0, 1))
-                diff = b.fsub(b.fmul(diff, slope, flags=["contract"]), dead, flags=["contract"])
-            if ramps is not None or arrays[5] != types.none:
-                diff = b.select(b.fcmp_ordered(">", diff, zero), diff, zero)  # NaN gives 0
-            if ramps is not None:
-                diff = b.select(b.fcmp_ordered("<", diff, one), diff, one)
-            term = b.fmul(diff, run.splat(run.entry(weights, pair)), flags=["contract"])
-            b.store(b.fadd(b.load(sums), term, flags=["contract"]), sums)
-        run.add_to_slot(b.load(sums))
+        ours = [part.numbers(run.row) for part in parts]
+        sums = [cgutils.alloca_once(b, run.doubles) for _ in parts]
+        for total in sums:
+            b.store(zero, total)
+        # A step of 1 that LLVM can't foresee keeps it from unrolling, and so spilling, the loop.
+        step = b.add(b.extract_value(values[2], 0), run.begin.type(1))
+        with cgutils.for_range_slice(b, run.begin, run.stop, step) as (pair, _):
+            other, weight = run.entry(run.second, pair), run.splat(run.entry(weights, pair))
+            for part, x, total in zip(parts, ours, sums, strict=True):
+                if band is None:
+                    y = part.numbers(other)
+                else:
+                    y = b.load(part.in_band(band, other, len(lanes)), align=1)
+                diff = b.call(absolute, [b.fsub(x, y)])
+                if ramps is not None:
+                    slope, dead = (part.load(ramps, pair.type(which)) for which in (0, 1))
+                    diff = b.fsub(b.fmul(diff, slope, flags=["contract"]), dead, flags=["contract"])
+                if ramps is not None or arrays[5] != types.none:
+                    diff = b.select(b.fcmp_ordered(">", diff, zero), diff, zero)  # NaN gives 0
+                if ramps is not None:
+                    diff = b.select(b.fcmp_ordered("<", diff, one), diff, one)
+                term = b.fmul(diff, weight, flags=["contract"])
+                b.store(b.fadd(b.load(total), term, flags=["contract"]), total)
+        _add_to_slot(parts, [b.load(total) for total in sums])
         return context.get_dummy_value()
 
     return types.void(arrays, indices, lanes), generate
 
 
-@kernel
-def find_runs(pairs: PairArrays, bands: np.ndarray, starts: np.ndarray, keys: np.ndarray) -> int:
-    """Where the stretches of one query row, slot and band of second rows begin, and how many."""
-    first, second, slots, _ = pairs
-    count = 0
-    for at in range(len(first)):
-        band = bands[second[at]]
-        if (
-            at == 0
-            or (first[at] != first[at - 1]) | (slots[at] != slots[at - 1])
-            or (band != keys[count - 1]) | (at - starts[count - 1] == _LONGEST_RUN)
-        ):
-            starts[count], keys[count] = at, band
-            count += 1
-    starts[count] = len(first)
-    return count
+@intrinsic
+def _copy_to_band(
+    _: object, arrays: types.Type, indices: types.Type, lanes: types.Type
+) -> Intrinsic:
+    """A vector of the run's row, to the place that its slot gives."""
+
+    def generate(
+        context: BaseContext, b: ir.IRBuilder, signature: Signature, values: Sequence[ir.Value]
+    ) -> ir.Value:
+        for part in _parts(context, b, arrays, values, len(lanes)):
+            target = part.in_band(part.others[-1], part.slot, len(lanes))
+            b.store(part.numbers(part.row), target, align=1)
+        return context.get_dummy_value()
+
+    return types.void(arrays, indices, lanes), generate
 
 
-@kernel
+@intrinsic
+def _fetch(
+    _: object, numbers: types.Type, row: types.Type, column: types.Type, lanes: types.Type
+) -> Intrinsic:
+    """Ask for a vector of a row to be brought into the cache. It may reach past the array."""
+
+    def generate(
+        context: BaseContext, b: ir.IRBuilder, signature: Signature, values: Sequence[ir.Value]
+    ) -> ir.Value:
+        cells, word = context.make_array(numbers)(context, b, values[0]), ir.IntType(32)
+        at = b.add(b.mul(values[1], b.extract_value(cells.shape, 1)), values[2])
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, word, word, word])
+        fetch = cgutils.get_or_insert_function(b.module, kind, "llvm.prefetch.p0")
+        for offset in range(0, len(lanes) + 1, 512 // numbers.dtype.bitwidth):
+            line = b.bitcast(b.gep(cells.data, [b.add(at, at.type(offset))]), cgutils.voidptr_t)
+            b.call(fetch, [line, word(0), word(3), word(1)])
+        return context.get_dummy_value()
+
+    return types.void(numbers, types.int64, types.int64, lanes), generate
+
+
+@plain_kernel
+def find_runs(
+    pairs: PairArrays, sizes: np.ndarray, position: np.ndarray | None, shift: int, out: Runs
+) -> int:
+    """Returns how many. A band is 2**shift positions; without any, runs are kept short."""
+    first, second, slots, weights = pairs
+    starts, entries, bands, others, out_weights = out
+    n_runs = pair = end = np.uint64(0)
+    one, band, room = np.uint64(1), 0, 0
+    for entry in range(len(sizes)):
+        if entry and ((first[entry] != first[entry - 1]) | (slots[entry] != slots[entry - 1])):
+            room = 0
+        begin, end, weight = end, end + np.uint64(sizes[entry]), weights[entry]
+        for at in range(begin, end if weight else begin):
+            other, theirs = second[at], 0
+            if position is not None:
+                other = position[np.uint64(other)]
+                other, theirs = other & (1 << shift) - 1, other >> shift
+            if (room == 0) | (theirs != band):
+                starts[n_runs], entries[n_runs], bands[n_runs] = pair, entry, theirs
+                n_runs, band, room = n_runs + one, theirs, _LONGEST_RUN if position is None else -1
+            others[pair], out_weights[pair] = other, weight
+            pair, room = pair + one, room - 1
+    starts[n_runs] = pair
+    return int(n_runs)
+
+
+@plain_kernel
 def add_numeric_sums(
     numbers: np.ndarray,
     ramps: np.ndarray | None,
     has_missing: bool | None,
-    pairs: PairArrays,
-    runs: tuple[np.ndarray, np.ndarray],
+    runs: tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray],
+    pairs: tuple[np.ndarray, np.ndarray],
     lanes: tuple[int, ...],
     out: np.ndarray,
 ) -> None:
-    """For runs, given as (begins, stops). A vector, as long as `lanes`, must fit in a row."""
-    first, second, slots, weights = pairs
-    n_columns = numbers.shape[1]
-    for start in range(0, n_columns, BLOCK_COLUMNS):
-        for run in range(len(runs[0])):
-            begin, stop = runs[0][run], runs[1][run]
-            row, slot = first[begin], slots[begin]
-            for column in range(start, min(start + BLOCK_COLUMNS, n_columns), len(lanes)):
-                here = min(column, n_columns - len(lanes))
-                indices = (row, begin, stop, slot, here, column - here)
-                _add_diffs((numbers, second, out, weights, ramps, has_missing), indices, lanes)
+    """`runs` is (rows, begins, stops, slots), and `pairs` the second rows and the weights.
+
+    `lanes` is zeros. A vector of as many columns must fit in a row.
+    """
+    rows, begins, stops, slots = runs
+    arrays = (numbers, pairs[0], out, pairs[1], ramps, has_missing, None)
+    last, step = numbers.shape[1] - len(lanes), BLOCK_COLUMNS // len(lanes) * len(lanes)
+    for start in range(0, numbers.shape[1], step):
+        for run in range(len(rows)):
+            row, begin, stop, slot, column = rows[run], begins[run], stops[run], slots[run], start
+            while column < start + step and column < numbers.shape[1]:
+                here = column if column < last else last
+                _add_diffs(arrays, (row, begin, stop, slot, here, column - here), lanes)
+                column += len(lanes)
 
 
-@kernel
+@plain_kernel
+def add_banded_sums(
+    numbers: np.ndarray,
+    ramps: np.ndarray | None,
+    has_missing: bool | None,
+    runs: tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray],
+    pairs: tuple[np.ndarray, np.ndarray],
+    bands: tuple[np.ndarray, np.ndarray, np.ndarray],
+    lanes: tuple[int, ...],
+    out: np.ndarray,
+) -> None:
+    """The same, for runs that are sorted by band.
+
+    `bands` is where each band's runs start, the rows by position, and space for a vector of each
+    of a band's rows, which stays in cache while all query rows visit it.
+    """
+    rows, begins, stops, slots = runs
+    starts, order, band = bands
+    arrays = (numbers, pairs[0], out, pairs[1], ramps, has_missing, band)
+    last, zero = numbers.shape[1] - len(lanes), np.int64(0)
+    for which in range(len(starts) - 1):
+        first = which * len(band)
+        count = len(band) if first + len(band) < len(order) else len(order) - first
+        for column in range(0, numbers.shape[1] * (starts[which] < starts[which + 1]), len(lanes)):
+            here = column if column < last else last
+            for place in range(count):
+                row = order[np.uint64(first + place)]
+                _copy_to_band(arrays, (row, zero, zero, place, here, zero), lanes)
+            ahead, then = first, column + len(lanes)
+            if here == last:
+                ahead, then = first + len(band), 0
+            for run in range(starts[which], starts[which + 1]):
+                # What is needed next arrives a little at a time, while these sums are taken.
+                if run - starts[which] < len(band) and ahead < len(order):
+                    _fetch(numbers, order[ahead], then, lanes)
+                    ahead += 1
+                _fetch(numbers, rows[run + 1 if run + 1 < len(rows) else run], here, lanes)
+                indices = (rows[run], begins[run], stops[run], slots[run], here, column - here)
+                _add_diffs(arrays, indices, lanes)
+
+
+@plain_kernel
 def add_nominal_sums(
     codes: np.ndarray, pairs: PairArrays, sizes: np.ndarray, out: np.ndarray
 ) -> None:

@@ -35,7 +35,10 @@ def guess_limits(screen: PanelScreen, k: int, limits: np.ndarray, workers: Worke
 
     def guess(start: int) -> None:
         stop = min(start + width, limits.shape[1])
-        tile, own = estimate((start, stop)), np.flatnonzero((positions >= start) & (positions < stop))
+        tile, own = (
+            estimate((start, stop)),
+            np.flatnonzero((positions >= start) & (positions < stop)),
+        )
         tile[own, positions[own] - start] = NO_LIMIT
         for group in np.flatnonzero(counts).tolist():
             rank, end = int(ranks[group]), ends[group]

@@ -31,10 +31,10 @@ class CandidateLists:
     def collect(self, places: range, rows: np.ndarray) -> tuple[Neighbors, np.ndarray]:
         """The rows whose lists are complete, and which those are."""
         n_lists, capacity = len(rows) * len(self.limits), self.lists.capacity
-        complete, tied = np.empty(len(rows), bool), np.zeros(capacity, np.int32)
+        complete, space = np.empty(len(rows), bool), np.empty((2, capacity), np.int32)
         out, block = _empty(n_lists, n_lists * capacity), (places.start, places.stop)
         order = self.layout.order
-        candidates.collect(block, self.lists, self.k, self.slack, order, tied, complete, out)
+        candidates.collect(block, self.lists, self.k, self.slack, order, space, complete, out)
         return _filled(rows[complete], len(self.limits), out), complete
 
 
@@ -42,7 +42,8 @@ def scan(screen: Estimates, layout: Layout, rows: np.ndarray, k: int, size: floa
     """Any rows' candidates, however many tie. `size` is a guess at a list's mean length."""
     tile, n_lists = screen.estimates(rows), len(rows) * len(layout.sizes)
     tile[layout.own_cells(rows)] = NO_LIMIT
-    space = tuple(np.zeros((3, int(layout.sizes.max()) + WIDTH), np.int32))
+    rest = np.empty((4, int(layout.sizes.max()) + WIDTH), np.int32)
+    space = rest[0], rest[1], rest[2:]
     while True:
         out = _empty(n_lists, min(int(2 * size * n_lists), len(rows) * len(layout.candidates)))
         if candidates.select(tile, layout.ends, k, screen.slack, layout.order, space, out):

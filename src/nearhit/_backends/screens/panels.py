@@ -6,7 +6,14 @@ from functools import partial
 
 import numpy as np
 
-from nearhit._backends.screens.terms import NO_START, Term, empty_panels, empty_tile, round_up, tile_width
+from nearhit._backends.screens.terms import (
+    NO_START,
+    Term,
+    empty_panels,
+    empty_tile,
+    round_up,
+    tile_width,
+)
 from nearhit._core.blocks import Layout
 from nearhit._core.metric import Metric
 from nearhit._core.workers import Workers

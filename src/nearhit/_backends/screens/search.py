@@ -22,11 +22,13 @@ T = TypeVar("T")
 
 _WIDEST_BLOCK = 1024
 _MOST_QUERIES = 256
+_WHOLE_ROWS = 64  # with blocks this tall, a scan of whole rows is quicker than lists
 _DIFFS_PER_CALL = 2**23
 _DIFFS_PER_TILE = 2**31
 _DIFFS_PER_TASK = 2**28
 _ENTRIES_PER_BLOCK = 2**17
-_SUMMED_DIFFS_PER_BLOCK = 2**26
+_SUMMED_DIFFS = 2**26, 2**29  # in a block: enough to be worth a task, and the most
+_SHARING_ROWS = 160
 _MOST_ENTRIES = 2**25  # in all candidate lists, unless they are as few as _MOST_ENTRIES_PER_ROW
 _MOST_ENTRIES_PER_ROW = 512
 _DIFFS_PER_ENTRY = 1500  # take as long as a place in a candidate list, beyond what a scan takes
@@ -89,7 +91,8 @@ class ScreenedSearch:
         n_features = self.backend.metric.table.n_features
         most = min(
             _ENTRIES_PER_BLOCK // (self.n_groups * self.capacity),
-            _SUMMED_DIFFS_PER_BLOCK // (self.n_groups * self.k * n_features),
+            # The more rows are summed together, the more neighbours they share in the cache.
+            np.clip(_SHARING_ROWS, *np.divide(_SUMMED_DIFFS, self.n_groups * self.k * n_features)),
         )
         left_over = []
         for results, rest in workers.map(finish, split(range(self.n_rows), most), "scoring"):
@@ -103,7 +106,11 @@ class ScreenedSearch:
         n_features = self.backend.metric.table.n_features
         most = min(_DIFFS_PER_TILE / (self.n_rows * (n_features + 32)), _MOST_QUERIES)
         most = min(most, _ENTRIES_PER_BLOCK / (self.n_groups * self.capacity))
-        if not isinstance(screen := self.screen, PanelScreen) or most < 2 * size:
+        if (
+            not isinstance(screen := self.screen, PanelScreen)
+            or most < 2 * size
+            or size >= _WHOLE_ROWS
+        ):
             return self._map_scans(reduce, rows, workers)
 
         def search(block: np.ndarray) -> list[T]:

@@ -6,29 +6,14 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from nearhit._core.blocks import TIE, Distances, Neighbors, Pairs
+from nearhit._core.backend import Backend, BlockMap
+from nearhit._core.blocks import Distances, Neighbors, Pairs
 from nearhit._core.mean_diffs import mean_distance
+from nearhit._core.thresholds import Sides, Thresholds, row_moments
 from nearhit._scoring.rules.nearest import miss_slots
 from nearhit._scoring.rules.rule import DistanceSource, NearestRule, Rule, TargetDiff
 
-_CELLS_IN_CACHE = 2**15
 _FEWEST_ROWS_FOR_MEANS = 5000
-
-
-def _moments(block: Distances) -> tuple[np.ndarray, np.ndarray]:
-    """The mean and the variance of each row's distances to the others."""
-    rows, layout, values, _ = block
-    means, squares = np.empty((2, len(rows)))
-    count, step = values.shape[1] - 1, max(1, _CELLS_IN_CACHE // values.shape[1])
-    own = layout.own_cells(rows)
-    values[own] = 0
-    means[:] = values.sum(axis=1) / count
-    values[own] = means
-    for start in range(0, len(rows), step):
-        centred = values[start : start + step] - means[start : start + step, None]
-        squares[start : start + step] = np.einsum("ij,ij->i", centred, centred)
-    values[own] = np.inf
-    return means, squares / count
 
 
 class Radius(Rule):
@@ -67,31 +52,22 @@ class Radius(Rule):
         timed = deadline < math.inf
         rows = np.random.default_rng(0).permutation(len(self.groups)) if timed else None
         parts = []
-        for part in source.map_distances(_moments, rows):
+        for part in source.map_distances(row_moments, rows):
             parts.append(part)
             if time.monotonic() >= deadline:
                 break
         means, variances = np.hstack(parts)
         self.overall = means.mean(), variances.mean() + means.var()
 
-    def weigh(self, block: Distances) -> Iterable[Pairs]:
-        moments = (
-            _moments(block) if self.per_row else np.outer(self.overall, np.ones(len(block.rows)))
-        )
-        mean, deviation = moments[0], np.sqrt(moments[1])
-        for side in (-1, 1) if self.star else (-1,):
-            threshold = mean + side * self.dead_band * deviation / 2
-            edge = (threshold + side * TIE * np.maximum(threshold, 1))[:, None]
-            found = block.select(
-                block.values < edge if side < 0 else block.values > edge, self.soft
-            )
-            softness = None
-            if self.soft:
-                beyond = found.distances - found.by_entry(np.repeat(threshold, found.n_groups))
-                scale = 2 * side / np.where(deviation > 0, deviation, 1)
-                softness = np.tanh(beyond * found.by_entry(np.repeat(scale, found.n_groups)))
+    def search(self, backend: Backend) -> BlockMap[Sides]:
+        overall, signs = None if self.per_row else self.overall, (-1, 1) if self.star else (-1,)
+        return backend.within(Thresholds(overall, self.dead_band / 2, signs, self.soft))
+
+    def weigh(self, block: Sides) -> Iterable[Pairs]:
+        for side, found in enumerate(block.lists):
+            softness = np.tanh(2 * found.distances) if self.soft else None
             for pairs in self.split(self._pairs(found, softness)):
-                yield pairs if side < 0 else pairs._replace(slots=pairs.slots + 2)
+                yield pairs._replace(slots=pairs.slots + 2) if side else pairs
 
     def _pairs(self, found: Neighbors, softness: np.ndarray | None) -> Pairs:
         slots = miss_slots(self.groups, found)
