@@ -211,24 +211,11 @@ def _numeric(
     total = np.maximum(np.count_nonzero(counts, axis=2, keepdims=True), 1)
     mass = np.cumsum(counts, axis=2, dtype=np.int32) / total
     moment = np.cumsum(counts * values, axis=2) / total
-    mean = moment[:, :, -1:]
-
-    def below(points: np.ndarray) -> np.ndarray:
-        """E max(point - draw, 0)."""
-        places = np.array([np.searchsorted(*row) for row in zip(values, points, strict=True)])
-        at = np.maximum(places - 1, 0)[None]
-        sums = points * np.take_along_axis(mass, at, 2) - np.take_along_axis(moment, at, 2)
-        return sums * (places > 0)
-
-    def beyond(width: np.ndarray) -> np.ndarray:
-        """E max(|value - draw| - width, 0)."""
-        width = np.minimum(width, top)
-        return below(values - width) + below(values + width) - (values + width) + mean
-
+    below = values * mass - moment  # E max(value - draw, 0)
     if any_ramp:
-        expected = beyond(dead) - beyond(dead + 1)
+        expected = _under_ramps(values, below, dead, top)
     else:
-        expected = 2 * (values * mass - moment) - values + mean
+        expected = 2 * below - values + moment[:, :, -1:]
     expected[expected < 1e-14 * np.maximum(top, 1)] = 0  # what cancelling leaves of a true 0
     by_row = np.empty(expected.shape)
     for donor, table in zip(by_row, expected, strict=True):
@@ -236,3 +223,19 @@ def _numeric(
     columns, rows = np.nonzero(~known)
     by_row[:, columns, rows] = _between_missing(expected, counts / total)[:, columns, donors[rows]]
     return by_row
+
+
+def _under_ramps(
+    values: np.ndarray, below: np.ndarray, dead: np.ndarray, top: np.ndarray
+) -> np.ndarray:
+    """A ramp is a sum of four hinges, and `below` is linear between the sorted values."""
+    near, far = np.minimum(dead, top), np.minimum(dead + 1, top)
+    shifts = np.stack([-near, near, -far, far], axis=1)
+    knots = np.hstack([values, 2 * top + 1])
+    heights = np.concatenate([below, below[:, :, -1:] + top + 1], axis=2)
+    expected = np.empty(below.shape)
+    for donor, column in np.ndindex(below.shape[:2]):
+        points = values[column] + shifts[column]
+        hinges = np.interp(points, knots[column], heights[donor, column], left=0)
+        np.matmul([1.0, 1.0, -1.0, -1.0], hinges, out=expected[donor, column])
+    return expected + (far - near)

@@ -73,17 +73,17 @@ def factorize(cells: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The distinct values, sorted where they can be, and each cell's index among them."""
     if cells.dtype.kind != "O":
         return np.unique(cells, return_inverse=True)
-    seen: dict[Any, int] = {}
+    listed = cells.tolist()
     try:
-        codes = np.fromiter((seen.setdefault(cell, len(seen)) for cell in cells), np.intp)
+        seen = dict.fromkeys(listed)
     except TypeError:  # lists, dictionaries and the like are equal if they read the same
         return factorize(np.fromiter(map(repr, cells), object))
     try:
         distinct = sorted(seen)
     except TypeError:
         distinct = sorted(seen, key=repr)
-    places = np.argsort([seen[value] for value in distinct])
-    return np.fromiter(distinct, object), places[codes]
+    codes = {value: code for code, value in enumerate(distinct)}
+    return np.fromiter(distinct, object), np.fromiter(map(codes.__getitem__, listed), np.intp)
 
 
 def check_size(source: Source) -> None:

@@ -6,17 +6,25 @@ Each kernel covers the missing values of the first row of a pair; the caller swa
 rest.
 """
 
-import numpy as np
+from collections.abc import Sequence
 
-from nearhit._kernels.jit import kernel
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core.base import BaseContext
+from numba.core.typing import Signature
+from numba.extending import intrinsic
+
+from nearhit._kernels.jit import Intrinsic, helper, kernel, plain_kernel
 
 Index = tuple[np.ndarray, np.ndarray, np.ndarray, int, np.ndarray, np.ndarray]
 
 _COLUMNS_IN_CACHE = 128
 _ROWS_IN_CACHE = 64
+SQUARE = 8  # rows and columns that are transposed in registers
 
 
-@kernel
+@helper
 def _slot(n_numeric: int, offsets: np.ndarray, codes: np.ndarray, g: int, row: int) -> np.uint64:
     if g < n_numeric:
         return np.uint64(row * n_numeric + g)
@@ -60,16 +68,51 @@ def add_missing_tile(
                     out[i, j] += two + looked_up[c, j] + looked_up[d, j]
 
 
-@kernel
+@intrinsic
+def _add_square(
+    _: object, theirs: types.Type, out: types.Type, i: types.Type, j: types.Type
+) -> Intrinsic:
+    """Add the square at theirs[j, i], transposed, to that at out[i, j]."""
+
+    def generate(
+        context: BaseContext, b: ir.IRBuilder, signature: Signature, values: Sequence[ir.Value]
+    ) -> ir.Value:
+        def lines(which: int, row: ir.Value, column: ir.Value) -> list[ir.Value]:
+            array = context.make_array(signature.args[which])(context, b, values[which])
+            kind = ir.VectorType(array.data.type.pointee, SQUARE).as_pointer()
+            width = b.extract_value(array.shape, 1)
+            starts = (b.mul(b.add(row, row.type(line)), width) for line in range(SQUARE))
+            return [b.bitcast(b.gep(array.data, [b.add(at, column)]), kind) for at in starts]
+
+        vectors = [b.load(line, align=1) for line in lines(0, values[3], values[2])]
+        for size in (1, 2, 4):  # swap the off-diagonal blocks of this size
+            low = [at + (SQUARE - size) * bool(at & size) for at in range(SQUARE)]
+            masks = [
+                ir.VectorType(ir.IntType(32), SQUARE)([at + s for at in low]) for s in (0, size)
+            ]
+            vectors = [
+                b.shuffle_vector(vectors[at & ~size], vectors[at | size], masks[bool(at & size)])
+                for at in range(SQUARE)
+            ]
+        add = b.add if isinstance(out.dtype, types.Integer) else b.fadd
+        for vector, line in zip(vectors, lines(1, values[2], values[3]), strict=True):
+            b.store(add(b.load(line, align=1), vector), line, align=1)
+        return context.get_dummy_value()
+
+    return types.void(theirs, out, types.int64, types.int64), generate
+
+
+@plain_kernel
 def add_transposed(theirs: np.ndarray, n_rows: int, out: np.ndarray) -> None:
-    """out[i, j] += theirs[j, i], for a few rows of `theirs` at a time, which stay in cache."""
+    """out[i, j] += theirs[j, i]. Both are row-major, and have room for whole squares."""
     for first in range(0, len(theirs), _ROWS_IN_CACHE):
-        for i in range(n_rows):
-            for j in range(np.uint64(first), np.uint64(min(first + _ROWS_IN_CACHE, len(theirs)))):
-                out[i, j] += theirs[j, i]
+        stop = first + _ROWS_IN_CACHE if first + _ROWS_IN_CACHE < len(theirs) else len(theirs)
+        for i in range(0, n_rows, SQUARE):
+            for j in range(first, stop, SQUARE):
+                _add_square(theirs, out, i, j)
 
 
-@kernel
+@plain_kernel
 def add_missing_distances(
     index: Index, table: np.ndarray, first: np.ndarray, second: np.ndarray, out: np.ndarray
 ) -> None:
@@ -81,7 +124,7 @@ def add_missing_distances(
         out[pair] += total
 
 
-@kernel
+@plain_kernel
 def add_missing_sums(
     index: Index,
     table: np.ndarray,

@@ -3,6 +3,8 @@
 Of each set of rows that agree in all features and in their group, two stay: one for itself, and one
 for all the others. So each still meets a twin, at whatever distance missing values put between
 them. A query row of a sample that is neither of the two asks as nobody's neighbour.
+
+Numbers that a ramp can't tell apart agree too.
 """
 
 import math
@@ -16,11 +18,10 @@ import numpy as np
 from nearhit._backends.choice import choose
 from nearhit._core.blocks import Neighbors, Pairs
 from nearhit._core.mean_diffs import SortedSets
-from nearhit._core.metric import Metric
+from nearhit._core.metric import Metric, ramp_diff
 from nearhit._core.workers import Workers, split
 from nearhit._data.dense import Dense
-from nearhit._data.storage import mix, position_keys
-from nearhit._data.table import Table
+from nearhit._data.storage import ALL, in_column_blocks, mix, position_keys
 from nearhit._scoring.rules.rule import NearestRule, NumberDiff, Sums
 from nearhit._scoring.running import Estimate, Query, run_query
 
@@ -91,9 +92,11 @@ def run_on_counts(metric: Metric, query: Query, workers: Workers) -> Estimate | 
     if not isinstance(table.storage, Dense) or not isinstance(rule, NearestRule):
         return None
     is_large = table.n_rows >= _FEWEST_ROWS or table.n_rows * table.n_features >= _FEWEST_CELLS
-    if not workers.takes_shortcut("counts", is_large and _has_twins(table, rule.groups)):
+    if not workers.takes_shortcut("counts", is_large and _has_twins(metric, rule.groups)):
         return None
-    sets, order = _find_sets([rule.groups[:, None], table.numbers, table.codes])
+    sets, order = _find_sets(metric, rule.groups, ALL, ALL)
+    if not workers.takes_shortcut("counts", 2 * _mean_twins(sets) >= _FEWEST_TWINS):
+        return None
     counted = _Counted(rule, sets, order, rows is not None)
     workers.say(f"counts in place of identical rows: {len(counted.sizes):,} are distinct")
     backend = choose(metric, counted.groups, workers, None if rows is None else len(rows))
@@ -103,20 +106,52 @@ def run_on_counts(metric: Metric, query: Query, workers: Workers) -> Estimate | 
     return estimate
 
 
-def _has_twins(table: Table, groups: np.ndarray) -> bool:
+def _has_twins(metric: Metric, groups: np.ndarray) -> bool:
     """Judged from a sample, in which twins meet about 30 times at the threshold."""
-    size = min(3 * math.isqrt(table.n_rows), table.n_rows)
-    rows = np.sort(np.random.default_rng(0).choice(table.n_rows, size, replace=False))
-    for columns in (slice(_FIRST_COLUMNS), slice(None)):
-        cells = [groups[rows, None], table.numbers[rows, columns], table.codes[rows, columns]]
-        counts = np.bincount(_find_sets(cells)[0])
-        if counts @ (counts - 1) / size**2 * table.n_rows < _FEWEST_TWINS:
-            return False
-    return True
+    size = min(3 * math.isqrt(len(groups)), len(groups))
+    rows = np.sort(np.random.default_rng(0).choice(len(groups), size, replace=False))
+    return all(
+        _mean_twins(_find_sets(metric, groups, rows, columns)[0]) * len(groups) / size
+        >= _FEWEST_TWINS
+        for columns in (slice(_FIRST_COLUMNS), ALL)
+    )
 
 
-def _find_sets(blocks: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
-    """Each row's set, and the rows in the order of their sets."""
+def _mean_twins(sets: np.ndarray) -> float:
+    counts = np.bincount(sets)
+    return float(counts @ (counts - 1) / len(sets))
+
+
+def _merge_clusters(metric: Metric, numbers: np.ndarray, columns: slice) -> np.ndarray:
+    """One value for each cluster that lies within a ramp's dead zone, and far from all others."""
+    if metric.functions or metric.table.storage.is_mapped:
+        return numbers
+    merged = numbers
+    for some in in_column_blocks(np.flatnonzero(metric.ramped[columns]), len(numbers)):
+        values = np.sort(numbers[:, some].T).astype(np.float64)
+        slope, dead = metric.slope[some, None], metric.dead[some, None]
+        is_first = ~(ramp_diff(np.diff(values, prepend=-np.inf), slope, dead) < 1)  # or missing
+        is_last = np.roll(is_first, -1, axis=1)
+        places, lows, highs = np.nonzero(is_first)[0], values[is_first], values[is_last]
+        is_narrow = (highs > lows) & (
+            ramp_diff(highs - lows, slope[places, 0], dead[places, 0]) == 0
+        )
+        if is_narrow.any() and merged is numbers:
+            merged = numbers.copy()
+        for column, low, high in zip(
+            some[places[is_narrow]], lows[is_narrow], highs[is_narrow], strict=True
+        ):
+            cells = merged[:, column]
+            cells[(cells >= low) & (cells <= high)] = low
+    return merged
+
+
+def _find_sets(
+    metric: Metric, groups: np.ndarray, rows: np.ndarray | slice, columns: slice
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each row's set, and the rows in the order of their sets. `columns` are the first few."""
+    numbers = _merge_clusters(metric, metric.table.numbers[rows, columns], columns)
+    blocks = (groups[rows, None], numbers, metric.table.codes[rows, columns])
     words = [block.view(f"u{block.itemsize}") for block in blocks if block.shape[1]]
     n_rows, width = len(words[0]), sum(block.shape[1] for block in words)
     parts, hashes = split(range(n_rows), _CELLS_AT_ONCE / width), np.zeros(n_rows, np.uint64)

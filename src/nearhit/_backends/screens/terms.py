@@ -13,11 +13,13 @@ from nearhit._data.table import Table
 from nearhit._kernels import missing as missing_kernels
 from nearhit._kernels import tiles
 from nearhit._kernels.candidates import WIDTH
+from nearhit._kernels.missing import SQUARE
 from nearhit._kernels.tiles import LANES
 
 _MOST_PLANE_CODES = 16
 _FEWEST_PLANE_COLUMNS = 8
 _CELLS_AT_ONCE = 2**18
+_FEW_INCOMPLETE = 16  # rows to one
 NO_START = np.zeros(0, np.int32)
 
 
@@ -132,8 +134,18 @@ def add_missing(
     others: np.ndarray,
     out: np.ndarray,
 ) -> None:
-    """Add what the missing cells of either side give to a tile."""
+    """Add what the missing cells of either side give to a tile, which has whole panels."""
     missing_kernels.add_missing_tile(missing_diffs.index, terms, rows, others, out)
-    theirs = np.zeros((len(others), len(rows) + 1), out.dtype)  # an odd stride spares the cache
+    starts = missing_diffs.cells.indptr
+    places = np.flatnonzero(starts[others + 1] > starts[others])
+    if are_few := len(places) * _FEW_INCOMPLETE < len(others):
+        others = others[places]
+    # One more square to a row keeps rows off the same cache sets.
+    theirs = np.zeros(
+        (round_up(len(others), SQUARE), round_up(len(rows), SQUARE) + SQUARE), out.dtype
+    )
     missing_kernels.add_missing_tile(missing_diffs.index, terms, others, rows, theirs)
-    missing_kernels.add_transposed(theirs, len(rows), out)
+    if are_few:
+        out[: len(rows), places] += theirs[: len(places), : len(rows)].T
+    else:
+        missing_kernels.add_transposed(theirs, len(rows), out)
