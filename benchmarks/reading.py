@@ -22,6 +22,8 @@ MOST = 2
 def tables(scale):
     rng = np.random.default_rng(0)
     wide, tall = (200, int(20_000 * scale)), (int(1_000_000 * scale), 20)
+    yield "decimals", rng.normal(size=(12, int(100_000 * scale))).round(4)
+    yield "decimals", rng.normal(size=(80, int(50_000 * scale))).round(4)
     yield "decimals", rng.normal(size=wide).round(4)
     yield "genotypes 0, 1, 2", rng.integers(3, size=wide)
     yield "genotypes AA, AG, GG", rng.choice(["AA", "AG", "GG"], size=wide)

@@ -232,7 +232,7 @@ def _in_utc(moment: Any) -> Any:
 
 def pandas_names(frame: "pd.DataFrame") -> list[str] | None:
     """scikit-learn would refuse repeated or mixed names too, but only after all the work."""
-    names = list(frame.columns)
+    names = frame.columns.tolist()
     if frame.columns.has_duplicates:
         repeated = frame.columns[frame.columns.duplicated()][0]
         raise ValueError(f"X has several columns named {repeated!r}. Give each its own name.")

@@ -29,12 +29,15 @@ def type_columns(reading: Reading, settings: Settings, remarks: Remarks) -> pd.D
     typist = _Typist(reading, settings, remarks)
     table = replace_columns(reading.table, typist.convert_text())
     table = with_declarations(table, settings, reading.decimal, remarks)
-    kinds = zip(table.columns.tolist(), table.dtypes.tolist(), strict=True)
-    names = [name for name, dtype in kinds if dtype.kind in "if" and not typist.is_kept(name)]
-    extremes = _extremes(table, names)
+    names = table.columns.tolist()
+    places = np.flatnonzero([dtype.kind in "if" for dtype in table.dtypes.tolist()])
+    if settings.all_categorical or settings.categorical or settings.ignored:
+        places = places[[not typist.is_kept(names[place]) for place in places.tolist()]]
+    extremes = _extremes(table, places)
+    codes = extremes[missing.may_be_code(extremes)]
     # PLINK's phenotype has codes of its own.
-    guessed = [name for name in names if settings.markers(name).has_usual and name != "PHENOTYPE"]
-    changed = missing.without_codes(table, extremes[extremes.index.isin(guessed)], remarks)
+    is_guessed = [settings.markers(name).has_usual and name != "PHENOTYPE" for name in codes.index]
+    changed = missing.without_codes(table, codes[np.array(is_guessed, bool)], remarks)
     if not reading.has_types:
         long = extremes.index[extremes.abs().between(2**53, 2**64)].unique()
         changed |= _with_every_digit(table[long].select_dtypes("float"), reading)
@@ -46,14 +49,16 @@ def type_columns(reading: Reading, settings: Settings, remarks: Remarks) -> pd.D
     return replace_columns(table, changed)
 
 
-def _extremes(table: pd.DataFrame, names: list[str]) -> pd.Series:
-    """The least and the greatest value of each column, both under its name."""
-    step, parts = max(1, _CELLS_AT_ONCE // len(table)), [pd.Series(dtype=np.float64)]
-    for start in range(0, len(names), step):
-        block = names[start : start + step]
-        values = table[block].to_numpy(np.float64, na_value=np.nan)
-        parts += [pd.Series(extreme.reduce(values), block) for extreme in (np.fmin, np.fmax)]
-    return pd.concat(parts)
+def _extremes(table: pd.DataFrame, places: np.ndarray) -> pd.Series:
+    """The least and the greatest value of some columns, both under its name."""
+    step, parts = max(1, _CELLS_AT_ONCE // len(table)), []
+    for start in range(0, len(places), step):
+        block = table.iloc[:, places[start : start + step]]
+        values = block.to_numpy(np.float64, na_value=np.nan)
+        parts += [
+            pd.Series(extreme.reduce(values), block.columns) for extreme in (np.fmin, np.fmax)
+        ]
+    return pd.concat(parts) if parts else pd.Series(dtype=np.float64)
 
 
 def _with_every_digit(floats: pd.DataFrame, reading: Reading) -> dict[str, pd.Series]:

@@ -5,13 +5,14 @@ import io
 import itertools
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from statistics import fmean
 
 import numpy as np
 import pandas as pd
 
-from nearhit._readers import layout
+from nearhit._readers import layout, wide
 from nearhit._readers.finishing import finish_untyped, without_footnotes
 from nearhit._readers.names import name_columns
 from nearhit._readers.numbers import find_decimal
@@ -27,6 +28,7 @@ _SAMPLE_BYTES = 2**19
 _FEWEST_SAMPLE_LINES = 8
 _MOST_COMMENTS = 10_000
 _WIDE = 1000
+_SHORT = 64  # lines; with more, pandas is quicker even on a wide table
 _CALL = re.compile(r"[A-Za-z]{1,2}|--|[A-Z0-9.][/|][A-Z0-9.]")
 _SPACED_NUMBERS = re.compile(r"(?<!\S)[-+]?[\d.]+ +[-+]?[\d.]+(?!\S)")
 
@@ -69,7 +71,7 @@ def read_cells(source: Source, settings: Settings, remarks: Remarks) -> Reading:
         fits = len(above) == width or sep == " "
         if not fits:  # a header of another width is no title
             raise _misfit(body, len(above))
-    table = layout.drop_empty_rows(body.parse(decimal=decimal, na_values=list(MISSING)))
+    table = layout.drop_empty_rows(body.values(decimal))
     if settings.skip_footer is None:
         table = without_footnotes(table, remarks)
     body.check_widths(table)
@@ -134,21 +136,36 @@ class _Body:
     width: int
     lines_below: int
 
+    def values(self, decimal: str) -> pd.DataFrame:
+        """The cells, with the columns of numbers as numbers."""
+        options = {"decimal": decimal, "na_values": list(MISSING)}
+        if self.width <= _WIDE:
+            return self.parse(**options)
+        if self._is_short_and_plain():
+
+            def parse(text: bytes, width: int) -> pd.DataFrame:
+                return _read_csv(io.BytesIO(text), ",", width, **options)
+
+            rows = (row for _, row in _records(_lines(self.data, self.start), self.sep))
+            with suppress(ValueError):  # the usual way finds the cause
+                if (table := wide.parse_rows(rows, self.width, decimal, parse)) is not None:
+                    return self._numbered(table)
+        return self.parse(**options).copy()  # which joins the columns of one type in one block
+
+    def _is_short_and_plain(self) -> bool:
+        """Whether there are few lines, which `_records` splits as pandas does."""
+        data, start = self.data, self.start
+        if next(itertools.islice(_lines(data, start), _SHORT, None), None) is not None:
+            return False
+        n_quotes = data.count(b'"', start)
+        has_other_spaces = not data.isascii() or (n_quotes and b"\t" in data)
+        return n_quotes % 2 == 0 and not (self.sep == " " and has_other_spaces)
+
     def parse(self, **options: object) -> pd.DataFrame:
         stream = io.BytesIO(self.data)
         stream.seek(self.start)
         try:
-            table = pd.read_csv(
-                stream,
-                sep=r"\s+" if self.sep == " " else self.sep,
-                header=None,
-                names=range(self.width),
-                skipinitialspace=True,
-                skip_blank_lines=False,  # so that rows keep their line numbers
-                keep_default_na=False,
-                low_memory=False,  # in pieces, a column could get two types
-                **options,
-            )
+            table = _read_csv(stream, self.sep, self.width, **options)
         except pd.errors.ParserError as error:
             if "EOF inside string" in str(error):
                 raise refusal(
@@ -159,6 +176,9 @@ class _Body:
             raise refusal(f"The file can't be read as a table: {str(error).strip()}") from None
         if not isinstance(table.index, pd.RangeIndex):  # pandas' answer to a long first row
             self._find_ragged_row()
+        return self._numbered(table)
+
+    def _numbered(self, table: pd.DataFrame) -> pd.DataFrame:
         return table.set_axis(pd.RangeIndex(len(table)) + self.lines_above + 1)
 
     def may_be_padded(self) -> bool:
@@ -208,6 +228,20 @@ class _Body:
             f"the table has {self.width}. ",
             *remedy,
         )
+
+
+def _read_csv(stream: io.BytesIO, sep: str, width: int, **options: object) -> pd.DataFrame:
+    return pd.read_csv(
+        stream,
+        sep=r"\s+" if sep == " " else sep,
+        header=None,
+        names=range(width),
+        skipinitialspace=True,
+        skip_blank_lines=False,  # so that rows keep their line numbers
+        keep_default_na=False,
+        low_memory=False,  # in pieces, a column could get two types
+        **options,
+    )
 
 
 def _misfit(body: _Body, n_names: int) -> ValueError:

@@ -98,12 +98,14 @@ def without_declared(column: pd.Series, markers: Markers, mark: str) -> pd.Serie
     return column.mask(column.isin(declared))
 
 
-def without_codes(
-    table: pd.DataFrame, extremes: pd.Series, remarks: Remarks
-) -> dict[str, pd.Series]:
+def may_be_code(extremes: pd.Series) -> pd.Series:
+    return extremes.isin(_CODES)
+
+
+def without_codes(table: pd.DataFrame, codes: pd.Series, remarks: Remarks) -> dict[str, pd.Series]:
     """The columns of numbers in which a far, repeated code of nines marks missing values."""
     changed: dict[str, pd.Series] = {}
-    for name, code in extremes[extremes.isin(_CODES)].items():
+    for name, code in codes.items():
         column = changed.get(name, table[name])
         is_code = (column == code).fillna(False).astype(bool)
         rest, count = column[~is_code].dropna(), int(is_code.sum())

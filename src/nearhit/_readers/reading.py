@@ -66,7 +66,7 @@ class Reading:
     @property
     def names(self) -> list[str]:
         packed = [] if self.packed is None else self.packed.columns.columns.tolist()
-        return [*packed, *self.table.columns]
+        return [*packed, *self.table.columns.tolist()]
 
     def in_full(self, names: Sequence[str]) -> "Reading":
         """A reading whose table has these columns."""
