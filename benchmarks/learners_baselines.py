@@ -21,11 +21,11 @@ SMALL = [
 MOST_ROWS = 2000
 
 
-def load(shared, name):
+def load(shared, name, most_rows=MOST_ROWS):
     """X, y, and whether y holds classes."""
     if name in TABLES:
         X = pd.read_parquet(shared / "tables" / f"{name}.parquet")
-        X = X.sample(min(len(X), MOST_ROWS), random_state=0)
+        X = X.sample(min(len(X), most_rows), random_state=0)
         y, is_classes = X.pop(X.columns[-1]), name not in ("life", "ames")
         nominal = X.select_dtypes(exclude="number").columns
     else:

@@ -3,6 +3,7 @@ from . import metrics as metrics
 from . import plot as plot
 from ._analysis.context import interactions as interactions
 from ._analysis.context import row_scores as row_scores
+from ._analysis.minimal.selector import SelectMinimal as SelectMinimal
 from ._analysis.relevance.pair_features import PairFeatures as PairFeatures
 from ._analysis.relevance.selector import SelectRelevant as SelectRelevant
 from ._analysis.significance import SelectSignificant as SelectSignificant

@@ -37,7 +37,7 @@ class Scoring:
         How fast rank weights fall. The default is 20.
     scale
         robust, the default, clips far outliers, leaves IDs out and counts exact copies once. range
-        takes every column as it is.
+        takes every column as it is. rank compares ranks, which suits skewed columns.
     ramp
         Count numeric differences below 5% of the range as 0 and above 10% as 1, so that numeric
         and nominal features compare fairly. The default is to do so where a table has both.
@@ -65,7 +65,7 @@ class Scoring:
     neighbors: Annotated[str | None, Parameter(alias="-k", metavar="K")] = None
     neighbor_weights: Literal["uniform", "rank", "distance", "squared_distance"] | None = None
     sigma: float | None = None
-    scale: Literal["robust", "range"] | None = None
+    scale: Literal["robust", "range", "rank"] | None = None
     ramp: Annotated[bool | None, Parameter(negative="--no-ramp")] = None
     p: float | None = None
     missing: Literal["class", "pooled"] | None = None

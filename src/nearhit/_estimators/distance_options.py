@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 
 from nearhit._core.custom_diffs import UserDiff
 from nearhit._core.metric import DiffFunction, Metric
+from nearhit._data.midranks import rank_shares, ranked
 from nearhit._data.profile import Profile
 from nearhit._data.schema import find_features
 from nearhit._data.table import Table
@@ -29,9 +30,10 @@ _RAMP_REMEDY = (
 DESCRIPTION = """\
 categorical_features : "auto", "all", or a list of names, indices or Booleans, default="auto"
     Text, categorical and Boolean columns are always nominal. This names numbers that are too.
-scale : {"robust", "range"}, default="robust"
+scale : {"robust", "range", "rank"}, default="robust"
     "robust" clips far outliers, in a numeric target too, leaves IDs out, and counts exact copies
-    once in the distance. "range" takes every column as it is, as the papers do.
+    once in the distance. "range" takes every column as it is, as the papers do. "rank" is
+    "robust" with ranks in place of clipped numbers, so that skew does not flatten a column.
 ramp : "auto", bool, (float, float) or mapping, default="auto"
     Numeric differences up to a first threshold count as 0, and from a second on as 1. True is
     5% and 10% of each range, and a pair gives other shares; both also apply to a numeric target.
@@ -64,7 +66,8 @@ def measure(
     given: DistanceOptions, table: Table, target: Target, find_profile: Callable[[], Profile]
 ) -> tuple[Metric, Target, Adjustments, np.ndarray]:
     """The metric, the target on its scale, what was adjusted, and the weights as given."""
-    is_robust = options.choice("scale", given.scale, ("robust", "range")) == "robust"
+    scale = options.choice("scale", given.scale, ("robust", "range", "rank"))
+    is_robust, is_ranked = scale != "range", scale == "rank"
     by_class = options.choice("missing", given.missing, ("pooled", "class")) == "class"
     weights, power = _weights(table, given.feature_weights), options.positive("p", given.p)
     if math.log(max(weights.sum(), 1)) / min(power, 1) > 600:
@@ -79,6 +82,9 @@ def measure(
     profile = find_profile() if is_robust or is_auto else None
     if profile is not None and is_robust:
         adjustments = Adjustments.robust(table, profile, {*functions, *own_ramps})
+    if is_ranked:  # only what becomes constant is clipped
+        ends = np.where(adjustments.low == adjustments.high, adjustments.low, np.nan)
+        adjustments = replace(adjustments, low=ends, high=ends)
     in_distance = adjustments.in_distance(weights)
     if profile is not None and is_auto:
         counted = ~adjustments.is_id
@@ -88,10 +94,14 @@ def measure(
     clips_target = False
     if target.classes is None:
         target = replace(target, is_robust=is_robust, ramp=shares or target.ramp)
+        if is_ranked:
+            target = replace(target, values=rank_shares(target.values[None])[0])
         clipped = target.with_numbers(target.values)
-        if clips_target := clipped.span < 1:
+        if clips_target := clipped.span < 1 and not is_ranked:
             target = replace(target, values=clipped.values)
     table = table.clipped(adjustments.bounds)
+    if is_ranked:
+        table = ranked(table, np.setdiff1d(table.numeric[table.span > 0], [*functions, *own_ramps]))
     metric = Metric.build(
         table,
         ramps=_own_ramps(table, own_ramps) if shares is None else np.outer(table.span, shares),
@@ -101,12 +111,8 @@ def measure(
         functions=functions,
     )
     used = ramp if own_ramps else shares or False
-    return (
-        metric,
-        target,
-        replace(adjustments, ramp=used, is_ramp_auto=is_auto, clips_target=clips_target),
-        weights,
-    )
+    adjustments = replace(adjustments, ramp=used, is_ramp_auto=is_auto, clips_target=clips_target)
+    return metric, target, adjustments, weights
 
 
 def by_feature(table: Table, name: str, mapping: Any) -> dict[int, Any]:
