@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -72,10 +73,14 @@ def interactions(
         table, scores = problem.table, problem.scores()
         order = Ranking.of(problem, scores).order
         best = order[~problem.adjustments.is_id[order]][:top]
+        inner, places = problem.quiet(), best
+        if problem.wrappers:  # they narrow the features for their method
+            inner, places = replace(inner, wrappers=()).select(best), np.arange(len(best))
+            scores = inner.scores()
         losses = np.empty((len(best), len(best)))
         with problem.workers.stage("leaving features out", len(best)) as advance:
-            for place, feature in enumerate(best):
-                losses[place] = (scores - problem.quiet().without(feature).scores())[best]
+            for place, feature in enumerate(places):
+                losses[place] = (scores - inner.without(feature).scores())[places]
                 advance(1)
         first, second = np.triu_indices(len(best), 1)
         evidence, n_tests = _test_pairs(problem, y, np.column_stack([best[first], best[second]]))
@@ -141,6 +146,8 @@ def row_scores(
     if is_sparse(X):
         raise refusal("row_scores, whose result is dense,")
     with _posed(estimator, X, y, "row_scores") as problem:
+        if problem.wrappers:
+            raise options.refuse("estimator", estimator, "the method itself, such as ReliefF()")
         rule, table = problem.rule, problem.table
         if not rule.is_additive:
             raise ValueError(
@@ -161,8 +168,6 @@ def row_scores(
 @contextmanager
 def _posed(estimator: object, X: Features, y: Labels, purpose: str) -> Iterator[Problem]:
     with posed(scorer_for(estimator, y, purpose), X, y, purpose) as problem:
-        if problem.wrappers:
-            raise options.refuse("estimator", estimator, "the method itself, such as ReliefF()")
         require_fixed_rows(problem)
         advice.check(problem)
         yield problem

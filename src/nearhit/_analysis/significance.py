@@ -163,6 +163,14 @@ class SelectSignificant(Wrapper):
         family[tried] = np.minimum(with_stages, n_tests * random)
         return pvalues[copy_of], np.maximum(family, pvalues)[copy_of]
 
+    def _result_columns(self) -> dict[str, np.ndarray]:
+        return super()._result_columns() | {
+            "pvalue": self.pvalues_,
+            "fwer_pvalue": self.fwer_pvalues_,
+            "qvalue": self.qvalues_,
+            "significant": self.get_support(),
+        }
+
     def _get_support_mask(self) -> np.ndarray:
         check_is_fitted(self)
         values = self.qvalues_ if self.control == "fdr" else self.fwer_pvalues_

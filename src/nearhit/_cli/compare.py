@@ -51,7 +51,7 @@ def compare(
     if scoring.scheduler is not None:
         raise ValueError("--scheduler serves rank, select and report only. Leave it out.")
     output = None if str(output) == "-" else output
-    check_outputs(sources(file, options), output=output, plot=plot)
+    check_outputs([*sources(file, options), *scoring.files], output=output, plot=plot)
     style = format or format_of(output)
     if plot:
         check_plot(plot)

@@ -16,6 +16,8 @@ _SHORT_NAMES = {
     "n_jobs": "jobs",
     "n_neighbors": "neighbors",
     "n_permutations": "permutations",
+    "n_resamples": "resamples",
+    "n_subsets": "subsets",
     "random_state": "seed",
 }
 ARGUMENTS = {short: argument for argument, short in _SHORT_NAMES.items()}

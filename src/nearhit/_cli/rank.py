@@ -54,7 +54,7 @@ def rank(
     """
     check_count("--top", top)
     output = None if str(output) == "-" else output
-    check_outputs(sources(file, options), output=output, plot=plot)
+    check_outputs([*sources(file, options), *scoring.files], output=output, plot=plot)
     style = format or format_of(output)
     if plot:
         check_plot(plot)

@@ -4,16 +4,24 @@ import re
 import sys
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from cyclopts import Group, Parameter
 
 import nearhit
+from nearhit._cli.costs import read_costs
 from nearhit._cli.inputs import Data, Input
 from nearhit._cli.messages import ARGUMENTS, as_flag, tell
 from nearhit._cli.methods import DEFAULTS, Method, find_method
 from nearhit._cli.significance import verdict
 from nearhit._utils.messages import Option, listing
+
+_OF_WRAPPERS = {
+    "step": "turf",
+    **dict.fromkeys(["subset_size", "subsets"], "vls"),
+    **dict.fromkeys(["max_iter", "learning_rate", "tol"], "iterative"),
+}
 
 
 @Parameter(name="*", group=Group("Scoring", sort_key=2))
@@ -23,7 +31,8 @@ class Scoring:
     Parameters
     ----------
     method
-        auto is relieff for classes and rrelieff for regression. Others: relief, surf, multisurf,
+        auto is relieff for classes and rrelieff for regression. select also has minimal and
+        relevant. Others: relief, surf, multisurf,
         swrf (these three also starred, as in multisurfstar), murelief, contextualmerit, and the
         wrappers turf, vls and iterative.
     scorer
@@ -45,6 +54,21 @@ class Scoring:
         The power of the distance: 1, the default, is Manhattan and 2 is Euclidean.
     missing
         A missing value stands for a known one from all rows, the default, or from the row's class.
+    cost_matrix
+        A table of what each error costs, for relieff: true classes in the first column, and a
+        column for each predicted class.
+    step
+        turf: the share or the count of the features that each round drops. The default is 0.1.
+    subset_size
+        vls: features in a subset, as a count or a share. The default is a fifth.
+    subsets
+        vls: how many subsets. The default puts every pair of features into one.
+    max_iter
+        iterative: the most fits. The default is 10.
+    learning_rate
+        iterative: how far the weights move towards the newest scores. The default is 0.1.
+    tol
+        iterative: stop when no score moves by this much. The default is 0.0001.
     iterations
         Find the neighbours of only so many rows, drawn at random.
     max_time
@@ -60,8 +84,8 @@ class Scoring:
         and serves every command but compare.
     """
 
-    method: Annotated[str, Parameter(metavar="NAME")] = "auto"
-    scorer: Annotated[str, Parameter(metavar="NAME")] = "auto"
+    method: Annotated[str | None, Parameter(metavar="NAME")] = None
+    scorer: Annotated[str | None, Parameter(metavar="NAME")] = None
     neighbors: Annotated[str | None, Parameter(alias="-k", metavar="K")] = None
     neighbor_weights: Literal["uniform", "rank", "distance", "squared_distance"] | None = None
     sigma: float | None = None
@@ -69,6 +93,13 @@ class Scoring:
     ramp: Annotated[bool | None, Parameter(negative="--no-ramp")] = None
     p: float | None = None
     missing: Literal["class", "pooled"] | None = None
+    cost_matrix: Annotated[Path | None, Parameter(metavar="FILE")] = None
+    step: float | None = None
+    subset_size: float | None = None
+    subsets: Annotated[int | None, Parameter(metavar="N")] = None
+    max_iter: Annotated[int | None, Parameter(metavar="N")] = None
+    learning_rate: float | None = None
+    tol: float | None = None
     iterations: Annotated[int | None, Parameter(metavar="N")] = None
     max_time: Annotated[float | None, Parameter(metavar="SECONDS")] = None
     seed: Annotated[int | None, Parameter(metavar="N")] = None
@@ -76,10 +107,21 @@ class Scoring:
     device: Literal["cpu", "cuda"] | None = None
     scheduler: Annotated[str | None, Parameter(metavar="ADDRESS")] = None
 
+    @property
+    def relief_flags(self) -> list[str]:
+        """Those that were given, and that only a Relief method takes."""
+        given = (name for name, value in vars(self).items() if value is not None)
+        return [as_flag(Option(name)) for name in given if name not in ("method", "seed", "jobs")]
+
+    @property
+    def files(self) -> list[Path]:
+        return [self.cost_matrix] if self.cost_matrix else []
+
 
 def required_task(scoring: Scoring, options: Input) -> str | None:
     """The task that the chosen method insists on. Checks the choice before the file is read."""
-    _, scorer = _choose(scoring)
+    wrapper, scorer = _choose(scoring)
+    _wrapper_arguments(scoring, wrapper)
     with _client(scoring):
         pass  # a wrong address should not wait for a large file
     if scorer is None:
@@ -102,9 +144,12 @@ def build(scoring: Scoring, data: Data, **selection: Any) -> tuple[Any, str]:
     }
     estimator = _set_known(getattr(nearhit, scorer.estimator)(), common)
     estimator.set_params(categorical_features=data.nominal, **_arguments(scoring, scorer))
+    if scoring.cost_matrix:
+        estimator.set_params(cost_matrix=read_costs(scoring.cost_matrix, data.y))
     if wrapper is None:
         return estimator.set_params(**selection), scorer.title
     estimator = getattr(nearhit, wrapper.estimator)(estimator, **selection)
+    estimator.set_params(**_wrapper_arguments(scoring, wrapper))
     seed = {} if scoring.seed is None else {"random_state": scoring.seed}
     return _set_known(estimator, common | seed), wrapper.title
 
@@ -172,8 +217,8 @@ def _client(scoring: Scoring) -> AbstractContextManager[Any]:
 def _choose(scoring: Scoring) -> tuple[Method | None, Method | None]:
     """The wrapper, if any, and the scorer, unless the task decides it."""
     method, scorer = (
-        find_method(scoring.method, "--method"),
-        find_method(scoring.scorer, "--scorer"),
+        find_method(scoring.method or "auto", "--method"),
+        find_method(scoring.scorer or "auto", "--scorer"),
     )
     if scorer and scorer.wraps:
         raise ValueError(f"--scorer {scoring.scorer} is a wrapper itself. Give it as the --method.")
@@ -188,13 +233,24 @@ def _arguments(scoring: Scoring, method: Method) -> dict[str, Any]:
     given = {
         ARGUMENTS.get(field, field): value
         for field, value in vars(scoring).items()
-        if value is not None and field not in ("method", "scorer", "scheduler")
+        if value is not None and field not in ("method", "scorer", "scheduler", *_OF_WRAPPERS)
     }
     known = getattr(nearhit, method.estimator)().get_params()
     if lacking := [as_flag(Option(argument)) for argument in given if argument not in known]:
         raise ValueError(f"{method.title} has no {lacking[0]}. Leave it out, or change the method.")
     if re.fullmatch(r"-?\d+", given.get("n_neighbors", "")):
         given["n_neighbors"] = int(given["n_neighbors"])
+    return given
+
+
+def _wrapper_arguments(scoring: Scoring, wrapper: Method | None) -> dict[str, Any]:
+    given = {}
+    for field, owner in _OF_WRAPPERS.items():
+        if (value := getattr(scoring, field)) is not None:
+            if wrapper != find_method(owner, "--method"):
+                raise ValueError(f"{as_flag(Option(field))} belongs to --method {owner}. Add that.")
+            is_count = field in ("step", "subset_size") and value >= 1 and value % 1 == 0
+            given[ARGUMENTS.get(field, field)] = int(value) if is_count else value
     return given
 
 

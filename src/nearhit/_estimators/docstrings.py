@@ -49,6 +49,8 @@ SECTIONS = {
     "scoring": f"{distance_options.DESCRIPTION}\n{RUNNING}",
     "fitted": FITTED,
     "adjusted": """\
+results_ : pandas.DataFrame
+    A row for each feature, best first, with the columns of `nearhit rank`.
 ramp_ : False, (float, float) or mapping
     The ramp that was used.
 is_clipped_ : ndarray of shape (n_features,)

@@ -1,13 +1,16 @@
 """Choosing columns by their scores, for any container."""
 
-from typing import Any, NamedTuple, Self
+from collections.abc import Mapping
+from functools import cached_property
+from types import MappingProxyType
+from typing import TYPE_CHECKING, Any, NamedTuple, Self, cast
 
 import numpy as np
 from scipy import sparse
 from sklearn import get_config
 from sklearn.base import BaseEstimator
 from sklearn.feature_selection import SelectorMixin
-from sklearn.utils import Tags
+from sklearn.utils import Tags, estimator_html_repr
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from nearhit._data.compact import CompactColumns
@@ -21,7 +24,11 @@ from nearhit._utils.lazy import is_dask, stand_in
 from nearhit._utils.messages import Option, listing, warn
 from nearhit._utils.types import Features
 
+if TYPE_CHECKING:
+    import pandas as pd
+
 _KEPT_BY_DEFAULT = 10
+_ROWS_DISPLAYED = 10
 
 
 class Ranking(NamedTuple):
@@ -95,6 +102,7 @@ class Selector(SelectorMixin, Estimator):
     n_features_to_select: float | None
     threshold: float | None
     _container: str | None = None
+    _described: Mapping[str, np.ndarray] = MappingProxyType({})  # further columns of `results_`
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -110,10 +118,53 @@ class Selector(SelectorMixin, Estimator):
         self._note_columns(X)
         self.n_features_in_ = problem.n_features
         self._keep(Ranking.of(problem, scores))
+        keys = ("chromosome", "position") if isinstance(X, Genotypes) else ()
+        places = {key: cast(Genotypes, X).variants[key].to_numpy() for key in keys}
+        self._described = {"missing": problem.table.missing, **places}
 
     def _keep(self, ranking: Ranking) -> None:
+        self.__dict__.pop("results_", None)
         self.feature_importances_, self.top_features_ = ranking.scores, ranking.order
         self.is_categorical_, self._is_excluded = ranking.is_nominal, ranking.is_excluded
+
+    @cached_property
+    def results_(self) -> "pd.DataFrame":
+        """A row for each feature, best first, indexed by its position."""
+        import pandas as pd
+
+        check_is_fitted(self)
+        names = getattr(self, "feature_names_in_", None)
+        names = (
+            [f"x{feature}" for feature in range(self.n_features_in_)] if names is None else names
+        )
+        return pd.DataFrame({"name": names, **self._result_columns()}).sort_values("rank")
+
+    def _result_columns(self) -> dict[str, np.ndarray]:
+        further = dict(self._described)
+        return {
+            "kind": np.where(self.is_categorical_, "nominal", "numeric"),
+            **({"missing": further.pop("missing")} if further else {}),
+            "score": self.feature_importances_,
+            "rank": self.top_features_.argsort() + 1,
+            **further,
+        }
+
+    def _repr_mimebundle_(self, **_: object) -> dict[str, str]:
+        """IPython's hook: a notebook shows the leading results below the options."""
+        if not self.__sklearn_is_fitted__():
+            below = {"text/plain": "", "text/html": ""}
+        else:
+            rows, n_more = self.results_.head(_ROWS_DISPLAYED), len(self.results_) - _ROWS_DISPLAYED
+            more = f"and {n_more:,} more rows in results_" * (n_more > 0)
+            style = {"index": False, "float_format": "{:.3g}".format}
+            below = {
+                "text/plain": f"\n{rows.to_string(**style)}\n{more}".rstrip(),
+                "text/html": f"{rows.to_html(**style)}<p>{more}</p>",
+            }
+        bundle = {"text/plain": repr(self) + below["text/plain"]}
+        if get_config()["display"] == "diagram":
+            bundle["text/html"] = estimator_html_repr(self) + below["text/html"]
+        return bundle
 
     def _count_to_keep(self, n_features: int) -> int:
         wanted = self.n_features_to_select

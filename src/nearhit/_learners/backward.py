@@ -170,7 +170,14 @@ class BackwardSelection(Learner, Selector):
         self._ranks, (self.n_neighbors_, self.bandwidth_) = ranks, vote
         self.removal_order_ = path.best_first[::-1].copy()
         self.validation_scores_, self.n_features_ = scores, size
+        self.__dict__.pop("results_", None)
         return self
+
+    def _result_columns(self) -> dict[str, np.ndarray]:
+        """`accuracy` is that of the features up to each rank."""
+        ranks = self._path.best_first.argsort()
+        accuracy = self.validation_scores_[ranks]
+        return {"rank": ranks + 1, "accuracy": accuracy, "selected": self.get_support()}
 
     def weights_at(self, size: int) -> np.ndarray:
         """Each feature's weight in the distance when `size` are left; 0 for those that are gone."""

@@ -10,6 +10,7 @@ Examples
 """
 
 from nearhit.plot._by_position import by_position
+from nearhit.plot._effect import effect
 from nearhit.plot._manhattan import manhattan
 from nearhit.plot._pairs import interactions, pair
 from nearhit.plot._ranking import ranking
@@ -19,6 +20,7 @@ from nearhit.plot._tree import tree
 
 __all__ = [
     "by_position",
+    "effect",
     "history",
     "interactions",
     "manhattan",

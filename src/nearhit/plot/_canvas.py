@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 COLOR, MUTED, ACCENT = "#2b6c9e", "#9aa5ad", "#c8501e"
+COLORS = (COLOR, ACCENT, "#3d8b5f", "#7d5ba6", "#555555")
 # Matplotlib would read $a$ as a formula. Pass these wherever a label holds users' text.
 PLAIN_TEXT: dict[str, Any] = {"parse_math": False, "usetex": False}
 _LONGEST_LABEL = 40
@@ -63,7 +64,11 @@ def scores_of(source: Any) -> Scores:
         values, names = source.feature_importances_, getattr(source, "feature_names_in_", None)
         order = getattr(source, "top_features_", None)
         method = getattr(source, "estimator", source) if hasattr(source, "pvalues_") else source
-        if method is not None:
+        if hasattr(source, "pairs_"):
+            values, title = np.maximum(values, 0), "−log10 p"
+        elif hasattr(source, "curve_"):
+            title = "Share of the gains"
+        elif method is not None:
             title = f"{type(method).__name__}{'*' if getattr(method, 'star', False) else ''} score"
     elif hasattr(source, "items"):
         names, values = [name for name, _ in source.items()], [v for _, v in source.items()]

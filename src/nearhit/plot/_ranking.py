@@ -17,7 +17,7 @@ def ranking(scores: Any, *, top: int | None = 20, ax: "Axes | None" = None) -> "
     Parameters
     ----------
     scores : fitted selector, mapping or Series from names to scores, or array of scores
-        What to draw. After `SelectSignificant`, the features that did not pass are grey.
+        What to draw. After a test, the features that did not pass are grey.
     top : int or None, default=20
         How many features to show. None is all.
     ax : matplotlib.axes.Axes, optional
@@ -29,6 +29,8 @@ def ranking(scores: Any, *, top: int | None = 20, ax: "Axes | None" = None) -> "
     """
     names, values, best_first, title = scores_of(scores)
     shown = best_first if top is None else best_first[: options.count("top", top)]
+    if not len(shown):
+        raise ValueError("No feature was selected, so there is nothing to draw.")
     labels = [label(names[feature]) for feature in shown]
     width, height = 5.5 + 0.09 * max(map(len, labels)), 1.2 + 0.26 * len(shown)
     ax = axes_for(ax, width, min(height, _TALLEST))
@@ -61,7 +63,7 @@ def _write_value(ax: "Axes", row: int, value: float, color_on_bar: str) -> None:
     else:
         place, side = left, -1
     ax.annotate(
-        f"{value:.4f}",
+        f"{value:.4f}" if abs(value) < 1 else f"{value:.1f}",
         (place, row),
         (3 * side, 0),
         textcoords="offset points",

@@ -1,27 +1,27 @@
-"""Accuracy as features leave, after Fig. 1 of Sotoca, Sánchez and Pla."""
+"""Accuracy as features enter, or as they leave, after Fig. 1 of Sotoca, Sánchez and Pla."""
 
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from nearhit.plot._canvas import ACCENT, COLOR, PLAIN_TEXT, axes_for, label
+from nearhit.plot._canvas import COLOR, COLORS, MUTED, PLAIN_TEXT, axes_for, label
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_COLORS = (COLOR, ACCENT, "#3d8b5f", "#7d5ba6", "#555555")
-
 
 def selection(*models: Any, ax: "Axes | None" = None) -> "Axes":
-    """Draw the accuracy against the number of features removed.
+    """Draw the held-out accuracy against the number of features.
 
-    Weighting is a solid line and selection a dotted one, and a dot marks the chosen size.
+    For `SelectMinimal` this is the share explained as features enter, with its standard error.
+    For `BackwardSelection` features leave: weighting is a solid line and selection a dotted one,
+    and a dot marks the chosen size.
 
     Parameters
     ----------
-    *models : fitted BackwardSelection, or mapping
-        A model gives its `validation_scores_`. A mapping takes names to models, or to scores with
-        1, 2, 3, ... features, such as `score_sizes` gives; those are dotted if the name ends in
+    *models : fitted SelectMinimal, fitted BackwardSelection, or mapping
+        A `SelectMinimal` is drawn alone. A mapping takes names to `BackwardSelection`s, or to scores
+        with 1, 2, 3, ... features, such as `score_sizes` gives; those are dotted if the name ends in
         "(0,1)".
     ax : matplotlib.axes.Axes, optional
         Where to draw. The default is a new figure.
@@ -30,9 +30,11 @@ def selection(*models: Any, ax: "Axes | None" = None) -> "Axes":
     -------
     matplotlib.axes.Axes
     """
+    if len(models) == 1 and hasattr(models[0], "curve_"):
+        return _entering(models[0], ax)
     named = [pair for m in models for pair in (m.items() if hasattr(m, "items") else [(None, m)])]
     if not named:
-        raise ValueError("Give at least one fitted BackwardSelection.")
+        raise ValueError("Give a fitted SelectMinimal, or at least one BackwardSelection.")
     curves = [_curve(name, source) for name, source in named]
     ax = axes_for(ax, 7, 4.2)
     lines = []
@@ -40,7 +42,7 @@ def selection(*models: Any, ax: "Axes | None" = None) -> "Axes":
     for name, scores, is_weighted, size in curves:
         # A ranking has one colour, whether or not it also weighs.
         family, style = name.removesuffix("(0,1)"), "-" if is_weighted else ":"
-        color = colors.setdefault(family, _COLORS[len(colors) % len(_COLORS)])
+        color = colors.setdefault(family, COLORS[len(colors) % len(COLORS)])
         lines += ax.plot(scores[::-1], style, color=color, marker="." if len(scores) == 1 else "")
         if size is not None:
             ax.plot(len(scores) - size, scores[size - 1], "o", color=color)
@@ -51,6 +53,26 @@ def selection(*models: Any, ax: "Axes | None" = None) -> "Axes":
     ax.set_xlabel("Features removed")
     is_r2 = any(hasattr(m, "fit") and not hasattr(m, "classes_") for _, m in named)
     ax.set_ylabel("R²" if is_r2 else "Accuracy")
+    return ax
+
+
+def _entering(model: Any, ax: "Axes | None") -> "Axes":
+    from matplotlib.ticker import PercentFormatter
+
+    if model.curve_ is None:
+        raise ValueError("This SelectMinimal measured no accuracy. Fit it with cv=5.")
+    names = [label(name, 28) for name in model.results_["name"]]
+    shares, errors = model.curve_.to_numpy()[1:].T
+    ax = axes_for(ax, 4 + 0.07 * max(map(len, [*names, "1 more"])), 1.1 + 0.25 * len(shares))
+    colors = [COLOR if place < len(names) else MUTED for place in range(len(shares))]
+    ax.barh(range(len(shares)), shares, 0.65, xerr=errors, color=colors, error_kw={"lw": 0.8})
+    names = [f"+ {name}" if place else name for place, name in enumerate(names)]
+    names += [f"{count} more" for count in range(1, len(shares) - len(names) + 1)]
+    ax.set_yticks(range(len(shares)), names, **PLAIN_TEXT)
+    ax.set_ylim(len(shares) - 0.5, -0.5)
+    ax.xaxis.set_major_formatter(PercentFormatter(1))
+    ax.locator_params(axis="x", nbins=5)
+    ax.set_xlabel("Share explained in held-out rows")
     return ax
 
 

@@ -1,0 +1,150 @@
+"""One feature against the target."""
+
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from nearhit._analysis.relevance.response import Outcome, read_groups
+from nearhit._data.table import Table
+from nearhit._utils.types import Categorical, Features, Labels
+from nearhit.plot._bins import (
+    FEW_ROWS,
+    Estimates,
+    bins_of,
+    estimates,
+    measure_of,
+    number,
+    read_data,
+    target_name,
+)
+from nearhit.plot._canvas import COLORS, MUTED, PLAIN_TEXT, axes_for, label
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_ROWS_PER_BIN, _FEWEST_BINS, _MOST_BINS, _MOST_VALUES = 40, 3, 8, 12
+_LETTERS_ACROSS = 48
+
+
+class Effect(NamedTuple):
+    """The target by bin. Missing values, if any, are the last bin, beyond `n_known`."""
+
+    feature: str
+    measure: str
+    labels: list[str]
+    middles: list[str]
+    sizes: np.ndarray
+    n_known: int
+    is_nominal: bool
+    is_share: bool
+    estimates: list[Estimates]
+    overall: list[Estimates]
+
+    @classmethod
+    def of(
+        cls, table: Table, feature: int, outcome: Outcome, target: str, groups: np.ndarray | None
+    ) -> "Effect":
+        n_bins = int(np.clip(table.n_rows // _ROWS_PER_BIN, _FEWEST_BINS, _MOST_BINS))
+        bins = bins_of(table, feature, n_bins, _MOST_VALUES)
+        cells = np.where(bins.of_row < 0, len(bins.labels), bins.of_row)
+        sizes = np.bincount(cells)
+        missing = ["(missing)"] * (len(sizes) > len(bins.labels))
+        return cls(
+            table.name(feature),
+            measure_of(outcome, target),
+            bins.labels + missing,
+            bins.middles + missing,
+            sizes,
+            len(bins.labels),
+            bins.is_nominal,
+            outcome.target.classes is not None,
+            estimates(outcome, cells, len(sizes), groups),
+            estimates(outcome, np.zeros_like(cells), 1),
+        )
+
+    def shown(self, value: float) -> str:
+        return f"{value:.0%}" if self.is_share else number(value, 3)
+
+
+def effect(
+    X: Features,
+    y: Labels,
+    feature: str | int,
+    *,
+    groups: Labels | None = None,
+    task: str = "auto",
+    categorical_features: Categorical = "auto",
+    ax: "Axes | None" = None,
+) -> "Axes":
+    """Draw the target against one feature's values, with 95% intervals.
+
+    A point is the mean of a numeric target, the share of a class, or the rate of events. Numbers
+    are cut into bins with equal counts. A hollow point has fewer than ten rows. The dashed line is
+    the value over all rows.
+
+    Parameters
+    ----------
+    X, y
+        The table and its target, as for `SelectRelevant.fit`.
+    feature : str or int
+        The feature's name or index.
+    groups : array-like, optional
+        Rows with the same label are not independent, which widens the intervals.
+    task, categorical_features
+        As for `SelectRelevant`.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. The default is a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+    """
+    table, (at,), outcome = read_data(X, y, [feature], task, categorical_features)
+    codes = None if groups is None else read_groups(groups, table.n_rows)
+    return draw_effect(Effect.of(table, at, outcome, target_name(y), codes), ax)
+
+
+def draw_effect(found: Effect, ax: "Axes | None" = None) -> "Axes":
+    """Categories stand one below the other, highest first, and numbers from left to right."""
+    from matplotlib.ticker import FuncFormatter, PercentFormatter
+
+    n_bins, known = len(found.sizes), slice(found.n_known)
+    order = np.arange(n_bins)
+    if found.is_nominal:
+        order[known] = np.argsort(-found.estimates[0].values[known], kind="stable")
+    ax = axes_for(ax, 4.6, max(2.9, 1.3 + 0.2 * n_bins * found.is_nominal))
+    turn = slice(None, None, -1 if found.is_nominal else 1)
+    is_few, lines = found.sizes[order] < FEW_ROWS, []
+    for series, (each, color) in enumerate(zip(found.estimates, COLORS, strict=False)):
+        places = np.arange(n_bins) + 0.12 * (series - (len(found.estimates) - 1) / 2)
+        values, low, high = each.values[order], each.low[order], each.high[order]
+        style = "o" if found.is_nominal else "o-"
+        lines += ax.plot(*(places[known], values[known])[turn], style, color=color, ms=5, lw=1.2)
+        ax.plot(*(places[found.n_known :], values[found.n_known :])[turn], "o", color=color, ms=5)
+        ax.plot(*(places[is_few], values[is_few])[turn], "o", color="white", ms=3)
+        has_interval = ~is_few | found.is_share  # that of a few numbers would dwarf the rest
+        draw_intervals = ax.hlines if found.is_nominal else ax.vlines
+        draw_intervals(*(a[has_interval] for a in (places, low, high)), color=color, lw=1, zorder=1)
+    if len(lines) == 1:
+        draw_line = ax.axvline if found.is_nominal else ax.axhline
+        draw_line(found.overall[0].values[0], color=MUTED, ls="--", lw=0.8, zorder=0)
+    else:
+        names = [label(each.name, 16) for each in found.estimates]
+        for text in ax.legend(lines, names, fontsize="small", framealpha=0.6).get_texts():
+            text.set(**PLAIN_TEXT)
+
+    bin_axis, value_axis = (ax.xaxis, ax.yaxis)[turn]
+    texts = [found.middles[at] for at in order]
+    is_crowded = not found.is_nominal and n_bins * max(map(len, texts)) > _LETTERS_ACROSS
+    slant = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"} if is_crowded else {}
+    bin_axis.set_ticks(range(n_bins), texts, **slant, **PLAIN_TEXT)
+    if found.is_nominal:
+        ax.set_ylim(n_bins - 0.5, -0.5)
+    elif found.middles != found.labels:
+        ax.set_xlabel("The median of each bin", color="#5c6b76")
+    plain = FuncFormatter(lambda value, _: number(round(value, 12), 6))
+    value_axis.set_major_formatter(PercentFormatter(1) if found.is_share else plain)
+    ax.locator_params(axis="x" if found.is_nominal else "y", nbins=4 if found.is_nominal else 5)
+    title = f"{label(found.feature)}\n{found.measure}"
+    ax.set_title(title, loc="right" if found.is_nominal else "left", fontsize=10, **PLAIN_TEXT)
+    return ax
