@@ -251,7 +251,7 @@ def test_arff_s_row_weights(row):
         (pickle.dumps(ROWS), "pickle"),
         (gzip.compress(b"X\n\0\0\0\x03"), r"write\.csv"),
         ('[{"x": 1, "y": 2}, {"x": 3, "y": 4}]', "JSON"),
-        ("##fileformat=VCFv4.2\n#CHROM\tPOS\n1\t5\n", "VCF.*make-bed"),
+        ("##fileformat=VCFv4.2\n#CHROM\tPOS\n1\t5\n", "VCF.*read_genotypes"),
         ("<html><table><tr><td>1, 2", "HTML"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",

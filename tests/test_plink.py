@@ -23,7 +23,7 @@ import nearhit
 from nearhit import NearhitWarning, ReliefF, read_plink
 from nearhit._core.workers import forced_backend
 from nearhit._data import genotypes
-from nearhit._readers import bed as bed_module
+from nearhit._readers import intake
 from nearhit._utils import memory
 
 CALLS = random_calls(np.random.default_rng(0), 62, 210)
@@ -48,7 +48,7 @@ def write(path, lines):
 
 
 def test_calls_names_and_people(bed, monkeypatch):
-    monkeypatch.setattr(bed_module, "_CALLS_AT_ONCE", 1)
+    monkeypatch.setattr(intake, "_CALLS_AT_ONCE", 1)
     for name in (bed, bed.with_suffix(""), bed.with_suffix(".fam")):
         X, y = read_plink(name)
         assert_array_equal(np.asarray(X), CALLS)
@@ -145,7 +145,7 @@ def test_missing_codes(bed, tmp_path, cells, known):
 
 def test_bad_phenotypes(bed, tmp_path, capsys):
     for lines, message in (
-        (["a b 1", "c d 2"], "No FID and IID in .*p is in the .fam"),
+        (["a b 1", "c d 2"], "No FID and IID in .*p is in the genome"),
         (["f0 000 1", "f0 000 2"], "'f0 000' is in .*p twice"),
         (["000 1", "001 2"], "only 2 columns"),
         (["f0 000 -9", "f0 001 -9"], "No one has a phenotype"),

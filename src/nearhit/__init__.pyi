@@ -27,6 +27,8 @@ from ._learners.neighbors import WeightedKNNRegressor as WeightedKNNRegressor
 from ._learners.rule_list import ReliefRuleClassifier as ReliefRuleClassifier
 from ._learners.trees import ReliefTreeClassifier as ReliefTreeClassifier
 from ._learners.trees import ReliefTreeRegressor as ReliefTreeRegressor
+from ._readers.plink import read_covariates as read_covariates
+from ._readers.plink import read_genotypes as read_genotypes
 from ._readers.plink import read_plink as read_plink
 from ._readers.table import read_table as read_table
 from ._utils.messages import NearhitWarning as NearhitWarning

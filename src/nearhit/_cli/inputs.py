@@ -21,6 +21,9 @@ File = Annotated[Path, Parameter(allow_leading_hyphen=True)]
 _Names = Annotated[tuple[str, ...], Parameter(metavar="NAMES", show_default=False)]
 _MOST_WITHOUT_TARGET = {"text": 0.5, "numbers": 0.8}  # in a last column that nobody has named
 _COLUMNS, _FILE = Group("Columns", sort_key=1), Group("File", sort_key=3)
+_FILTERS = Group("Filters of a genome", sort_key=4)
+_List = Annotated[Path | None, Parameter(group=_FILTERS, metavar="FILE")]
+_Share = Annotated[float | None, Parameter(group=_FILTERS, metavar="SHARE")]
 
 
 @Parameter(name="*")
@@ -44,7 +47,7 @@ class Input:
     ignore
         Columns to leave out, with commas between.
     phenotype
-        A second table that holds the target, joined by ID. For a .bed, its IDs are FID and IID.
+        A second table that holds the target, joined by ID. For a genome, its IDs are FID and IID.
     additive
         Count genotypes as the numbers 0, 1 and 2, and not as categories.
     sep
@@ -71,6 +74,23 @@ class Input:
         How to read 01/02/2024, where the column does not show it.
     max_size
         Refuse a file that is larger than this, packed or unpacked.
+    keep_people
+        Take only the people in this list of FID and IID, or of IID. select has a --keep of its
+        own, and needs the long name.
+    remove
+        Leave out the people in this list.
+    extract
+        Take only the variants in this list of names.
+    exclude
+        Leave out the variants in this list.
+    chr
+        Take only these chromosomes, such as 1-22,X.
+    maf
+        Leave out variants whose rarer allele has a lower frequency.
+    geno
+        Leave out variants with a larger share of missing calls.
+    mind
+        Leave out people with a larger share of missing calls.
     """
 
     target: Annotated[str | None, Parameter(group=_COLUMNS, metavar="NAME")] = None
@@ -97,6 +117,16 @@ class Input:
     ignore_weights: Annotated[bool, Parameter(group=_FILE)] = False
     date_order: Annotated[Literal["dmy", "mdy"] | None, Parameter(group=_FILE)] = None
     max_size: Annotated[str, Parameter(group=_FILE, metavar="SIZE")] = "2GB"
+    keep_people: Annotated[_List, Parameter(alias="--keep")] = None
+    remove: _List = None
+    extract: _List = None
+    exclude: _List = None
+    chr: Annotated[
+        tuple[str, ...], Parameter(group=_FILTERS, metavar="LIST", show_default=False)
+    ] = ()
+    maf: _Share = None
+    geno: _Share = None
+    mind: _Share = None
 
 
 @dataclass(frozen=True)
@@ -147,21 +177,22 @@ def check_count(flag: str, value: int | None, least: int = 1) -> None:
 
 def sources(file: Path, options: Input) -> list[Path]:
     """The files that a command reads, and so must not replace."""
-    from nearhit._readers.bed import fileset, is_fileset
-    from nearhit._readers.settings import Settings
-    from nearhit._readers.source import Source
+    from nearhit._readers.genomes import genome_format
 
-    files = fileset(file) if is_fileset(Source(file, Settings())) else [file]
-    return [*files, *filter(None, [options.phenotype])]
+    format = genome_format(path := file.expanduser())
+    lists = [options.keep_people, options.remove, options.extract, options.exclude]
+    return [*(format.files(path) if format else [file]), *filter(None, [options.phenotype, *lists])]
 
 
 def as_settings(options: Input) -> "Settings":
-    from nearhit._readers.settings import Settings, checked, parse_na, parse_size
+    from nearhit._readers.settings import Filters, Settings, checked, parse_na, parse_size
 
     if options.additive and options.categorical == ("all",):
         raise ValueError("--additive and --categorical all contradict each other. Give one.")
-    own = ("task", "max_size", "na", "ignore", "additive")
+    own = ("task", "max_size", "na", "ignore", "additive", "keep_people", *Filters._fields)
+    given = vars(options) | {"keep": options.keep_people, "chr": options.chr or None}
     settings = Settings(
+        filters=Filters(*(given[name] for name in Filters._fields)),
         max_bytes=parse_size(options.max_size),
         na=parse_na(options.na),
         ignored=options.ignore,

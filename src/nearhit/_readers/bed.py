@@ -2,29 +2,21 @@
 
 import csv
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from nearhit._data import planes as bits
-from nearhit._data.genotypes import Genotypes, require_few_calls
-from nearhit._readers.genetics import PLINK_PEOPLE, add_phenotype, plink_spelling
-from nearhit._readers.names import folded, unique_names
-from nearhit._readers.reading import Packed, Reading
-from nearhit._readers.remarks import Remarks, counted, quoted, refusal
-from nearhit._readers.settings import LAYOUT_OPTIONS, Settings
-from nearhit._readers.source import Source
-from nearhit._readers.spellings import as_text
+from nearhit._readers.genetics import PLINK_PEOPLE
+from nearhit._readers.intake import Intake, Study
+from nearhit._readers.remarks import Remarks, quoted
 from nearhit._utils.extras import require
-from nearhit._utils.messages import Option
 
 _BY_VARIANT, _BY_PERSON = b"\x6c\x1b\1", b"\x6c\x1b\0"
 _SUFFIXES = (".bed", ".bim", ".fam")
 _VARIANT_FIELDS = ["chromosome", "name", "distance", "position", "allele1", "allele2"]
-_CALLS_AT_ONCE = 2**22
 _FEWEST_TO_TELL_PADDING = 200  # variants; in fewer, a person may well be homozygous throughout
 
 
@@ -34,15 +26,7 @@ class Fileset(NamedTuple):
     fam: Path
 
 
-class Study(NamedTuple):
-    genotypes: Genotypes
-    phenotype: pd.Series  # as the .fam spells it
-
-
-def is_fileset(source: Source) -> bool:
-    """By its name; by its content, where looking uses none of it up; or as a fileset's prefix."""
-    if (path := source.path) is None:
-        return False
+def is_bed(path: Path) -> bool:
     if path.suffix.lower() in _SUFFIXES:
         return True
     if not path.is_file():
@@ -59,34 +43,6 @@ def fileset(file: str | os.PathLike[str]) -> Fileset:
     if path.is_file():
         return Fileset(path, path.with_suffix(".bim"), path.with_suffix(".fam"))
     return Fileset(*(Path(f"{path}{suffix}") for suffix in _SUFFIXES))
-
-
-def read_fileset(source: Source, settings: Settings, remarks: Remarks) -> Reading:
-    assert source.path is not None
-    paths, has_own_target = fileset(source.path), settings.phenotype is None
-    settings.rule_out("a .bed", *(LAYOUT_OPTIONS if has_own_target else ["transpose"]))
-    if has_own_target and folded(settings.target or "PHENOTYPE") != "phenotype":
-        cause = f" names {settings.target!r}, but {paths.fam} has 'PHENOTYPE'. Give others in a "
-        raise refusal(Option("target"), cause, Option("phenotype"), " file.")
-    X, phenotype = read_genotypes(paths, settings.additive, remarks)
-
-    def unpack(names: Sequence[str]) -> pd.DataFrame:
-        require_few_calls(len(X), len(names), "Writing a table")
-        return pd.DataFrame(np.asarray(X[:, X.columns.get_indexer(names)]), columns=names)
-
-    def verbatim(names: Sequence[str]) -> pd.DataFrame:
-        others = X.people.assign(PHENOTYPE=plink_spelling(reading)) if has_own_target else X.people
-        calls = unpack([name for name in names if name not in others]).astype(object)
-        calls = calls.map(lambda call: as_text(call) if call == call else "NA")
-        return pd.concat([others, calls], axis=1)[list(names)]
-
-    table = pd.DataFrame(index=X.people.index)
-    reading = Reading(table, verbatim, sep=" ", packed=Packed(X, unpack), ids=X.people)
-    if has_own_target:
-        if "PHENOTYPE" in X.columns:
-            raise refusal("A variant and the phenotype are both named 'PHENOTYPE'. Rename it.")
-        add_phenotype(reading, phenotype, phenotype, settings, remarks)
-    return reading
 
 
 def check_start(bed: Path) -> None:
@@ -112,7 +68,11 @@ def _read_people(paths: Fileset) -> pd.DataFrame:
             f"{' and '.join(absent)} {'is' if len(absent) == 1 else 'are'} missing. A .bed needs "
             "a .bim and a .fam of the same name beside it."
         )
-    return _read_fields(paths.fam, [*PLINK_PEOPLE, "PHENOTYPE"])
+    return read_fam(paths.fam)
+
+
+def read_fam(path: Path) -> pd.DataFrame:
+    return _read_fields(path, [*PLINK_PEOPLE, "PHENOTYPE"])
 
 
 def _read_fields(path: Path, fields: list[str]) -> pd.DataFrame:
@@ -148,41 +108,35 @@ def _read_variants(path: Path) -> pd.DataFrame:
             f"Entry {row + 1} of {path} has the position {quoted(table['position'][row])}. "
             "Give a whole number, and no header."
         )
-    names = table["name"]
-    if (is_unnamed := names == ".").any():
-        names = names.mask(is_unnamed, table["chromosome"] + ":" + table["position"])
-    variants = table[["chromosome", "position", "allele1", "allele2"]]
-    return variants.assign(position=positions.astype(np.int64)).set_axis(names)
+    variants = table.assign(position=positions.astype(np.int64))
+    return variants[["name", "chromosome", "position", "allele1", "allele2"]]
 
 
-def read_genotypes(paths: Fileset, additive: bool, remarks: Remarks) -> Study:
+def read_bed(path: Path, intake: Intake) -> Study:
+    paths = fileset(path)
     people, variants = _read_people(paths), _read_variants(paths.bim)
     n_people, n_variants = len(people), len(variants)
     _check_size(paths, n_people, n_variants)
-    planes = bits.empty_planes(n_people, n_variants)
-    # A variant's last byte is filled up to four people, which shows whether the .fam has them all.
-    n_places = -(-n_people // 4) * 4
     reader = require("bed_reader", extra="plink", purpose="Reading a .bed file")
-    step, last_calls = max(1, _CALLS_AT_ONCE // n_places // 64) * 64, []
-    with reader.open_bed(
-        paths.bed, iid_count=n_places, sid_count=n_variants, num_threads=1
-    ) as stream:
-        for start in range(0, n_variants, step):
-            calls = stream.read(np.s_[:, start : start + step], dtype="int8", order="F")
-            bits.store(planes, start, calls[:n_people])
-            last_calls.append(calls[-4:].copy())
-    _check_filling(paths, np.hstack(last_calls), n_people, remarks)
-    if len(kept := np.flatnonzero(variants["position"] >= 0)) < n_variants:
-        if not len(kept):
-            raise refusal(f"Every position in {paths.bim} is negative, which means: leave it out.")
-        left_out = counted(n_variants - len(kept), "variant")
-        remarks.note(f"left out {left_out} with a negative position, as PLINK does")
-        planes, variants = bits.take_variants(planes, kept), variants.iloc[kept]
-    names = pd.Index(unique_names(variants.index.tolist(), remarks), object, name="name")
-    kind = "additive" if additive else "nominal"
-    remarks.note_format(f"PLINK: {n_people:,} people × {len(names):,} variants, {kind}")
-    genotypes = Genotypes(planes, variants.set_axis(names), people[PLINK_PEOPLE], additive)
-    return Study(genotypes, people["PHENOTYPE"])
+    intake.start(people)
+    taken = np.flatnonzero([intake.takes(*each) for each in variants.to_numpy().tolist()])
+    # A variant's last byte is filled up to four people, which shows whether the .fam has them all.
+    n_places, last_calls = -(-n_people // 4) * 4, []
+
+    def blocks() -> Iterator[np.ndarray]:
+        with reader.open_bed(
+            paths.bed, iid_count=n_places, sid_count=n_variants, num_threads=1
+        ) as stream:
+            for start in range(0, len(taken), intake.step):
+                some = taken[start : start + intake.step]
+                calls = stream.read(np.s_[:, some], dtype="int8", order="F")
+                last_calls.append(calls[-4:].copy())
+                yield calls[:n_people].T
+
+    planes = intake.pack(blocks(), len(taken))
+    if last_calls:
+        _check_filling(paths, np.hstack(last_calls), n_people, intake.remarks)
+    return intake.finish(planes, "PLINK")
 
 
 def _check_size(paths: Fileset, n_people: int, n_variants: int) -> None:

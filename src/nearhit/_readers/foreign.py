@@ -8,6 +8,7 @@ from nearhit._readers.settings import Settings
 from nearhit._readers.source import Source
 
 _IN_PANDAS = "Load it with {}, and save the table with to_parquet or to_csv."
+_BY_NAME = "Give the file's name to a command, or to nearhit.read_genotypes."
 # How each starts, its name, and a way to convert it.
 _FORMATS = {
     rb"MATLAB \d\.\d MAT-file": (
@@ -44,8 +45,12 @@ _FORMATS = {
         "a Matrix Market file",
         "Load it with scipy.io.mmread, and give the matrix to a scorer.",
     ),
-    rb"##fileformat=VCF|BCF\x02": ("VCF or BCF", "Convert it with plink2 --make-bed."),
-    rb"\x6c\x1b[\x02-\x21]": ("PLINK 2's .pgen", "Convert it with plink2 --make-bed."),
+    rb"(?:\xef\xbb\xbf)?##fileformat=VCF|BCF\x02|(?:##[^\n]*\n)*#CHROM\tPOS\tID\tREF\tALT": (
+        "VCF or BCF, which needs its whole header, and can be compressed only by gzip or bgzip",
+        _BY_NAME,
+    ),
+    rb"\x6c\x1b[\x02-\x21]": ("PLINK 2's .pgen, which needs its .pvar and .psam", _BY_NAME),
+    rb".{7}\0.{8}bgen": ("BGEN, which can't be piped or compressed again", _BY_NAME),
     rb"\x6c\x1b[\0\x01]": (
         "a PLINK .bed, which needs its .bim and .fam beside it",
         "Give the unpacked file's name to a command, or to nearhit.read_plink.",

@@ -2,11 +2,11 @@
 
 from nearhit._readers.arff import is_arff, read_arff
 from nearhit._readers.arrow import is_feather, is_parquet, read_feather, read_parquet
-from nearhit._readers.bed import is_fileset, read_fileset
 from nearhit._readers.delimited import read_delimited
 from nearhit._readers.excel import is_workbook, read_workbook
 from nearhit._readers.foreign import is_foreign, refuse_foreign
 from nearhit._readers.genetics import recognize_genotypes
+from nearhit._readers.genomes import is_genome, read_genome
 from nearhit._readers.libsvm import is_libsvm, read_libsvm
 from nearhit._readers.orange import is_orange, read_orange
 from nearhit._readers.reading import Reader, Reading
@@ -19,7 +19,7 @@ from nearhit._utils.messages import Option
 
 # Binary formats come first, since the others decode the file to know it.
 READERS = [
-    Reader(is_fileset, read_fileset),
+    Reader(is_genome, read_genome),
     Reader(is_foreign, refuse_foreign),
     Reader(is_workbook, read_workbook),
     Reader(is_parquet, read_parquet),
@@ -35,10 +35,12 @@ READERS = [
 
 def read_source(source: Source, settings: Settings, remarks: Remarks) -> Reading:
     reader = next(reader for reader in READERS if reader.matches(source))
-    if settings.sheet is not None and reader.read not in (read_workbook, read_fileset):
+    if settings.sheet is not None and reader.read not in (read_workbook, read_genome):
         raise refusal(
             "The file is no workbook, so it has no sheets. Leave out ", Option("sheet"), "."
         )
+    if reader.read is not read_genome:
+        settings.filters.rule_out()
     reading = reader.read(source, settings, remarks)
     if not len(reading.table):
         raise refusal("The file has no rows of values. Check the export that made it.")

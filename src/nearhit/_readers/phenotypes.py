@@ -12,10 +12,11 @@ from nearhit._readers.arrow import is_feather, is_parquet
 from nearhit._readers.excel import is_workbook
 from nearhit._readers.formats import read_source
 from nearhit._readers.genetics import add_phenotype, has_people, plink_spelling
+from nearhit._readers.id_lists import comparable
 from nearhit._readers.names import ROW_LABELS, clean, folded
 from nearhit._readers.reading import Reading
 from nearhit._readers.remarks import Remarks, counted, message_of, quoted, refusal
-from nearhit._readers.settings import Markers, Settings
+from nearhit._readers.settings import Filters, Markers, Settings
 from nearhit._readers.source import Source
 from nearhit._readers.spellings import MISSING, as_text
 from nearhit._readers.statfiles import is_statfile
@@ -91,8 +92,9 @@ def join_phenotype(reading: Reading, source: Source, settings: Settings, remarks
 def prepare_second_file(
     source: Source, reading: Reading, settings: Settings
 ) -> tuple[Source, Settings]:
-    """The options on layout describe the table, unless that is a .bed and has none."""
+    """The options on layout describe the table, unless that is a genome and has none."""
     own = replace(settings, phenotype=None, target=None, all_categorical=False, transpose=False)
+    own = replace(own, filters=Filters())
     if reading.packed is None:
         layout = dict.fromkeys(["sep", "header", "sheet", "skip", "header_rows", "skip_footer"])
         own = replace(own, **layout)  # type: ignore[arg-type]
@@ -126,8 +128,11 @@ def plink_keys(reading: Reading, other: Reading) -> Keys:
         keys = dict(zip(("FID", "IID"), other.names, strict=False))
     assert reading.ids is not None
     people = {name.lstrip("#"): name for name in reading.ids}
-    ours = _ids(reading, [people[key] for key in keys]).set_axis(list(keys), axis=1)
-    return Keys(ours, _ids(other, [*keys.values()]), [], [*keys.values()])
+    ours = _ids(reading, [people["FID"], people["IID"]]).set_axis(["FID", "IID"], axis=1)
+    theirs = _ids(other, [*keys.values()]).set_axis(
+        list(keys) if len(keys) > 1 else ["IID"], axis=1
+    )
+    return Keys(*comparable(ours, theirs), [], [*keys.values()])
 
 
 def table_keys(reading: Reading, other: Reading) -> Keys:
@@ -183,7 +188,7 @@ def match_rows(keys: Keys, file: str, is_plink: bool, remarks: Remarks) -> pd.In
     """For each of our rows, the label of its row in the phenotype file, or NaN."""
     ours, theirs = (pd.MultiIndex.from_frame(ids) for ids in (keys.ours, keys.theirs))
     by = " and ".join(name or "row label" for name in keys.ours.columns)
-    table, unit = ("the .fam file", "people") if is_plink else ("the table", "rows")
+    table, unit = ("the genome", "people") if is_plink else ("the table", "rows")
     is_ours = theirs.isin(ours) & ~keys.theirs.isin([""] if is_plink else MISSING).all(axis=1)
     if not is_ours.any():
         remedy = "Its first columns must be FID and IID, or a header must name them."

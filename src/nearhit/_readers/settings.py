@@ -19,6 +19,26 @@ DATE_ORDER_OPTION = Wording("date_order='dmy' or 'mdy'", "--date-order dmy or md
 LAYOUT_OPTIONS = ("sep", "header", "skip", "header_rows", "skip_footer", "sheet", "transpose")
 
 Values = str | float | Collection[str | float]
+Ids = str | os.PathLike[str] | Collection[str | tuple[str, str]]  # a file, or the IDs themselves
+
+
+class Filters(NamedTuple):
+    """Which of a genome's people and variants to take, by PLINK's names."""
+
+    keep: Ids | None = None
+    remove: Ids | None = None
+    extract: Ids | None = None
+    exclude: Ids | None = None
+    chr: Values | None = None
+    maf: float | None = None
+    geno: float | None = None
+    mind: float | None = None
+
+    def rule_out(self) -> None:
+        for option, value in self._asdict().items():
+            if value is not None:
+                genomes = " applies only to a .bed, .pgen, VCF, BCF or BGEN. Leave it out."
+                raise refusal(Option(option), genomes)
 
 
 class Markers(NamedTuple):
@@ -60,6 +80,7 @@ class Settings:
     all_categorical: bool = False
     phenotype: str | os.PathLike[str] | None = None
     target: str | None = None
+    filters: Filters = field(default_factory=Filters)
 
     @cached_property
     def _named(self) -> dict[str, set[str]]:

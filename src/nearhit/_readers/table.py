@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 
 from nearhit._data.sparse import SparseColumns
-from nearhit._readers.bed import is_fileset
 from nearhit._readers.formats import read_source
+from nearhit._readers.genomes import is_genome
 from nearhit._readers.names import find_name, find_names
 from nearhit._readers.phenotypes import join_phenotype
 from nearhit._readers.reading import Packed, Reading, replace_columns
@@ -99,7 +99,7 @@ def read_table(
 
     See Also
     --------
-    read_plink : Read PLINK's binary files.
+    read_genotypes : Read a genome from PLINK's binary files, VCF, BCF or BGEN.
 
     Examples
     --------
@@ -131,8 +131,8 @@ def read_table(
         ignore_weights=ignore_weights,
     )
     source, remarks = Source(file, settings), Remarks()
-    if is_fileset(source):
-        raise refusal("This is a PLINK fileset. Give it to a command, or to nearhit.read_plink.")
+    if is_genome(source):
+        raise refusal("This is a genome. Give it to a command, or to nearhit.read_genotypes.")
     reading = read(source, settings, remarks)
     categorical = find_names(settings.categorical, reading.names, "categorical")
     remarks.raise_refusal()
