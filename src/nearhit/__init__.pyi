@@ -3,6 +3,10 @@ from . import metrics as metrics
 from . import plot as plot
 from ._analysis.context import interactions as interactions
 from ._analysis.context import row_scores as row_scores
+from ._analysis.genome.ancestry import principal_components as principal_components
+from ._analysis.genome.relatives import find_relatives as find_relatives
+from ._analysis.genome.results import VariantResults as VariantResults
+from ._analysis.genome.study import find_variants as find_variants
 from ._analysis.relevance.pair_features import PairFeatures as PairFeatures
 from ._analysis.relevance.selector import SelectRelevant as SelectRelevant
 from ._analysis.significance import SelectSignificant as SelectSignificant

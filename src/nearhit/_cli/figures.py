@@ -17,9 +17,9 @@ if TYPE_CHECKING:
 _FORMATS = ("png", "svg", "pdf", "jpg", "jpeg")
 
 
-def check_plot(path: Path) -> None:
+def check_plot(path: Path, flag: str = "--plot") -> None:
     if path.suffix[1:].lower() not in _FORMATS:
-        raise ValueError(f"--plot {path} names no image. End it in .png, .svg, .pdf or .jpg.")
+        raise ValueError(f"{flag} {path} names no image. End it in .png, .svg, .pdf or .jpg.")
     start_plotting()
 
 

@@ -24,26 +24,37 @@ class Study(NamedTuple):
     groups: "pd.Series | None"
 
 
-def covariate_file(covar: tuple[str, ...]) -> Path | None:
-    return Path(covar[0]) if len(covar) == 1 and Path(covar[0]).is_file() else None
+def covariate_files(covar: tuple[str, ...]) -> list[Path]:
+    return [Path(each).expanduser() for each in covar if Path(each).expanduser().is_file()]
 
 
 def load_study(
-    file: Path, options: Input, covar: tuple[str, ...], groups: str | None, event: str | None
+    file: Path,
+    options: Input,
+    covar: tuple[str, ...],
+    covar_name: tuple[str, ...],
+    groups: str | None,
+    event: str | None,
 ) -> Study:
     """A name is sought in the table, among its IDs, and then in the phenotype file."""
     import numpy as np
     import pandas as pd
 
+    from nearhit._readers.covariates import choose_columns
     from nearhit._readers.names import find_name, find_names
 
+    files = covariate_files(covar)
+    covar = tuple(each for each in covar if Path(each).expanduser() not in files)
+    if covar_name and not files:
+        raise ValueError("--covar-name picks columns of a file. Give one that exists in --covar.")
     data = load(file, options, None if event is None else "regression")
-    reading, second = data.reading, covariate_file(covar)
+    reading = data.reading
     beside = [] if reading.ids is None else [reading.ids]
-    if options.phenotype and (groups or event or (covar and not second)):
+    if options.phenotype and (groups or event or covar):
         beside.append(_joined(options.phenotype, data, options, is_told=False)[0])
     names = list(dict.fromkeys([*reading.names, *(name for each in beside for name in each)]))
     used: list[str] = []
+    joined: list[str] = []
 
     def column(name: str, flag: str) -> pd.Series:
         if name == data.target:
@@ -54,7 +65,7 @@ def load_study(
         nominal = data.X.columns if data.nominal == "all" else data.nominal
         return cells.astype("category") if name in nominal else cells
 
-    y, covariates, labels = data.y, None, None
+    y, parts, labels = data.y, [], None
     if event is not None:
         events = _as_events(column(find_name(event, names, "event"), "--event"))
         y = np.rec.fromarrays([events, data.y.to_numpy()])
@@ -62,18 +73,23 @@ def load_study(
     if groups is not None:
         labels = column(find_name(groups, names, "groups"), "--groups")
         tell(f"groups: {labels.nunique():,}, by {labels.name}")
-    if second is not None:
-        covariates, keys = _joined(second, data, options, is_told=True)
-        covariates = covariates.drop(columns=[data.target, *used], errors="ignore")
-        covariates = covariates.loc[data.y.index]
-        used += [*keys, *covariates]
-    elif covar:
+    for second in files:
+        columns, keys = _joined(second, data, options, is_told=True)
+        parts.append(columns.drop(columns=[data.target, *used], errors="ignore").loc[data.y.index])
+        if twice := [name for part in parts[:-1] for name in part if name in columns]:
+            raise ValueError(f"Two files in --covar have the column {twice[0]!r}. Rename one.")
+        joined += [*keys, *parts[-1]]
+    if covar_name:
+        parts = [choose_columns(pd.concat(parts, axis=1), list(covar_name), "covar_name")]
+    if covar:
         hint = "Give columns' names with commas between, or a file that exists."
-        chosen = dict.fromkeys(find_names(covar, names, "covar", hint * ("." in covar[0])))
-        covariates = pd.concat([column(name, "--covar") for name in chosen], axis=1)
+        chosen = find_names(covar, names, "covar", hint * any("." in each for each in covar))
+        parts += [column(name, "--covar") for name in chosen]
+    covariates = pd.concat(parts, axis=1) if parts else None
     if covariates is not None:
+        covariates = covariates.loc[:, ~covariates.columns.duplicated()]
         tell(f"covariates: {listing(covariates.columns.tolist(), 12)}")
-    return Study(_without(data, used), y, covariates, labels)
+    return Study(_without(data, used + joined), y, covariates, labels)
 
 
 def _without(data: Data, names: list[str]) -> Data:
@@ -101,30 +117,12 @@ def _joined(
     path: Path, data: Data, options: Input, *, is_told: bool
 ) -> "tuple[pd.DataFrame, list[str]]":
     """A second file's columns for the table's rows, and the table's columns of IDs."""
-    from nearhit._readers.formats import read_source
-    from nearhit._readers.genetics import has_people
-    from nearhit._readers.phenotypes import match_rows, plink_keys, prepare_second_file, table_keys
-    from nearhit._readers.remarks import Remarks, message_of, refusal
-    from nearhit._readers.settings import Markers
-    from nearhit._readers.source import Source
+    from nearhit._readers.covariates import join_columns
+    from nearhit._readers.remarks import Remarks
 
-    reading, settings, remarks = data.reading, as_settings(options), Remarks()
-    is_plink = has_people(reading)
-    try:
-        source, own = prepare_second_file(Source(path, settings), reading, settings)
-        as_text = read_source(source, replace(own, all_categorical=True, target="\0"), Remarks())
-        keys = (plink_keys if is_plink else table_keys)(reading, as_text)
-        markers = own.markers("") | Markers(frozenset(["-9"] * is_plink))
-        own = replace(own, ignored=keys.their_names, na={**own.na, None: markers})
-        table = read_source(source, own, remarks).table
-        remarks.raise_refusal()
-        remarks.assumed.clear()
-        rows = match_rows(keys, str(path), is_plink, remarks)
-    except ValueError as error:
-        raise refusal(f"In {path}: ", message_of(error)) from None
+    joined = join_columns(path, data.reading, as_settings(options), remarks := Remarks())
     for note in remarks.assumed * is_told:
         tell(note)
     for warning in remarks.warnings * is_told:
-        tell(refusal(f"In {path}: ", warning), "warning")
-    table = table.drop(columns=keys.their_names, errors="ignore").reindex(rows)
-    return table.set_axis(reading.table.index), keys.our_names
+        tell(warning, "warning")
+    return joined

@@ -12,6 +12,7 @@ Examples
 from nearhit.plot._by_position import by_position
 from nearhit.plot._manhattan import manhattan
 from nearhit.plot._pairs import interactions, pair
+from nearhit.plot._qq import qq
 from nearhit.plot._ranking import ranking
 from nearhit.plot._rows import history, row_scores
 from nearhit.plot._selection import selection
@@ -23,6 +24,7 @@ __all__ = [
     "interactions",
     "manhattan",
     "pair",
+    "qq",
     "ranking",
     "row_scores",
     "selection",

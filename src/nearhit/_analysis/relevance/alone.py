@@ -66,9 +66,13 @@ def _test(levels: Levels, response: Response, least: float) -> Alone:
 
 
 def _trend_variance(levels: Levels, response: Response) -> np.ndarray:
-    """The sum of squares of each trend that the covariates leave."""
-    basis, squares = response.null.design, (levels.counts * levels.trend_of_level**2).sum(axis=1)
-    if basis.shape[1] == 1:
+    """The sum of squares of each trend that the covariates leave, and what groups add to it."""
+    null, squares = response.null, (levels.counts * levels.trend_of_level**2).sum(axis=1)
+    if (basis := null.design).shape[1] == 1 and null.groups is None:
         return squares
-    fitted = look_up(levels.trend_of_level, levels.codes) @ basis
-    return squares - (fitted**2).sum(axis=1) / len(basis)
+    trends = look_up(levels.trend_of_level, levels.codes)
+    fitted = trends @ basis
+    squares = squares - (fitted**2).sum(axis=1) / len(basis)
+    if null.groups is None:
+        return squares
+    return squares * null.design_effects(trends.T - basis @ (fitted.T / len(basis)))

@@ -1,5 +1,7 @@
 """Covariates as the columns of a regression: a spline for each number, and each category apart."""
 
+import re
+
 import numpy as np
 import pandas as pd
 from scipy.interpolate import BSpline
@@ -43,8 +45,15 @@ def complete_rows(table: Table) -> np.ndarray:
     return rows
 
 
-def covariate_basis(table: Table) -> np.ndarray:
-    """Orthogonal columns of mean square 1, which span an intercept and all the covariates."""
+def is_component(name: str) -> bool:
+    return bool(re.fullmatch(r"(?i)PC_?\d+(_AVG)?", name))
+
+
+def covariate_basis(table: Table, is_genome: bool = False) -> np.ndarray:
+    """Orthogonal columns of mean square 1, which span an intercept and all the covariates.
+
+    A genome's principal components get a line each, as allele frequencies follow them in a line.
+    """
     n_rows, affordable = table.n_rows, table.n_rows // (_ROWS_PER_COLUMN * table.n_features)
     n_pieces = int(np.clip(min(round(n_rows**0.25), affordable - _DEGREE + 1), 0, _MOST_PIECES))
     parts, n_columns = [np.ones((n_rows, 1))], 1
@@ -52,6 +61,10 @@ def covariate_basis(table: Table) -> np.ndarray:
         values = table.column(covariate).values
         distinct, codes = np.unique(values, return_inverse=True)
         is_discrete = table.is_nominal[covariate] or len(distinct) <= FEW_VALUES
+        if is_genome and not is_discrete and is_component(table.name(covariate)):
+            parts.append(((values - values.mean()) / values.std())[:, None])
+            n_columns += 1
+            continue
         n_columns += len(distinct) - 1 if is_discrete else n_pieces + _DEGREE - 1
         if n_columns > min(n_rows / 2, _MOST_COLUMNS):
             fault = (

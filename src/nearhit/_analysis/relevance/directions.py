@@ -5,6 +5,7 @@ import numpy as np
 from nearhit._analysis.relevance.levels import MOST_CATEGORIES, Columns
 from nearhit._analysis.relevance.models import Logistic
 from nearhit._analysis.relevance.response import MOST_CLASSES, Response
+from nearhit._data.genotypes import Packed
 
 _MOSTLY_A_TREND = 0.6  # of what the bins explain
 
@@ -23,7 +24,9 @@ def direction(columns: Columns, response: Response, feature: int) -> str:
     if squares[0] > squares[1:].sum():
         return f"{more} where {'missing' if sums[0] > 0 else 'not missing'}"
 
-    if levels.n_values[0] > 2 and not table.is_nominal[feature]:
+    if levels.n_values[0] > 2 and (
+        isinstance(table.storage, Packed) or not table.is_nominal[feature]
+    ):
         trend = levels.trend_of_level[0, levels.codes[0]]
         slope = trend @ residuals[:, output]
         if slope**2 >= _MOSTLY_A_TREND * squares[1:].sum() * (trend @ trend):

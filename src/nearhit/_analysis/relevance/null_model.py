@@ -92,7 +92,8 @@ class Null:
                 terms += errors[:, None] * contrasts
             if self.groups is not None:
                 terms = self._membership @ terms / np.sqrt(self._share_of_free_groups)
-                statistic /= self._design_effect(direction)
+                squares = (direction**2).sum(axis=0) + 1e-300
+                statistic /= np.average(self.design_effects(direction), weights=squares)
             statistic = min(statistic, scores @ solver(terms.T @ terms)(scores))
         return Test(chi2_evidence(statistic, df), share_explained(score, df, residuals.size))
 
@@ -128,7 +129,17 @@ class Null:
         products = ((self._membership @ residuals) ** 2).sum() - squares
         return float(np.clip(products / max(sizes @ (sizes - 1), 1) * sizes.sum() / squares, 0, 1))
 
-    def _design_effect(self, direction: np.ndarray) -> float:
-        """How much the groups inflate the variance, if all their rows are equally correlated."""
-        together = ((self._membership @ direction) ** 2).sum() / max((direction**2).sum(), 1e-300)
-        return max(1 + self._intraclass_correlation * (together - 1), 1e-3)
+    @cached_property
+    def _shared_membership(self) -> sparse.csr_array:
+        """Of the groups of more than one row, which in a genome study are few."""
+        return self._membership[np.flatnonzero(self._membership.sum(axis=1) > 1)]
+
+    def design_effects(self, contrasts: np.ndarray) -> np.ndarray:
+        """How much the groups inflate each column's variance, if their rows are equally alike."""
+        if self.groups is None:
+            return np.ones(contrasts.shape[1])
+        shared, squares = self._shared_membership, np.einsum("ij,ij->j", contrasts, contrasts)
+        within = contrasts[shared.indices]
+        products = ((shared @ contrasts) ** 2).sum(axis=0) - np.einsum("ij,ij->j", within, within)
+        excess = self._intraclass_correlation * products / np.maximum(squares, 1e-300)
+        return np.maximum(1 + excess, 1e-3)

@@ -9,6 +9,7 @@ from nearhit._analysis.relevance.covariates import complete_rows
 from nearhit._analysis.relevance.levels import Columns
 from nearhit._analysis.relevance.response import Outcome, Response
 from nearhit._analysis.repeats import independent_rows
+from nearhit._data.genotypes import Packed
 from nearhit._data.profile import profile
 from nearhit._data.storage import hash_floats
 from nearhit._data.table import Table
@@ -59,9 +60,8 @@ def prepare_tests(
         if len(rows) < table.n_rows:
             outcome, covariates = outcome.take(rows), covariates and covariates.take(rows)
             columns = Columns(table.take(rows), features, problem.workers)
-    return Prepared(
-        columns, Response.of(outcome, covariates, groups), table.n_rows - columns.n_rows
-    )
+    response = Response.of(outcome, covariates, groups, isinstance(table.storage, Packed))
+    return Prepared(columns, response, table.n_rows - columns.n_rows)
 
 
 def _rows_to_test(

@@ -94,10 +94,18 @@ class Response:
 
     @classmethod
     def of(
-        cls, outcome: Outcome, covariates: Table | None = None, groups: np.ndarray | None = None
+        cls,
+        outcome: Outcome,
+        covariates: Table | None = None,
+        groups: np.ndarray | None = None,
+        is_genome: bool = False,
     ) -> "Response":
         values, labels = outcome.target.values, None
-        basis = np.ones((len(values), 1)) if covariates is None else covariate_basis(covariates)
+        basis = (
+            np.ones((len(values), 1))
+            if covariates is None
+            else covariate_basis(covariates, is_genome)
+        )
         if covariates is not None and outcome.target.classes is None:
             _refuse_the_target_itself(covariates, values)
         model: Model

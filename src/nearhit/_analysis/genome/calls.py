@@ -1,0 +1,48 @@
+"""What the steps of a study ask of the genotypes."""
+
+import numpy as np
+
+from nearhit._data import planes as bits
+from nearhit._data.chromosomes import is_autosomal
+from nearhit._data.genotypes import Genotypes
+
+_LOWEST_FREQUENCY, _LOWEST_CALL_RATE = 0.05, 0.9
+
+
+def require_genotypes(X: object) -> None:
+    if not isinstance(X, Genotypes):
+        raise ValueError(f"X is a {type(X).__name__}. Give the X of read_genotypes.")
+
+
+def frequencies(counts: np.ndarray) -> np.ndarray:
+    """Of the first allele, from variants × how many people have 0, 1 and 2 copies."""
+    n_alleles = 2 * counts.sum(axis=1)
+    return counts @ [0, 1, 2] / np.where(n_alleles, n_alleles, np.nan)
+
+
+def common_variants(X: Genotypes) -> np.ndarray:
+    """The autosomal ones that are common and well called, which tell the most of ancestry."""
+    counts = bits.count_calls(X._planes, X.shape[1])
+    is_common = np.abs(frequencies(counts) - 0.5) <= 0.5 - _LOWEST_FREQUENCY + 1e-12
+    is_called = counts.sum(axis=1) >= _LOWEST_CALL_RATE * len(X)
+    return np.flatnonzero(is_common & is_called & is_autosomal(X.variants["chromosome"]))
+
+
+def evenly(items: np.ndarray, most: int) -> np.ndarray:
+    return items[np.linspace(0, len(items) - 1, min(most, len(items))).round().astype(np.intp)]
+
+
+def centred(calls: np.ndarray) -> np.ndarray:
+    """People × variants less each variant's mean, which stands in for its missing calls."""
+    is_missing = np.isnan(calls)
+    filled = np.where(is_missing, 0, calls)
+    n_called = np.maximum(len(calls) - is_missing.sum(axis=0), 1)
+    filled -= (filled.sum(axis=0) / n_called).astype(filled.dtype)
+    filled[is_missing] = 0
+    return filled
+
+
+def unit_columns(X: Genotypes, variants: np.ndarray) -> np.ndarray:
+    """Centred and of length 1, so that their products are correlations."""
+    columns = centred(bits.calls_of(X._planes, variants))
+    return columns / np.maximum(np.linalg.norm(columns, axis=0), 1e-6)

@@ -1,0 +1,61 @@
+"""What makes a genome's p-values mislead: ancestry, sex, missing calls and linkage."""
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from nearhit._utils.messages import Option, listing, warn
+
+_HIGH_INFLATION = 1.1
+_ERROR_OF_INFLATION = 2.33  # times the root of the number of independent tests
+
+
+def inflation(pvalues: np.ndarray) -> float:
+    """The median chi-square over the one that chance gives."""
+    known = pvalues[~np.isnan(pvalues)]
+    if not len(known):
+        return np.nan
+    return float(special.chdtri(1, np.median(known)) / special.chdtri(1, 0.5))
+
+
+def warn_of_inflation(factor: float, n_tests: int) -> None:
+    if factor > max(_HIGH_INFLATION, 1 + 3 * _ERROR_OF_INFLATION / np.sqrt(max(n_tests, 1))):
+        warn(
+            f"The genomic inflation is {factor:.2f}, and nothing adjusts for ancestry, so variants "
+            "that only mark it may pass. Give ",
+            Option("pcs", 10),
+            ", or principal components in ",
+            Option("covariates"),
+            ".",
+        )
+
+
+def warn_of_sex(n_variants: int) -> None:
+    warn(
+        f"Variants on X or Y ({n_variants:,}) show a person's sex, and may pass for that alone. "
+        "Give a column named SEX in ",
+        Option("covariates"),
+        ", or leave them out with ",
+        Option("chr", "1-22"),
+        ".",
+    )
+
+
+def warn_of_missing_calls(variants: pd.DataFrame) -> None:
+    names = variants["name"][variants["selected"] & variants["direction"].str.endswith(" missing")]
+    if len(names):
+        warn(
+            f"Passed for who lacks a call, as a faulty batch would: {listing(names.tolist())}. "
+            "Leave out such variants with ",
+            Option("geno"),
+            ".",
+        )
+
+
+def warn_of_linked_pairs(pairs: pd.DataFrame) -> None:
+    linked = pairs[pairs["linked"]]
+    if names := [f"{a} × {b}" for a, b in zip(linked["first"], linked["second"], strict=True)]:
+        warn(
+            "These pairs are linked, so each may only tag a third variant's own effect, and is not "
+            f"counted as an interaction: {listing(names, 3)}."
+        )
