@@ -3,6 +3,10 @@ from . import metrics as metrics
 from . import plot as plot
 from ._analysis.context import interactions as interactions
 from ._analysis.context import row_scores as row_scores
+from ._analysis.genome.ancestry import principal_components as principal_components
+from ._analysis.genome.relatives import find_relatives as find_relatives
+from ._analysis.genome.results import VariantResults as VariantResults
+from ._analysis.genome.study import find_variants as find_variants
 from ._analysis.minimal.selector import SelectMinimal as SelectMinimal
 from ._analysis.relevance.pair_features import PairFeatures as PairFeatures
 from ._analysis.relevance.selector import SelectRelevant as SelectRelevant
@@ -28,6 +32,8 @@ from ._learners.neighbors import WeightedKNNRegressor as WeightedKNNRegressor
 from ._learners.rule_list import ReliefRuleClassifier as ReliefRuleClassifier
 from ._learners.trees import ReliefTreeClassifier as ReliefTreeClassifier
 from ._learners.trees import ReliefTreeRegressor as ReliefTreeRegressor
+from ._readers.plink import read_covariates as read_covariates
+from ._readers.plink import read_genotypes as read_genotypes
 from ._readers.plink import read_plink as read_plink
 from ._readers.table import read_table as read_table
 from ._utils.messages import NearhitWarning as NearhitWarning

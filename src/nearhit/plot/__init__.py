@@ -13,6 +13,7 @@ from nearhit.plot._by_position import by_position
 from nearhit.plot._effect import effect
 from nearhit.plot._manhattan import manhattan
 from nearhit.plot._pairs import interactions, pair
+from nearhit.plot._qq import qq
 from nearhit.plot._ranking import ranking
 from nearhit.plot._rows import history, row_scores
 from nearhit.plot._selection import selection
@@ -25,6 +26,7 @@ __all__ = [
     "interactions",
     "manhattan",
     "pair",
+    "qq",
     "ranking",
     "row_scores",
     "selection",
