@@ -12,6 +12,7 @@ from sklearn.metrics import get_scorer
 from sklearn.model_selection import train_test_split
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import QuantileTransformer
+from threadpoolctl import threadpool_limits
 
 import nearhit
 
@@ -19,10 +20,10 @@ SIZES = (5, 10)
 MOST_ROWS = 1500
 
 
-def splits(shared, name, count):
+def splits(shared, name):
     """Training rows, which choose the columns and fit the judge, and held-out rows."""
     X, y, is_classes = baselines.load(shared, name, most_rows=6000)
-    for seed in range(count):
+    for seed in range(100, 106 if len(X) < 300 else 102):
         size, strata = min(MOST_ROWS, 2 * len(X) // 3), y if is_classes else None
         parts = train_test_split(X, y, train_size=size, stratify=strata, random_state=seed)
         yield *parts, is_classes
@@ -82,16 +83,17 @@ def by_lightgbm(X, y, is_classes):
     return np.argsort(-booster.feature_importance("gain"), kind="stable")
 
 
-def task(is_classes):
-    return "classification" if is_classes else "regression"
-
-
 def by_minimal(X, y, is_classes):
     return nearhit.SelectMinimal(max(SIZES)).fit(X, y).top_features_
 
 
 def by_relieff(X, y, is_classes):
     return (nearhit.ReliefF if is_classes else nearhit.RReliefF)().fit(X, y).top_features_
+
+
+def by_backward(X, y, is_classes):
+    scorer = (nearhit.ReliefF if is_classes else nearhit.RReliefF)()
+    return nearhit.BackwardSelection(scorer).fit(X, y).removal_order_[::-1]
 
 
 SELECTORS = {
@@ -101,4 +103,116 @@ SELECTORS = {
     "mRMR": by_mrmr,
     "Boruta": by_boruta,
     "LightGBM": by_lightgbm,
+    "`BackwardSelection`": by_backward,
 }
+
+
+JUDGES = {"A forest": judge_by_forest, "A linear model": judge_by_line}
+
+
+def show(titles, rows):
+    for cells in [titles, ["---"] * len(titles), *rows]:
+        print(f"| {' | '.join(cells)} |", flush=True)
+    print()
+
+
+def accuracy(shared, tables):
+    """The mean over 5 and 10 columns, and over splits, of which a short table gets more."""
+    records = []
+    for name in tables:
+        for X, X_test, y, y_test, is_classes in splits(shared, name):
+            for selector, choose in SELECTORS.items():
+                order = choose(X, y, is_classes)
+                for size, (title, judge) in itertools.product(SIZES, JUDGES.items()):
+                    kept = np.sort(order[:size])
+                    score = judge(X.iloc[:, kept], X_test.iloc[:, kept], y, y_test, is_classes)
+                    records.append((title, name, selector, size, score))
+    scores = pd.DataFrame(records, columns=["judge", "table", "selector", "size", "score"])
+    for title, part in scores.groupby("judge"):
+        means = part.pivot_table("score", "table", "selector").loc[tables, list(SELECTORS)]
+        means.loc["Mean"] = means.mean()
+        rows = [[name, *map("{:.3f}".format, row)] for name, row in means.iterrows()]
+        show([title, *SELECTORS], rows)
+    ours = scores.query("table == 'madelon' and judge == 'A forest' and size == 10")
+    if len(ours):
+        print(
+            "Ten columns of madelon:", ours.groupby("selector")["score"].mean().round(3).to_dict()
+        )
+
+
+def seconds(function, *data):
+    times = []
+    for _ in range(4):
+        start = time.perf_counter()
+        function(*data)
+        times.append(time.perf_counter() - start)
+    return min(times)
+
+
+def speed(shared, tables):
+    rows = []
+    for name in tables:
+        X, _, y, _, is_classes = next(splits(shared, name))
+        ours = seconds(by_minimal, X, y, is_classes)
+        theirs = seconds(baselines.lightgbm(is_classes).fit, X, y)
+        shape = f"{X.shape[0]:,} × {X.shape[1]:,}"
+        rows.append([name, shape, f"{ours:.2f} s", f"{theirs:.2f} s", f"{ours / theirs:.1f}"])
+    show(["Table", "Size", "Choosing ten", "One LightGBM fit", "Ratio"], rows)
+
+
+def noise(rng, n_rows, n_features):
+    return rng.normal(size=(n_rows, n_features)), rng.integers(2, size=n_rows), set()
+
+
+def skewed_noise(rng):
+    return rng.binomial(2, 0.1, (300, 40)), rng.lognormal(size=300), set()
+
+
+def with_copies(rng):
+    X = rng.normal(size=(600, 20))
+    y = X[:, 0] + 0.5 * X[:, 1] + rng.normal(size=600)
+    return np.c_[X, X[:, 0], X[:, [0, 0]] + [0.3, 0.6] * rng.normal(size=(600, 2))], y, {0, 1}
+
+
+def xor(rng, is_numeric):
+    X = rng.random((1000, 50))
+    return X if is_numeric else X > 0.5, (X[:, :3] > 0.5).sum(axis=1) % 2, {0, 1, 2}
+
+
+CASES = {
+    "Noise, 60 × 500": (lambda rng: noise(rng, 60, 500), 200),
+    "Noise, 300 × 30": (lambda rng: noise(rng, 300, 30), 100),
+    "Skewed noise, 300 × 40": (skewed_noise, 100),
+    "Two effects and three copies, 600 × 23": (with_copies, 40),
+    "XOR of three bits, 1,000 × 50": (lambda rng: xor(rng, False), 20),
+    "XOR of three numbers, 1,000 × 50": (lambda rng: xor(rng, True), 20),
+}
+
+
+def cases(*_):
+    rows = []
+    for title, (draw, n_runs) in CASES.items():
+        n_whole = n_exact = 0
+        for seed in range(n_runs):
+            X, y, true = draw(np.random.default_rng(seed))
+            kept = set(nearhit.SelectMinimal().fit(X, y).top_features_.tolist())
+            n_whole, n_exact = n_whole + (true <= kept), n_exact + (true == kept)
+        rows.append([title, str(n_runs), str(n_whole) if true else "–", str(n_exact)])
+    show(["Problem", "Runs", "Keeps the true features", "Keeps no other"], rows)
+
+
+def main():
+    parts = {"accuracy": accuracy, "speed": speed, "cases": cases}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("shared", type=Path, help="the folder that holds tables/ and data/")
+    parser.add_argument("--only", nargs="+", choices=parts, default=list(parts))
+    parser.add_argument("--tables", nargs="+", default=baselines.TABLES)
+    given = parser.parse_args()
+    warnings.simplefilter("ignore")
+    with threadpool_limits(1):
+        for part in given.only:
+            parts[part](given.shared, given.tables)
+
+
+if __name__ == "__main__":
+    main()

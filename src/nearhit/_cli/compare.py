@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal
 
 from cyclopts import Parameter
 
+import nearhit
 from nearhit._cli.figures import check_plot, save_plot
 from nearhit._cli.inputs import Data, File, Input, check_count, load, sources
 from nearhit._cli.messages import tell
@@ -39,7 +40,7 @@ def compare(
     folds
         How many folds, both for testing and, within each, for choosing the number of features.
     quick
-        Run only the two procedures that rank the features once.
+        Of the procedures that remove features, run only the two that rank them once.
     format
         The default is a table, or what the name of the --output file says.
     output
@@ -78,6 +79,8 @@ def _run(data: Data, scoring: Scoring, n_folds: int, quick: bool) -> tuple[dict[
         tell("at this size, ranking again after each removal is slow; --quick leaves that out")
     scorer, method = build(scoring, data)
     scorer.set_params(**{name: False for name in scorer.get_params() if name.endswith("verbose")})
+    given: dict[str, Any] = {"task": data.task, "categorical_features": data.nominal}
+    given |= {"random_state": scoring.seed or 0, "n_jobs": scoring.jobs or -1}
     outcomes = compare_procedures(
         scorer,
         data.X.to_pandas() if data.is_genome else data.X,
@@ -88,6 +91,7 @@ def _run(data: Data, scoring: Scoring, n_folds: int, quick: bool) -> tuple[dict[
         p=scoring.p or 1,
         seed=scoring.seed or 0,
         verbose=sys.stderr.isatty(),
+        selectors=[kind(**given) for kind in (nearhit.SelectMinimal, nearhit.SelectRelevant)],
     )
     tell(f"method: {method}; {n_folds} folds, each of which chooses its size on {n_folds} more")
     result = {

@@ -1,19 +1,34 @@
-"""`SelectMinimal` for the commands: fitting it to a study, and telling its steps."""
+"""`SelectMinimal` and the search of `find`, for the commands that also take Relief's options."""
 
 import sys
-from typing import TYPE_CHECKING
+from collections.abc import Collection
+from typing import TYPE_CHECKING, Any
 
 import nearhit
 from nearhit._cli.find_inputs import Study
-from nearhit._cli.messages import tell
+from nearhit._cli.finding import Design, Search
+from nearhit._cli.messages import as_flag, tell
 from nearhit._cli.scoring import Scoring
-from nearhit._utils.messages import listing
+from nearhit._cli.significance import Testing
+from nearhit._utils.messages import Option, listing
 
 if TYPE_CHECKING:
     from nearhit import SelectMinimal
 
 N_FOLDS = 5
 FEWEST_ROWS_FOR_FOLDS = 4 * N_FOLDS
+
+
+def as_search(design: Design, scoring: Scoring, testing: Testing) -> Search:
+    given: dict[str, Any] = {"alpha": testing.alpha, "control": testing.control}
+    given |= {"seed": scoring.seed, "jobs": scoring.jobs, "scheduler": scoring.scheduler}
+    return Search(**vars(design), **{k: v for k, v in given.items() if v is not None})
+
+
+def refuse_design(design: Design, method: str, allowed: Collection[str] = ()) -> None:
+    for name, value in vars(design).items():
+        if value != getattr(Design, name) and name not in allowed:
+            raise ValueError(f"{as_flag(Option(name))} does not apply to {method}. Leave one out.")
 
 
 def fit_minimal(

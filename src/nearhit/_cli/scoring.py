@@ -17,6 +17,7 @@ from nearhit._cli.methods import DEFAULTS, Method, find_method
 from nearhit._cli.significance import verdict
 from nearhit._utils.messages import Option, listing
 
+_OF_ANY_METHOD = ("method", "seed", "jobs", "scheduler")
 _OF_WRAPPERS = {
     "step": "turf",
     **dict.fromkeys(["subset_size", "subsets"], "vls"),
@@ -111,7 +112,7 @@ class Scoring:
     def relief_flags(self) -> list[str]:
         """Those that were given, and that only a Relief method takes."""
         given = (name for name, value in vars(self).items() if value is not None)
-        return [as_flag(Option(name)) for name in given if name not in ("method", "seed", "jobs")]
+        return [as_flag(Option(name)) for name in given if name not in _OF_ANY_METHOD]
 
     @property
     def files(self) -> list[Path]:

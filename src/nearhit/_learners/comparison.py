@@ -1,14 +1,17 @@
 """Weighting against selection, by nested cross-validation."""
 
 import warnings
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from sklearn.base import clone
 
 from nearhit._core.workers import Workers
 from nearhit._estimators import advice
-from nearhit._estimators.scorer import ScoringSelector, posed
+from nearhit._estimators.scorer import ScoringSelector, method_of, posed
+from nearhit._estimators.selector import Selector
 from nearhit._learners.backward import BackwardSelection
 from nearhit._learners.base import deal_folds, outcomes_of
 from nearhit._learners.removal import goodness
@@ -23,6 +26,7 @@ _PROCEDURES: dict[str, dict[str, Any]] = {
     "leave(0,1)": {"criterion": "leave_one_out"},
 }
 _QUICK = ("{}", "{}(0,1)")
+_FEWEST_ROWS = 20  # for a selector to fit on
 
 
 class Outcome(NamedTuple):
@@ -46,8 +50,9 @@ def compare_procedures(
     p: float,
     seed: int,
     verbose: bool,
+    selectors: Sequence[Selector],
 ) -> list[Outcome]:
-    """The procedures, then 1-NN on all features, then a guess."""
+    """The procedures, then 1-NN on each selector's features and on all, then a guess."""
     with posed(scorer, X, y, "nearhit compare") as problem:
         advice.check(problem)
     target, n_features = problem.target, X.shape[1]
@@ -59,9 +64,15 @@ def compare_procedures(
             "Give more rows with other values."
         )
 
+    n_classes = 0 if target.classes is None else len(target.classes)
+    guesses = [np.bincount(truth[~t]).argmax() if n_classes else truth[~t].mean() for t in tests]
+    chance = np.array(
+        [goodness(np.array(g), truth[t], n_classes) for g, t in zip(guesses, tests, strict=True)]
+    )
+
     chosen = _QUICK if quick else list(_PROCEDURES)
     outcomes, curves = [], {}
-    progress = Workers(verbose=verbose).stage("comparing", len(chosen) * n_folds)
+    progress = Workers(verbose=verbose).stage("comparing", (len(chosen) + len(selectors)) * n_folds)
     with warnings.catch_warnings(), progress as advance:
         warnings.simplefilter("ignore", NearhitWarning)  # the advice was given for all rows
         for key in chosen:
@@ -75,16 +86,29 @@ def compare_procedures(
             scores = curves[key][np.arange(n_folds), sizes - 1]
             outcomes.append(_outcome(key.format(name), scores, sizes.mean(), curves[key].mean(0)))
 
-    n_classes = 0 if target.classes is None else len(target.classes)
-    guesses = [np.bincount(truth[~t]).argmax() if n_classes else truth[~t].mean() for t in tests]
-    chance = [
-        goodness(np.array(g), truth[t], n_classes) for g, t in zip(guesses, tests, strict=True)
-    ]
+        for selector in selectors if min((~test).sum() for test in tests) >= _FEWEST_ROWS else ():
+            scores, sizes = chance.copy(), np.zeros(n_folds, np.intp)
+            for fold, test in enumerate(tests):
+                if len(kept := selector.fit(X[~test], y[~test]).get_support(indices=True)):
+                    part, sizes[fold] = X.iloc[:, kept], len(kept)
+                    model = _nearest_neighbor(scorer, selector.is_categorical_[kept], p)
+                    model.fit(part[~test], y[~test])
+                    scores[fold] = model.score_sizes(part[test], y[test])[-1]
+                advance(1)
+            outcomes.append(_outcome(type(selector).__name__, scores, sizes.mean()))
     return [
         *outcomes,
         _outcome("1-NN", curves["{}(0,1)"][:, -1], n_features),
-        _outcome("commonest class" if n_classes else "mean", np.array(chance), 0),
+        _outcome("commonest class" if n_classes else "mean", chance, 0),
     ]
+
+
+def _nearest_neighbor(
+    scorer: ScoringSelector, is_nominal: np.ndarray, p: float
+) -> BackwardSelection:
+    """At its full size this is 1-NN under the distance that the other procedures use."""
+    scorer = clone(method_of(scorer)).set_params(categorical_features=is_nominal)
+    return BackwardSelection(scorer, p=p, n_neighbors=1, scale="range")
 
 
 def _outcome(

@@ -1,0 +1,1 @@
+"""The pages of `nearhit report`: each module gathers what its template of the same name shows."""
