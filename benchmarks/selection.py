@@ -3,6 +3,12 @@
 python benchmarks/selection.py ../shared [--only accuracy speed cases] [--tables NAME ...]
 """
 
+import argparse
+import itertools
+import time
+import warnings
+from pathlib import Path
+
 import learners_baselines as baselines
 import numpy as np
 import pandas as pd

@@ -67,8 +67,13 @@ def read_data(
     return table, find_features(keys, table.names, table.n_features, "The plot").tolist(), outcome
 
 
-def bins_of(table: Table, feature: int, n_bins: int, most_values: int) -> Bins:
-    """Many numbers go in bins of equal counts, and the rarest of many categories together."""
+def bins_of(
+    table: Table, feature: int, n_bins: int, most_values: int, target: np.ndarray | None = None
+) -> Bins:
+    """Many numbers go in bins of equal counts.
+
+    Of many categories the commonest stay apart, or those with the highest and lowest `target`.
+    """
     cells, known = table.column(feature)
     if not known.any():
         raise ValueError(f"There is no value in {table.label(feature)}. Choose another.")
@@ -91,7 +96,11 @@ def bins_of(table: Table, feature: int, n_bins: int, most_values: int) -> Bins:
         level, labels = np.arange(len(values)), texts(values)
         middles = labels
     elif table.is_nominal[feature]:
-        common = np.argsort(-counts, kind="stable")[: most_values - 1]
+        common, large = np.argsort(-counts, kind="stable"), np.flatnonzero(counts >= FEW_ROWS)
+        if target is not None and len(large) >= most_values:
+            ranks = (np.bincount(found, target[known]) / counts)[large].argsort().argsort()
+            common = large[np.argsort(np.minimum(ranks, len(large) - 1.5 - ranks))]
+        common = common[: most_values - 1]
         level = np.full(len(values), len(common))
         level[common] = range(len(common))
         middles = labels = [*texts(values[common]), "(others)"]

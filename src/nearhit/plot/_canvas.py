@@ -51,6 +51,11 @@ def label(name: object, most: int = _LONGEST_LABEL) -> str:
     return shorten(printable(str(name)), most)
 
 
+def as_percent(share: float, _: object = None) -> str:
+    """For the ticks of an axis."""
+    return f"{round(100 * share, 8):g}%"
+
+
 def unnamed(n_features: int) -> list[str]:
     return [f"x{feature}" for feature in range(n_features)]
 

@@ -17,7 +17,7 @@ from nearhit.plot._bins import (
     read_data,
     target_name,
 )
-from nearhit.plot._canvas import COLORS, MUTED, PLAIN_TEXT, axes_for, label
+from nearhit.plot._canvas import COLORS, MUTED, PLAIN_TEXT, as_percent, axes_for, label
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -45,7 +45,9 @@ class Effect(NamedTuple):
         cls, table: Table, feature: int, outcome: Outcome, target: str, groups: np.ndarray | None
     ) -> "Effect":
         n_bins = int(np.clip(table.n_rows // _ROWS_PER_BIN, _FEWEST_BINS, _MOST_BINS))
-        bins = bins_of(table, feature, n_bins, _MOST_VALUES)
+        classes, values = outcome.target.classes, outcome.target.values
+        has_order = outcome.events is None and (classes is None or len(classes) == 2)
+        bins = bins_of(table, feature, n_bins, _MOST_VALUES, values if has_order else None)
         cells = np.where(bins.of_row < 0, len(bins.labels), bins.of_row)
         sizes = np.bincount(cells)
         missing = ["(missing)"] * (len(sizes) > len(bins.labels))
@@ -63,7 +65,9 @@ class Effect(NamedTuple):
         )
 
     def shown(self, value: float) -> str:
-        return f"{value:.0%}" if self.is_share else number(value, 3)
+        if not self.is_share:
+            return number(value, 3)
+        return f"{value:.{int(0 < min(value, 1 - value) < 0.01)}%}"
 
 
 def effect(
@@ -79,8 +83,8 @@ def effect(
     """Draw the target against one feature's values, with 95% intervals.
 
     A point is the mean of a numeric target, the share of a class, or the rate of events. Numbers
-    are cut into bins with equal counts. A hollow point has fewer than ten rows. The dashed line is
-    the value over all rows.
+    are cut into bins with equal counts. Of more than 12 categories, the highest and the lowest are
+    shown. A hollow point has fewer than ten rows. The dashed line is the value over all rows.
 
     Parameters
     ----------
@@ -106,13 +110,11 @@ def effect(
 
 def draw_effect(found: Effect, ax: "Axes | None" = None) -> "Axes":
     """Categories stand one below the other, highest first, and numbers from left to right."""
-    from matplotlib.ticker import FuncFormatter, PercentFormatter
-
     n_bins, known = len(found.sizes), slice(found.n_known)
     order = np.arange(n_bins)
     if found.is_nominal:
         order[known] = np.argsort(-found.estimates[0].values[known], kind="stable")
-    ax = axes_for(ax, 4.6, max(2.9, 1.3 + 0.2 * n_bins * found.is_nominal))
+    ax = axes_for(ax, 4.6, max(2.7, 1 + 0.19 * n_bins * found.is_nominal))
     turn = slice(None, None, -1 if found.is_nominal else 1)
     is_few, lines = found.sizes[order] < FEW_ROWS, []
     for series, (each, color) in enumerate(zip(found.estimates, COLORS, strict=False)):
@@ -142,9 +144,10 @@ def draw_effect(found: Effect, ax: "Axes | None" = None) -> "Axes":
         ax.set_ylim(n_bins - 0.5, -0.5)
     elif found.middles != found.labels:
         ax.set_xlabel("The median of each bin", color="#5c6b76")
-    plain = FuncFormatter(lambda value, _: number(round(value, 12), 6))
-    value_axis.set_major_formatter(PercentFormatter(1) if found.is_share else plain)
+    value_axis.set_major_formatter(
+        as_percent if found.is_share else lambda value, _: number(round(value, 12), 6)
+    )
     ax.locator_params(axis="x" if found.is_nominal else "y", nbins=4 if found.is_nominal else 5)
-    title = f"{label(found.feature)}\n{found.measure}"
-    ax.set_title(title, loc="right" if found.is_nominal else "left", fontsize=10, **PLAIN_TEXT)
+    title = f"{found.measure},\nby {label(found.feature)}"
+    ax.set_title(title, loc="right", fontsize=10, **PLAIN_TEXT)
     return ax

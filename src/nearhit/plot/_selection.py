@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from nearhit.plot._canvas import COLOR, COLORS, MUTED, PLAIN_TEXT, axes_for, label
+from nearhit.plot._canvas import COLOR, COLORS, MUTED, PLAIN_TEXT, as_percent, axes_for, label
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -20,9 +20,9 @@ def selection(*models: Any, ax: "Axes | None" = None) -> "Axes":
     Parameters
     ----------
     *models : fitted SelectMinimal, fitted BackwardSelection, or mapping
-        A `SelectMinimal` is drawn alone. A mapping takes names to `BackwardSelection`s, or to scores
-        with 1, 2, 3, ... features, such as `score_sizes` gives; those are dotted if the name ends in
-        "(0,1)".
+        A `SelectMinimal` is drawn alone. A mapping takes names to `BackwardSelection`s, or to
+        scores with 1, 2, 3, ... features, such as `score_sizes` gives; those are dotted if the name
+        ends in "(0,1)".
     ax : matplotlib.axes.Axes, optional
         Where to draw. The default is a new figure.
 
@@ -57,8 +57,6 @@ def selection(*models: Any, ax: "Axes | None" = None) -> "Axes":
 
 
 def _entering(model: Any, ax: "Axes | None") -> "Axes":
-    from matplotlib.ticker import PercentFormatter
-
     if model.curve_ is None:
         raise ValueError("This SelectMinimal measured no accuracy. Fit it with cv=5.")
     names = [label(name, 28) for name in model.results_["name"]]
@@ -70,7 +68,7 @@ def _entering(model: Any, ax: "Axes | None") -> "Axes":
     names += [f"{count} more" for count in range(1, len(shares) - len(names) + 1)]
     ax.set_yticks(range(len(shares)), names, **PLAIN_TEXT)
     ax.set_ylim(len(shares) - 0.5, -0.5)
-    ax.xaxis.set_major_formatter(PercentFormatter(1))
+    ax.xaxis.set_major_formatter(as_percent)
     ax.locator_params(axis="x", nbins=5)
     ax.set_xlabel("Share explained in held-out rows")
     return ax

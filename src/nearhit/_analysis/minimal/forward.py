@@ -161,8 +161,8 @@ class Forward:
         errors = ridge.errors()
         if self._n_fitted < _FEWEST_ROWS_TO_SMOOTH:
             return _Trial(members, ridge, False, self._loss(errors))
-        apart = self._loss(self._smoother.errors(errors))
-        within = self._loss(self._smoother.plus(self._positions(new)).errors(errors))
+        both = self._smoother.errors_without_and_with(errors, self._positions(new))
+        apart, within = map(self._loss, both)
         return _Trial(members, ridge, within < apart + _SLACK * variance, min(apart, within))
 
     def _seek_sets(self) -> None:

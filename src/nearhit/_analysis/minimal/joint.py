@@ -17,7 +17,8 @@ from nearhit._analysis.relevance.tables import ResidualSums, beyond_additive, ex
 from nearhit._scoring.problem import Problem
 
 _WORK_WITHOUT_SCREEN = 3e7  # pairs × rows
-_MOST_ROWS_FOR_NEIGHBORS = 1500
+_ROWS_PER_FEATURE, _FEWEST_ROWS, _MOST_ROWS = 40, 800, 2000  # among which neighbours are sought
+_MOST_SURVIVORS = 200
 _MOST_MEMBERS = 4
 _MOST_FOUND = 8
 
@@ -59,7 +60,7 @@ def _pairs(
     else:
         most = math.isqrt(int(MOST_WORK / (columns.n_rows + 500)))
         features = np.sort(np.argsort(-strength, kind="stable")[:most])
-        pairs = scan_pairs(problem, columns, features, tabulator.residuals)[:200]
+        pairs = scan_pairs(problem, columns, features, tabulator.residuals)[:_MOST_SURVIVORS]
 
     def test(block: np.ndarray) -> np.ndarray:
         features, places = np.unique(block, return_inverse=True)
@@ -81,7 +82,8 @@ def _larger_sets(
     """Each member must add to the others, and the set is as likely as its weakest member."""
 
     def rescore(features: np.ndarray) -> np.ndarray:
-        options = {"k": NEAR, "most_rows": _MOST_ROWS_FOR_NEIGHBORS, "seed": seed}
+        most_rows = min(max(_ROWS_PER_FEATURE * len(features), _FEWEST_ROWS), _MOST_ROWS)
+        options = {"k": NEAR, "most_rows": most_rows, "seed": seed}
         near = Neighborhood(problem, columns, features, tabulator.residuals, **options)
         return near.contrast(NEAR).z_scores()
 

@@ -11,7 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 from nearhit._analysis.minimal.forward import Forward
 from nearhit._analysis.minimal.stand_ins import find_stand_ins
 from nearhit._analysis.minimal.task import Task
-from nearhit._analysis.minimal.validation import MOST_FEATURES, HeldOut, Validation, frequencies
+from nearhit._analysis.minimal.validation import HeldOut, Validation, frequencies
 from nearhit._analysis.relevance import cautions
 from nearhit._analysis.relevance.alone import search_alone
 from nearhit._analysis.relevance.covariates import read_covariates
@@ -156,7 +156,7 @@ class SelectMinimal(Selector):
             results = _results(task, path, held_out, times)
 
         self._note_columns(X)
-        self.n_features_in_, self.is_id_, self.results_ = table.n_features, is_id, results
+        self.n_features_in_, self.is_id_ = table.n_features, is_id
         self.curve_ = None if held_out is None else held_out.curve()
         self.frequencies_ = None if times is None else _by_feature(task.columns, times)
         gains = np.zeros(len(task.columns))
@@ -164,6 +164,7 @@ class SelectMinimal(Selector):
             gains[step.features] = max(step.gain, 0) / len(step.features)
         importances = _by_feature(task.columns, gains / (gains.sum() or 1))
         self._keep(Ranking(importances, np.array(results.index), table.is_nominal, is_id))
+        self.results_ = results
         self.__dict__.pop("classes_", None)
         if outcome.target.classes is not None:
             self.classes_ = outcome.target.classes
@@ -189,17 +190,14 @@ class SelectMinimal(Selector):
             fault = f"{held} are too few: it takes {needed}. Give more, or a smaller "
             raise ValueError(Message(fault, Option("cv"), "."))
         path, count = Forward(task, task.shuffled_rows()), self._count(task.columns)
-        with workers.stage("choosing", (count or MOST_FEATURES) * (n_folds > 0)) as advance:
-            if count is not None:
-                held_out = (
-                    Validation(task, n_folds, advance).up_to(count, count) if n_folds else None
-                )
-                return path.run(count), held_out
-            validation = Validation(task, n_folds, advance)
-            held_out = validation.until_no_gain()
-            if held_out.beats_chance or _any_passes_alone(columns, response, workers):
-                path.run(held_out.enough, may_finish_set=True)
-            return path, validation.up_to(len(path.chosen))
+        if count is not None:
+            held_out = Validation(task, n_folds, workers).up_to(count, count) if n_folds else None
+            return path.run(count), held_out
+        validation = Validation(task, n_folds, workers)
+        held_out = validation.until_no_gain()
+        if held_out.beats_chance or _any_passes_alone(columns, response, workers):
+            path.run(held_out.enough, may_finish_set=True)
+        return path, validation.up_to(len(path.chosen))
 
     def _count(self, columns: Columns) -> int | None:
         if (wanted := self.n_features_to_select) is None:

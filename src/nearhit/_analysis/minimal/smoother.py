@@ -1,12 +1,14 @@
 """Each row's error, guessed from those of its nearest rows in the features chosen so far."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from scipy import sparse, spatial
 
 _NEIGHBORS = 40
 _MOST_DONORS = 3000
+_TOLERANCE = 0.5  # a neighbour may be so much farther than the true one of its rank
+_JITTER = 0.01
 _SHARPNESS = 0.6  # a neighbour weighs exp(-this × its squared distance)
 _PRIOR = 0.3  # the weight of a neighbour with no error, which tempers far and few neighbours
 
@@ -25,34 +27,39 @@ class Smoother:
         n_rows, points = positions.shape[1], positions.T
         if not len(positions):
             return cls(np.zeros((n_rows, 0), np.intp), np.zeros((n_rows, 0), np.float32), n_fitted)
+        # Otherwise all the rows of a tie would share the same few neighbours.
+        points = points + _JITTER * np.random.default_rng(0).random(points.shape)
         donors = points[: min(n_fitted, _MOST_DONORS)]
         ranks = list(range(1, min(_NEIGHBORS + 1, len(donors)) + 1))
-        distances, neighbors = spatial.KDTree(donors, leafsize=32).query(points, ranks)
+        distances, neighbors = spatial.KDTree(donors, leafsize=32).query(points, ranks, _TOLERANCE)
         own = np.arange(n_rows) if groups is None else groups
         weights = np.exp(-_SHARPNESS * distances.astype(np.float32) ** 2)
         return cls(neighbors, weights * (own[neighbors] != own[:, None]), n_fitted)
 
-    def plus(self, positions: np.ndarray) -> "Smoother":
-        """The same neighbours, weighed by further features too."""
-        squares = sum((each[:, None] - each.take(self.neighbors)) ** 2 for each in positions)
-        return replace(self, weights=self.weights * np.exp(np.float32(-_SHARPNESS) * squares))
-
-    def _means(self, errors: np.ndarray) -> np.ndarray:
-        sums = [np.vecdot(self.weights, each.take(self.neighbors)) for each in errors.T]
-        return np.column_stack(sums) / (self.weights.sum(axis=1, keepdims=True) + _PRIOR)
-
     def errors(self, errors: np.ndarray) -> np.ndarray:
         """Less the neighbours' mean error, as far as that helps the fitted rows."""
-        means, fitted = self._means(errors), slice(self.n_fitted)
+        return self._smoothed(errors, errors.T.take(self.neighbors, axis=1), self.weights)
+
+    def errors_without_and_with(
+        self, errors: np.ndarray, positions: np.ndarray
+    ) -> list[np.ndarray]:
+        """The second weighs the same neighbours by further features too."""
+        squares = sum((each[:, None] - each.take(self.neighbors)) ** 2 for each in positions)
+        narrower = self.weights * np.exp(np.float32(-_SHARPNESS) * squares)
+        theirs = errors.T.astype(np.float32).take(self.neighbors, axis=1)
+        return [self._smoothed(errors, theirs, weights) for weights in (self.weights, narrower)]
+
+    def _smoothed(self, errors: np.ndarray, theirs: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        means, fitted = _means(theirs, weights), slice(self.n_fitted)
         slope = np.vdot(means[fitted], errors[fitted]) / ((means[fitted] ** 2).sum() + 1e-12)
         return errors - np.clip(slope, 0, 2) * means
 
     def contrasts(self, errors: np.ndarray, positions: np.ndarray) -> np.ndarray:
         """Relief's contrast: how far neighbours that differ in each feature differ in error."""
         fitted = slice(self.n_fitted)
-        means, weights = self._means(errors)[fitted], self.weights[fitted]
-        theirs = errors[self.neighbors[fitted]] - means[:, None]
-        unlike = -np.einsum("ik,ijk->ij", errors[fitted] - means, theirs)
+        theirs, weights = errors.T.take(self.neighbors[fitted], axis=1), self.weights[fitted]
+        means = _means(theirs, weights)
+        unlike = -np.einsum("ik,kij->ij", errors[fitted] - means, theirs - means.T[:, :, None])
         shares = weights / (weights.sum(axis=1, keepdims=True) + _PRIOR)
         values, starts = (shares * unlike).astype(np.float32), np.arange(len(shares) + 1)
         parts = values.ravel(), self.neighbors[fitted].ravel(), starts * shares.shape[1]
@@ -60,3 +67,8 @@ class Smoother:
         cells = np.ascontiguousarray(positions[:, fitted].T)
         ends = pairs.sum(axis=0) + pairs.sum(axis=1)
         return ends @ cells**2 - 2 * np.einsum("ij,ij->j", cells, pairs @ cells)
+
+
+def _means(theirs: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Rows × outputs, from outputs × rows × neighbours."""
+    return (np.einsum("kij,ij->ki", theirs, weights) / (np.einsum("ij->i", weights) + _PRIOR)).T

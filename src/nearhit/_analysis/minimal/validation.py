@@ -9,10 +9,11 @@ import pandas as pd
 
 from nearhit._analysis.minimal.forward import Forward
 from nearhit._analysis.minimal.task import Task
+from nearhit._core.workers import Workers
 
-MOST_FEATURES = 50
+_MOST_FEATURES = 50
 _PATIENCE = 3  # further features that must bring nothing before the search ends
-_NEGLIGIBLE = 0.01  # of what the best count explains
+_PRICE = 0.01  # what each feature must bring, as a share of what the best count explains
 _CLEAR = 2.5  # standard errors
 
 
@@ -38,11 +39,11 @@ class HeldOut(NamedTuple):
 
     @property
     def enough(self) -> int:
-        """The fewest features, but at least one, that are within a standard error of the best."""
-        best = max(self.best_count, 1)
-        least = _NEGLIGIBLE * self.fall(0, best)[0]
+        """The fewest features, but at least one, within a standard error of the best value."""
+        gains = self.losses[0].sum() - self.losses[1:].sum(axis=1)
+        best = 1 + int((gains - _PRICE * max(gains.max(), 0) * np.arange(len(gains))).argmax())
         falls = ((count, *self.fall(count, best)) for count in range(1, best + 1))
-        return next(count for count, share, error in falls if share <= max(error, least))
+        return next(count for count, share, error in falls if share <= error)
 
     def curve(self) -> pd.DataFrame:
         counts = pd.RangeIndex(len(self.losses), name="n_features")
@@ -53,8 +54,8 @@ class HeldOut(NamedTuple):
 class Validation:
     """The folds' selections grow side by side."""
 
-    def __init__(self, task: Task, n_folds: int, advance: Callable[[int], None]) -> None:
-        self._task, self._advance = task, advance
+    def __init__(self, task: Task, n_folds: int, workers: Workers) -> None:
+        self._task, self._workers = task, workers
         self._folds = task.folds(n_folds)
         self._paths = [Forward(task, *fold) for fold in self._folds]
         self._by_fold = [{0: path.held_out_losses} for path in self._paths]
@@ -62,19 +63,24 @@ class Validation:
 
     def up_to(self, count: int, most: float = math.inf) -> HeldOut:
         """A set counts only once all of it is in, and none may take a fold beyond `most`."""
-        while (size := len(self._losses)) <= count:
-            losses = np.empty(len(self._task.target))
-            for path, known, (_, rows) in zip(self._paths, self._by_fold, self._folds, strict=True):
-                if len(path.chosen) < size:
-                    path.step(most - len(path.chosen))
-                    known[len(path.chosen)] = path.held_out_losses
-                losses[rows] = known[max(each for each in known if each <= size)]
-            self._losses.append(np.bincount(self._task.units, losses))
-            self._advance(size > 0)
+        sizes = range(len(self._losses), count + 1)
+        with self._workers.stage(f"trying up to {count} features", len(sizes)) as advance:
+            for size in sizes:
+                self._losses.append(np.bincount(self._task.units, self._losses_at(size, most)))
+                advance(1)
         return HeldOut(np.array(self._losses))
 
+    def _losses_at(self, size: int, most: float) -> np.ndarray:
+        losses = np.empty(len(self._task.target))
+        for path, known, (_, rows) in zip(self._paths, self._by_fold, self._folds, strict=True):
+            if len(path.chosen) < size:
+                path.step(most - len(path.chosen))
+                known[len(path.chosen)] = path.held_out_losses
+            losses[rows] = known[max(each for each in known if each <= size)]
+        return losses
+
     def until_no_gain(self) -> HeldOut:
-        most, found = min(MOST_FEATURES, len(self._task.columns)), self.up_to(1)
+        most, found = min(_MOST_FEATURES, len(self._task.columns)), self.up_to(1)
         while True:
             count = max(found.enough + _PATIENCE, *(len(path.chosen) for path in self._paths))
             if (count := min(count, most)) < len(found.losses):

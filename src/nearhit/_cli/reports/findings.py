@@ -19,7 +19,7 @@ from nearhit.plot._effect import Effect, draw_effect
 _MOST_LEADS, _MOST_PAIRS, _MOST_PAIR_PICTURES = 6, 10, 2
 _MOST_ROWS, _NEAR_MISSES = 100, 10
 _FEW_ROWS, _FEW_IN_A_CLASS = 150, 30
-_LEAST_SHARE_OF_A_BIN = 0.02
+_MOST_NAMED = 5
 
 
 class Level(NamedTuple):
@@ -53,7 +53,7 @@ def contents(found: Found, minimal: "nearhit.SelectMinimal | None") -> dict[str,
         "covariates": [] if study.covariates is None else list(study.covariates),
         "has_groups": study.groups is not None,
         "n_passed": len(passed),
-        "together": passed.loc[passed["search"] != "alone", "name"].tolist(),
+        "together": passed.head(_MOST_NAMED).query("search != 'alone'")["name"].tolist(),
         "features": rows.head(min(len(passed) + _NEAR_MISSES, _MOST_ROWS)).to_dict("records"),
         "n_pairs": len(pairs),
         "pairs": pairs.head(_MOST_PAIRS).to_dict("records"),
@@ -93,8 +93,7 @@ def _lead(study: Study, name: str) -> Lead:
     table, _, outcome = read_data(data.X, study.y, [name], data.task, data.nominal)
     groups = None if study.groups is None else read_groups(study.groups, table.n_rows)
     effect = Effect.of(table, 0, outcome, label(data.target, 30), groups)
-    least = max(FEW_ROWS, _LEAST_SHARE_OF_A_BIN * table.n_rows)
-    bins = np.flatnonzero(effect.sizes >= min(least, np.sort(effect.sizes)[-2]))
+    bins = np.flatnonzero(effect.sizes >= min(FEW_ROWS, np.sort(effect.sizes)[-2]))
     series = max(effect.estimates, key=lambda each: np.ptp(each.values[bins]))
     ordered = bins[np.argsort(series.values[bins], kind="stable")]
     lowest, highest = (

@@ -52,7 +52,7 @@ def render(template: str, source: str, data: Data, **values: object) -> str:
         lstrip_blocks=True,
         finalize=lambda value: printable(value) if type(value) is str else value,
     )
-    environment.filters |= {"p": _as_p, "share": "{:.1%}".format, "count": "{:,}".format}
+    environment.filters |= {"p": _as_p, "share": "{:z.1%}".format, "count": "{:,}".format}
     told = {
         kind: list(dict.fromkeys(text for its, text in TRANSCRIPT.messages if its == kind))
         for kind in ("note", "warning")
