@@ -8,23 +8,25 @@ nav:
   - Tutorials:
       - For an analyst: analyst.md
       - For a geneticist: geneticist.md
-  - Guide:
-      - What matters: find.md
-      - scores.md
+  - What matters: find.md
+  - Which few to keep: select.md
+  - What acts together: pairs.md
+  - Exact Relief scores:
+      - Reading scores: scores.md
       - methods.md
-      - Significance: significance.md
-      - Pairs, subgroups and streams: context.md
-      - files.md
-      - command-line.md
-      - scale.md
-      - gpu.md
-      - learners.md
-      - migrating.md
-  - Reference:
+      - significance.md
+      - context.md
       - definitions.md
-      - performance.md
-      - datasets.md
+      - migrating.md
       - reproduction.md
+  - Models built on them: learners.md
+  - Reference:
+      - command-line.md
+      - files.md
+      - scale.md
+      - performance.md
+      - gpu.md
+      - datasets.md
       - api.md
       - architecture.md
 markdown_extensions:
