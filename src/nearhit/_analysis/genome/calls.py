@@ -42,7 +42,7 @@ def centred(calls: np.ndarray) -> np.ndarray:
     return filled
 
 
-def unit_columns(X: Genotypes, variants: np.ndarray) -> np.ndarray:
+def unit_columns(X: Genotypes, variants: np.ndarray, dtype: type = np.float32) -> np.ndarray:
     """Centred and of length 1, so that their products are correlations."""
-    columns = centred(bits.calls_of(X._planes, variants))
+    columns = centred(bits.calls_of(X._planes, variants).astype(dtype, copy=False))
     return columns / np.maximum(np.linalg.norm(columns, axis=0), 1e-6)

@@ -10,7 +10,7 @@ from nearhit._data.genotypes import Genotypes
 
 LEAD_P, MEMBER_P = 1e-4, 0.01  # the defaults of PLINK's --clump
 _LINKED_BASES, _LINKED_R2 = 1_000_000, 0.1
-_CALLS_AT_ONCE = 2**22
+_CALLS_AT_ONCE = 2**20
 
 
 class Linkage:
@@ -23,10 +23,12 @@ class Linkage:
         self._is_placed = (names != UNPLACED) & (self._bases > 0)
 
     def _r2(self, variant: int, others: np.ndarray) -> np.ndarray:
-        own = unit_columns(self.X, np.array([variant]))[:, 0]
+        own = unit_columns(self.X, np.array([variant]), float)[:, 0]
         blocks = in_blocks(others, max(_CALLS_AT_ONCE // len(own), 1))
-        found = np.concatenate([[], *(own @ unit_columns(self.X, block) for block in blocks)])
-        return np.minimum(found**2, 1).round(5)  # the rest is float32's rounding
+        found = np.concatenate(
+            [[], *(own @ unit_columns(self.X, block, float) for block in blocks)]
+        )
+        return (found**2).round(10)  # so that a copy has exactly 1
 
     def _are_near(self, variant: int, others: np.ndarray, most_bases: float) -> np.ndarray:
         is_close = np.abs(self._bases[others] - self._bases[variant]) <= most_bases

@@ -195,6 +195,10 @@ class Columns:
         width = np.flatnonzero(counts.any(axis=0))[-1] + 1
         return Levels(self._codes[sources], counts[:, :width], self._is_ordered[sources])
 
+    def commonest(self, places: np.ndarray) -> np.ndarray:
+        """How many rows have each feature's commonest level."""
+        return self._counts.max(axis=1)[self._sources[places]]
+
     def blocks(self, items: np.ndarray) -> list[np.ndarray]:
         """So many at a time that their cells stay in the cache."""
         return in_blocks(items, max(1, _CELLS_AT_ONCE // max(self.n_rows, 128)))

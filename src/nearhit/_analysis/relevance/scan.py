@@ -14,11 +14,12 @@ from nearhit._utils.messages import Option
 if TYPE_CHECKING:
     from nearhit._kernels.pair_scan import Planes
 
-_WORK_OF_A_TASK = 4e9  # pairs × rows
+_WORK_OF_A_TASK = 1.2e10  # pairs × rows
 _CUTS = np.array([-2.5, -1.0, 0.0, 1.0, 2.5])  # of standardised residuals
 _SURVIVORS_PER_FEATURE = 1.0  # by chance
 _MOST_SURVIVORS_PER_FEATURE = 5
 _FEWEST_SURVIVORS = 2000
+_CACHE_LINE = 64
 
 
 def scan_pairs(
@@ -29,6 +30,7 @@ def scan_pairs(
 
     n_pairs = len(features) * (len(features) - 1) / 2
     expected = max(_SURVIVORS_PER_FEATURE * len(features), _FEWEST_SURVIVORS)
+    features = features[np.argsort(-columns.commonest(features), kind="stable")]  # the least work
     planes = pack(columns, features, residuals, min(expected / n_pairs, 0.5))
     starts = range(0, len(features), BLOCK)
     step = max(1, int(_WORK_OF_A_TASK / (BLOCK**2 * columns.n_rows)))
@@ -46,7 +48,7 @@ def scan_pairs(
             if (n_held := n_held + len(found)) > 2 * most:
                 parts, n_held = [_best(parts, most)], most
             advance(1)
-    return features[_best(parts, most)[:, :2].astype(np.intp)]
+    return np.sort(features[_best(parts, most)[:, :2].astype(np.intp)], axis=1)
 
 
 def _best(parts: list[np.ndarray], most: int) -> np.ndarray:
@@ -56,21 +58,34 @@ def _best(parts: list[np.ndarray], most: int) -> np.ndarray:
 
 def scan_blocks(planes: "Planes", task: tuple[int, range]) -> np.ndarray:
     """Rows of two features, and of how far their statistic exceeds its limit."""
-    from nearhit._kernels.pair_scan import BLOCK, scan_block
+    from nearhit._kernels.pair_scan import BLOCK, CHUNK, list_rows, scan_block
 
     found, (ours, others) = np.empty((BLOCK**2, 3)), task
-    return np.vstack([found[: scan_block(*planes, ours, each, found)].copy() for each in others])
+    bits = planes.bits[ours // BLOCK]
+    starts = np.zeros(len(planes.runs) * 2 * BLOCK + 1, np.int64)
+    rows = np.empty(np.bitwise_count(bits).sum(dtype=np.int64) + 1, np.uint16)
+    list_rows(bits, planes.runs, starts, rows)
+    cells = _aligned(CHUNK * BLOCK)
+    fours = _aligned(16 * BLOCK**2 * len(planes.margins)).view(np.float32)
+    held = starts, rows, cells, fours.reshape(BLOCK, -1, 4 * BLOCK), found
+    return np.vstack([found[: scan_block(*planes, ours, each, *held)].copy() for each in others])
+
+
+def _aligned(size: int) -> np.ndarray:
+    """Bytes that start a line of the cache, so that no vector lies across two."""
+    room = np.empty(size + _CACHE_LINE, np.uint8)
+    return room[-room.ctypes.data % _CACHE_LINE :][:size]
 
 
 def three_levels(levels: Levels) -> np.ndarray:
-    """Bins from 0 to 2. A missing value joins the commonest, and further bins join the last."""
+    """Bins from 0 to 2. Further bins join the last, and the commonest becomes 0, as do missing
+    values."""
     of_level = np.clip(levels.bin_of_level, 1, 3) - np.uint8(1)
     is_spread = levels.is_ordered & (levels.n_values > 3)
     of_level[is_spread] = 3 * levels.midranks[is_spread]
     sizes = (levels.counts[:, 1:, None] * (of_level[:, 1:, None] == np.arange(3))).sum(axis=1)
-    of_level[:, 0] = sizes.argmax(axis=1)
-    if levels.counts.shape[1] <= 4 and not levels.counts[:, 0].any():
-        return levels.codes - np.uint8(1)
+    of_level = ((of_level - sizes.argmax(axis=1)[:, None]) % 3).astype(np.uint8)
+    of_level[:, 0] = 0
     return look_up(of_level, levels.codes)
 
 
@@ -89,29 +104,27 @@ def rounded(residuals: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 def pack(columns: Columns, features: np.ndarray, residuals: np.ndarray, chance: float) -> "Planes":
     """With limits that a pair of irrelevant features exceeds by about that chance."""
-    from nearhit._kernels.pair_scan import BLOCK, LANES, LONGEST_RUN, WORD, Planes
+    from nearhit._kernels.pair_scan import BLOCK, CHUNK, Planes
 
     kinds, values = rounded(residuals)
     sizes, (n_rows, n_outputs) = np.bincount(kinds), residuals.shape
-    n_words = -(-sizes // WORD)
-    firsts, order = np.cumsum(n_words) - n_words, np.argsort(kinds, kind="stable")
+    n_bytes = -(-sizes // 8)
+    firsts, order = np.cumsum(n_bytes) - n_bytes, np.argsort(kinds, kind="stable")
     n_padded = -(-len(features) // BLOCK) * BLOCK
     require_memory(
-        8 * n_padded * int(n_words.sum()),
+        2 * n_padded * int(n_bytes.sum()),
         f"Testing every pair of {len(features):,} features in {n_rows:,} rows",
         "Give fewer features, or ",
         Option("pairs", "auto"),
         ".",
     )
-    words = np.zeros((n_padded // LANES, n_words.sum(), 2, LANES), np.uint32)
+    bits = np.zeros((n_padded // BLOCK, n_bytes.sum(), 2, BLOCK), np.uint8)
     counts = np.zeros((2, n_padded, len(sizes)))
     for block in columns.blocks(np.arange(len(features))):
         bins = three_levels(columns[features[block]]).take(order, axis=1)
-        packed = np.zeros((2, len(block), n_words.sum()), np.uint32)
-        for first, part in zip(firsts, np.split(bins, sizes.cumsum()[:-1], axis=1), strict=True):
-            bits = np.packbits([part == 1, part == 2], axis=2)
-            packed.view(np.uint8)[:, :, 4 * first : 4 * first + bits.shape[2]] = bits
-        words[block // LANES, :, :, block % LANES] = packed.transpose(1, 2, 0)
+        parts = np.split(bins, sizes.cumsum()[:-1], axis=1)
+        packed = np.dstack([np.packbits([p == 1, p == 2], 2, bitorder="little") for p in parts])
+        bits[block // BLOCK, :, :, block % BLOCK] = packed.transpose(1, 2, 0)
         counts[:, block] = np.add.reduceat(np.bitwise_count(packed), firsts, 2, np.int64)
 
     # Bernstein's bound: skew lets a small cell's sum stray further than its size suggests.
@@ -121,14 +134,13 @@ def pack(columns: Columns, features: np.ndarray, residuals: np.ndarray, chance: 
     cells = np.concatenate([margins, rest[:, None]], axis=1)
     own = (cells[1:] ** 2 / (np.maximum(cells[0], 1) + skew * np.abs(cells[1:]))).sum((0, 1))
     one, four = special.chdtri(np.array([1, 4]) * n_outputs, chance)
-    runs = [
-        (start, min(start + LONGEST_RUN, first + count), kind)
-        for kind, (first, count) in enumerate(zip(firsts, n_words, strict=True))
-        for start in range(first, first + count, LONGEST_RUN)
-    ]
+    edges = np.union1d(8 * np.append(firsts, n_bytes.sum()), np.arange(0, 8 * n_bytes.sum(), CHUNK))
+    runs = np.column_stack(
+        [edges[:-1], edges[1:], np.searchsorted(8 * firsts, edges[:-1], "right") - 1]
+    )
     df = np.count_nonzero(cells[0], axis=0) - 1
     constants = np.array([n_rows, skew, one - (four - one) / 3, (four - one) / 3])
     values, margins, own, df, constants = (
         np.ascontiguousarray(each, np.float32) for each in (values, margins, own, df, constants)
     )
-    return Planes(words, np.array(runs), values, margins, own, df, constants, len(features))
+    return Planes(bits, runs, values, margins, own, df, constants, len(features))
