@@ -50,6 +50,7 @@ def _as_json(found: Found, features: "pd.DataFrame") -> dict[str, Any]:
     result |= {"alpha": fitted.alpha, "control": fitted.control}
     if genome is not None:
         result["inflation"] = genome.inflation if genome.inflation < float("inf") else None
+        result["means_title"] = genome.means_title
         result["relatives"] = genome.relatives.to_dict("records")
     result["notes"] = [text for _, text in found.notes]
     return result | {
@@ -153,7 +154,7 @@ def _cell_tables(found: Found, most: int | None) -> list[Rows]:
     def cell(mean: float | None, count: int) -> str:
         return f"({count:,})" if mean is None else f"{mean:#.3g} ({count:,})"
 
-    corner = "mean (people)" if found.data.task == "regression" else "share (people)"
+    corner = printable(f"{found.genome.means_title} (people)".lstrip())
     return [
         [[corner, *genotypes(pair.second)]]
         + [

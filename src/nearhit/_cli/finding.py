@@ -114,7 +114,7 @@ def find_in(file: Path, options: Input, search: Search) -> Found:
     n_told, genome = len(TRANSCRIPT.messages), None
     for_genomes = {name: getattr(search, name) for name in _FOR_GENOMES}
     with nullcontext() if search.scheduler is None else connect(search.scheduler):
-        data, *beside = load_study(
+        data, y, covariates, groups = load_study(
             file, options, search.covar, search.covar_name, search.groups, search.event
         )
         selector = nearhit.SelectRelevant(
@@ -129,7 +129,9 @@ def find_in(file: Path, options: Input, search: Search) -> Found:
             verbose=sys.stderr.isatty() or "auto",
         )
         if data.is_genome:
-            genome = nearhit.find_variants(data.X, *beside, **for_genomes, estimator=selector)
+            genome = nearhit.find_variants(
+                data.X, y, covariates, groups, **for_genomes, estimator=selector
+            )
             selector = genome.selector
         elif name := next((n for n, v in for_genomes.items() if v != getattr(Search, n)), None):
             flag = "--" + name.replace("_", "-")
@@ -137,7 +139,7 @@ def find_in(file: Path, options: Input, search: Search) -> Found:
                 f"{flag} applies only to a .bed, .pgen, VCF, BCF or BGEN. Leave it out."
             )
         else:
-            selector.fit(data.X, *beside)
+            selector.fit(data.X, y, covariates, groups)
     _tell_verdict(selector, genome)
     return Found(data, selector, genome, TRANSCRIPT.messages[n_told:])
 

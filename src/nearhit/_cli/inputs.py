@@ -190,7 +190,10 @@ def as_settings(options: Input) -> "Settings":
     if options.additive and options.categorical == ("all",):
         raise ValueError("--additive and --categorical all contradict each other. Give one.")
     own = ("task", "max_size", "na", "ignore", "additive", "keep_people", *Filters._fields)
-    given = vars(options) | {"keep": options.keep_people, "chr": options.chr or None}
+    given: dict[str, Any] = vars(options) | {
+        "keep": options.keep_people,
+        "chr": options.chr or None,
+    }
     settings = Settings(
         filters=Filters(*(given[name] for name in Filters._fields)),
         max_bytes=parse_size(options.max_size),

@@ -59,7 +59,7 @@ def read_genome(source: Source, settings: Settings, remarks: Remarks) -> Reading
         return pd.DataFrame(np.asarray(X[:, X.columns.get_indexer(names)]), columns=names)
 
     def verbatim(names: Sequence[str]) -> pd.DataFrame:
-        own = {reading.target: plink_spelling(reading)} if has_own_target else {}
+        own = {str(reading.target): plink_spelling(reading)} if has_own_target else {}
         others = X.people.assign(**own)
         calls = unpack([name for name in names if name not in others]).astype(object)
         calls = calls.map(lambda call: as_text(call) if call == call else "NA")

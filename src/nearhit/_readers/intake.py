@@ -18,6 +18,7 @@ from nearhit._readers.settings import Settings
 
 MISSING_CALL = -1
 HARD_CALL_THRESHOLD = 0.1  # PLINK 2's default
+_MOST_DISTANCE = HARD_CALL_THRESHOLD + 1e-6  # 0.9 in float32 must pass
 _CALLS_AT_ONCE = 2**22
 _MOST_UNCERTAIN = 0.05  # of all calls, without a warning
 _VARIANT_FIELDS = ["name", "chromosome", "position", "allele1", "allele2"]
@@ -76,8 +77,8 @@ class Intake:
         calls = np.rint(dosages)
         distances = np.abs(dosages - calls)
         self._n_dosages += len(calls)
-        self._n_uncertain += np.count_nonzero(distances > HARD_CALL_THRESHOLD + 1e-6)
-        return np.where(distances <= HARD_CALL_THRESHOLD + 1e-6, calls, MISSING_CALL)
+        self._n_uncertain += int(np.count_nonzero(distances > _MOST_DISTANCE))
+        return np.where(distances <= _MOST_DISTANCE, calls, MISSING_CALL)
 
     def pack(self, blocks: Iterable[np.ndarray], n_variants: int) -> np.ndarray:
         """From blocks of `step` variants × all the file's people."""

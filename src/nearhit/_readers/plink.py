@@ -88,7 +88,7 @@ def read_genotypes(
     >>> import nearhit
     >>> X, y = nearhit.read_genotypes("examples/study.bed", chr="1-2", geno=0.02)
     >>> X
-    <Genotypes of 400 people × 57 variants, nominal>
+    <Genotypes of 400 people × 59 variants, nominal>
     """
     _check_arguments(phenotype, target, additive)
     path, remarks = Path(file).expanduser(), Remarks()

@@ -89,10 +89,10 @@ class Cohort:
                 self.notes.append(f"no {relatives.DEGREES[found.farthest]} or closer were found")
             return self
         counts = pairs["degree"].value_counts().sort_index().items()
-        told = "pairs of " + "; ".join(f"{relatives.DEGREES[d]}: {n:,}" for d, n in counts)
+        told = "; ".join(f"pairs of {relatives.DEGREES[d]}: {n:,}" for d, n in counts)
         if are_dropped:
             kept = relatives.unrelated(pairs, n_people)
-            self.notes.append(f"{told}. People dropped to leave none: {n_people - len(kept):,}")
+            self.notes += [told, f"people dropped to leave no relatives: {n_people - len(kept):,}"]
             return self.take(kept)
         own = np.arange(n_people) if self.groups is None else self.groups
         sizes = np.bincount(groups := relatives.families(pairs, own))
@@ -103,9 +103,7 @@ class Cohort:
         if sizes.max() > max(n_people / FEWEST_GROUPS, math.sqrt(n_people)):
             joined = f"Relatives join {sizes.max():,} people into one group, which costs power. "
             warn(joined, "Try ", Option("relatives", "drop"), ".")
-        self.notes.append(
-            f"{told}. Each family is tested as a group; the largest has {sizes.max():,}"
-        )
+        self.notes += [told, f"each family is tested as a group; the largest has {sizes.max():,}"]
         return replace(self, groups=groups)
 
     def with_components(self, count: int) -> Self:

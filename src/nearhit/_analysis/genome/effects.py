@@ -20,7 +20,7 @@ def additive_effects(X: Genotypes, response: Response, workers: Workers) -> np.n
     """Variants × (beta, se), or NaN. A missing call counts as the variant's mean.
 
     One step of Newton's method from the covariates' model is exact for a number. For classes and
-    times it is close where the effect is slight, and elsewhere the model is fitted to the end.
+    times it is the score test's estimate, and a clear effect's model is then fitted to the end.
     """
     null, unit = response.null, 1.0
     if null.fit.residuals.shape[1] > 1:
@@ -28,7 +28,7 @@ def additive_effects(X: Genotypes, response: Response, workers: Workers) -> np.n
     if is_linear := isinstance(null.model, Linear):
         assert response.own_scale is not None
         null = Null(response.own_scale, null.design, null.groups)
-        values = response.outcome.target.values
+        values = response.outcome.target.span * response.outcome.target.values
         left = values - null.design @ (null.design.T @ values) / len(values)
         unit = np.sqrt(left @ left / (len(values) - null.design.shape[1]))
     design, residuals, weights = null.design, null.fit.residuals[:, 0], null.fit.weights[:, 0, 0]

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from nearhit._analysis.genome.calls import frequencies
+from nearhit._analysis.relevance.directions import shown
 from nearhit._analysis.relevance.response import Outcome
 from nearhit._analysis.relevance.selector import SelectRelevant
 from nearhit._data import planes as bits
@@ -30,6 +31,8 @@ class VariantResults:
         `linked`, and so may only tag a third variant; the pairs that are `members` of its clump;
         and two 3 × 3 tables, by copies of the first variant's `allele1` and then of the second's.
         `counts` has the people, and `means` their mean target, or their share of cases or events.
+    means_title : str
+        Which of those `means` holds, such as "share of class 2".
     inflation : float
         The genomic inflation factor λ of `trend_p`.
     relatives : pandas.DataFrame
@@ -51,6 +54,7 @@ class VariantResults:
 
     variants: pd.DataFrame = field(repr=False)
     pairs: pd.DataFrame = field(repr=False)
+    means_title: str = field(repr=False)
     inflation: float
     relatives: pd.DataFrame = field(repr=False)
     people: pd.DataFrame = field(repr=False)
@@ -89,10 +93,24 @@ def _by_alleles(direction: str, first: str, second: str) -> str:
     return direction.removesuffix(ending) + endings.get(ending, "")
 
 
+def meanings(outcome: Outcome) -> tuple[str, str]:
+    """What `beta` is, as a note, and what `means` are, as a title."""
+    classes, start = outcome.target.classes, "beta is what each copy of allele1 adds to the "
+    if outcome.events is not None:
+        return start + "log hazard", "share with the event"
+    if classes is None:
+        return start + "target", "mean target"
+    if len(classes) > 2:
+        return "more than two classes have no single beta", ""
+    case = shown(classes.tolist()[1], "class ")
+    return f"{start}log odds of {case}", f"share of {case}"
+
+
 def with_tables(pairs: pd.DataFrame, X: Genotypes, outcome: Outcome) -> pd.DataFrame:
     """A mean is None in an empty cell, and for more than two classes."""
-    values = outcome.target.values if outcome.events is None else outcome.events
-    has_mean = outcome.target.classes is None or len(outcome.target.classes) == 2
+    target = outcome.target
+    values = target.low + target.span * target.values if outcome.events is None else outcome.events
+    has_mean = target.classes is None or len(target.classes) == 2
     counts, means = [], []
     for pair in pairs[["first", "second"]].to_numpy():
         cells = bits.calls_of(X._planes, X.columns.get_indexer(pair)) @ [3, 1]

@@ -12,10 +12,9 @@ from nearhit._analysis.genome.clumps import Linkage, clump_pairs, clump_variants
 from nearhit._analysis.genome.cohort import Cohort
 from nearhit._analysis.genome.effects import additive_effects
 from nearhit._analysis.genome.relatives import no_relatives, search_relatives, with_ids
-from nearhit._analysis.genome.results import VariantResults, variant_table, with_tables
+from nearhit._analysis.genome.results import VariantResults, meanings, variant_table, with_tables
 from nearhit._analysis.relevance.covariates import read_covariates
-from nearhit._analysis.relevance.directions import shown
-from nearhit._analysis.relevance.response import Outcome, Response, read_outcome
+from nearhit._analysis.relevance.response import Response, read_outcome
 from nearhit._analysis.relevance.selector import SelectRelevant
 from nearhit._core.workers import Workers
 from nearhit._data.genotypes import Genotypes
@@ -97,9 +96,10 @@ def find_variants(
         cautions.warn_of_inflation(inflation, int(results["trend_p"].count()))
     cautions.warn_of_missing_calls(variants)
     cautions.warn_of_linked_pairs(pairs)
-    notes = [*cohort.notes, _meaning_of_beta(outcome), f"genomic inflation: {inflation:.3f}"]
+    of_beta, of_means = meanings(outcome)
+    notes = [*cohort.notes, of_beta, f"genomic inflation: {inflation:.3f}"]
     people = pd.concat([X.people[["FID", "IID"]], cohort.covariates], axis=1)
-    return VariantResults(variants, pairs, inflation, related, people, selector, notes)
+    return VariantResults(variants, pairs, of_means, inflation, related, people, selector, notes)
 
 
 def check_clumping(r2: float, kb: float) -> None:
@@ -109,14 +109,3 @@ def check_clumping(r2: float, kb: float) -> None:
     ):
         if not (isinstance(value, Real) and 0 <= value <= most):
             raise options.refuse(name, value, wanted)
-
-
-def _meaning_of_beta(outcome: Outcome) -> str:
-    classes = outcome.target.classes
-    if classes is None:
-        unit = "the target" if outcome.events is None else "the log hazard"
-    elif len(classes) == 2:
-        unit = f"the log odds of {shown(classes.tolist()[1], 'class ')}"
-    else:
-        return "more than two classes have no single beta"
-    return f"beta is what each copy of allele1 adds to {unit}"
