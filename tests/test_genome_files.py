@@ -260,6 +260,11 @@ def test_layouts_of_a_list_of_people(listed):
         assert kept.people["IID"].tolist() == ["p3", "p5"]
 
 
+def test_an_empty_list_leaves_nothing_out():
+    Path("none").touch()
+    assert read("s.bed", remove="none", exclude="none").shape == CALLS.shape
+
+
 def test_select_keeps_its_own_keep(capsys):
     Path("list").write_text("p1\np2\np3\np4\n")
     out = run(capsys, "select", "s.bed", "--keep", "2", "--keep-people", "list").out

@@ -257,13 +257,15 @@ def test_the_command_gives_what_python_does(cohort, capsys, tmp_path, monkeypatc
     found.people[["IID", "PC1", "PC2"]].assign(PC3=0.5).to_csv(pcs, sep="\t", index=False)
     flags = ["--covar", f"{COHORT}.covar", "--covar", pcs, "--covar-name", "AGE,SEX,PC1-PC2"]
     monkeypatch.setattr(progress, "_SLOW", 0)
+    monkeypatch.setattr("nearhit._cli.inputs._LONGEST_SILENCE", 0)
     out, err = run(capsys, *FIND, *flags, "--format", "json")
     result, columns = json.loads(out), ["p", "beta", "se", "frequency"]
     assert_allclose(pd.DataFrame(result["features"])[columns], found.variants[columns], rtol=1e-6)
     assert result["pairs"][0]["counts"] == found.pairs["counts"][0]
     assert result["inflation"] == pytest.approx(found.inflation) and len(result["relatives"]) == 7
     assert "in 3 clumps" in err and "pairs that interact: 1 of 2,878,800, in 1 clump" in err
-    assert "scanning pairs 100%" in err and "finding relatives 100%" in err
+    for step in ("variants read: 2,400", "finding relatives 100%", "scanning pairs 100%"):
+        assert f"nearhit: {step}" in err
 
 
 def test_tables_and_csv_keep_names_as_text(capsys, tmp_path):

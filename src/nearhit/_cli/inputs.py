@@ -1,7 +1,9 @@
 """The options that say what to read, and the way from them to features and a target."""
 
+import sys
 from dataclasses import dataclass
 from pathlib import Path
+from time import monotonic
 from typing import TYPE_CHECKING, Annotated, Any, Literal, NamedTuple
 
 from cyclopts import Group, Parameter
@@ -20,6 +22,7 @@ if TYPE_CHECKING:
 File = Annotated[Path, Parameter(allow_leading_hyphen=True)]
 _Names = Annotated[tuple[str, ...], Parameter(metavar="NAMES", show_default=False)]
 _MOST_WITHOUT_TARGET = {"text": 0.5, "numbers": 0.8}  # in a last column that nobody has named
+_LONGEST_SILENCE = 15  # seconds
 _COLUMNS, _FILE = Group("Columns", sort_key=1), Group("File", sort_key=3)
 _FILTERS = Group("Filters of a genome", sort_key=4)
 _List = Annotated[Path | None, Parameter(group=_FILTERS, metavar="FILE")]
@@ -164,6 +167,19 @@ class Roles(NamedTuple):
     nominal: set[str]
 
 
+class _VariantsRead:
+    """Progress as a count, since a VCF does not say how many are to come."""
+
+    def __init__(self) -> None:
+        self._count, self._last_line = 0, monotonic()
+
+    def advance(self) -> None:
+        self._count += 1
+        if (now := monotonic()) - self._last_line >= _LONGEST_SILENCE:
+            self._last_line = now
+            print(f"nearhit: variants read: {self._count:,}", file=sys.stderr, flush=True)
+
+
 def count_missing(X: "pd.DataFrame | CompactColumns") -> list[int]:
     from nearhit._data.compact import CompactColumns
 
@@ -196,6 +212,7 @@ def as_settings(options: Input) -> "Settings":
     }
     settings = Settings(
         filters=Filters(*(given[name] for name in Filters._fields)),
+        on_variant=_VariantsRead().advance,
         max_bytes=parse_size(options.max_size),
         na=parse_na(options.na),
         ignored=options.ignore,

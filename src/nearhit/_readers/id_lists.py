@@ -2,6 +2,7 @@
 
 import os
 import re
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -17,6 +18,8 @@ _FIELD = re.compile(r'"([^"]*)"|([^\s,;"]+)')
 
 
 def _lines(file: str | os.PathLike[str], option: str) -> list[str]:
+    if (path := Path(file).expanduser()).is_file() and not path.stat().st_size:
+        return []  # as PLINK writes a list of none
     try:
         return [line for line in map(clean, Source(file, Settings()).lines()) if line]
     except ValueError as error:

@@ -60,6 +60,8 @@ class Intake:
         self.step = max(1, _CALLS_AT_ONCE // len(people) // 128) * 128  # variants, in whole words
 
     def takes(self, name: str, chromosome: str, position: int, *alleles: str) -> bool:
+        if self._settings.on_variant:
+            self._settings.on_variant()
         name = f"{chromosome}:{position}" if name == "." else name
         if position < 0:
             self._n_negative += 1

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from numbers import Integral
@@ -58,6 +58,7 @@ class Settings:
     na               markers by column; under None, those for all columns
     ignored          columns that won't be used, and so need not make sense
     all_categorical  whether every column but the target is a category
+    on_variant       called for each variant of a genome, to show progress
     """
 
     max_bytes: int = 2 * 10**9
@@ -81,6 +82,7 @@ class Settings:
     phenotype: str | os.PathLike[str] | None = None
     target: str | None = None
     filters: Filters = field(default_factory=Filters)
+    on_variant: Callable[[], None] | None = None
 
     @cached_property
     def _named(self) -> dict[str, set[str]]:
