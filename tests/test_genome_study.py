@@ -135,6 +135,16 @@ def test_effects_are_those_of_a_regression(rng, kind):
         assert_allclose([row["beta"], row["se"]], [beta, se], rtol=0, atol=slack * se)
 
 
+def test_effects_are_those_on_cases_whatever_their_name(rng):
+    calls = rng.binomial(2, 0.5, (300, 3))
+    is_case = rng.random(300) < 0.1 + 0.2 * calls[:, 2] + 0.5 * (calls[:, 0] == calls[:, 1])
+    X = as_genotypes(calls, per_chromosome=1)
+    coded, named = (find_variants(X, np.where(is_case, *y)) for y in ((2, 1), ("Case", "Control")))
+    assert named.means_title == "share of 'Case'" and named.variants.loc[2, "beta"] > 0
+    assert_allclose(*(each.variants[["beta", "sign"]] for each in (named, coded)), rtol=1e-6)
+    assert_allclose(named.pairs["means"][0], coded.pairs["means"][0])
+
+
 def test_twins_count_once_in_errors_and_in_the_inflation(rng):
     calls, y = draw_calls(rng, 200, 400), rng.normal(size=200)
     once = find_variants(as_genotypes(calls), y, **ALONE)

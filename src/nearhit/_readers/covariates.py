@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import replace
+from itertools import chain
 
 import pandas as pd
 
@@ -47,9 +48,8 @@ def join_columns(
 def choose_columns(table: pd.DataFrame, wanted: list[str], option: str) -> pd.DataFrame:
     """By names, or by ranges of them such as PC1-PC4."""
     names, chosen = table.columns.tolist(), []
-    for word in [
-        name for each in wanted for name in ([each] if each in names else split_names([each]))
-    ]:
+    words = ([each] if each in names else split_names([each]) for each in wanted)
+    for word in chain.from_iterable(words):
         first, _, last = word.partition("-")
         if word not in names and first in names and last in names[names.index(first) :]:
             chosen += names[names.index(first) : names.index(last) + 1]

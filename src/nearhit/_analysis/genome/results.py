@@ -12,6 +12,8 @@ from nearhit._analysis.relevance.selector import SelectRelevant
 from nearhit._data import planes as bits
 from nearhit._data.genotypes import Genotypes
 
+_CONTROLS = {"control", "controls", "ctrl", "unaffected", "healthy", "normal"}
+
 
 @dataclass(frozen=True, eq=False)
 class VariantResults:
@@ -67,8 +69,14 @@ class VariantResults:
         return variants[variants["selected"] & (variants["clump"] == variants["name"])]
 
 
+def are_cases_first(outcome: Outcome) -> bool:
+    """Classes are sorted, which puts "control" where PLINK's 2 has the cases."""
+    classes = outcome.target.classes
+    return classes is not None and len(classes) == 2 and str(classes[1]).casefold() in _CONTROLS
+
+
 def variant_table(
-    X: Genotypes, results: pd.DataFrame, effects: np.ndarray, clumps: pd.DataFrame
+    X: Genotypes, results: pd.DataFrame, effects: np.ndarray, clumps: pd.DataFrame, outcome: Outcome
 ) -> pd.DataFrame:
     counts = bits.count_calls(X._planes, X.shape[1])
     about = X.variants.reset_index(drop=True).assign(
@@ -76,6 +84,8 @@ def variant_table(
     )
     about[["beta", "se"]] = effects
     table = results[["name"]].join(about).join(results.drop(columns="name")).join(clumps)
+    if are_cases_first(outcome):
+        table[["beta", "sign"]] *= -1
     for row in table[(table["search"] == "alone") & (table["direction"] != "")].itertuples():
         table.loc[row.Index, "direction"] = _by_alleles(row.direction, row.allele1, row.allele2)
     return table
@@ -102,7 +112,7 @@ def meanings(outcome: Outcome) -> tuple[str, str]:
         return start + "target", "mean target"
     if len(classes) > 2:
         return "more than two classes have no single beta", ""
-    case = shown(classes.tolist()[1], "class ")
+    case = shown(classes.tolist()[not are_cases_first(outcome)], "class ")
     return f"{start}log odds of {case}", f"share of {case}"
 
 
@@ -110,6 +120,7 @@ def with_tables(pairs: pd.DataFrame, X: Genotypes, outcome: Outcome) -> pd.DataF
     """A mean is None in an empty cell, and for more than two classes."""
     target = outcome.target
     values = target.low + target.span * target.values if outcome.events is None else outcome.events
+    values = 1 - values if are_cases_first(outcome) else values
     has_mean = target.classes is None or len(target.classes) == 2
     counts, means = [], []
     for pair in pairs[["first", "second"]].to_numpy():

@@ -89,7 +89,7 @@ def find_variants(
         effects = additive_effects(X, response, workers)
 
     results, linkage = selector.results_, Linkage(X, clump_r2, clump_kb)
-    variants = variant_table(X, results, effects, clump_variants(linkage, results))
+    variants = variant_table(X, results, effects, clump_variants(linkage, results), outcome)
     pairs = with_tables(clump_pairs(linkage, selector.pairs_), X, outcome)
     inflation = cautions.inflation(results["trend_p"].to_numpy())
     if not cohort.has_components:
