@@ -6,10 +6,13 @@ import numpy as np
 import pandas as pd
 
 from nearhit._analysis.genome.calls import frequencies
+from nearhit._analysis.relevance.directions import shown
 from nearhit._analysis.relevance.response import Outcome
 from nearhit._analysis.relevance.selector import SelectRelevant
 from nearhit._data import planes as bits
 from nearhit._data.genotypes import Genotypes
+
+_CONTROLS = {"control", "controls", "ctrl", "unaffected", "healthy", "normal"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +33,8 @@ class VariantResults:
         `linked`, and so may only tag a third variant; the pairs that are `members` of its clump;
         and two 3 × 3 tables, by copies of the first variant's `allele1` and then of the second's.
         `counts` has the people, and `means` their mean target, or their share of cases or events.
+    means_title : str
+        Which of those `means` holds, such as "share of class 2".
     inflation : float
         The genomic inflation factor λ of `trend_p`.
     relatives : pandas.DataFrame
@@ -51,6 +56,7 @@ class VariantResults:
 
     variants: pd.DataFrame = field(repr=False)
     pairs: pd.DataFrame = field(repr=False)
+    means_title: str = field(repr=False)
     inflation: float
     relatives: pd.DataFrame = field(repr=False)
     people: pd.DataFrame = field(repr=False)
@@ -63,8 +69,14 @@ class VariantResults:
         return variants[variants["selected"] & (variants["clump"] == variants["name"])]
 
 
+def are_cases_first(outcome: Outcome) -> bool:
+    """Classes are sorted, which puts "control" where PLINK's 2 has the cases."""
+    classes = outcome.target.classes
+    return classes is not None and len(classes) == 2 and str(classes[1]).casefold() in _CONTROLS
+
+
 def variant_table(
-    X: Genotypes, results: pd.DataFrame, effects: np.ndarray, clumps: pd.DataFrame
+    X: Genotypes, results: pd.DataFrame, effects: np.ndarray, clumps: pd.DataFrame, outcome: Outcome
 ) -> pd.DataFrame:
     counts = bits.count_calls(X._planes, X.shape[1])
     about = X.variants.reset_index(drop=True).assign(
@@ -72,6 +84,8 @@ def variant_table(
     )
     about[["beta", "se"]] = effects
     table = results[["name"]].join(about).join(results.drop(columns="name")).join(clumps)
+    if are_cases_first(outcome):
+        table[["beta", "sign"]] *= -1
     for row in table[(table["search"] == "alone") & (table["direction"] != "")].itertuples():
         table.loc[row.Index, "direction"] = _by_alleles(row.direction, row.allele1, row.allele2)
     return table
@@ -89,10 +103,25 @@ def _by_alleles(direction: str, first: str, second: str) -> str:
     return direction.removesuffix(ending) + endings.get(ending, "")
 
 
+def meanings(outcome: Outcome) -> tuple[str, str]:
+    """What `beta` is, as a note, and what `means` are, as a title."""
+    classes, start = outcome.target.classes, "beta is what each copy of allele1 adds to the "
+    if outcome.events is not None:
+        return start + "log hazard", "share with the event"
+    if classes is None:
+        return start + "target", "mean target"
+    if len(classes) > 2:
+        return "more than two classes have no single beta", ""
+    case = shown(classes.tolist()[not are_cases_first(outcome)], "class ")
+    return f"{start}log odds of {case}", f"share of {case}"
+
+
 def with_tables(pairs: pd.DataFrame, X: Genotypes, outcome: Outcome) -> pd.DataFrame:
     """A mean is None in an empty cell, and for more than two classes."""
-    values = outcome.target.values if outcome.events is None else outcome.events
-    has_mean = outcome.target.classes is None or len(outcome.target.classes) == 2
+    target = outcome.target
+    values = target.low + target.span * target.values if outcome.events is None else outcome.events
+    values = 1 - values if are_cases_first(outcome) else values
+    has_mean = target.classes is None or len(target.classes) == 2
     counts, means = [], []
     for pair in pairs[["first", "second"]].to_numpy():
         cells = bits.calls_of(X._planes, X.columns.get_indexer(pair)) @ [3, 1]
