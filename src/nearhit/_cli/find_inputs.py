@@ -1,6 +1,5 @@
 """The columns that `nearhit find` takes out of the features: covariates, groups and events."""
 
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -16,12 +15,16 @@ _EVENTS = {"1": True, "true": True, "yes": True, "0": False, "false": False, "no
 
 
 class Study(NamedTuple):
-    """`data` without the other columns, and the arguments of `SelectRelevant.fit` after X."""
+    """`data` without the other columns, and the arguments of `SelectRelevant.fit` after X.
+
+    `names` are the table's own columns among those arguments.
+    """
 
     data: Data
     y: "pd.Series | np.ndarray"
     covariates: "pd.DataFrame | None"
     groups: "pd.Series | None"
+    names: list[str]
 
 
 def covariate_files(covar: tuple[str, ...]) -> list[Path]:
@@ -89,7 +92,8 @@ def load_study(
     if covariates is not None:
         covariates = covariates.loc[:, ~covariates.columns.duplicated()]
         tell(f"covariates: {listing(covariates.columns.tolist(), 12)}")
-    return Study(_without(data, used + joined), y, covariates, labels)
+    own = [name for name in dict.fromkeys(used) if name in reading.names]
+    return Study(_without(data, used + joined), y, covariates, labels, own)
 
 
 def _without(data: Data, names: list[str]) -> Data:
@@ -98,9 +102,7 @@ def _without(data: Data, names: list[str]) -> Data:
         return data
     if not is_kept.any():
         raise ValueError("No feature is left to test. Name fewer columns in --covar.")
-    nominal = data.nominal
-    nominal = nominal if isinstance(nominal, str) else [n for n in nominal if n not in names]
-    return replace(data, X=data.columns(is_kept.nonzero()[0]), nominal=nominal)
+    return data.part(data.X.columns[is_kept].tolist())
 
 
 def _as_events(cells: "pd.Series") -> "np.ndarray":

@@ -44,7 +44,7 @@ def render(found: Found, top: int | None, format: str) -> str:
 
 
 def _as_json(found: Found, features: "pd.DataFrame") -> dict[str, Any]:
-    data, fitted, genome, _ = found
+    data, fitted, genome = found.data, found.selector, found.genome
     n_rows = len(data.X if genome is None else genome.people)
     result = {"task": data.task, "target": data.target, "rows": n_rows}
     result |= {"alpha": fitted.alpha, "control": fitted.control}

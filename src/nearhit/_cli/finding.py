@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Literal, NamedTuple
 from cyclopts import Group, Parameter
 
 import nearhit
-from nearhit._cli.find_inputs import covariate_files, load_study
+from nearhit._cli.find_inputs import Study, covariate_files, load_study
 from nearhit._cli.inputs import Data, Input, check_count, sources
 from nearhit._cli.messages import TRANSCRIPT, tell
 
@@ -25,8 +25,9 @@ _FOR_GENOMES = ("pcs", "relatives", "clump_r2", "clump_kb")
 
 @Parameter(name="*")
 @dataclass(frozen=True, kw_only=True)
-class Search:
-    """
+class Design:
+    """The options that `select` and `report` share with `find`.
+
     Parameters
     ----------
     covar
@@ -40,16 +41,6 @@ class Search:
         The target is a time, and this column says whether the event happened then (1) or not (0).
     pairs
         auto tests every pair up to about a minute's work, and then those of the strongest features.
-    alpha
-        The error rate to allow.
-    control
-        What alpha bounds: fwer is the chance of any false discovery, and fdr their expected share.
-    seed
-        Seeds the rows that the neighbour search draws from a long table.
-    jobs
-        Threads. The default is one for each core; the results are the same for any number.
-    scheduler
-        Scan the pairs on the Dask cluster at this address, such as tcp://HOST:8786.
     pcs
         Add so many principal components to the covariates, for ancestry.
     relatives
@@ -70,24 +61,48 @@ class Search:
     groups: Annotated[str | None, Parameter(group=_TEST, metavar="NAME")] = None
     event: Annotated[str | None, Parameter(group=_TEST, metavar="NAME")] = None
     pairs: Annotated[Literal["auto", "all", "none"], Parameter(group=_TEST)] = "auto"
-    alpha: Annotated[float, Parameter(group=_TEST)] = 0.05
-    control: Annotated[Literal["fwer", "fdr"], Parameter(group=_TEST)] = "fwer"
-    seed: Annotated[int, Parameter(group=_TEST, metavar="N")] = 0
-    jobs: Annotated[int, Parameter(group=_TEST, metavar="N", show_default=False)] = -1
-    scheduler: Annotated[str | None, Parameter(group=_TEST, metavar="ADDRESS")] = None
     pcs: Annotated[int, Parameter(group=_GENOME, metavar="K")] = 0
     relatives: Annotated[Literal["group", "drop", "ignore"], Parameter(group=_GENOME)] = "group"
     clump_r2: Annotated[float, Parameter(name="--clump-r2", group=_GENOME, metavar="R2")] = 0.1
     clump_kb: Annotated[float, Parameter(group=_GENOME, metavar="KB")] = 1000
 
 
+@Parameter(name="*")
+@dataclass(frozen=True, kw_only=True)
+class Search(Design):
+    """
+    Parameters
+    ----------
+    alpha
+        The error rate to allow.
+    control
+        What alpha bounds: fwer is the chance of any false discovery, and fdr their expected share.
+    seed
+        Seeds the rows that the neighbour search draws from a long table.
+    jobs
+        Threads. The default is one for each core; the results are the same for any number.
+    scheduler
+        Scan the pairs on the Dask cluster at this address, such as tcp://HOST:8786.
+    """
+
+    alpha: Annotated[float, Parameter(group=_TEST)] = 0.05
+    control: Annotated[Literal["fwer", "fdr"], Parameter(group=_TEST)] = "fwer"
+    seed: Annotated[int, Parameter(group=_TEST, metavar="N")] = 0
+    jobs: Annotated[int, Parameter(group=_TEST, metavar="N", show_default=False)] = -1
+    scheduler: Annotated[str | None, Parameter(group=_TEST, metavar="ADDRESS")] = None
+
+
 class Found(NamedTuple):
     """`genome` is None for a table. `notes` are all that was told, as (kind, text)."""
 
-    data: Data
+    study: Study
     selector: "SelectRelevant"
     genome: "VariantResults | None"
     notes: list[tuple[str, str]]
+
+    @property
+    def data(self) -> Data:
+        return self.study.data
 
     @property
     def features(self) -> "pd.DataFrame":
@@ -99,8 +114,8 @@ class Found(NamedTuple):
         return self.selector.pairs_ if self.genome is None else self.genome.pairs
 
 
-def files_read(file: Path, options: Input, search: Search) -> list[Path]:
-    return [*sources(file, options), *covariate_files(search.covar)]
+def files_read(file: Path, options: Input, design: Design) -> list[Path]:
+    return [*sources(file, options), *covariate_files(design.covar)]
 
 
 def find_in(file: Path, options: Input, search: Search) -> Found:
@@ -114,9 +129,10 @@ def find_in(file: Path, options: Input, search: Search) -> Found:
     n_told, genome = len(TRANSCRIPT.messages), None
     for_genomes = {name: getattr(search, name) for name in _FOR_GENOMES}
     with nullcontext() if search.scheduler is None else connect(search.scheduler):
-        data, y, covariates, groups = load_study(
+        study = load_study(
             file, options, search.covar, search.covar_name, search.groups, search.event
         )
+        data, y, covariates, groups, _ = study
         selector = nearhit.SelectRelevant(
             search.alpha,
             control=search.control,
@@ -141,7 +157,7 @@ def find_in(file: Path, options: Input, search: Search) -> Found:
         else:
             selector.fit(data.X, y, covariates, groups)
     _tell_verdict(selector, genome)
-    return Found(data, selector, genome, TRANSCRIPT.messages[n_told:])
+    return Found(study, selector, genome, TRANSCRIPT.messages[n_told:])
 
 
 def _tell_verdict(fitted: "SelectRelevant", genome: "VariantResults | None") -> None:

@@ -1,7 +1,7 @@
 """The options that say what to read, and the way from them to features and a target."""
 
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from time import monotonic
 from typing import TYPE_CHECKING, Annotated, Any, Literal, NamedTuple
@@ -11,7 +11,6 @@ from cyclopts import Group, Parameter
 from nearhit._cli.messages import tell
 
 if TYPE_CHECKING:
-    import numpy as np
     import pandas as pd
 
     from nearhit._data.compact import CompactColumns
@@ -147,9 +146,13 @@ class Data:
     def is_genome(self) -> bool:
         return self.reading.packed is not None and not self.reading.is_sparse
 
-    def columns(self, features: "np.ndarray") -> "pd.DataFrame | CompactColumns":
-        """X, with the features at some positions only."""
-        return getattr(self.X, "iloc", self.X)[:, features]
+    def part(self, names: list[str]) -> "Data":
+        """With these features only."""
+        X = getattr(self.X, "iloc", self.X)[:, self.X.columns.get_indexer(names)]
+        if isinstance(self.nominal, str):
+            return replace(self, X=X)
+        kept = set(names)
+        return replace(self, X=X, nominal=[name for name in self.nominal if name in kept])
 
     def count_missing(self) -> list[int]:
         return count_missing(self.X)
