@@ -1,7 +1,9 @@
 """The options that say what to read, and the way from them to features and a target."""
 
-from dataclasses import dataclass
+import sys
+from dataclasses import dataclass, replace
 from pathlib import Path
+from time import monotonic
 from typing import TYPE_CHECKING, Annotated, Any, Literal, NamedTuple
 
 from cyclopts import Group, Parameter
@@ -9,7 +11,6 @@ from cyclopts import Group, Parameter
 from nearhit._cli.messages import tell
 
 if TYPE_CHECKING:
-    import numpy as np
     import pandas as pd
 
     from nearhit._data.compact import CompactColumns
@@ -20,7 +21,11 @@ if TYPE_CHECKING:
 File = Annotated[Path, Parameter(allow_leading_hyphen=True)]
 _Names = Annotated[tuple[str, ...], Parameter(metavar="NAMES", show_default=False)]
 _MOST_WITHOUT_TARGET = {"text": 0.5, "numbers": 0.8}  # in a last column that nobody has named
+_LONGEST_SILENCE = 15  # seconds
 _COLUMNS, _FILE = Group("Columns", sort_key=1), Group("File", sort_key=3)
+_FILTERS = Group("Filters of a genome", sort_key=4)
+_List = Annotated[Path | None, Parameter(group=_FILTERS, metavar="FILE")]
+_Share = Annotated[float | None, Parameter(group=_FILTERS, metavar="SHARE")]
 
 
 @Parameter(name="*")
@@ -44,7 +49,7 @@ class Input:
     ignore
         Columns to leave out, with commas between.
     phenotype
-        A second table that holds the target, joined by ID. For a .bed, its IDs are FID and IID.
+        A second table that holds the target, joined by ID. For a genome, its IDs are FID and IID.
     additive
         Count genotypes as the numbers 0, 1 and 2, and not as categories.
     sep
@@ -71,6 +76,23 @@ class Input:
         How to read 01/02/2024, where the column does not show it.
     max_size
         Refuse a file that is larger than this, packed or unpacked.
+    keep_people
+        Take only the people in this list of FID and IID, or of IID. select has a --keep of its
+        own, and needs the long name.
+    remove
+        Leave out the people in this list.
+    extract
+        Take only the variants in this list of names.
+    exclude
+        Leave out the variants in this list.
+    chr
+        Take only these chromosomes, such as 1-22,X.
+    maf
+        Leave out variants whose rarer allele has a lower frequency.
+    geno
+        Leave out variants with a larger share of missing calls.
+    mind
+        Leave out people with a larger share of missing calls.
     """
 
     target: Annotated[str | None, Parameter(group=_COLUMNS, metavar="NAME")] = None
@@ -97,6 +119,16 @@ class Input:
     ignore_weights: Annotated[bool, Parameter(group=_FILE)] = False
     date_order: Annotated[Literal["dmy", "mdy"] | None, Parameter(group=_FILE)] = None
     max_size: Annotated[str, Parameter(group=_FILE, metavar="SIZE")] = "2GB"
+    keep_people: Annotated[_List, Parameter(alias="--keep")] = None
+    remove: _List = None
+    extract: _List = None
+    exclude: _List = None
+    chr: Annotated[
+        tuple[str, ...], Parameter(group=_FILTERS, metavar="LIST", show_default=False)
+    ] = ()
+    maf: _Share = None
+    geno: _Share = None
+    mind: _Share = None
 
 
 @dataclass(frozen=True)
@@ -114,9 +146,13 @@ class Data:
     def is_genome(self) -> bool:
         return self.reading.packed is not None and not self.reading.is_sparse
 
-    def columns(self, features: "np.ndarray") -> "pd.DataFrame | CompactColumns":
-        """X, with the features at some positions only."""
-        return getattr(self.X, "iloc", self.X)[:, features]
+    def part(self, names: list[str]) -> "Data":
+        """With these features only."""
+        X = getattr(self.X, "iloc", self.X)[:, self.X.columns.get_indexer(names)]
+        if isinstance(self.nominal, str):
+            return replace(self, X=X)
+        kept = set(names)
+        return replace(self, X=X, nominal=[name for name in self.nominal if name in kept])
 
     def count_missing(self) -> list[int]:
         return count_missing(self.X)
@@ -134,6 +170,19 @@ class Roles(NamedTuple):
     nominal: set[str]
 
 
+class _VariantsRead:
+    """Progress as a count, since a VCF does not say how many are to come."""
+
+    def __init__(self) -> None:
+        self._count, self._last_line = 0, monotonic()
+
+    def advance(self) -> None:
+        self._count += 1
+        if (now := monotonic()) - self._last_line >= _LONGEST_SILENCE:
+            self._last_line = now
+            print(f"nearhit: variants read: {self._count:,}", file=sys.stderr, flush=True)
+
+
 def count_missing(X: "pd.DataFrame | CompactColumns") -> list[int]:
     from nearhit._data.compact import CompactColumns
 
@@ -147,21 +196,26 @@ def check_count(flag: str, value: int | None, least: int = 1) -> None:
 
 def sources(file: Path, options: Input) -> list[Path]:
     """The files that a command reads, and so must not replace."""
-    from nearhit._readers.bed import fileset, is_fileset
-    from nearhit._readers.settings import Settings
-    from nearhit._readers.source import Source
+    from nearhit._readers.genomes import genome_format
 
-    files = fileset(file) if is_fileset(Source(file, Settings())) else [file]
-    return [*files, *filter(None, [options.phenotype])]
+    format = genome_format(path := file.expanduser())
+    lists = [options.keep_people, options.remove, options.extract, options.exclude]
+    return [*(format.files(path) if format else [file]), *filter(None, [options.phenotype, *lists])]
 
 
 def as_settings(options: Input) -> "Settings":
-    from nearhit._readers.settings import Settings, checked, parse_na, parse_size
+    from nearhit._readers.settings import Filters, Settings, checked, parse_na, parse_size
 
     if options.additive and options.categorical == ("all",):
         raise ValueError("--additive and --categorical all contradict each other. Give one.")
-    own = ("task", "max_size", "na", "ignore", "additive")
+    own = ("task", "max_size", "na", "ignore", "additive", "keep_people", *Filters._fields)
+    given: dict[str, Any] = vars(options) | {
+        "keep": options.keep_people,
+        "chr": options.chr or None,
+    }
     settings = Settings(
+        filters=Filters(*(given[name] for name in Filters._fields)),
+        on_variant=_VariantsRead().advance,
         max_bytes=parse_size(options.max_size),
         na=parse_na(options.na),
         ignored=options.ignore,

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from numbers import Integral
@@ -19,6 +19,26 @@ DATE_ORDER_OPTION = Wording("date_order='dmy' or 'mdy'", "--date-order dmy or md
 LAYOUT_OPTIONS = ("sep", "header", "skip", "header_rows", "skip_footer", "sheet", "transpose")
 
 Values = str | float | Collection[str | float]
+Ids = str | os.PathLike[str] | Collection[str | tuple[str, str]]  # a file, or the IDs themselves
+
+
+class Filters(NamedTuple):
+    """Which of a genome's people and variants to take, by PLINK's names."""
+
+    keep: Ids | None = None
+    remove: Ids | None = None
+    extract: Ids | None = None
+    exclude: Ids | None = None
+    chr: Values | None = None
+    maf: float | None = None
+    geno: float | None = None
+    mind: float | None = None
+
+    def rule_out(self) -> None:
+        for option, value in self._asdict().items():
+            if value is not None:
+                genomes = " applies only to a .bed, .pgen, VCF, BCF or BGEN. Leave it out."
+                raise refusal(Option(option), genomes)
 
 
 class Markers(NamedTuple):
@@ -38,6 +58,7 @@ class Settings:
     na               markers by column; under None, those for all columns
     ignored          columns that won't be used, and so need not make sense
     all_categorical  whether every column but the target is a category
+    on_variant       called for each variant of a genome, to show progress
     """
 
     max_bytes: int = 2 * 10**9
@@ -60,6 +81,8 @@ class Settings:
     all_categorical: bool = False
     phenotype: str | os.PathLike[str] | None = None
     target: str | None = None
+    filters: Filters = field(default_factory=Filters)
+    on_variant: Callable[[], None] | None = None
 
     @cached_property
     def _named(self) -> dict[str, set[str]]:

@@ -10,8 +10,10 @@ Examples
 """
 
 from nearhit.plot._by_position import by_position
+from nearhit.plot._effect import effect
 from nearhit.plot._manhattan import manhattan
 from nearhit.plot._pairs import interactions, pair
+from nearhit.plot._qq import qq
 from nearhit.plot._ranking import ranking
 from nearhit.plot._rows import history, row_scores
 from nearhit.plot._selection import selection
@@ -19,10 +21,12 @@ from nearhit.plot._tree import tree
 
 __all__ = [
     "by_position",
+    "effect",
     "history",
     "interactions",
     "manhattan",
     "pair",
+    "qq",
     "ranking",
     "row_scores",
     "selection",

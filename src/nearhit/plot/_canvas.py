@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 COLOR, MUTED, ACCENT = "#2b6c9e", "#9aa5ad", "#c8501e"
+COLORS = (COLOR, ACCENT, "#3d8b5f", "#7d5ba6", "#555555")
 # Matplotlib would read $a$ as a formula. Pass these wherever a label holds users' text.
 PLAIN_TEXT: dict[str, Any] = {"parse_math": False, "usetex": False}
 _LONGEST_LABEL = 40
@@ -50,6 +51,11 @@ def label(name: object, most: int = _LONGEST_LABEL) -> str:
     return shorten(printable(str(name)), most)
 
 
+def as_percent(share: float, _: object = None) -> str:
+    """For the ticks of an axis."""
+    return f"{round(100 * share, 8):g}%"
+
+
 def unnamed(n_features: int) -> list[str]:
     return [f"x{feature}" for feature in range(n_features)]
 
@@ -63,7 +69,11 @@ def scores_of(source: Any) -> Scores:
         values, names = source.feature_importances_, getattr(source, "feature_names_in_", None)
         order = getattr(source, "top_features_", None)
         method = getattr(source, "estimator", source) if hasattr(source, "pvalues_") else source
-        if method is not None:
+        if hasattr(source, "pairs_"):
+            values, title = np.maximum(values, 0), "−log10 p"
+        elif hasattr(source, "curve_"):
+            title = "Share of the gains"
+        elif method is not None:
             title = f"{type(method).__name__}{'*' if getattr(method, 'star', False) else ''} score"
     elif hasattr(source, "items"):
         names, values = [name for name, _ in source.items()], [v for _, v in source.items()]
