@@ -14,7 +14,6 @@ os.environ["OPENBLAS_NUM_THREADS"] = "1"
 import argparse
 import time
 import warnings
-from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -24,7 +23,7 @@ import pandas as pd
 import nearhit as nh
 from nearhit._core.workers import forced_backend
 
-SCALES = ({}, {"scale": "range"}, {"scale": "range", "ramp": False})
+SCALES = ({}, {"scale": "range"})
 LONG = 2  # seconds; a fit that takes so long is not repeated
 
 
@@ -138,43 +137,40 @@ def drawn(seed):
     return name, Case(X, y, nominal)
 
 
-def seconds(X, y, **options):
+def seconds(*fits, turns=4):
+    """Each fit's best time. Turns expose all to the same spells of a shared host's other load."""
     times = []
-    while len(times) < 4 and (len(times) < 2 or times[-1] < LONG):  # the first may compile
-        start = time.process_time()
-        nh.ReliefF(**options).fit(X, y)
-        times.append(time.process_time() - start)
-    return min(times)
+    while len(times) < turns and (len(times) < 2 or max(times[-1]) < LONG):  # the first may compile
+        times.append([])
+        for X, y, options in fits:
+            start = time.process_time()
+            nh.ReliefF(**options).fit(X, y)
+            times[-1].append(time.process_time() - start)
+    return np.min(times, axis=0)
 
 
 def two_classes(n_rows):
     return np.random.default_rng(1).integers(2, size=n_rows)
 
 
-@cache
-def plain_seconds(shape, **options):
-    return seconds(np.random.default_rng(0).normal(size=shape), two_classes(shape[0]), **options)
-
-
-def measure(case):
-    """For each scale, the time and its ratio to the Gaussian table's."""
+def measure(case, turns=4):
+    """The time with the defaults, and for each scale its ratio to the Gaussian table's."""
     y = two_classes(len(case.X)) if case.y is None else case.y
-    found = []
-    for scale in SCALES:
-        ours = seconds(case.X, y, **scale, **case.options, **case.shared)
-        plain = plain_seconds(case.plain or case.X.shape, **case.shared)
-        found.append((ours, ours / plain))
-    return found
+    shape = case.plain or case.X.shape
+    plain = np.random.default_rng(0).normal(size=shape), two_classes(shape[0]), case.shared
+    fits = [(case.X, y, scale | case.options | case.shared) for scale in SCALES]
+    base, *times = seconds(plain, *fits, turns=turns)
+    return times[0], np.array(times) / base
 
 
 def heading():
-    print('\n| Table | Shape | Time | Against Gaussian | `scale="range"` | And `ramp=False` |')
-    print("|---" * 6 + "|")
+    print('\n| Table | Shape | Time | Against Gaussian | With `scale="range"` |')
+    print("|---" * 5 + "|")
 
 
 def row(name, shape, found):
-    size, ratios = "{:,} × {:,}".format(*shape), " | ".join(f"{r:.1f}×" for _, r in found)
-    print(f"| {name} | {size} | {found[0][0]:.2f} s | {ratios} |", flush=True)
+    size, ratios = "{:,} × {:,}".format(*shape), " | ".join(f"{r:.1f}×" for r in found[1])
+    print(f"| {name} | {size} | {found[0]:.2f} s | {ratios} |", flush=True)
 
 
 def known(arguments):
@@ -201,13 +197,15 @@ def search(arguments):
     found = []
     for seed in range(*arguments.seeds):
         name, case = drawn(seed)
-        found.append((f"{seed}: {name}", case.X.shape, measure(case)))
-    found.sort(key=lambda each: -max(ratio for _, ratio in each[2]))
+        found.append((f"{seed}: {name}", case.X.shape, measure(case, turns=2)))
+    found.sort(key=lambda each: -max(each[2][1]))
     heading()
     for each in found[:20]:
         row(*each)
-    worst = [max(ratio for _, ratio in each[2]) for each in found]
-    print(f"\nOf {len(found)} tables, half take under {np.median(worst):.1f}× on both scales.")
+    half, most = np.quantile([max(each[2][1]) for each in found], [0.5, 0.9])
+    print(
+        f"\nOf {len(found)} tables, half take under {half:.1f}×, and nine in ten under {most:.1f}×."
+    )
 
 
 def main():

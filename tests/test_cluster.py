@@ -67,8 +67,8 @@ def lazy(X, y, rows=41):
 def calls(monkeypatch, owner, name):
     made, function = [], getattr(owner, name)
 
-    def counted(*arguments):
-        made.append(function(*arguments))
+    def counted(*arguments, **options):
+        made.append(function(*arguments, **options))
         return made[-1]
 
     monkeypatch.setattr(owner, name, counted)

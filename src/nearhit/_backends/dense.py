@@ -14,7 +14,7 @@ from nearhit._backends.screens.euclidean import EuclideanScreen, can_screen_squa
 from nearhit._backends.screens.manhattan import LARGEST_DISTANCE, ManhattanScreen, can_screen
 from nearhit._backends.screens.panels import PanelScreen
 from nearhit._backends.screens.protocols import Estimates
-from nearhit._backends.screens.radius import RadiusSearch
+from nearhit._backends.screens.radius import LARGEST_WITHOUT_SLACK, RadiusSearch
 from nearhit._backends.screens.terms import (
     Term,
     add_missing,
@@ -33,6 +33,7 @@ from nearhit._kernels import missing as missing_kernels
 from nearhit._kernels import pairs as pair_kernels
 from nearhit._kernels import sums as sum_kernels
 from nearhit._kernels import tiles
+from nearhit._kernels.missing import SQUARE
 from nearhit._kernels.panels import pack_floats
 from nearhit._kernels.tiles import FLOAT_LANES, LANES
 
@@ -83,7 +84,7 @@ class DenseBackend(ScreeningBackend):
 
     def distances(self, rows: np.ndarray) -> np.ndarray:
         metric, others = self.metric, self.layout.candidates
-        shape = (round_up(len(rows), LANES), round_up(len(others), LANES) + 8)
+        shape = (round_up(len(rows), SQUARE), round_up(len(others), LANES) + 8)
         total = aligned_empty(shape, np.float64)
         if self._planes is None:
             total.fill(0)
@@ -141,7 +142,7 @@ class DenseBackend(ScreeningBackend):
             # Columns of a few whole numbers have exact estimates in 16 bits.
             screen = self.screen(1) if self.table.numbers.dtype == np.int8 else None
             if not isinstance(screen, ManhattanScreen) or not screen.is_exact:
-                screen = self._screen_of_32_bits()
+                screen = self._screen_of_32_bits(LARGEST_WITHOUT_SLACK)
             if (search := RadiusSearch(self, screen, thresholds)).pays():
                 return search.map
         return super().within(thresholds)
@@ -157,14 +158,14 @@ class DenseBackend(ScreeningBackend):
             return ManhattanScreen(metric, layout, k, workers, longest=longest)
 
     def finer_screen(self, k: int, screen: Estimates) -> ManhattanScreen | None:
-        if not can_screen(self.metric) or LARGEST_DISTANCE < 4 * screen.unit * self._longest:
+        if not can_screen(self.metric) or 4 * screen.unit * self._longest > LARGEST_DISTANCE:
             return None
-        return self._screen_of_32_bits()
+        return self._screen_of_32_bits(LARGEST_DISTANCE)
 
-    def _screen_of_32_bits(self) -> ManhattanScreen:
+    def _screen_of_32_bits(self, largest: int) -> ManhattanScreen:
         with scratch.on_disk(self.table.storage.is_mapped):
             given = self.metric, self.layout, 1, self.workers
-            return ManhattanScreen(*given, bits=32, longest=self._longest)
+            return ManhattanScreen(*given, bits=32, longest=self._longest, largest=largest)
 
     @cached_property
     def _longest(self) -> float:

@@ -124,7 +124,14 @@ class Cluster:
         return self.client.submit(function, *arguments, pure=False, **options)
 
     def spread(self, submit: Callable[..., Any], tasks: Iterable[Any]) -> Iterator[Any]:
-        """Each task goes to the least busy worker, and not just to those that hold its data."""
+        """The results of `place`."""
+        return (future.result() for future in self.place(submit, tasks))
+
+    def place(self, submit: Callable[..., Any], tasks: Iterable[Any]) -> Iterator["Future"]:
+        """Each task goes to the least busy worker, and not just to those that hold its data.
+
+        Their futures come in order, once they are done.
+        """
         waiting, pending = iter(tasks), deque[tuple[Any, str | None]]()
         try:
             while True:
@@ -144,7 +151,7 @@ class Cluster:
                 if not pending[0][0].done():
                     _distributed().wait(running, return_when="FIRST_COMPLETED")
                 while pending and pending[0][0].done():
-                    yield pending.popleft()[0].result()
+                    yield pending.popleft()[0]
         finally:
             for future, _ in pending:
                 future.release()

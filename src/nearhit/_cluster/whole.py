@@ -1,4 +1,4 @@
-"""A table that fits a worker. Each builds the backend once, and takes blocks of query rows."""
+"""A table that fits a worker. Each builds the backend once, and takes a share of the rows."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -11,13 +11,15 @@ import numpy as np
 
 from nearhit._backends.choice import choose
 from nearhit._cluster.shared import Shared
+from nearhit._cluster.stripes import in_stripes
 from nearhit._core.backend import Backend, BlockMap
 from nearhit._core.blocks import Distances, Neighbors
 from nearhit._core.metric import Metric
 from nearhit._core.workers import Workers, in_blocks, split
 from nearhit._scoring.identical_rows import run_on_counts
+from nearhit._scoring.idle_rows import busy_rows
 from nearhit._scoring.problem import Problem
-from nearhit._scoring.rules.rule import Rule
+from nearhit._scoring.rules.rule import NearestRule, Rule
 from nearhit._scoring.running import (
     Estimate,
     Part,
@@ -26,6 +28,7 @@ from nearhit._scoring.running import (
     block_sums,
     estimate_from,
     halfway_to,
+    nothing_from,
     sample_sums,
 )
 
@@ -56,11 +59,21 @@ class Whole:
             if estimate := counting.submit(_count_twins).result():
                 workers.say("counts in place of identical rows, in one worker")
                 return estimate
-        backend = self.problem.then(partial(_backend, rule.groups, len(rows)))
+        busy = busy_rows(metric, rule, workers) if query.rows is None else None
+        rows = rows if busy is None else busy
+        takes_all = query.rows is None and busy is None
+        backend = self.problem.then(
+            partial(_backend, rule.groups, None if takes_all else len(rows))
+        )
         spread = _Spread(backend, metric, workers, query.is_timed)
         rule.calibrate(spread, halfway_to(query.deadline))
         job = backend.then(lambda built: (built, rule.search(built), rule, query.with_errors))
-        parts = spread.map(job, _score_rows, rows)
+        parts = None
+        if takes_all and isinstance(rule, NearestRule):
+            parts = in_stripes(job, metric.table, rule, _n_tasks(job), workers)
+        parts = parts or spread.map(job, _score_rows, rows)
+        if busy is not None:
+            parts = chain(parts, [(nothing_from(metric.table.n_rows - len(busy)), 0)])
         return estimate_from(rule, parts, query.population, query.deadline)
 
     def map(
@@ -103,7 +116,7 @@ def _n_tasks(shared: Shared) -> int:
     return max(_FEWEST_TASKS, _TASKS_PER_THREAD * shared.cluster.n_threads)
 
 
-def _backend(groups: np.ndarray, n_queries: int, problem: Problem) -> Backend:
+def _backend(groups: np.ndarray, n_queries: int | None, problem: Problem) -> Backend:
     return choose(problem.metric, groups, problem.workers, n_queries)
 
 

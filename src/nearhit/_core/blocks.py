@@ -1,6 +1,6 @@
 """What passes between a backend and a rule, for one block of query rows."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal, NamedTuple
@@ -34,6 +34,13 @@ class Pairs(NamedTuple):
     slots: np.ndarray
     weights: np.ndarray
     sizes: np.ndarray | None = None
+
+    @classmethod
+    def joined(cls, batches: Sequence["Pairs"]) -> "Pairs":
+        if len(batches) == 1:
+            return batches[0]
+        arrays = (batch.one_by_one().arrays for batch in batches)
+        return cls(*map(np.concatenate, zip(*arrays, strict=True)))
 
     @property
     def arrays(self) -> PairArrays:

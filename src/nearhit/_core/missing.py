@@ -136,7 +136,11 @@ def tabulate_missing(
         here = slice(top, top + height)
         absent[here, : len(numeric)] = np.isnan(table.numbers[here]).take(numeric, axis=1)
     np.less(codes, 0, out=absent[:, len(numeric) :])
-    cells = sparse.csr_array(absent)
+    flat = np.flatnonzero(absent)  # SciPy would find both indices, which takes far longer
+    starts = np.searchsorted(flat, np.arange(table.n_rows + 1) * absent.shape[1])
+    index = np.int32 if max(len(flat), *absent.shape) < 2**31 else np.int64
+    places = (flat % absent.shape[1]).astype(index), starts.astype(index)
+    cells = sparse.csr_array((np.ones(len(flat), bool), *places), absent.shape)
     donors, members = find_donors(labels, np.diff(cells.indptr) > 0)
     n_donors, n_cells = len(members) - 1, table.n_rows * len(numeric)
     sizes = table.n_codes[nominal] + n_donors
@@ -159,15 +163,20 @@ def tabulate_missing(
     for start in range(0, len(numeric), max(step, 8)):
         here = slice(start, start + max(step, 8))
         columns = numeric[here]
-        scaled = np.ascontiguousarray(table.numbers[:, columns].T, np.float64)
-        scaled = (scaled - table.low[columns, None]) * slope[columns, None]
+        scaled = table.numbers.take(columns, axis=1).T.astype(np.float64, order="C")
+        scaled -= table.low[columns, None]
+        scaled *= slope[columns, None]
         expected = _numeric(
             scaled, dead[columns, None], bool(ramped[columns].any()), members, donors
         )
         for donor in range(n_donors):
             diffs[donor, :n_cells].reshape(shape)[:, here] = expected[donor].T
-        lowest = np.minimum(np.fmax(scaled - dead[columns, None], 0), 1)
-        from_lowest[:n_cells].reshape(shape)[:, here] = lowest.T
+    height = max(1, _CELLS_AT_ONCE // max(len(numeric), 1))
+    scaling = table.low[numeric], slope[numeric], dead[numeric]
+    for top in range(0, table.n_rows if len(numeric) else 0, height):
+        here = slice(top, top + height)
+        lowest = (table.numbers[here].take(numeric, axis=1) - scaling[0]) * scaling[1] - scaling[2]
+        np.minimum(np.fmax(lowest, 0), 1, out=from_lowest[:n_cells].reshape(shape)[here])
 
     for n_values in np.unique(table.n_codes[nominal]):
         alike = np.flatnonzero(table.n_codes[nominal] == n_values)
@@ -204,25 +213,42 @@ def _numeric(
     """Diffs by donor, column and row. In sorted order, running sums give them all at once."""
     top, known = np.fmax.reduce(scaled, axis=1, keepdims=True), scaled == scaled
     scaled = np.fmin(scaled, top)
-    order = np.argsort(scaled, axis=1)
-    flat = order + np.arange(len(order))[:, None] * order.shape[1]
-    values = scaled.take(flat)
-    counts = _or_pooled(members.take(order, axis=1) & known.take(flat))
-    total = np.maximum(np.count_nonzero(counts, axis=2, keepdims=True), 1)
-    mass = np.cumsum(counts, axis=2, dtype=np.int32) / total
-    moment = np.cumsum(counts * values, axis=2) / total
-    below = values * mass - moment  # E max(value - draw, 0)
+    order, flat, values = _sort(scaled, top)
+    counts = known.take(flat)[None]
+    if len(members) > 2 or not members.all():
+        counts = _or_pooled(members.take(order, axis=1) & counts)
+    chances = counts.astype(np.float64)
+    mass = np.cumsum(chances, axis=2)
+    share = 1 / np.maximum(mass[:, :, -1:], 1)
+    moment = np.cumsum(chances * values, axis=2)
+    below = (values * mass - moment) * share  # E max(value - draw, 0)
     if any_ramp:
         expected = _under_ramps(values, below, dead, top)
     else:
-        expected = 2 * below - values + moment[:, :, -1:]
+        expected = 2 * below - values + moment[:, :, -1:] * share
     expected[expected < 1e-14 * np.maximum(top, 1)] = 0  # what cancelling leaves of a true 0
     by_row = np.empty(expected.shape)
     for donor, table in zip(by_row, expected, strict=True):
         donor.ravel()[flat] = table
-    columns, rows = np.nonzero(~known)
-    by_row[:, columns, rows] = _between_missing(expected, counts / total)[:, columns, donors[rows]]
+    columns, rows = np.divmod(np.flatnonzero(~known), known.shape[1])
+    by_row[:, columns, rows] = _between_missing(expected, chances * share)[:, columns, donors[rows]]
     return by_row
+
+
+def _sort(scaled: np.ndarray, top: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each column's order, the same as flat indices, and its values, which are from 0 to `top`."""
+    bits, heads = scaled.shape[1].bit_length(), np.arange(len(scaled))[:, None] * scaled.shape[1]
+    # Sorting keys that end in their row is far quicker than argsort, and most often exact.
+    order = (scaled * (2.0 ** (62 - bits) / np.maximum(top, 1e-200))).astype(np.int64)
+    order <<= bits
+    order |= np.arange(scaled.shape[1])
+    order.sort(axis=1)
+    order &= (1 << bits) - 1
+    values = scaled.take(flat := order + heads)
+    if (values[:, 1:] < values[:, :-1]).any():
+        order = np.argsort(scaled, axis=1)
+        values = scaled.take(flat := order + heads)
+    return order, flat, values
 
 
 def _under_ramps(

@@ -17,7 +17,7 @@ T = TypeVar("T")
 Task = TypeVar("Task")
 S = TypeVar("S", np.ndarray, range, list)
 
-Shortcut = Literal["tree", "counts", "means", "lists"]
+Shortcut = Literal["tree", "counts", "means", "lists", "idle"]
 Verbose = bool | Literal["auto"]
 
 

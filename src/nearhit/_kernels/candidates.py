@@ -6,23 +6,23 @@ than fit lie within that, it falls further, and the list may end up short: `coll
 memory stays bounded under any ties.
 """
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from llvmlite import ir
-from numba import types
-from numba.core.base import BaseContext
-from numba.core.typing import Signature
-from numba.extending import intrinsic
 
-from nearhit._kernels.jit import Intrinsic, helper, lowest_bit, plain_kernel
+from nearhit._kernels.jit import helper, lowest_bit, plain_kernel
+from nearhit._kernels.masks import (
+    LONGEST_FIND,
+    WIDTH,
+    at_most,
+    bound_rank,
+    count_within,
+    find,
+    fold_minima,
+    pad,
+)
 
-WIDTH = 32
-NO_LIMIT = 2**31 - 2**28  # less an estimate, which may be a little below 0, it still fits
-_EMPTY = NO_LIMIT + 1
-_MOST_WORDS = 32  # of WIDTH columns, looked at in one go
-PUSH_SPACE = _MOST_WORDS * (WIDTH + 1)
+NO_LIMIT = 2**31 - 2**28
 
 
 class Lists(NamedTuple):
@@ -44,141 +44,68 @@ class Lists(NamedTuple):
 Sorted = tuple[np.ndarray, np.ndarray, np.ndarray]
 
 
-@intrinsic
-def _at_most(
-    _: object,
-    values: types.Type,
-    at: types.Type,
-    bound: types.Type,
-    others: types.Type,
-    others_at: types.Type,
-) -> Intrinsic:
-    """A bit for each of WIDTH values, from flat index `at`, that is at most `bound`.
-
-    Or at most its own entry of `others`, from `others_at`, unless that is None.
-    """
-
-    def generate(
-        context: BaseContext, b: ir.IRBuilder, signature: Signature, arguments: Sequence[ir.Value]
-    ) -> ir.Value:
-        # The signs of eight differences take one instruction to gather; wider masks take many.
-        vector, word = ir.VectorType(ir.IntType(32), 8), ir.IntType(64)
-
-        def load(which: int, offset: int) -> ir.Value:
-            array = context.make_array(signature.args[which])(context, b, arguments[which])
-            pointer = b.gep(array.data, [b.add(arguments[which + 1], word(offset))])
-            return b.load(b.bitcast(pointer, vector.as_pointer()), align=1)
-
-        common = context.cast(b, arguments[2], bound, types.int32)
-        common = b.insert_element(vector(ir.Undefined), common, ir.IntType(32)(0))
-        common, beyond = b.shuffle_vector(common, common, vector(None)), word(0)
-        for offset in range(0, WIDTH, vector.count):
-            limit = common
-            if isinstance(others, types.Array):
-                own = load(3, offset)
-                limit = b.select(b.icmp_signed(">", own, common), own, common)
-            signs = b.icmp_signed("<", b.sub(limit, load(0, offset)), vector(None))
-            bits = b.zext(b.bitcast(signs, ir.IntType(vector.count)), word)
-            beyond = b.or_(beyond, b.shl(bits, word(offset)))
-        return b.xor(beyond, word(2**WIDTH - 1))
-
-    return types.int64(values, types.int64, bound, others, types.int64), generate
-
-
-@intrinsic
-def _count_bits(_: object, bits: types.Type) -> Intrinsic:
-    return types.int64(types.int64), lambda context, b, signature, arguments: b.ctpop(arguments[0])
-
-
-@helper
-def _count_within(distances: np.ndarray, head: int, stop: int, bound: int) -> int:
-    count = 0
-    while head < stop:
-        count += _count_bits(_at_most(distances, head, bound, None, 0))
-        head += WIDTH
-    return count
-
-
-@helper
-def _bound_rank(distances: np.ndarray, head: int, size: int, rank: int) -> int:
-    """A bound with `rank` distances of a padded list within; more only if they tie at it."""
-    least = largest = distances[np.uint64(head)]
-    for at in range(np.uint64(head), np.uint64(head + size)):
-        least = distances[at] if distances[at] < least else least
-        largest = distances[at] if distances[at] > largest else largest
-    low, high = np.int64(least), np.int64(largest)
-    while low < high:
-        middle = (low + high) >> 1
-        count = _count_within(distances, head, head + size, middle)
-        if count == rank:
-            return middle
-        low, high = (middle + 1, high) if count < rank else (low, middle)
-    return int(high)
-
-
 @helper
 def _keep_within(
     distances: np.ndarray, members: np.ndarray, head: int, size: int, limit: int
 ) -> int:
     """Of a padded list."""
-    kept = np.uint64(head)
-    for first in range(head, head + size, WIDTH):
-        bits = _at_most(distances, first, limit, None, 0)
+    kept, first = np.uint64(head), head
+    while first < head + size:
+        bits = at_most(distances, first, limit)
         while bits:
             at = np.uint64(first + lowest_bit(bits))
             distances[kept], members[kept] = distances[at], members[at]
             kept, bits = kept + np.uint64(1), bits & bits - 1
-    return int(np.int64(kept)) - head
-
-
-@helper
-def _pad(distances: np.ndarray, head: int, size: int) -> None:
-    for at in range(np.uint64(head + size), np.uint64(head + size + (-size & WIDTH - 1))):
-        distances[at] = _EMPTY
+        first += WIDTH
+    return np.int64(kept) - head
 
 
 @helper
 def _copy_sorted(
-    distances: np.ndarray,
-    members: np.ndarray,
-    head: int,
-    size: int,
+    entries: tuple[np.ndarray, np.ndarray, int, int],
+    k: int,
+    slack: int,
     order: np.ndarray,
     space: np.ndarray,
     out: Sorted,
     which: int,
-) -> None:
-    """Counting the nearer entries sorts a short or tied list with no branch to mispredict.
+) -> int:
+    """Copy out a list's entries up to the k-th plus the slack, and give that limit.
 
-    The list must be padded. `space` is two rows, each as long as the list.
+    `entries` is (distances, members, head, size), and `space` two rows as long as the list.
+    Counting the nearer entries sorts a short or tied list with no branch to mispredict.
     """
+    distances, members, head, size = entries
     starts, out_members, out_distances = out
-    first, previous, rank = np.uint64(starts[which]), np.int32(_EMPTY), 0
+    pad(distances, head, size)
+    first, previous, rank = starts[which], NO_LIMIT + 1, 0
     for entry in range(np.uint64(size)):
         distance = distances[np.uint64(head) + entry]
         if distance != previous:
-            rank = _count_within(distances, head, head + size, distance - 1)
+            rank = count_within(distances, head, size, distance - 1)
         space[0, entry], space[1, entry], previous = rank, 0, distance
     for entry in range(np.uint64(size)):
         at, nearer = np.uint64(head) + entry, np.uint64(space[0, entry])
-        target = first + nearer + np.uint64(space[1, nearer])
+        target = np.uint64(first + space[1, nearer]) + nearer
         out_members[target], out_distances[target] = order[np.uint64(members[at])], distances[at]
         space[1, nearer] += 1
-    starts[which + 1] = starts[which] + size
+    limit = np.int64(out_distances[first + k - 1]) + slack if size >= k else NO_LIMIT
+    starts[which + 1] = first + count_within(distances, head, size, limit)
+    return limit
 
 
 @helper
 def _tighten(lists: Lists, which: int, k: int, slack: int) -> None:
-    """Make room in a full list."""
-    distances, capacity = lists.distances, lists.capacity
-    head, crowd = which * capacity, capacity - capacity // 8
-    limit = _bound_rank(distances, head, capacity, k) + slack
-    if _count_within(distances, head, head + capacity, limit) > crowd:
-        limit = _bound_rank(distances, head, capacity, crowd)
-        limit -= _count_within(distances, head, head + capacity, limit) > crowd
-    lists.sizes[which] = _keep_within(distances, lists.members, head, capacity, limit)
-    if limit < lists.limits[which]:
-        lists.limits[which] = limit
+    """Make room in a full list: keep the k nearest and the slack, or else as many as leave room."""
+    distances, members, sizes, limits, _, capacity = lists
+    head, crowd = which * capacity, capacity - (capacity >> 3)
+    limit = bound_rank(distances, head, capacity, k) + slack
+    if count_within(distances, head, capacity, limit) > crowd:
+        limit = bound_rank(distances, head, capacity, crowd)
+        limit -= count_within(distances, head, capacity, limit) > crowd
+    sizes[which] = _keep_within(distances, members, head, capacity, limit)
+    if limit < limits[which]:
+        limits[which] = limit
 
 
 @plain_kernel
@@ -196,74 +123,85 @@ def push(
     """Push each pair row < column of a tile to both of its rows, which are sorted by group.
 
     `groups` is each position's group, and where each group ends. Unless `own` is None, only the
-    rows have lists, and get every column but their own. `space` has PUSH_SPACE int64.
+    rows have lists, and get every column but their own. A tile has at most LONGEST_FIND columns,
+    and `space` is for `find`.
     """
     distances, members, sizes, limits, n_rows, capacity = lists
-    for row in range(rows[0], rows[1]):
-        place, theirs, column = np.uint64(row - rows[0]), 0, columns[0]
-        origin = (row - rows[0]) * tile.shape[1] - columns[0]
+    (top, bottom), (left, right), (by_position, ends) = rows, columns, groups
+    for row in range(top, bottom):
+        place, column, theirs = np.uint64(row - top), left, 0
         if own is None:
-            theirs, column = groups[0][row] * n_rows, column if column > row else row + 1
-        while column < columns[1]:
-            group, stop = groups[0][column], column + _MOST_WORDS * WIDTH
-            stop = stop if stop < columns[1] else columns[1]
-            stop = stop if stop < groups[1][group] else groups[1][group]
-            ours = np.uint64(group * n_rows + row)
-            limit = limits[ours]
-            # The long loop has no branch, and no store whose address must wait for its data.
-            filled = np.int64(0)
-            for word in range((stop - column + WIDTH - 1) // WIDTH):
-                at = column + word * WIDTH
-                if own is None:
-                    bits = _at_most(tile, origin + at, limit, limits, theirs + at)
+            column, theirs = left if left > row else row + 1, by_position[row] * n_rows
+        while column < right:
+            at, group = (row - top) * tile.shape[1] + column - left, by_position[column]
+            stop, ours = right if right < ends[group] else ends[group], group * n_rows + row
+            if own is None:
+                count = find(tile, at, stop - column, limits[ours], limits, theirs + column, space)
+            else:
+                count = find(tile, at, stop - column, limits[ours], None, 0, space)
+            for entry in range(np.uint64(count)):
+                found = np.int64(space[entry])
+                if own is None:  # arithmetic picks the side, since a branch would be a coin's toss
+                    other = column + (found >> 1 & -WIDTH | found & WIDTH - 1)
+                    is_theirs = -np.int64(found & WIDTH != 0)
+                    which = ours + (theirs + other - ours & is_theirs)
+                    member = other + (row - other & is_theirs)
                 else:
-                    bits = _at_most(tile, origin + at, limit, None, 0)
-                space[word] = bits
-                filled |= np.int64(bits != 0) << word
-            count = np.uint64(_MOST_WORDS)
-            while filled:
-                word = lowest_bit(filled)
-                bits, base = space[np.uint64(word)], column + word * WIDTH
-                filled &= filled - 1
-                while bits:
-                    space[count] = base + lowest_bit(bits)
-                    count += np.uint64(1)
-                    bits &= bits - 1
-            for entry in range(np.uint64(_MOST_WORDS), count):
-                other = space[entry]
-                if other >= stop:
-                    break
-                distance = tile[place, np.uint64(other - columns[0])]
-                if own is not None and other == own[row]:
-                    continue
-                for side in range(2 if own is None else 1):
-                    which, member = (np.uint64(theirs + other), row) if side else (ours, other)
-                    if distance <= limits[which]:
-                        end = np.uint64(np.int64(which) * capacity + sizes[which])
-                        distances[end], members[end] = distance, member
-                        sizes[which] += 1
-                        if sizes[which] == capacity:
-                            _tighten(lists, np.int64(which), k, slack)
+                    which, other = ours, column + found
+                    member = other
+                    if other == own[row]:
+                        continue
+                distance, it = tile[place, np.uint64(other - left)], np.uint64(which)
+                if distance <= limits[it]:
+                    end = np.uint64(which * capacity + sizes[it])
+                    distances[end], members[end] = distance, member
+                    sizes[it] += 1
+                    if sizes[it] == capacity:
+                        _tighten(lists, which, k, slack)
             column = stop
 
 
 @plain_kernel
-def guess(tile: np.ndarray, rank: int, smallest: np.ndarray) -> None:
-    """Leave in `smallest[rank - 1]`, which is NO_LIMIT, each column's distance at that rank.
+def take_out(rows: tuple[int, int], lists: Lists, k: int, slack: int, out: np.ndarray) -> int:
+    """Cut some rows' lists to what may matter, and lay them end to end. Gives their length.
 
-    Only the least of each few rows is ranked, which can only raise it.
+    `out` has a row for the distances, and one for the members.
     """
-    step = len(tile) // (6 * rank)
-    for row in range(len(tile)):
-        for column in range(smallest.shape[1]):
-            least, distance = smallest[rank, column], tile[row, column]
-            smallest[rank, column] = distance if distance < least else least
-        if step < 2 or row % step == step - 1 or row == len(tile) - 1:
-            for place in range(rank, 0, -1):
-                for column in range(smallest.shape[1]):
-                    upper, lower = smallest[place - 1, column], smallest[place, column]
-                    smallest[place - 1, column] = upper if upper < lower else lower
-                    smallest[place, column] = lower if upper < lower else upper
+    distances, members, sizes, limits, n_rows, capacity = lists
+    count = 0
+    for first in range(0, len(sizes), n_rows):
+        for which in range(first + rows[0], first + rows[1]):
+            head, size = which * capacity, np.int64(sizes[which])
+            if size > k:
+                pad(distances, head, size)
+                limit = bound_rank(distances, head, size, k) + slack
+                if limit < limits[which]:
+                    sizes[which] = _keep_within(distances, members, head, size, limit)
+                    limits[which] = limit
+            for at in range(head, head + sizes[which]):
+                out[0, count], out[1, count] = distances[at], members[at]
+                count += 1
+    return count
+
+
+@plain_kernel
+def merge(
+    rows: tuple[int, int], lists: Lists, k: int, slack: int, counts: np.ndarray, entries: np.ndarray
+) -> None:
+    """Push what `take_out` gave. `counts` is its lists' sizes, as groups × rows."""
+    distances, members, sizes, limits, n_rows, capacity = lists
+    stop = 0
+    for group in range(len(counts)):
+        for row in range(rows[0], rows[1]):
+            which, start = group * n_rows + row, stop
+            stop += counts[group, row - rows[0]]
+            for at in range(start, stop):
+                if entries[0, at] <= limits[which]:
+                    end = which * capacity + sizes[which]
+                    distances[end], members[end] = entries[0, at], entries[1, at]
+                    sizes[which] += 1
+                    if sizes[which] == capacity:
+                        _tighten(lists, which, k, slack)
 
 
 @plain_kernel
@@ -282,23 +220,15 @@ def collect(
     `order` turns positions into rows, and `space` is int32, 2 × the capacity.
     """
     distances, members, sizes, limits, n_rows, capacity = lists
-    n_groups, done = len(sizes) // n_rows, 0
+    done = np.int64(0)
     for row in range(rows[0], rows[1]):
-        whole = True
-        for group in range(n_groups):
-            which = group * n_rows + row
-            head, size, reach = which * capacity, np.int64(sizes[which]), NO_LIMIT
-            _pad(distances, head, size)
-            _copy_sorted(distances, members, head, size, order, space, out, done + group)
-            if size >= k:
-                first = out[0][done + group]
-                reach = np.int64(out[2][first + k - 1]) + slack
-                out[0][done + group + 1] = first + _count_within(
-                    distances, head, head + size, reach
-                )
-            whole &= reach <= limits[which]
+        whole, which, following = True, row, done
+        while which < len(sizes):
+            entries = (distances, members, which * capacity, np.int64(sizes[which]))
+            whole &= _copy_sorted(entries, k, slack, order, space, out, following) <= limits[which]
+            which, following = which + n_rows, following + 1
         complete[row - rows[0]] = whole
-        done += n_groups if whole else 0
+        done = following if whole else done
 
 
 @plain_kernel
@@ -308,39 +238,39 @@ def select(
     k: int,
     slack: int,
     order: np.ndarray,
-    space: tuple[np.ndarray, np.ndarray, np.ndarray],
+    space: tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray],
     out: Sorted,
 ) -> bool:
     """The entries that may matter, from rows' estimates to all candidates. False if too many.
 
-    A row's estimate to itself is NO_LIMIT. `space` is int32: two rows, and two more as one
-    array, each WIDTH longer than the largest group.
+    A row's estimate to itself is NO_LIMIT. `space` is int32: one for `find`; two rows, and two
+    more as one array, each 2 k + WIDTH longer than the largest group.
     """
-    distances, members, ranks = space
-    head = np.int64(0)
+    places, distances, members, ranks = space
+    head, n_lanes = np.int64(0), (2 * k + WIDTH - 1) & -WIDTH
+    row = group = 0
     for which in range(len(out[0]) - 1):
-        row, group = np.uint64(which // len(ends)), which % len(ends)
-        at, stop = ends[group - 1] if group else 0, ends[group]
-        size, limit, full = np.int64(0), NO_LIMIT - 1, 2 * k + WIDTH
+        at, stop, size = ends[group - 1] if group else 0, ends[group], np.int64(0)
+        # The k-th of some lanes' minima is at least the k-th of all, and far quicker to find.
+        fold_minima(tile, row * tile.shape[1] + at, stop - at, distances, n_lanes)
+        limit = bound_rank(distances, head, n_lanes, k) + slack
+        limit = limit if limit < NO_LIMIT else NO_LIMIT - 1
         while at < stop:
-            bits = _at_most(tile, np.int64(row) * tile.shape[1] + at, limit, None, 0)
-            if at + WIDTH > stop:
-                bits &= (1 << stop - at) - 1
-            while bits:
-                other = np.uint64(at + lowest_bit(bits))
-                distances[np.uint64(size)], members[np.uint64(size)] = tile[row, other], other
-                size, bits = size + 1, bits & bits - 1
-            at += WIDTH
-            if size >= full or (at >= stop and size > k):
-                _pad(distances, head, size)
-                lowered = _bound_rank(distances, head, size, k) + slack
-                limit = lowered if lowered < limit else limit
-                size = _keep_within(distances, members, head, size, limit)
-                full = 2 * size + 8
+            count = stop - at if stop - at < LONGEST_FIND else LONGEST_FIND
+            count = find(tile, row * tile.shape[1] + at, count, limit, None, 0, places)
+            for entry in range(np.uint64(count)):
+                other, end = np.uint64(at + places[entry]), np.uint64(size) + entry
+                distances[end], members[end] = tile[np.uint64(row), other], other
+            size, at = size + count, at + LONGEST_FIND
+        if size > n_lanes:
+            pad(distances, head, size)
+            lowered = bound_rank(distances, head, size, k) + slack
+            if lowered < limit:
+                size = _keep_within(distances, members, head, size, lowered)
         if out[0][which] + size > len(out[1]):
             return False
-        _pad(distances, head, size)
-        _copy_sorted(distances, members, head, size, order, ranks, out, which)
+        _copy_sorted((distances, members, head, size), k, slack, order, ranks, out, which)
+        row, group = (row, group + 1) if group + 1 < len(ends) else (row + 1, 0)
     return True
 
 
@@ -360,7 +290,7 @@ def list_beyond(
     for which in range(len(starts) - 1):
         row, group = which // len(ends), which % len(ends)
         for at in range(ends[group - 1] if group else 0, ends[group], WIDTH):
-            bits = _at_most(tile, row * tile.shape[1] + at, bounds[row], None, 0) ^ flipped
+            bits = at_most(tile, row * tile.shape[1] + at, bounds[row]) ^ flipped
             if at + WIDTH > ends[group]:
                 bits &= (1 << ends[group] - at) - 1
             if at <= own[row] < at + WIDTH:

@@ -11,15 +11,20 @@ from collections.abc import Sequence
 import numpy as np
 from llvmlite import ir
 from numba import types
+from numba.core import cgutils
 from numba.core.base import BaseContext
 from numba.core.typing import Signature
 from numba.extending import intrinsic
 
-from nearhit._kernels.jit import Intrinsic, helper, kernel, plain_kernel
+from nearhit._kernels.jit import Intrinsic, helper, plain_kernel
+from nearhit._kernels.tiles import LANES
+from nearhit._kernels.vectors import counting, prefetch, vector_at
 
 Index = tuple[np.ndarray, np.ndarray, np.ndarray, int, np.ndarray, np.ndarray]
 
-_COLUMNS_IN_CACHE = 128
+COLUMNS_IN_CACHE = 256
+_SUMMED_BITS = 128 * LANES  # eight registers
+_AHEAD = 3  # pairs
 _ROWS_IN_CACHE = 64
 SQUARE = 8  # rows and columns that are transposed in registers
 
@@ -32,40 +37,120 @@ def _slot(n_numeric: int, offsets: np.ndarray, codes: np.ndarray, g: int, row: i
     return np.uint64(offsets[nominal] + codes[np.uint64(row), nominal])
 
 
-@kernel
+def _transposed(b: ir.IRBuilder, vectors: list[ir.Value]) -> list[ir.Value]:
+    for size in (1, 2, 4):  # swap the off-diagonal blocks of this size
+        low = [at + (SQUARE - size) * bool(at & size) for at in range(SQUARE)]
+        masks = [ir.VectorType(ir.IntType(32), SQUARE)([at + s for at in low]) for s in (0, size)]
+        vectors = [
+            b.shuffle_vector(vectors[at & ~size], vectors[at | size], masks[bool(at & size)])
+            for at in range(SQUARE)
+        ]
+    return vectors
+
+
+@intrinsic
+def _look_up_square(_: object, arrays: types.Type, indices: types.Type) -> Intrinsic:
+    """A square of out[here + c, j + r] = table.flat[heads[j + r] + at], for adjacent slots c.
+
+    `arrays` is (table, heads, out), and `indices` is (at, here, j).
+    """
+
+    def generate(
+        context: BaseContext, b: ir.IRBuilder, signature: Signature, values: Sequence[ir.Value]
+    ) -> ir.Value:
+        table, heads, out = (
+            context.make_array(kind)(context, b, value)
+            for kind, value in zip(arrays, cgutils.unpack_tuple(b, values[0]), strict=True)
+        )
+        (at, here, j), lines = cgutils.unpack_tuple(b, values[1]), range(SQUARE)
+        starts = [b.load(b.gep(heads.data, [b.add(j, j.type(line))])) for line in lines]
+        vectors = [vector_at(b, table.data, b.add(start, at), SQUARE) for start in starts]
+        for line, vector in enumerate(_transposed(b, vectors)):
+            row = b.mul(b.add(here, j.type(line)), b.extract_value(out.shape, 1))
+            target = b.bitcast(b.gep(out.data, [b.add(row, j)]), vector.type.as_pointer())
+            b.store(vector, target, align=1)
+        return context.get_dummy_value()
+
+    return types.void(arrays, types.UniTuple(types.int64, 3)), generate
+
+
+@intrinsic
+def _add_rows(_: object, arrays: types.Type, indices: types.Type) -> Intrinsic:
+    """Add the rows wanted[:count] of a table to n cells of `out`. `indices` is (at, n, count).
+
+    `arrays` is (table, wanted, out). n is a multiple of SQUARE.
+    """
+
+    def generate(
+        context: BaseContext, b: ir.IRBuilder, signature: Signature, values: Sequence[ir.Value]
+    ) -> ir.Value:
+        table, wanted, out = (
+            context.make_array(kind)(context, b, value)
+            for kind, value in zip(arrays, cgutils.unpack_tuple(b, values[0]), strict=True)
+        )
+        at, n, count = cgutils.unpack_tuple(b, values[1])
+        add, start = b.add if isinstance(arrays[2].dtype, types.Integer) else b.fadd, n.type(0)
+        line = b.gep(out.data, [at])
+        for width in (_SUMMED_BITS // arrays[2].dtype.bitwidth, SQUARE):
+            stop = b.and_(n, n.type(-width))
+            with counting(b, start, stop, n.type(width)) as j:
+                total = cgutils.alloca_once_value(b, vector_at(b, line, j, width))
+                with counting(b, n.type(0), count, n.type(1)) as entry:
+                    row = b.mul(
+                        b.load(b.gep(wanted.data, [entry])), b.extract_value(table.shape, 1)
+                    )
+                    b.store(
+                        add(b.load(total), vector_at(b, table.data, b.add(row, j), width)), total
+                    )
+                b.store(b.load(total), b.bitcast(b.gep(line, [j]), total.type), align=1)
+            start = stop
+        return context.get_dummy_value()
+
+    return types.void(arrays, types.UniTuple(types.int64, 3)), generate
+
+
+@plain_kernel
 def add_missing_tile(
-    index: Index, table: np.ndarray, rows: np.ndarray, others: np.ndarray, out: np.ndarray
+    index: Index,
+    table: np.ndarray,
+    rows: np.ndarray,
+    others: np.ndarray,
+    space: tuple[np.ndarray, ...],
+    left: int,
+    out: np.ndarray,
 ) -> None:
-    """out[i, j] += what rows[i] lacks, against others[j]. Rows of a donor share look-ups."""
+    """out[i, left + j] += what rows[i] lacks, against others[j], which fill whole squares.
+
+    Rows of a donor share look-ups. `space` is: for COLUMNS_IN_CACHE columns, their look-ups, whose
+    those are, and a list; where each row's columns start; and each other's first numeric slot.
+    """
     starts, columns, donors, n_numeric, offsets, codes = index
-    nothing = np.uint64(_COLUMNS_IN_CACHE)  # a row of zeros, which fills up a set of four
-    looked_up = np.empty((_COLUMNS_IN_CACHE + 1, len(others)), out.dtype)
-    for j in range(len(others)):
-        looked_up[nothing, j] = 0
-    looked_up_for = np.empty(_COLUMNS_IN_CACHE, np.int64)
-    wanted, cursors = np.empty(_COLUMNS_IN_CACHE + 3, np.uint64), np.empty(len(rows), np.int64)
-    for i in range(len(rows)):
-        cursors[i] = starts[rows[i]]
-    for first in range(0, n_numeric + len(offsets), _COLUMNS_IN_CACHE):
-        for g in range(_COLUMNS_IN_CACHE):
-            looked_up_for[g] = -1
+    looked_up, looked_up_for, wanted, cursors, heads = space
+    for first in range(0, n_numeric + len(offsets), COLUMNS_IN_CACHE):
+        for here in range(COLUMNS_IN_CACHE):
+            looked_up_for[here] = -1
         for i in range(len(rows)):
-            donor, stop, count = np.uint64(donors[rows[i]]), starts[rows[i] + 1], 0
-            while cursors[i] < stop and columns[cursors[i]] < first + _COLUMNS_IN_CACHE:
-                g = columns[cursors[i]]
-                wanted[count] = here = np.uint64(g - first)
-                cursors[i], count = cursors[i] + 1, count + 1
-                if looked_up_for[here] != donor:
+            donor, at, stop, count = donors[rows[i]], cursors[i], starts[rows[i] + 1], 0
+            while at < stop and columns[np.uint64(at)] < first + COLUMNS_IN_CACHE:
+                wanted[np.uint64(count)] = here = columns[np.uint64(at)] - first
+                at, count = at + 1, count + 1
+                if looked_up_for[np.uint64(here)] == donor:
+                    continue
+                if first + (here | SQUARE - 1) < n_numeric:
+                    here &= -SQUARE
+                    slot = donor * table.shape[1] + first + here
+                    for j in range(0, len(others), SQUARE):
+                        _look_up_square((table, heads, looked_up), (slot, here, j))
+                    for each in range(here, here + SQUARE):
+                        looked_up_for[each] = donor
+                else:
                     looked_up_for[here] = donor
                     for j in range(len(others)):
-                        slot = _slot(n_numeric, offsets, codes, g, others[j])
-                        looked_up[here, j] = table[donor, slot]
-            wanted[count] = wanted[count + 1] = wanted[count + 2] = nothing
-            for at in range(0, count, 4):
-                a, b, c, d = wanted[at], wanted[at + 1], wanted[at + 2], wanted[at + 3]
-                for j in range(len(others)):
-                    two = looked_up[a, j] + looked_up[b, j]
-                    out[i, j] += two + looked_up[c, j] + looked_up[d, j]
+                        found = _slot(n_numeric, offsets, codes, first + here, others[j])
+                        looked_up[here, j] = table[donor, found]
+            cursors[i] = at
+            if count:
+                _add_rows((looked_up, wanted, out), (i * out.shape[1] + left, len(others), count))
 
 
 @intrinsic
@@ -84,16 +169,7 @@ def _add_square(
             starts = (b.mul(b.add(row, row.type(line)), width) for line in range(SQUARE))
             return [b.bitcast(b.gep(array.data, [b.add(at, column)]), kind) for at in starts]
 
-        vectors = [b.load(line, align=1) for line in lines(0, values[3], values[2])]
-        for size in (1, 2, 4):  # swap the off-diagonal blocks of this size
-            low = [at + (SQUARE - size) * bool(at & size) for at in range(SQUARE)]
-            masks = [
-                ir.VectorType(ir.IntType(32), SQUARE)([at + s for at in low]) for s in (0, size)
-            ]
-            vectors = [
-                b.shuffle_vector(vectors[at & ~size], vectors[at | size], masks[bool(at & size)])
-                for at in range(SQUARE)
-            ]
+        vectors = _transposed(b, [b.load(line, align=1) for line in lines(0, values[3], values[2])])
         add = b.add if isinstance(out.dtype, types.Integer) else b.fadd
         for vector, line in zip(vectors, lines(1, values[2], values[3]), strict=True):
             b.store(add(b.load(line, align=1), vector), line, align=1)
@@ -119,7 +195,9 @@ def add_missing_distances(
     starts, columns, donors, n_numeric, offsets, codes = index
     for pair in range(len(first)):
         row, total = first[pair], 0.0
+        ahead = second[pair + _AHEAD if pair + _AHEAD < len(first) else pair] * n_numeric
         for at in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
+            prefetch(table, donors[row] * table.shape[1] + ahead + columns[at])
             total += table[donors[row], _slot(n_numeric, offsets, codes, columns[at], second[pair])]
         out[pair] += total
 
@@ -137,8 +215,10 @@ def add_missing_sums(
     for pair in range(len(first)):
         row, other, slot, weight = first[pair], second[pair], slots[pair], weights[pair]
         donor = donors[row]
+        ahead = second[pair + _AHEAD if pair + _AHEAD < len(first) else pair] * n_numeric
         for at in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
             g = columns[at]
+            prefetch(table, donor * table.shape[1] + ahead + g)
             out[slot, np.uint64(g)] += (
                 weight * table[donor, _slot(n_numeric, offsets, codes, g, other)]
             )

@@ -18,10 +18,11 @@ from numba.core.typing import Signature
 from numba.extending import intrinsic
 
 from nearhit._kernels.jit import Intrinsic, plain_kernel
+from nearhit._kernels.vectors import counting, fetch, numeric_diff, splat, widened
 
 CODES = 32
 _LONGEST_COUNT = 64  # fits a byte, and that many rows' cache lines stay close
-_LONGEST_RUN = 10  # rows of numbers that the processor fetches ahead side by side
+LONGEST_RUN = 10  # rows of numbers that the processor fetches ahead side by side
 BLOCK_COLUMNS = 1024
 
 PairArrays = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]
@@ -39,7 +40,6 @@ class Runs(NamedTuple):
     entries: np.ndarray
     bands: np.ndarray
     second: np.ndarray
-    weights: np.ndarray
 
 
 class _Run:
@@ -72,9 +72,7 @@ class _Run:
         return ir.VectorType(element, self.width)
 
     def splat(self, value: ir.Value) -> ir.Value:
-        word = ir.IntType(32)
-        one = self.b.insert_element(self.vector(value.type)(ir.Undefined), value, word(0))
-        return self.b.shuffle_vector(one, one, self.vector(word)(None))
+        return splat(self.b, value, self.width)
 
     def pointer(self, array: ir.Value, row: ir.Value) -> ir.Value:
         b = self.b
@@ -88,9 +86,13 @@ class _Run:
         return self.b.load(self.b.gep(array.data, [pair]))
 
     def numbers(self, row: ir.Value) -> ir.Value:
-        cells = self.load(self.cells, row)
-        widen = self.b.sitofp if isinstance(cells.type.element, ir.IntType) else self.b.fpext
-        return widen(cells, self.doubles)
+        return widened(self.b, self.load(self.cells, row))
+
+    def fetch(self, pair: ir.Value, more_pairs: ir.Value, more_columns: ir.Value) -> None:
+        b, cells = self.b, self.cells
+        row = self.entry(self.second, b.add(pair, more_pairs))
+        at = b.add(b.mul(row, b.extract_value(cells.shape, 1)), b.add(self.column, more_columns))
+        fetch(b, b.gep(cells.data, [at]))
 
     def in_band(self, band: ir.Value, place: ir.Value, n_lanes: int) -> ir.Value:
         b = self.b
@@ -146,44 +148,46 @@ def _add_mismatches(
 
 
 @intrinsic
-def _add_diffs(_: object, arrays: types.Type, indices: types.Type, lanes: types.Type) -> Intrinsic:
-    """`arrays` is (numbers, second, out, weights, ramps, missing values, band)."""
+def _add_diffs(
+    _: object,
+    arrays: types.Type,
+    indices: types.Type,
+    lanes: types.Type,
+    ahead: types.Type,
+    weight: types.Type,
+) -> Intrinsic:
+    """`arrays` is (numbers, second, out, weights, ramps, missing values, band).
+
+    Without a band, the numbers that lie `ahead` by (pairs, columns) are fetched meanwhile.
+    `weight` is that of all pairs, if they have none of their own.
+    """
 
     def generate(
         context: BaseContext, b: ir.IRBuilder, signature: Signature, values: Sequence[ir.Value]
     ) -> ir.Value:
         parts = _parts(context, b, arrays, values, len(lanes))
         run = parts[0]
-        (weights, ramps, _, band), zero, one = run.others, run.doubles(None), run.doubles(1.0)
-        kind = ir.FunctionType(run.doubles, [run.doubles])
-        absolute = cgutils.get_or_insert_function(b.module, kind, f"llvm.fabs.v{run.width}f64")
+        weights, ramps, _, band = run.others
         ours = [part.numbers(run.row) for part in parts]
-        sums = [cgutils.alloca_once(b, run.doubles) for _ in parts]
-        for total in sums:
-            b.store(zero, total)
-        # A step of 1 that LLVM can't foresee keeps it from unrolling, and so spilling, the loop.
-        step = b.add(b.extract_value(values[2], 0), run.begin.type(1))
-        with cgutils.for_range_slice(b, run.begin, run.stop, step) as (pair, _):
-            other, weight = run.entry(run.second, pair), run.splat(run.entry(weights, pair))
+        sums = [cgutils.alloca_once_value(b, run.doubles(None)) for _ in parts]
+        with counting(b, run.begin, run.stop, run.begin.type(1)) as pair:
+            other = b.zext(run.entry(run.second, pair), pair.type)
+            weight = run.splat(values[4] if weights is None else run.entry(weights, pair))
             for part, x, total in zip(parts, ours, sums, strict=True):
                 if band is None:
                     y = part.numbers(other)
+                    if not part.offset * arrays[0].dtype.bitwidth % 512:  # once for each line
+                        part.fetch(pair, *cgutils.unpack_tuple(b, values[3]))
                 else:
                     y = b.load(part.in_band(band, other, len(lanes)), align=1)
-                diff = b.call(absolute, [b.fsub(x, y)])
-                if ramps is not None:
-                    slope, dead = (part.load(ramps, pair.type(which)) for which in (0, 1))
-                    diff = b.fsub(b.fmul(diff, slope, flags=["contract"]), dead, flags=["contract"])
-                if ramps is not None or arrays[5] != types.none:
-                    diff = b.select(b.fcmp_ordered(">", diff, zero), diff, zero)  # NaN gives 0
-                if ramps is not None:
-                    diff = b.select(b.fcmp_ordered("<", diff, one), diff, one)
+                ramp = None if ramps is None else [part.load(ramps, pair.type(i)) for i in (0, 1)]
+                diff = numeric_diff(b, x, y, ramp, arrays[5] != types.none)
                 term = b.fmul(diff, weight, flags=["contract"])
                 b.store(b.fadd(b.load(total), term, flags=["contract"]), total)
         _add_to_slot(parts, [b.load(total) for total in sums])
         return context.get_dummy_value()
 
-    return types.void(arrays, indices, lanes), generate
+    return types.void(arrays, indices, lanes, ahead, types.float64), generate
 
 
 @intrinsic
@@ -212,13 +216,10 @@ def _fetch(
     def generate(
         context: BaseContext, b: ir.IRBuilder, signature: Signature, values: Sequence[ir.Value]
     ) -> ir.Value:
-        cells, word = context.make_array(numbers)(context, b, values[0]), ir.IntType(32)
+        cells = context.make_array(numbers)(context, b, values[0])
         at = b.add(b.mul(values[1], b.extract_value(cells.shape, 1)), values[2])
-        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, word, word, word])
-        fetch = cgutils.get_or_insert_function(b.module, kind, "llvm.prefetch.p0")
         for offset in range(0, len(lanes) + 1, 512 // numbers.dtype.bitwidth):
-            line = b.bitcast(b.gep(cells.data, [b.add(at, at.type(offset))]), cgutils.voidptr_t)
-            b.call(fetch, [line, word(0), word(3), word(1)])
+            fetch(b, b.gep(cells.data, [b.add(at, at.type(offset))]))
         return context.get_dummy_value()
 
     return types.void(numbers, types.int64, types.int64, lanes), generate
@@ -226,15 +227,24 @@ def _fetch(
 
 @plain_kernel
 def find_runs(
-    pairs: PairArrays, sizes: np.ndarray, position: np.ndarray | None, shift: int, out: Runs
+    pairs: PairArrays,
+    sizes: np.ndarray,
+    position: np.ndarray | None,
+    shift: int,
+    out: Runs,
+    out_weights: np.ndarray | None,
 ) -> int:
-    """Returns how many. A band is 2**shift positions; without any, runs are kept short."""
+    """Returns how many. A band is 2**shift positions; without any, runs are kept short.
+
+    `out_weights` gets each pair's weight. If it is None, no run goes beyond its entry.
+    """
     first, second, slots, weights = pairs
-    starts, entries, bands, others, out_weights = out
+    starts, entries, bands, others = out
     n_runs = pair = end = np.uint64(0)
     one, band, room = np.uint64(1), 0, 0
     for entry in range(len(sizes)):
-        if entry and ((first[entry] != first[entry - 1]) | (slots[entry] != slots[entry - 1])):
+        is_new = entry and (first[entry] != first[entry - 1]) | (slots[entry] != slots[entry - 1])
+        if out_weights is None or is_new:
             room = 0
         begin, end, weight = end, end + np.uint64(sizes[entry]), weights[entry]
         for at in range(begin, end if weight else begin):
@@ -244,11 +254,12 @@ def find_runs(
                 other, theirs = other & (1 << shift) - 1, other >> shift
             if (room == 0) | (theirs != band):
                 starts[n_runs], entries[n_runs], bands[n_runs] = pair, entry, theirs
-                n_runs, band, room = n_runs + one, theirs, _LONGEST_RUN if position is None else -1
-            others[pair], out_weights[pair] = other, weight
-            pair, room = pair + one, room - 1
+                n_runs, band, room = n_runs + one, theirs, LONGEST_RUN if position is None else -1
+            if out_weights is not None:
+                out_weights[pair] = weight
+            others[pair], pair, room = other, pair + one, room - 1
     starts[n_runs] = pair
-    return int(n_runs)
+    return np.int64(n_runs)
 
 
 @plain_kernel
@@ -258,22 +269,25 @@ def add_numeric_sums(
     has_missing: bool | None,
     runs: tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray],
     pairs: tuple[np.ndarray, np.ndarray],
+    block: int,
+    ahead: tuple[int, int],
     lanes: tuple[int, ...],
     out: np.ndarray,
 ) -> None:
     """`runs` is (rows, begins, stops, slots), and `pairs` the second rows and the weights.
 
-    `lanes` is zeros. A vector of as many columns must fit in a row.
+    `lanes` is zeros. A vector of as many columns must fit in a row. `block` columns are taken at
+    a time, and there must be spare second rows for as many pairs as are fetched `ahead`.
     """
     rows, begins, stops, slots = runs
     arrays = (numbers, pairs[0], out, pairs[1], ramps, has_missing, None)
-    last, step = numbers.shape[1] - len(lanes), BLOCK_COLUMNS // len(lanes) * len(lanes)
+    last, step = numbers.shape[1] - len(lanes), block // len(lanes) * len(lanes)
     for start in range(0, numbers.shape[1], step):
         for run in range(len(rows)):
             row, begin, stop, slot, column = rows[run], begins[run], stops[run], slots[run], start
             while column < start + step and column < numbers.shape[1]:
                 here = column if column < last else last
-                _add_diffs(arrays, (row, begin, stop, slot, here, column - here), lanes)
+                _add_diffs(arrays, (row, begin, stop, slot, here, column - here), lanes, ahead, 0.0)
                 column += len(lanes)
 
 
@@ -283,12 +297,13 @@ def add_banded_sums(
     ramps: np.ndarray | None,
     has_missing: bool | None,
     runs: tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray],
-    pairs: tuple[np.ndarray, np.ndarray],
+    pairs: tuple[np.ndarray, np.ndarray | None],
+    by_run: np.ndarray,
     bands: tuple[np.ndarray, np.ndarray, np.ndarray],
     lanes: tuple[int, ...],
     out: np.ndarray,
 ) -> None:
-    """The same, for runs that are sorted by band.
+    """The same, for runs that are sorted by band. Pairs without weights take those `by_run`.
 
     `bands` is where each band's runs start, the rows by position, and space for a vector of each
     of a band's rows, which stays in cache while all query rows visit it.
@@ -315,7 +330,7 @@ def add_banded_sums(
                     ahead += 1
                 _fetch(numbers, rows[run + 1 if run + 1 < len(rows) else run], here, lanes)
                 indices = (rows[run], begins[run], stops[run], slots[run], here, column - here)
-                _add_diffs(arrays, indices, lanes)
+                _add_diffs(arrays, indices, lanes, None, by_run[run])
 
 
 @plain_kernel

@@ -8,12 +8,13 @@ Every kernel adds one kind of term to `out[query, row]`, and takes the same argu
 
 queries, panels   uint32 with LANES lanes, or float64 with FLOAT_LANES
 constants         `[step, 2]` words, for the terms that need them
-out               int32 or float64, with room for every lane of both sides
+out               int32 or float64, with room for every lane of the panels; its rows, a multiple of
+                  QUERIES, may be fewer than the queries' lanes
 run               steps that fit a 16-bit sum (8-bit for planes) before it must be widened
 factor            what a sum is multiplied by
 two starts        one offset a query and one a row, which are added too unless they are empty;
                   with them, an int32 `out` need not be initialised
-upper             skip the tiles that lie wholly below the diagonal
+upper             may skip the tiles that lie wholly below the diagonal
 """
 
 from collections.abc import Callable, Sequence
@@ -29,25 +30,19 @@ from numba.core.typing import Signature
 from numba.extending import intrinsic
 
 from nearhit._kernels.jit import Intrinsic, plain_kernel
+from nearhit._kernels.vectors import counting, splat
 
-
-def _vector_bits() -> int:
-    features = get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
-    return 512 if "+avx512bw" in features else 256 if "+avx2" in features else 128
-
-
-LANES = 2 * _vector_bits() // 32
+_FEATURES = get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
+_VECTOR_BITS = 512 if "+avx512bw" in _FEATURES else 256 if "+avx2" in _FEATURES else 128
+# Whether one instruction multiplies 16-bit numbers and adds them to a 32-bit sum.
+HAS_DOT_PRODUCT = ("+avx512vnni" if _VECTOR_BITS == 512 else "+avxvnni") in _FEATURES
+LANES = 2 * _VECTOR_BITS // 32
 FLOAT_LANES = LANES // 2
 QUERIES = 4
 PLANE_RUN = 255 // 8  # a byte counts up to eight bits a step
 _STEPS_IN_CACHE = 192
 
 _I8, _I16, _I32, _I64 = (ir.IntType(bits) for bits in (8, 16, 32, 64))
-
-
-def _splat(b: ir.IRBuilder, value: ir.Value, count: int) -> ir.Value:
-    first = b.insert_element(ir.VectorType(value.type, count)(ir.Undefined), value, _I32(0))
-    return b.shuffle_vector(first, first, ir.VectorType(_I32, count)(None))
 
 
 def _llvm(b: ir.IRBuilder, name: str, *values: ir.Value) -> ir.Value:
@@ -84,8 +79,21 @@ def _difference(b: ir.IRBuilder, x: list[ir.Value], y: list[ir.Value], *_: objec
     return b.sub(x[0], y[0])
 
 
+def _dot(b: ir.IRBuilder, x: ir.Value, y: ir.Value) -> ir.Value:
+    """The sums of adjacent products of int16, as int32: one x86 instruction."""
+    count = x.type.count
+    products = b.mul(*(b.sext(each, ir.VectorType(_I32, count)) for each in (x, y)))
+    even, odd = (ir.VectorType(_I32, count // 2)(list(range(i, count, 2))) for i in (0, 1))
+    return b.add(*(b.shuffle_vector(products, products, half) for half in (even, odd)))
+
+
+def _wide_minimum(b: ir.IRBuilder, x: list[ir.Value], y: list[ir.Value], *_: object) -> ir.Value:
+    halves = ir.VectorType(_I16, 2 * x[0].type.count)
+    return _llvm(b, "umin", b.bitcast(x[0], halves), b.bitcast(y[0], halves))
+
+
 def _squared(step: Callable[..., ir.Value]) -> Callable[..., ir.Value]:
-    """For each word, the sum of the squares of another term's two halves: one x86 instruction."""
+    """For each word, the sum of the squares of another term's two halves."""
 
     def squared(
         b: ir.IRBuilder, x: list[ir.Value], y: list[ir.Value], *constants: ir.Value
@@ -94,10 +102,8 @@ def _squared(step: Callable[..., ir.Value]) -> Callable[..., ir.Value]:
         ours, theirs, dead, cap = (
             b.bitcast(words, ir.VectorType(_I16, count)) for words in (x[0], y[0], *constants)
         )
-        term = b.sext(step(b, [ours], [theirs], dead, cap), ir.VectorType(_I32, count))
-        squares, places = b.mul(term, term), x[0].type
-        even, odd = (places(list(range(first, count, 2))) for first in (0, 1))
-        return b.add(*(b.shuffle_vector(squares, squares, half) for half in (even, odd)))
+        term = step(b, [ours], [theirs], dead, cap)
+        return _dot(b, term, term)
 
     return squared
 
@@ -143,7 +149,7 @@ class _Term(NamedTuple):
 
 
 _TERMS = {
-    "minimum": _Term(_minimum, _I16),
+    "minimum": _Term(_wide_minimum, _I32) if HAS_DOT_PRODUCT else _Term(_minimum, _I16),
     "ramp": _Term(_ramp, _I16),
     "mismatch": _Term(_mismatch, _I16),
     "minimum_32": _Term(_minimum, _I32),
@@ -168,7 +174,7 @@ class _Emitter:
         self.queries, self.panels, self.constants, self.out = arguments[:4]
         self.run, self.factor, self.query_start, self.row_start, self.upper = arguments[4:]
         self.exact = isinstance(term.element, ir.DoubleType)
-        self.scales_early = term.step is _float_minimum
+        self.scales_early = term.step in (_float_minimum, _wide_minimum)
         self.lanes = FLOAT_LANES if self.exact else LANES
         self.wide = ir.VectorType(term.element if self.exact else _I32, self.lanes)
         parts = 1 if self.exact else 32 // term.element.width
@@ -180,13 +186,21 @@ class _Emitter:
     def emit(self) -> None:
         b, lanes = self.b, _I64(self.lanes)
         n_queries = b.mul(b.extract_value(self.queries.shape, 0), lanes)
+        n_queries = self._smaller(n_queries, b.extract_value(self.out.shape, 0))
+        n_rows = b.mul(b.extract_value(self.panels.shape, 0), lanes)
         stride = _I64(_STEPS_IN_CACHE // self.depth * self.depth)
         with cgutils.for_range_slice(b, _I64(0), self.words, stride) as (first, _):
             last = self._smaller(b.add(first, stride), self.words)
-            with cgutils.for_range(b, b.extract_value(self.panels.shape, 0)) as panel:
-                row = b.mul(panel.index, lanes)
-                stop = b.select(self.upper, self._smaller(b.add(row, lanes), n_queries), n_queries)
-                with cgutils.for_range_slice(b, _I64(0), stop, _I64(QUERIES)) as (query, _):
+            # As many panels as stay in cache are taken side by side, so that `out` is written in
+            # long stretches.
+            width = b.mul(b.udiv(stride, b.sub(last, first)), lanes)
+            with cgutils.for_range_slice(b, _I64(0), n_rows, width) as (left, _):
+                right = self._smaller(b.add(left, width), n_rows)
+                stop = b.select(self.upper, self._smaller(right, n_queries), n_queries)
+                with (
+                    counting(b, _I64(0), stop, _I64(QUERIES)) as query,
+                    counting(b, left, right, lanes) as row,
+                ):
                     self._sum_tile(query, row, first, last)
                     self._store_tile(query, row, b.icmp_signed("==", first, _I64(0)))
 
@@ -215,8 +229,8 @@ class _Emitter:
         for query, run in enumerate(self.runs):
             ours = [self._repeat(x, at, plane + query) for plane in planes]
             term = self.term.step(b, ours, theirs, *constants)
-            # Scaled here, a minimum joins its sum in a fused multiply-add. That frees the adders,
-            # on which some processors also take float minima.
+            # Scaled here, a minimum joins its sum in one multiply-add. That frees the adders, on
+            # which some processors also take float minima, and gives integers a 32-bit sum.
             b.store(self._add(b.load(run), self._scale(term) if self.scales_early else term), run)
 
     def _store_tile(self, query: ir.Value, row: ir.Value, is_first: ir.Value) -> None:
@@ -245,11 +259,13 @@ class _Emitter:
     def _scale(self, total: ir.Value) -> ir.Value:
         b = self.b
         if self.exact:
-            factor = _splat(b, b.sitofp(self.factor, self.term.element), self.lanes)
+            factor = splat(b, b.sitofp(self.factor, self.term.element), self.lanes)
             return b.fmul(total, factor, flags=["contract"])
+        if self.term.step is _wide_minimum:
+            return _dot(b, total, splat(b, b.trunc(self.factor, _I16), 2 * self.lanes))
         if self.term.step is _minimum:  # whose factor is always -2, and then costs no product
             return b.mul(total, self.wide([-2] * self.lanes))
-        return b.mul(total, _splat(b, b.trunc(self.factor, _I32), self.lanes))
+        return b.mul(total, splat(b, b.trunc(self.factor, _I32), self.lanes))
 
     def _widen(self, run: ir.Value) -> ir.Value:
         """Add up the narrow sums that share a lane."""
@@ -274,7 +290,7 @@ class _Emitter:
     def _repeat(self, data: ir.Value, at: ir.Value, offset: int) -> ir.Value:
         b = self.b
         word = b.load(b.gep(data, [b.add(at, _I64(offset))]))
-        return b.bitcast(_splat(b, word, self.lanes), self.narrow)
+        return b.bitcast(splat(b, word, self.lanes), self.narrow)
 
     def _add(self, left: ir.Value, right: ir.Value) -> ir.Value:
         if self.exact:
@@ -313,7 +329,7 @@ Arguments = tuple[
 
 @plain_kernel
 def add_minima(planes: tuple[int, ...], arguments: Arguments) -> None:
-    """min(x, y): |x - y| = x + y - 2 min(x, y) then costs one minimum and one addition."""
+    """min(x, y), for values below 2**15. |x - y| = x + y - 2 min(x, y) then costs two steps."""
     _add_tiles("minimum", planes, arguments)
 
 

@@ -19,9 +19,10 @@ from nearhit._backends.choice import choose
 from nearhit._core.blocks import Neighbors, Pairs
 from nearhit._core.mean_diffs import SortedSets
 from nearhit._core.metric import Metric, ramp_diff
-from nearhit._core.workers import Workers, split
+from nearhit._core.workers import Workers
 from nearhit._data.dense import Dense
-from nearhit._data.storage import ALL, in_column_blocks, mix, position_keys
+from nearhit._data.storage import ALL, in_column_blocks
+from nearhit._scoring.row_sets import find_sets, mean_twins
 from nearhit._scoring.rules.rule import NearestRule, NumberDiff, Sums
 from nearhit._scoring.running import Estimate, Query, run_query
 
@@ -29,7 +30,6 @@ _FEWEST_ROWS = 2000
 _FEWEST_CELLS = 2**18  # in a table of fewer rows
 _FEWEST_TWINS = 8  # of the average row
 _FIRST_COLUMNS = 64  # most often show that there are no twins
-_CELLS_AT_ONCE = 2**16
 
 
 class _Counted(NearestRule):
@@ -95,7 +95,7 @@ def run_on_counts(metric: Metric, query: Query, workers: Workers) -> Estimate | 
     if not workers.takes_shortcut("counts", is_large and _has_twins(metric, rule.groups)):
         return None
     sets, order = _find_sets(metric, rule.groups, ALL, ALL)
-    if not workers.takes_shortcut("counts", 2 * _mean_twins(sets) >= _FEWEST_TWINS):
+    if not workers.takes_shortcut("counts", 2 * mean_twins(sets) >= _FEWEST_TWINS):
         return None
     counted = _Counted(rule, sets, order, rows is not None)
     workers.say(f"counts in place of identical rows: {len(counted.sizes):,} are distinct")
@@ -111,15 +111,10 @@ def _has_twins(metric: Metric, groups: np.ndarray) -> bool:
     size = min(3 * math.isqrt(len(groups)), len(groups))
     rows = np.sort(np.random.default_rng(0).choice(len(groups), size, replace=False))
     return all(
-        _mean_twins(_find_sets(metric, groups, rows, columns)[0]) * len(groups) / size
+        mean_twins(_find_sets(metric, groups, rows, columns)[0]) * len(groups) / size
         >= _FEWEST_TWINS
         for columns in (slice(_FIRST_COLUMNS), ALL)
     )
-
-
-def _mean_twins(sets: np.ndarray) -> float:
-    counts = np.bincount(sets)
-    return float(counts @ (counts - 1) / len(sets))
 
 
 def _merge_clusters(metric: Metric, numbers: np.ndarray, columns: slice) -> np.ndarray:
@@ -151,22 +146,4 @@ def _find_sets(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Each row's set, and the rows in the order of their sets. `columns` are the first few."""
     numbers = _merge_clusters(metric, metric.table.numbers[rows, columns], columns)
-    blocks = (groups[rows, None], numbers, metric.table.codes[rows, columns])
-    words = [block.view(f"u{block.itemsize}") for block in blocks if block.shape[1]]
-    n_rows, width = len(words[0]), sum(block.shape[1] for block in words)
-    parts, hashes = split(range(n_rows), _CELLS_AT_ONCE / width), np.zeros(n_rows, np.uint64)
-    for block in words:
-        hashes, keys = mix(hashes), position_keys(block.shape[1])
-        for part in parts:
-            cells = block[part.start : part.stop].astype(np.uint64)
-            # A product carries bits only upward, and round floats differ in their highest alone.
-            hashes[part.start : part.stop] += (cells ^ cells >> np.uint64(32)) @ keys
-    order = np.argsort(hashes, kind="stable")
-    is_new = np.append(False, np.diff(hashes[order]) != 0)
-    # The hash only brings equal rows together. Their cells decide.
-    for places in split(np.flatnonzero(~is_new)[1:], _CELLS_AT_ONCE / width):
-        for block in words:
-            is_new[places] |= (block[order[places]] != block[order[places - 1]]).any(axis=1)
-    sets = np.empty_like(order)
-    sets[order] = np.cumsum(is_new)
-    return sets, order
+    return find_sets([groups[rows, None], numbers, metric.table.codes[rows, columns]])

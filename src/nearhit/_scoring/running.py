@@ -10,6 +10,7 @@ import numpy as np
 from nearhit._core.backend import Backend
 from nearhit._core.blocks import Distances, Neighbors, Pairs
 from nearhit._core.workers import split
+from nearhit._scoring.idle_rows import busy_rows
 from nearhit._scoring.rules.rule import Rule, Sums, reciprocal
 
 # Far finer than the scores' accuracy. It makes equal scores equal, whichever backend gave them.
@@ -55,10 +56,16 @@ def run(backend: Backend, rule: Rule, rows: np.ndarray | None = None) -> Estimat
     """Scores from some query rows, or from all, taken as exact."""
     rule.calibrate(backend, math.inf)
     total = _NOTHING
+    if rows is None and (rows := busy_rows(backend.metric, rule, backend.workers)) is not None:
+        total = nothing_from(len(backend.layout.candidates) - len(rows))
     for part in rule.search(backend)(lambda block: block_sums(backend.sums, rule, block), rows):
         total = total.plus(part)
     scores = _scores(rule, total)
     return Estimate(scores, np.zeros_like(scores), total)
+
+
+def nothing_from(n_rows: int) -> Sums:
+    return _NOTHING._replace(n_rows=n_rows)
 
 
 def run_query(backend: Backend, query: Query) -> Estimate:

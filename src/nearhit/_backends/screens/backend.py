@@ -34,13 +34,13 @@ class ScreeningBackend(Backend):
                 return super().nearest(k, need)
             screen, longest = trial.screen, trial.longest
         size = self.block_size(True)
-        return ScreenedSearch(self, screen, k, need, self.workers, size, longest).map
+        return ScreenedSearch(self, screen, k, need, self.workers, size, longest)
 
     def _best_trial(self, screen: Estimates, k: int) -> Trial | None:
         """Outliers or clusters can squeeze the distances together, to within a screen's slack."""
         trial, n_features = Trial.run(screen, self.layout, k), self.table.n_features
-        if 2 * trial.refining(n_features) > trial.cost(n_features):
-            if (finer := self.finer_screen(k, screen)) is not None:
-                trials = trial, Trial.run(finer, self.layout, k)
-                trial = min(trials, key=lambda each: each.cost(n_features))
+        is_coarse = 2 * trial.refining(n_features) > trial.cost(n_features)
+        if is_coarse and (finer := self.finer_screen(k, screen)) is not None:
+            trials = trial, Trial.run(finer, self.layout, k)
+            trial = min(trials, key=lambda each: each.cost(n_features))
         return trial if trial.beats_float64(n_features) else None

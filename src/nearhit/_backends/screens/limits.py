@@ -9,7 +9,6 @@ from scipy.special import bdtrc
 
 from nearhit._backends.screens.panels import PanelScreen
 from nearhit._core.workers import Workers
-from nearhit._kernels import candidates
 from nearhit._kernels.candidates import NO_LIMIT
 
 _SHORT_ROWS = 0.004  # the share of rows for which a guess may be too low
@@ -18,8 +17,10 @@ _LARGEST_SAMPLE = 4096
 _CELLS_PER_TILE = 2**17
 
 
-def guess_limits(screen: PanelScreen, k: int, limits: np.ndarray, workers: Workers) -> None:
-    """Lower `limits`, which is groups × positions, where that pays."""
+def guess_limits(
+    screen: PanelScreen, k: int, limits: np.ndarray, rows: tuple[int, int], workers: Workers
+) -> None:
+    """Lower `limits`, which is groups × positions, for a block of these, where that pays."""
     layout, slack, rng = screen.layout, screen.slack, np.random.default_rng(0)
     counts, ranks = np.array([_plan(screen, size, k) for size in layout.sizes.tolist()]).T
     if not counts.any():
@@ -34,7 +35,7 @@ def guess_limits(screen: PanelScreen, k: int, limits: np.ndarray, workers: Worke
     width = max(_CELLS_PER_TILE // len(positions) // 64, 4) * 64
 
     def guess(start: int) -> None:
-        stop = min(start + width, limits.shape[1])
+        stop = min(start + width, rows[1])
         tile, own = (
             estimate((start, stop)),
             np.flatnonzero((positions >= start) & (positions < stop)),
@@ -42,12 +43,23 @@ def guess_limits(screen: PanelScreen, k: int, limits: np.ndarray, workers: Worke
         tile[own, positions[own] - start] = NO_LIMIT
         for group in np.flatnonzero(counts).tolist():
             rank, end = int(ranks[group]), ends[group]
-            smallest = np.full((rank + 1, stop - start), NO_LIMIT, np.int32)
-            candidates.guess(tile[end - counts[group] : end], rank, smallest)
-            limits[group, start:stop] = np.minimum(smallest[rank - 1], NO_LIMIT - slack) + slack
+            guessed = _at_rank(tile[end - counts[group] : end, : stop - start], rank)
+            limits[group, start:stop] = np.minimum(guessed, NO_LIMIT - slack) + slack
 
-    for _ in workers.map(guess, range(0, limits.shape[1], width)):
+    for _ in workers.map(guess, range(*rows, width)):
         pass
+
+
+def _at_rank(sample: np.ndarray, rank: int) -> np.ndarray:
+    """Each column's distance at a rank. Only the least of each few rows counts, which raises it."""
+    n_lanes = min(6 * rank, len(sample))
+    if n_lanes < rank:
+        return np.full(sample.shape[1], NO_LIMIT)
+    whole = len(sample) - len(sample) % n_lanes
+    least = sample[:whole].reshape(-1, n_lanes, sample.shape[1]).min(axis=0)
+    rest = sample[whole:]
+    np.minimum(least[: len(rest)], rest, out=least[: len(rest)])
+    return np.sort(least.T.copy())[:, rank - 1]
 
 
 def _plan(screen: PanelScreen, size: int, k: int) -> tuple[int, int]:

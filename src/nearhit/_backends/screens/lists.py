@@ -1,13 +1,24 @@
 """From a screen's estimates to each row's sorted candidates, through the compiled kernels."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from nearhit._backends.screens.protocols import Estimates
-from nearhit._core.blocks import Layout, Neighbors
+from nearhit._core.blocks import Distances, Layout, Neighbors, Sorter, find_candidates
 from nearhit._kernels import candidates
-from nearhit._kernels.candidates import NO_LIMIT, PUSH_SPACE, WIDTH, Lists, Sorted
+from nearhit._kernels.candidates import NO_LIMIT, Lists, Sorted
+from nearhit._kernels.masks import FIND_SPACE, WIDTH
 
 RowBlock = tuple[int, int]
+
+
+class PartialLists(NamedTuple):
+    """Some rows' lists from some tiles. `limits` and `sizes` are groups × rows."""
+
+    limits: np.ndarray
+    sizes: np.ndarray
+    entries: np.ndarray
 
 
 class CandidateLists:
@@ -25,8 +36,24 @@ class CandidateLists:
         self, tile: np.ndarray, ours: RowBlock, theirs: RowBlock, own: np.ndarray | None = None
     ) -> None:
         """To the rows of both sides; or to ours alone, given their own positions."""
-        groups, space = (self.layout.by_position, self.layout.ends), np.empty(PUSH_SPACE, np.int64)
+        groups, space = (self.layout.by_position, self.layout.ends), np.empty(FIND_SPACE, np.int32)
         candidates.push(tile, ours, theirs, own, groups, self.lists, self.k, self.slack, space)
+
+    def take_out(self, rows: RowBlock) -> PartialLists:
+        sizes = self.lists.sizes.reshape(self.limits.shape)[:, slice(*rows)]
+        entries = np.empty((2, sizes.sum()), np.int32)
+        count = candidates.take_out(rows, self.lists, self.k, self.slack, entries)
+        limits = self.limits[:, slice(*rows)]
+        return PartialLists(limits.copy(), sizes.copy(), entries[:, :count].copy())
+
+    def merge(self, rows: RowBlock, part: PartialLists) -> None:
+        """Beyond either's limit, a merged list may lack rows."""
+        limits = self.limits[:, slice(*rows)]
+        np.minimum(limits, part.limits, out=limits)
+        # A message's arrays may be read-only or unaligned, and each kind would be compiled anew.
+        candidates.merge(
+            rows, self.lists, self.k, self.slack, part.sizes.copy(), part.entries.copy()
+        )
 
     def collect(self, places: range, rows: np.ndarray) -> tuple[Neighbors, np.ndarray]:
         """The rows whose lists are complete, and which those are."""
@@ -42,13 +69,22 @@ def scan(screen: Estimates, layout: Layout, rows: np.ndarray, k: int, size: floa
     """Any rows' candidates, however many tie. `size` is a guess at a list's mean length."""
     tile, n_lists = screen.estimates(rows), len(rows) * len(layout.sizes)
     tile[layout.own_cells(rows)] = NO_LIMIT
-    rest = np.empty((4, int(layout.sizes.max()) + WIDTH), np.int32)
-    space = rest[0], rest[1], rest[2:]
+    rest = np.empty((4, int(layout.sizes.max()) + 2 * k + WIDTH), np.int32)
+    space = np.empty(FIND_SPACE, np.int32), rest[0], rest[1], rest[2:]
     while True:
         out = _empty(n_lists, min(int(2 * size * n_lists), len(rows) * len(layout.candidates)))
         if candidates.select(tile, layout.ends, k, screen.slack, layout.order, space, out):
             return _filled(rows, len(layout.sizes), out)
         size *= 8
+
+
+def scan_few(
+    screen: Estimates, layout: Layout, rows: np.ndarray, k: int, sort: Sorter
+) -> Neighbors:
+    """The same in NumPy, for so few lists that they are not worth compiling `select`."""
+    values = screen.estimates(rows)[: len(rows), : len(layout.candidates)]
+    values[layout.own_cells(rows)] = NO_LIMIT
+    return find_candidates(Distances(rows, layout, values, sort), k, lambda kth: kth + screen.slack)
 
 
 def _empty(n_lists: int, n_entries: int) -> Sorted:

@@ -41,7 +41,7 @@ from nearhit._core.workers import Workers
 from nearhit._kernels import tiles
 
 LARGEST_DISTANCE = 2**30  # with the slack, of at most half as much, it still fits an int32
-_LONGEST_RUN = 32
+_SHORTEST_RUN, _LONGEST_RUN = 2, 32
 _NEVER_WIDENED = 2**10
 _KERNELS = {
     16: (tiles.add_minima, tiles.add_ramps, tiles.add_mismatches),
@@ -58,7 +58,10 @@ def can_screen(metric: Metric) -> bool:
 
 
 class ManhattanScreen(PanelScreen):
-    """`longest` is a bound on all distances, where one below the sum of the weights is known."""
+    """`longest` is a bound on all distances, where one below the sum of the weights is known.
+
+    It is estimated as no more than `largest`.
+    """
 
     def __init__(
         self,
@@ -69,6 +72,7 @@ class ManhattanScreen(PanelScreen):
         with_tails: bool = True,
         bits: int = 16,
         longest: float = math.inf,
+        largest: int = LARGEST_DISTANCE,
     ) -> None:
         super().__init__(metric, layout, workers, bits)
         self.bits, (self._minima, self._ramps, self._mismatches) = bits, _KERNELS[bits]
@@ -90,7 +94,9 @@ class ManhattanScreen(PanelScreen):
             widest, longest = max(windows.width, others.max(initial=0)), math.inf
         longest = min(max(longest, metric.weights.max()), metric.weights.sum())
         run = self._choose_run(len(plain), len(plain) + len(ramped), spread / widest, k)
-        self.unit = self._choose_unit(ramped, widest * run, longest)
+        if tiles.HAS_DOT_PRODUCT and not len(ramped) + len(coded):
+            run = _SHORTEST_RUN  # no sum has 16 bits, so this only keeps the values below 2**15
+        self.unit = self._choose_unit(ramped, widest * run, largest / longest if longest else 0)
 
         if len(plain):
             self._add_plain(plain, windows)
@@ -110,15 +116,18 @@ class ManhattanScreen(PanelScreen):
         self.slack = int(min(2 * self.error + reach, LARGEST_DISTANCE // 2))
         self.is_exact = self.error < 1e-13 * self.unit
 
-    def _choose_unit(self, ramped: np.ndarray, largest_run: float, longest: float) -> float:
-        """`largest_run` is the most that a 16-bit sum must take."""
+    def _choose_unit(self, ramped: np.ndarray, largest_run: float, most: float) -> float:
+        """At most `most`. `largest_run` is the most that a 16-bit sum must take."""
         metric, table = self.metric, self.metric.table
         heaviest = float(metric.weights.max())
         if heaviest == 0:
             return 1.0
-        scale, largest = LARGEST_DISTANCE * heaviest / longest, LARGEST_DISTANCE
+        scale, largest = most * heaviest, LARGEST_DISTANCE
         if self.bits == 16:
-            scale, largest = min(scale, LARGEST_WORD * heaviest / largest_run), LARGEST_QUANTISED
+            scale, largest = (
+                min(scale, 2 * LARGEST_QUANTISED * heaviest / largest_run),
+                LARGEST_QUANTISED,
+            )
         if len(ramped):
             extent = (metric.slope * table.span * metric.weights[table.numeric])[ramped].max()
             scale = min(scale, largest * heaviest / extent)
@@ -132,7 +141,7 @@ class ManhattanScreen(PanelScreen):
         rows_per_list = len(self.layout.candidates) / len(self.layout.sizes)
         # The least of: widening, rows_per_list / run; and refining, k √a run / (scale · spread).
         best = math.sqrt(500 * rows_per_list * spread / (k * math.sqrt(n_numeric)))
-        return int(np.clip(min(best, (n_plain + 1) // 2), 2, _LONGEST_RUN))
+        return int(np.clip(min(best, (n_plain + 1) // 2), _SHORTEST_RUN, _LONGEST_RUN))
 
     def _add_plain(self, columns: np.ndarray, windows: Windows | None) -> None:
         metric, table = self.metric, self.metric.table
@@ -143,7 +152,8 @@ class ManhattanScreen(PanelScreen):
         factor = caps * metric.slope[columns]
         panels, self.totals, error = self._pack(table.numbers, columns, low, factor, top)
         self.error += 2 * error
-        self.terms.append(Term(self._minima, panels, self._run_for(top), factor=-2))
+        run = _NEVER_WIDENED if tiles.HAS_DOT_PRODUCT else self._run_for(top)
+        self.terms.append(Term(self._minima, panels, run, factor=-2))
         if windows is not None:
             self.tails = Tails(metric, self.layout, columns, windows, self.unit)
             self.totals[: table.n_rows] += self.tails.totals

@@ -20,7 +20,7 @@ class Estimates(Protocol):
         """The work on one pair of rows, in plain numeric diffs of 16 bits."""
 
     def tile(self, ours: tuple[int, int], theirs: tuple[int, int]) -> np.ndarray:
-        """Between two blocks of the layout's positions, with `candidates.WIDTH` spare columns."""
+        """Between two blocks of the layout's positions, with `masks.WIDTH` spare columns."""
 
     def estimates(self, rows: np.ndarray) -> np.ndarray:
         """Such a tile from any rows to all candidates."""

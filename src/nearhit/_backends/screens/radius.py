@@ -19,8 +19,8 @@ from nearhit._kernels.candidates import NO_LIMIT, list_beyond
 
 T = TypeVar("T")
 
+LARGEST_WITHOUT_SLACK = NO_LIMIT - 2**27  # of the estimates
 _ROUNDING = 1e-3  # of a step: far more than float64 adds to numbers below 2**31
-_LOWEST = 2**27  # below 0: less an estimate, it still fits an int32
 _TRIAL_ROWS = 16
 _TRIAL_WIDENING = 16
 _MOST_UNSURE = 0.5  # of the rows
@@ -40,9 +40,35 @@ class RadiusSearch:
         return bool(np.mean(1 - np.exp(-counts / _TRIAL_WIDENING)) < _MOST_UNSURE)
 
     def map(self, reduce: Callable[[Sides], T], rows: np.ndarray | None) -> Iterator[T]:
-        return self.backend.map_blocks(lambda block: reduce(self.sides(block)), rows)
+        if rows is None:
+            return self._map_all(reduce)
+        return self.backend.map_blocks(lambda block: reduce(self._sides(block)), rows)
 
-    def sides(self, rows: np.ndarray) -> Sides:
+    def _map_all(self, reduce: Callable[[Sides], T]) -> Iterator[T]:
+        """Unsure rows wait for the end, since float64 distances read the whole table for a few."""
+
+        def search(rows: np.ndarray) -> tuple[list[T], np.ndarray]:
+            sides, unsure = self._sure_sides(rows)
+            return [reduce(sides)] if len(sides.rows) else [], unsure
+
+        backend, unsure = self.backend, []
+        for found, rest in backend.map_blocks(search, None):
+            unsure.append(rest)
+            yield from found
+        rows = np.concatenate(unsure)
+        yield from backend.map_distances(lambda block: reduce(self.thresholds.sides(block)), rows)
+
+    def _sure_sides(self, rows: np.ndarray) -> tuple[Sides, np.ndarray]:
+        """The sides of the sure rows, and the other rows."""
+        tile, edges = self._estimate(rows)
+        is_sure = self._count_near(tile, edges, self.margin) == 0
+        kept = np.arange(count := np.count_nonzero(is_sure))
+        gaps, last = np.flatnonzero(~is_sure[:count]), count + np.flatnonzero(is_sure[count:])
+        kept[gaps], tile[gaps] = last, tile[last]
+        return self._lists(rows[kept], tile, edges[:, kept]), rows[~is_sure]
+
+    def _sides(self, rows: np.ndarray) -> Sides:
+        """Of all these rows, in their order."""
         thresholds = self.thresholds
         tile, edges = self._estimate(rows)
         if len(unsure := np.flatnonzero(self._count_near(tile, edges, self.margin))):
@@ -52,6 +78,9 @@ class RadiusSearch:
             sides = (exact.values > exact_edges[-1]).view(np.int8) * (len(edges) > 1)
             tile[unsure, : sides.shape[1]] = sides - (exact.values < exact_edges[0])
             edges[:, unsure] = np.array(thresholds.signs)[:, None] / 2
+        return self._lists(rows, tile, edges)
+
+    def _lists(self, rows: np.ndarray, tile: np.ndarray, edges: np.ndarray) -> Sides:
         lists = [self._list(rows, tile, np.ceil(edges[0]) - 1, is_above=False)]
         if len(edges) > 1:
             lists.append(self._list(rows, tile, np.floor(edges[1]), is_above=True))
@@ -88,4 +117,4 @@ class RadiusSearch:
 
 
 def _as_bounds(values: np.ndarray) -> np.ndarray:
-    return np.clip(values, -_LOWEST, NO_LIMIT - 1).astype(np.int32)
+    return np.clip(values, -NO_LIMIT, NO_LIMIT - 1).astype(np.int32)

@@ -1,6 +1,7 @@
 """Each group's k nearest rows, through a screen: list candidates, then refine the uncertain."""
 
 from collections.abc import Callable, Iterator
+from functools import cached_property
 from itertools import chain, count
 from threading import Event
 from typing import NamedTuple, TypeVar
@@ -8,18 +9,19 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 
 from nearhit._backends.screens.limits import guess_limits
-from nearhit._backends.screens.lists import CandidateLists, scan
+from nearhit._backends.screens.lists import CandidateLists, RowBlock, scan, scan_few
 from nearhit._backends.screens.panels import PanelScreen
 from nearhit._backends.screens.protocols import Estimates, Refiner
 from nearhit._backends.screens.terms import round_up
 from nearhit._core.blocks import Need, Neighbors
 from nearhit._core.workers import Workers, in_blocks, split
-from nearhit._kernels.candidates import WIDTH
+from nearhit._kernels.masks import WIDTH
 from nearhit._kernels.tiles import LANES
 from nearhit._utils.memory import fits_in_memory
 
 T = TypeVar("T")
 
+ROW_BLOCK_EDGE = 2 * WIDTH
 _WIDEST_BLOCK = 1024
 _MOST_QUERIES = 256
 _WHOLE_ROWS = 64  # with blocks this tall, a scan of whole rows is quicker than lists
@@ -27,8 +29,9 @@ _DIFFS_PER_CALL = 2**23
 _DIFFS_PER_TILE = 2**31
 _DIFFS_PER_TASK = 2**28
 _ENTRIES_PER_BLOCK = 2**17
-_SUMMED_DIFFS = 2**26, 2**29  # in a block: enough to be worth a task, and the most
-_SHARING_ROWS = 160
+_SUMMED_DIFFS = 2**26, 2**30  # in a block: enough to be worth a task, and the most
+_SHARING_ROWS = 320
+_FEW_LEFT_OVER = 0.02  # lists to a row
 _MOST_ENTRIES = 2**25  # in all candidate lists, unless they are as few as _MOST_ENTRIES_PER_ROW
 _MOST_ENTRIES_PER_ROW = 512
 _DIFFS_PER_ENTRY = 1500  # take as long as a place in a candidate list, beyond what a scan takes
@@ -55,12 +58,12 @@ class ScreenedSearch:
         self.capacity = round_up(max(2 * k + 12, longest * 5 // 4), WIDTH)
         self.n_groups, self.n_rows = len(self.layout.sizes), len(self.layout.candidates)
 
-    def map(self, reduce: Callable[[Neighbors], T], rows: np.ndarray | None) -> Iterator[T]:
+    def __call__(self, reduce: Callable[[Neighbors], T], rows: np.ndarray | None) -> Iterator[T]:
         if rows is None and self.lists_pay:
             return self._map_all(reduce)
         return self._map_rows(reduce, self.layout.candidates if rows is None else rows)
 
-    @property
+    @cached_property
     def lists_pay(self) -> bool:
         """Whether to keep all candidate lists at once, so that each pair is computed once."""
         per_row = self.n_groups * self.capacity
@@ -74,14 +77,20 @@ class ScreenedSearch:
         return self.refine(scan(self.screen, self.layout, rows, self.k, self.capacity))
 
     def _map_all(self, reduce: Callable[[Neighbors], T]) -> Iterator[T]:
-        """Reduce the neighbours of all candidates, computing each pair once.
+        """Reduce the neighbours of all candidates, computing each pair once."""
+        lists = self.empty_lists(self.n_rows)
+        self.guess(lists, (0, self.n_rows))
+        self._fill(lists, self.workers)
+        yield from self.map_lists(reduce, lists, range(self.n_rows))
 
-        Rows whose lists end up short, as under many ties, are then scanned.
-        """
-        lists, workers = self._empty_lists(self.n_rows), self.workers
+    def guess(self, lists: CandidateLists, rows: RowBlock) -> None:
         if isinstance(self.screen, PanelScreen):
-            guess_limits(self.screen, self.k, lists.limits, workers)
-        self._fill(lists, workers)
+            guess_limits(self.screen, self.k, lists.limits, rows, self.workers)
+
+    def map_lists(
+        self, reduce: Callable[[Neighbors], T], lists: CandidateLists, positions: range
+    ) -> Iterator[T]:
+        """Reduce filled lists. Rows whose lists are short, as under many ties, are scanned."""
 
         def finish(positions: range) -> tuple[list[T], np.ndarray]:
             rows = self.layout.order[positions.start : positions.stop]
@@ -95,10 +104,22 @@ class ScreenedSearch:
             np.clip(_SHARING_ROWS, *np.divide(_SUMMED_DIFFS, self.n_groups * self.k * n_features)),
         )
         left_over = []
-        for results, rest in workers.map(finish, split(range(self.n_rows), most), "scoring"):
+        for results, rest in self.workers.map(finish, split(positions, most), "scoring"):
             left_over.append(rest)
             yield from results
-        yield from self._map_scans(reduce, np.concatenate(left_over), workers)
+        yield from self._map_left_over(reduce, np.concatenate(left_over), len(positions))
+
+    def _map_left_over(
+        self, reduce: Callable[[Neighbors], T], rows: np.ndarray, among: int
+    ) -> Iterator[T]:
+        if len(rows) * self.n_groups > _FEW_LEFT_OVER * among:
+            return self._map_scans(reduce, rows, self.workers)
+
+        def search(block: np.ndarray) -> T:
+            found = scan_few(self.screen, self.layout, block, self.k, self.backend.sort)
+            return reduce(self.refine(found))
+
+        return self.workers.map(search, in_blocks(rows, self.size))
 
     def _map_rows(self, reduce: Callable[[Neighbors], T], rows: np.ndarray) -> Iterator[T]:
         """Reduce the neighbours of any rows, in their order."""
@@ -128,7 +149,7 @@ class ScreenedSearch:
 
     def _search(self, screen: PanelScreen, rows: np.ndarray, most_scans: int) -> Neighbors | None:
         """Through candidate lists; None if too many rows have more ties than those keep."""
-        lists, own = self._empty_lists(len(rows)), self.layout.position[rows]
+        lists, own = self.empty_lists(len(rows)), self.layout.position[rows]
         estimate, tile, everyone = screen.from_rows(rows), None, (0, len(rows))
         for start in range(0, self.n_rows, _WIDEST_BLOCK // 2):
             row_block = (start, min(start + _WIDEST_BLOCK // 2, self.n_rows))
@@ -142,17 +163,23 @@ class ScreenedSearch:
         found = self.refine(found).followed_by(self.scan(rows[~complete]))
         return found.of_rows(np.argsort(np.argsort(~complete, kind="stable")))
 
-    def _empty_lists(self, n_rows: int) -> CandidateLists:
+    def empty_lists(self, n_rows: int) -> CandidateLists:
         return CandidateLists(self.layout, n_rows, self.capacity, self.k, self.screen.slack)
 
-    def _fill(self, lists: CandidateLists, workers: Workers) -> None:
+    def row_blocks(self, rows: RowBlock) -> list[RowBlock]:
+        """The sides of tiles. The rows must start on a multiple of ROW_BLOCK_EDGE."""
         n_features = self.backend.metric.table.n_features
         # A table is cut for threads only where its tiles stay worth a call.
         width = max(self.n_rows // 4, int((_DIFFS_PER_CALL / (n_features + 32)) ** 0.5))
         width = min(width, max(self.n_rows // 16, _WIDEST_BLOCK // 2), _WIDEST_BLOCK)
         width = min(width, int((_DIFFS_PER_TILE / n_features) ** 0.5))
-        width = round_up(max(width, 1), 2 * WIDTH)
-        row_blocks = [(s, min(s + width, self.n_rows)) for s in range(0, self.n_rows, width)]
+        width = round_up(max(width, 1), ROW_BLOCK_EDGE)
+        return [(start, min(start + width, rows[1])) for start in range(*rows, width)]
+
+    def _fill(self, lists: CandidateLists, workers: Workers) -> None:
+        n_features = self.backend.metric.table.n_features
+        row_blocks = self.row_blocks((0, self.n_rows))
+        width = row_blocks[0][1]
 
         def push(task: _Task) -> int:
             try:

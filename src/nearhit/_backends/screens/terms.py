@@ -12,14 +12,15 @@ from nearhit._data import scratch
 from nearhit._data.table import Table
 from nearhit._kernels import missing as missing_kernels
 from nearhit._kernels import tiles
-from nearhit._kernels.candidates import WIDTH
-from nearhit._kernels.missing import SQUARE
+from nearhit._kernels.masks import WIDTH
+from nearhit._kernels.missing import COLUMNS_IN_CACHE, SQUARE
 from nearhit._kernels.tiles import LANES
 
 _MOST_PLANE_CODES = 16
 _FEWEST_PLANE_COLUMNS = 8
 _CELLS_AT_ONCE = 2**18
 _FEW_INCOMPLETE = 16  # rows to one
+_OTHERS_IN_CACHE = 256
 NO_START = np.zeros(0, np.int32)
 
 
@@ -134,8 +135,8 @@ def add_missing(
     others: np.ndarray,
     out: np.ndarray,
 ) -> None:
-    """Add what the missing cells of either side give to a tile, which has whole panels."""
-    missing_kernels.add_missing_tile(missing_diffs.index, terms, rows, others, out)
+    """Add what the missing cells of either side give to a tile, which has whole squares."""
+    _add_one_side(missing_diffs, terms, rows, others, out)
     starts = missing_diffs.cells.indptr
     places = np.flatnonzero(starts[others + 1] > starts[others])
     if are_few := len(places) * _FEW_INCOMPLETE < len(others):
@@ -144,8 +145,25 @@ def add_missing(
     theirs = np.zeros(
         (round_up(len(others), SQUARE), round_up(len(rows), SQUARE) + SQUARE), out.dtype
     )
-    missing_kernels.add_missing_tile(missing_diffs.index, terms, others, rows, theirs)
+    _add_one_side(missing_diffs, terms, others, rows, theirs)
     if are_few:
         out[: len(rows), places] += theirs[: len(places), : len(rows)].T
     else:
         missing_kernels.add_transposed(theirs, len(rows), out)
+
+
+def _add_one_side(
+    missing_diffs: MissingDiffs,
+    terms: np.ndarray,
+    rows: np.ndarray,
+    others: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    others, index = np.append(others, others[:1].repeat(-len(others) % SQUARE)), missing_diffs.index
+    # Spare columns keep rows off the same cache sets.
+    looked_up = aligned_empty((COLUMNS_IN_CACHE, _OTHERS_IN_CACHE + 16), out.dtype)
+    lists, starts = np.empty((2, COLUMNS_IN_CACHE), np.int64), missing_diffs.cells.indptr[rows]
+    for left in range(0, len(others), _OTHERS_IN_CACHE):
+        some = others[left : left + _OTHERS_IN_CACHE]
+        space = looked_up, *lists, starts.astype(np.int64), some * missing_diffs.n_numeric
+        missing_kernels.add_missing_tile(index, terms, rows, some, space, left, out)

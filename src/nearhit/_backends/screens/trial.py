@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from nearhit._backends.screens.lists import scan
 from nearhit._backends.screens.protocols import Estimates
 from nearhit._core.blocks import Layout
+from nearhit._kernels.candidates import NO_LIMIT
 
 FEWEST_ROWS = 256  # a search among fewer, or for fewer, is too short to be worth a trial
 _ROWS = 16
@@ -28,7 +28,13 @@ class Trial:
     @classmethod
     def run(cls, screen: Estimates, layout: Layout, k: int) -> "Trial":
         rows = np.random.default_rng(0).choice(layout.candidates, _ROWS)
-        return cls(screen, layout, k, scan(screen, layout, rows, k, 2 * k).sizes.reshape(_ROWS, -1))
+        tile, sizes = screen.estimates(rows)[:_ROWS], np.tile(layout.sizes, (_ROWS, 1))
+        tile[layout.own_cells(rows)] = NO_LIMIT
+        for group in np.flatnonzero(layout.sizes > k):
+            part = tile[:, layout.parts[group]]
+            kth = np.partition(part, k - 1, axis=1)[:, k - 1 : k]
+            sizes[:, group] = np.count_nonzero(part <= kth + screen.slack, axis=1)
+        return cls(screen, layout, k, sizes)
 
     @property
     def longest(self) -> int:

@@ -43,7 +43,7 @@ class ByGroup(NearestRule):
     def weigh(self, block: Neighbors) -> Iterable[Pairs]:
         slots, factors = miss_slots(self.groups, block), self.factors[self.groups[block.rows]]
         if not self.merit:
-            return self.split(self.places.pairs(block, slots, factors))
+            return [Pairs.joined(list(self.split(self.places.pairs(block, slots, factors))))]
         weights = self.places.weights(block) * block.by_entry(factors)
         weights /= np.where(block.distances > TIE, block.distances, np.inf)
         return [Pairs(block.queries, block.members, block.by_entry(slots), weights)]
