@@ -1,10 +1,11 @@
 """How much longer a fit takes on a table with a blemish than on a Gaussian table of its shape.
 
-    python benchmarks/cliffs.py [known] [real] [--tables FOLDER] [--only TEXT]
+    python benchmarks/cliffs.py [known] [worst] [real] [--tables FOLDER] [--only TEXT]
     python benchmarks/cliffs.py search [--seeds 0 100]
 
 Prints Markdown tables. Times are CPU times of ReliefF on one thread, compiled beforehand, and the
-best of three. `search` draws tables at random, and lists the slowest.
+best of four. `search` draws tables at random and lists the slowest, and `worst` times the slowest
+that it has found.
 """
 
 import os
@@ -24,6 +25,7 @@ import nearhit as nh
 from nearhit._core.workers import forced_backend
 
 SCALES = ({}, {"scale": "range"})
+WORST_SEEDS = 27, 9, 51, 55, 7, 33  # of the first 70
 LONG = 2  # seconds; a fit that takes so long is not repeated
 
 
@@ -133,7 +135,8 @@ def drawn(seed):
     n_classes = rng.choice([2, 2, 2, 5])
     y = rng.choice(n_classes, n, p=rng.dirichlet(np.full(n_classes, 2)))
     nominal = {"categorical_features": np.char.endswith(chosen, "levels")}
-    name = ", ".join([*np.unique(chosen), *blemishes, f"{n_classes} classes"])
+    parts = [", ".join(np.unique(chosen)), *blemishes, f"{n_classes} classes"]
+    name = "; ".join(parts)
     return name, Case(X, y, nominal)
 
 
@@ -181,7 +184,16 @@ def known(arguments):
             row(name, case.X.shape, measure(case))
 
 
+def worst(arguments):
+    heading()
+    for name, case in map(drawn, WORST_SEEDS):
+        if arguments.only in name:
+            row(name[0].upper() + name[1:], case.X.shape, measure(case))
+
+
 def real(arguments):
+    if not arguments.tables.is_dir():
+        raise SystemExit(f"There is no folder {arguments.tables}. Name one with --tables.")
     heading()
     for path in sorted(arguments.tables.glob("*.parquet")):
         if arguments.only not in path.stem:
@@ -209,7 +221,7 @@ def search(arguments):
 
 
 def main():
-    parts = {part.__name__: part for part in (known, real, search)}
+    parts = {part.__name__: part for part in (known, worst, real, search)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", help="any of " + ", ".join(parts))
     parser.add_argument("--tables", type=Path, default=Path("../shared/tables"))
@@ -218,7 +230,7 @@ def main():
     arguments = parser.parse_args()
     warnings.simplefilter("ignore")
     with forced_backend("compiled"):
-        for name in arguments.parts or ("known", "real"):
+        for name in arguments.parts or ("known", "worst", "real"):
             parts[name](arguments)
 
 

@@ -1,4 +1,4 @@
-"""ReliefF on a local Dask cluster: both ways at two sizes, and two worker processes against one.
+"""ReliefF on a local Dask cluster: both ways at two sizes, and against one local thread.
 
     python benchmarks/scale_cluster.py [--scale 1]
 
@@ -11,7 +11,9 @@ import logging
 import resource
 import sys
 import time
-from contextlib import contextmanager, redirect_stderr
+import timeit
+from contextlib import contextmanager, nullcontext, redirect_stderr
+from functools import partial
 
 import dask.array as da
 import numpy as np
@@ -20,7 +22,6 @@ from distributed import Client, LocalCluster
 from nearhit import ReliefF
 
 SPACIOUS, TIGHT = 4e9, 7e8  # a worker's memory limit, in bytes
-SECONDS_OF_A_LONG_JOB = 60
 
 
 @contextmanager
@@ -54,17 +55,17 @@ def peak_bytes():
 
 
 def timed_fit(n_rows, n_features, way, **options):
-    """Seconds, with the making of the random table; and the scores."""
+    """Seconds, with the making of the random table."""
     rows = 2**21 // n_features
     X = da.random.default_rng(0).standard_normal((n_rows, n_features), chunks=(rows, -1))
     y = (X[:, 0] > 0) ^ (X[:, 1] > 0)
     start = time.perf_counter()
     with redirect_stderr(io.StringIO()) as said:
-        fitted = ReliefF(verbose=True, **options).fit(X, y)
+        ReliefF(verbose=True, **options).fit(X, y)
     seconds = time.perf_counter() - start
-    if way is not None and way not in said.getvalue():
+    if way not in said.getvalue():
         raise SystemExit(f"The table did not go {way}: {said.getvalue()}")
-    return seconds, fitted.feature_importances_
+    return seconds
 
 
 def cluster(scale=1.0):
@@ -79,7 +80,7 @@ def cluster(scale=1.0):
         ("parts", TIGHT, 100_000, 1000, sampled),
     ]:
         with workers(2, limit) as client:
-            seconds, _ = timed_fit(n_rows, n_features, way, n_iterations=query_rows)
+            seconds = timed_fit(n_rows, n_features, way, n_iterations=query_rows)
             peak = max(client.run(peak_bytes).values())
         print(
             f"| {way}, {limit / 1e6:,.0f} MB a worker | {n_rows:,} × {n_features:,} "
@@ -88,18 +89,24 @@ def cluster(scale=1.0):
             flush=True,
         )
 
-    with workers(1, SPACIOUS):
-        trial, _ = timed_fit(n_rows := int(80_000 * scale**0.5), 200, "whole")
-        n_rows = int(round(n_rows * (SECONDS_OF_A_LONG_JOB * scale / trial) ** 0.5, -3)) or 1000
-        one, expected = timed_fit(n_rows, 200, "whole")
-    with workers(2, SPACIOUS):
-        two, found = timed_fit(n_rows, 200, "whole")
-    np.testing.assert_allclose(found, expected, 0, 1e-9)
-    print("\n| Table | One worker, seconds | Two workers, seconds | Ratio |\n|---|---|---|---|")
-    print(f"| {n_rows:,} × 200 | {one:.1f} | {two:.1f} | {one / two:.2f} |")
+
+def against_local(scale):
+    """A table in memory, so that the cluster's time includes sending it."""
+    X = np.random.default_rng(0).normal(size=(int(80_000 * scale**0.5), 200))
+    y, times, scores = (X[:, 0] > 0) ^ (X[:, 1] > 0), [], []
+    for count in range(3):
+        estimator = ReliefF(device="dask" if count else "cpu")
+        with workers(count, SPACIOUS) if count else nullcontext():
+            estimator.fit(X[:6000], y[:6000])  # loads the kernels
+            times.append(min(timeit.repeat(partial(estimator.fit, X, y), number=1, repeat=2)))
+        scores.append(estimator.feature_importances_)
+    np.testing.assert_allclose(scores[1:], [scores[0]] * 2, 0, 1e-9)
+    print("\n| Table | One local thread | One worker | Two workers |\n|---|---|---|---|")
+    print(f"| {len(X):,} × 200 | " + " | ".join(f"{each:.1f} s" for each in times) + " |")
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--scale", type=float, default=1, help="shrinks the work")
-    cluster(parser.parse_args().scale)
+    cluster(scale := parser.parse_args().scale)
+    against_local(scale)

@@ -4,8 +4,8 @@
                                [--data FOLDER]
     python benchmarks/speed.py --device cuda
 
-One thread each unless a row says otherwise, k = 10, two classes, compiled beforehand, and the best
-of five runs (the cases: 15), in turns with what they are compared to. Run it on a quiet machine.
+One thread each unless a row says otherwise, the default options, two classes, compiled beforehand,
+and the best of a few runs, in turns with what they are compared to. Run it on a quiet machine.
 """
 
 import os
@@ -25,6 +25,7 @@ import timeit
 import tracemalloc
 import warnings
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import fast_select
@@ -39,6 +40,7 @@ from nearhit._core.workers import forced_backend
 from nearhit._kernels import tiles
 
 GENOTYPES = {"categorical_features": "all"}
+SHORT, LONG = 1.5, 8  # seconds
 HEADLINES = [
     (20_000, 20, "Gaussian"),
     (8_000, 250, "Gaussian"),
@@ -60,17 +62,24 @@ def table(n, a, kind="Gaussian"):
 def seconds(estimator, X, y, repeats=3):
     step = len(y) // 300
     estimator.fit(X[::step].copy(), y[::step].copy())  # compiles for this dtype and layout
-    times = []
-    for _ in range(repeats):
-        start = time.perf_counter()
-        estimator.fit(X, y)
-        times.append(time.perf_counter() - start)
-    return min(times)
+    return min(timeit.repeat(lambda: estimator.fit(X, y), "gc.enable()", number=1, repeat=repeats))
 
 
-def in_turns(*jobs, turns=5):
-    """Each job's best time. Turns expose all to the same spells of a shared host's other load."""
-    return np.min([[seconds(*job, repeats=1) for job in jobs] for _ in range(turns)], axis=0)
+def in_turns(*jobs, turns=3):
+    """Each job's best time. Turns expose all to the same spells of a shared host's other load.
+
+    A short job runs three times a turn, and a long one only in the first.
+    """
+    best = np.array([seconds(*job, repeats=1) for job in jobs])
+    for _ in range(turns - 1):
+        for place, (estimator, X, y) in enumerate(jobs):
+            if best[place] < LONG:
+                repeats = 3 if best[place] < SHORT else 1
+                fit = partial(estimator.fit, X, y)
+                best[place] = min(
+                    best[place], *timeit.repeat(fit, "gc.enable()", number=1, repeat=repeats)
+                )
+    return best
 
 
 def row(*cells):
@@ -97,9 +106,7 @@ def peers(_):
         ("ReliefF", 1_000, 50, "Gaussian", "skrebate"),
     ]:
         X, y = table(n, a, kind)
-        estimator = getattr(nh, name)(
-            **GENOTYPES if kind == "genotypes" else {}
-        )  # clean, so as published
+        estimator = getattr(nh, name)(**GENOTYPES if kind == "genotypes" else {})
         other = skrebate.ReliefF(n_neighbors=10, n_jobs=1) if peer == "skrebate" else fast(name)
         ours, theirs = in_turns((estimator, X, y), (other, X, y))
         row(
@@ -124,12 +131,10 @@ def cases(_):
         ("RReliefF", nh.RReliefF(), X, X[:, 0] + X[:, 1]),
         ("half the columns nominal", nh.ReliefF(categorical_features=range(125, 250)), half, y),
         ("ten classes", nh.ReliefF(), X, rng.integers(10, size=8_000)),
-        ("heavy tails: Student's t with 3 degrees", nh.ReliefF(), rng.standard_t(3, X.shape), y),
-        ("heavy tails: Cauchy", nh.ReliefF(), cauchy := rng.standard_cauchy(X.shape), y),
-        ('the same with `scale="range"`', nh.ReliefF(scale="range"), cauchy, y),
+        ("heavy tails: Cauchy", nh.ReliefF(), rng.standard_cauchy(X.shape), y),
         ("`p=2`", nh.ReliefF(p=2), X, y),
     ]:
-        plain, found = in_turns((nh.ReliefF(), X, y), (estimator, data, target), turns=15)
+        plain, found = in_turns((nh.ReliefF(), X, y), (estimator, data, target))
         row(name, f"{found:.2f} s", f"{found / plain:.2f}×")
     row("the bare tile loop, two threads against one", "–", f"{two_thread_limit():.2f}×")
 
@@ -152,7 +157,7 @@ STAGES = {
     "prepare": {"scorer.pose_here"},
     "pack": {"manhattan.__init__"},
     "tiles": {"tiles.add_minima", "tiles.add_planes"},
-    "candidate lists": {"candidates.guess", "candidates.push", "search._collect"},
+    "candidate lists": {"limits._at_rank", "lists.push", "lists.collect"},
     "refine": {"search.refine"},
     "sums": {"dense.sums"},
 }
@@ -205,14 +210,24 @@ def significance(folder):
 def start(_):
     """A new process with nothing compiled, and how soon Ctrl-C is felt."""
     heading("Event", "Time")
-    for module, call in (("nearhit", "ReliefF()"), ("fast_select", "ReliefF(backend='cpu')")):
-        program = f"import {module}; from sklearn.datasets import load_wine; "
-        program += f"{module}.{call}.fit(*load_wine(return_X_y=True))"
+    wine = "from sklearn.datasets import load_wine; X, y = load_wine(return_X_y=True)"
+    large = "import numpy; X = numpy.random.normal(size=(8000, 250)); y = X[:, 0] > 0"
+    ours, theirs = "import nearhit; e = nearhit.ReliefF()", "import fast_select"
+    for event, *steps in [
+        ("import nearhit and fit the wine data", "", f"{ours}; {wine}"),
+        (
+            "import fast_select and fit the wine data",
+            "",
+            f"{theirs}; {wine}; e = fast_select.ReliefF(backend='cpu')",
+        ),
+        ("the first fit of 8,000 × 250, after the import", f"{ours}; {large}", ""),
+    ]:
+        program = "{}\nimport time; began = time.perf_counter()\n{}\n".format(*steps)
+        program += "e.fit(X, y); print(time.perf_counter() - began)"
         with tempfile.TemporaryDirectory() as cache:
-            began = time.perf_counter()
             environment = os.environ | {"NUMBA_CACHE_DIR": cache}
-            subprocess.run([sys.executable, "-c", program], env=environment, check=True)
-            row(f"import {module} and fit the wine data", f"{time.perf_counter() - began:.1f} s")
+            said = subprocess.check_output([sys.executable, "-c", program], env=environment)
+        row(event, f"{float(said.split()[-1]):.1f} s")
     signal.signal(signal.SIGINT, signal.default_int_handler)
     for n_jobs in (1, 2):
         X, y = table(100_000, 250)

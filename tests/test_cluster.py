@@ -3,6 +3,7 @@
 import pickle
 import socket
 import time
+from itertools import combinations_with_replacement
 
 import cases
 import dask
@@ -11,6 +12,7 @@ import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
+import reference
 from clusters import assert_same, force_parts, local_client
 from command import refusal, run, scores
 from scipy import sparse
@@ -18,8 +20,10 @@ from sklearn.base import clone
 
 import nearhit
 from nearhit import ReliefF, RReliefF
+from nearhit._backends.dense import DenseBackend
 from nearhit._backends.kd_tree import TreeSearch
 from nearhit._backends.screens.manhattan import ManhattanScreen
+from nearhit._backends.screens.panels import PanelScreen
 from nearhit._cluster import cluster, parts, shared, sources, tasks, whole
 from nearhit._core.workers import forced_backend, forced_shortcuts
 from nearhit._utils.memory import TooLargeError
@@ -101,7 +105,7 @@ def test_samples_own_diffs_and_permutations_on_a_whole_table(client, estimator):
 def test_the_table_is_sent_once_and_both_workers_build_one_engine(client, monkeypatch):
     X, y = problem(n=600)
     engines = calls(monkeypatch, whole, "choose")
-    screens = calls(monkeypatch, ManhattanScreen, "__init__")
+    screens = calls(monkeypatch, DenseBackend, "screen")
     with forced_backend("compiled"):
         ReliefF(device="dask").fit(X, y)
     assert len(engines) == len(screens) == 2
@@ -124,6 +128,42 @@ def test_workers_build_trees(way, monkeypatch):
         found = ReliefF().fit(lazy_X, lazy_y)
     np.testing.assert_allclose(found.feature_importances_, expected.feature_importances_, 0, 1e-9)
     assert len(trees) == 2 if way == "whole" else trees
+
+
+def in_stripes(estimator, plain, X, y):
+    with forced_backend("compiled"), forced_shortcuts("lists"):
+        found = estimator(device="dask").fit(X, y).feature_importances_
+    np.testing.assert_allclose(found, plain(X, y, [False] * X.shape[1]), 0, 1e-9)
+
+
+@pytest.mark.parametrize("n_copies", [0, 100])
+def test_stripes_compute_each_pair_once(client, monkeypatch, n_copies):
+    """Copies have more ties than a list keeps, so their rows are scanned too."""
+    rng, blocks, tile = np.random.default_rng(0), [], PanelScreen.tile
+    X, y = rng.normal(size=(400, 6)), rng.choice(3, 400, p=[0.7, 0.29, 0.01])
+    X[:n_copies] = X[0]
+    monkeypatch.setattr("nearhit._backends.screens.backend.FEWEST_ROWS", 999)  # so no wider lists
+    monkeypatch.setattr(PanelScreen, "tile", lambda s, *b: blocks.append(b[:2]) or tile(s, *b))
+    in_stripes(ReliefF, reference.relieff, X, y)
+    stripes = [(start, min(start + 64, 400)) for start in range(0, 400, 64)]
+    assert sorted(blocks) == list(combinations_with_replacement(stripes, 2))
+
+
+@pytest.mark.usefixtures("kept_copies")
+def test_workers_whose_screens_differ_share_no_lists(client, monkeypatch):
+    X, y = problem(n=150, missing_share=0)
+    factors, choose = [1, 0.5], ManhattanScreen._choose_unit
+    monkeypatch.setattr(ManhattanScreen, "_choose_unit", lambda *a: choose(*a) * factors.pop())
+    in_stripes(ReliefF, reference.relieff, X, y)
+    assert not factors
+
+
+def test_idle_rows_are_skipped_on_a_cluster(client, capsys):
+    rng = np.random.default_rng(0)
+    X, y = rng.standard_cauchy((600, 4)) ** 3, rng.integers(2, size=600)
+    estimator = ReliefF(scale="range", ramp=True, n_neighbors=3)
+    assert_same(estimator, X, y, X, y, device="dask", verbose=True)
+    assert "are skipped" in capsys.readouterr().err
 
 
 def test_a_worker_counts_identical_rows(client, capsys):

@@ -12,14 +12,14 @@ from nearhit._core.blocks import Layout
 from nearhit._core.workers import Workers
 
 
-def errors(X, y, nominal, **options):
+def errors(X, y, nominal, bits=16, **options):
     """Each pair's error in quantised units, and the screen."""
     options = cases.AS_PUBLISHED | options
     problem = cases.problem_of(ReliefF(categorical_features=nominal, **options), X, y)
     layout = Layout(problem.target.values)
     metric = problem.metric
     if metric.p == 1:
-        screen = ManhattanScreen(metric, layout, 10, Workers())
+        screen = ManhattanScreen(metric, layout, 10, Workers(), bits=bits)
     else:
         screen = EuclideanScreen(metric, layout, Workers())
     exact = reference.measure(X, y, nominal, True, **options)[1][np.ix_(layout.order, layout.order)]
@@ -31,7 +31,7 @@ def test_bound_holds(seed):
     rng = np.random.default_rng(seed)
     X, nominal = cases.table(rng)
     options = cases.metric_options(rng, nominal) | {"p": 1}
-    found, screen = errors(X, cases.labels(rng, len(X)), nominal, **options)
+    found, screen = errors(X, cases.labels(rng, len(X)), nominal, 16 << seed % 2, **options)
     assert found.max() <= screen.error + 1e-11 * screen.unit
 
 

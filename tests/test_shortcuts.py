@@ -1,4 +1,4 @@
-"""The k-d tree, counts for identical rows, and means by columns change no score."""
+"""The k-d tree, counts for identical rows, idle rows and means by columns change no score."""
 
 import cases
 import numpy as np
@@ -47,8 +47,67 @@ def test_counts_give_the_reference(backend, seed):
     rng = np.random.default_rng(seed)
     X, nominal = cases.table(rng, n=rng.choice([3, 9, 40]), a=rng.choice([1, 3, 9]))
     X = X[rng.choice(len(X), 90, p=rng.dirichlet(np.ones(len(X)) / 2))]
+    options = cases.metric_options(rng, nominal) | {"n_iterations": 40 if seed % 3 == 0 else None}
     with forced_shortcuts("counts", *["tree"] * (seed % 2)):
-        assert_all_agree(rng, X, nominal, cases.metric_options(rng, nominal))
+        assert_all_agree(rng, X, nominal, options)
+
+
+@pytest.mark.parametrize(("width", "n_distinct"), [(1e-3, 8), (0.06, 90)])
+def test_clusters_count_as_identical_only_within_a_dead_zone(width, n_distinct, capsys):
+    rng = np.random.default_rng(0)
+    X, y = rng.integers(2, size=(90, 2)) + width * rng.random((90, 2)), rng.integers(2, size=90)
+    with forced_shortcuts("counts"):
+        assert_agrees(ReliefF, reference.relieff, X, y, [False] * 2, ramp=True, n_neighbors=15)
+        ReliefF(ramp=True, verbose=True).fit(X, y)
+    assert f"{n_distinct} are distinct" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("n_iterations", [None, 100])
+def test_a_wide_table_of_many_zero_rows_is_counted(n_iterations, capsys):
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(300, 900)), rng.integers(2, size=300)
+    X[20:] = 0
+    options = {"scale": "range", "n_iterations": n_iterations}
+    found = ReliefF(verbose=True, **options).fit(X, y).feature_importances_
+    assert "22 are distinct" in capsys.readouterr().err
+    with forced_shortcuts():
+        assert_allclose(found, ReliefF(**options).fit(X, y).feature_importances_, 0, 1e-9)
+
+
+def said_of_idle_rows(capsys, X, y, nominal, **options):
+    ReliefF(categorical_features=nominal, verbose=True, **options).fit(X, y)
+    return "are skipped" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("seed", range(300, 308))
+def test_skipping_idle_rows_gives_the_reference(seed, capsys):
+    rng = np.random.default_rng(seed)
+    X = np.column_stack([rng.standard_cauchy((150, 3)) ** 3, rng.random(150) < 0.2])
+    nominal, y = np.array([False] * 3 + [seed % 2 == 0]), rng.integers(2 + seed % 2, size=150)
+    options = {"scale": "range", "ramp": True, "p": 1 + seed % 3}
+    options["feature_weights"] = rng.choice([0.3, 1, 2], 4)
+    places = cases.neighbour_options(rng) | {"n_neighbors": 5}
+    with forced_shortcuts("idle", *["counts"] * (seed % 4 == 0)):
+        assert said_of_idle_rows(capsys, X, y, nominal, **options, **places)
+        assert_agrees(ReliefF, reference.relieff, X, y, nominal, **options, **places)
+        assert_agrees(ReliefF, reference.relieff, X, y, nominal, merit=True, **options)
+        assert_agrees(Relief, reference.relief, X, y, nominal, **options)
+        assert_agrees(RReliefF, reference.rrelieff, X, cases.numbers(rng, 150), nominal, **options)
+
+
+@pytest.mark.parametrize(
+    ("change", "is_skipped"),
+    [({}, True), ({"edge": 0.05 + 2e-13}, False), ({"weight": 0}, False), ({"k": 20}, False)],
+    ids=["idle", "a diff that ties with 0", "a diff outside the distance", "too few at 0"],
+)
+def test_no_row_is_idle_that_might_add_to_a_score(change, is_skipped, capsys):
+    X = np.column_stack([np.r_[np.zeros(40), change.get("edge", 0.5), 1], np.arange(42) > 39])
+    options = {"ramp": True, "scale": "range", "n_neighbors": change.get("k", 19)}
+    options["feature_weights"] = [1, change.get("weight", 1)]
+    y, nominal = np.arange(42) % 2, [False, False]
+    with forced_shortcuts("idle"):
+        assert said_of_idle_rows(capsys, X, y, nominal, **options) == is_skipped
+        assert_agrees(ReliefF, reference.relieff, X, y, nominal, **options)
 
 
 @pytest.mark.parametrize("seed", range(200, 216))

@@ -9,6 +9,8 @@ from pathlib import Path
 import pytest
 from numba.core.codegen import get_host_cpu_features
 
+from nearhit._kernels import tiles
+
 AVX2 = "+avx,+avx2,+fma,+bmi,+bmi2,+popcnt,+sse4.2"
 AVX512 = AVX2 + ",+avx512f,+avx512bw,+avx512dq,+avx512vl"
 TARGETS = {
@@ -44,6 +46,14 @@ for style, missing, options in [
     np.testing.assert_allclose(scores, expected, rtol=0, atol=1e-9)
 """
 
+# LLVM splits the wide vectors and products, so any processor can check them.
+WIDE_DOT_PRODUCTS = """
+from nearhit._kernels import tiles
+
+tiles.LANES, tiles.FLOAT_LANES, tiles.HAS_DOT_PRODUCT = 32, 16, True
+tiles._TERMS["minimum"] = tiles._Term(tiles._wide_minimum, tiles._I32)
+"""
+
 COMPILE = """
 import numba, numpy as np, sys
 from nearhit._kernels import tiles
@@ -72,20 +82,18 @@ def run(program, cache, target=None, *arguments):
     assert done.returncode == 0, done.stderr
 
 
-@pytest.mark.parametrize("target", TARGETS)
+@pytest.mark.parametrize("target", ["generic", "avx2", "avx512 with dot products"])
 @pytest.mark.slow
 def test_scores(target, tmp_path):
+    shape = {"generic": (8, False), "avx2": (16, False)}.get(target, (32, True))
+    if shape == (tiles.LANES, tiles.HAS_DOT_PRODUCT):
+        pytest.skip("all other tests run these kernels")
+    if target not in TARGETS:
+        return run(WIDE_DOT_PRODUCTS + COMPARE, tmp_path)
     needed = set(filter(None, TARGETS[target][1].split(",")))
     if not needed <= set(get_host_cpu_features().split(",")):
         pytest.skip(f"this processor can't run {target}")
     run(COMPARE, tmp_path, target)
-
-
-@pytest.mark.slow
-def test_scores_with_the_tile_shape_of_avx512(tmp_path):
-    """LLVM splits the wide vectors, so any processor can check them."""
-    shape = "from nearhit._kernels import tiles; tiles.LANES, tiles.FLOAT_LANES = 32, 16"
-    run(shape + COMPARE, tmp_path)
 
 
 @x86_only

@@ -8,13 +8,13 @@ from typing import NamedTuple
 import numpy as np
 
 from nearhit._backends.kd_tree import build_tree
-from nearhit._backends.numeric_sums import numeric_sums
+from nearhit._backends.numeric_pairs import NumericPairs
 from nearhit._backends.screens.backend import ScreeningBackend
 from nearhit._backends.screens.euclidean import EuclideanScreen, can_screen_squares
 from nearhit._backends.screens.manhattan import LARGEST_DISTANCE, ManhattanScreen, can_screen
 from nearhit._backends.screens.panels import PanelScreen
 from nearhit._backends.screens.protocols import Estimates
-from nearhit._backends.screens.radius import LARGEST_WITHOUT_SLACK, RadiusSearch
+from nearhit._backends.screens.radius import RadiusSearch
 from nearhit._backends.screens.terms import (
     Term,
     add_missing,
@@ -40,6 +40,7 @@ from nearhit._kernels.tiles import FLOAT_LANES, LANES
 _BLOCK_COLUMNS = 192
 _BLOCK_ROWS = 1024
 _WIDE = 2**15  # features, beyond which the sum of their weights would coarsen a screen
+_SHARED_COLUMNS = 8192
 _NO_FLOAT_START = np.zeros(0)
 
 
@@ -76,9 +77,9 @@ class DenseBackend(ScreeningBackend):
         self._capacity = self.table.numbers.nbytes + self.table.codes.nbytes
         if self.table.storage.is_mapped:  # so no copy of it may stay in memory
             self.name, self._capacity = "memory-mapped", scratch.SMALLEST_ON_DISK
-        self.ramps = np.array([metric.slope, metric.dead]) if metric.ramped.any() else None
-        self.has_missing = True if self.table.missing[self.table.numeric].any() else None
-        self.scale = metric.slope if self.ramps is None else 1
+        self.numeric = NumericPairs(metric, self.layout, self.workers)
+        is_plain = not len(self.table.nominal) and not self.table.missing.any()
+        self.shares_columns = is_plain and self.table.n_features >= _SHARED_COLUMNS
         self.numeric_weights = metric.weights[self.table.numeric]
         self.nominal_weights = metric.weights[self.table.nominal]
 
@@ -142,7 +143,7 @@ class DenseBackend(ScreeningBackend):
             # Columns of a few whole numbers have exact estimates in 16 bits.
             screen = self.screen(1) if self.table.numbers.dtype == np.int8 else None
             if not isinstance(screen, ManhattanScreen) or not screen.is_exact:
-                screen = self._screen_of_32_bits(LARGEST_WITHOUT_SLACK)
+                screen = self._screen_of_32_bits()
             if (search := RadiusSearch(self, screen, thresholds)).pays():
                 return search.map
         return super().within(thresholds)
@@ -160,18 +161,18 @@ class DenseBackend(ScreeningBackend):
     def finer_screen(self, k: int, screen: Estimates) -> ManhattanScreen | None:
         if not can_screen(self.metric) or 4 * screen.unit * self._longest > LARGEST_DISTANCE:
             return None
-        return self._screen_of_32_bits(LARGEST_DISTANCE)
+        return self._screen_of_32_bits()
 
-    def _screen_of_32_bits(self, largest: int) -> ManhattanScreen:
+    def _screen_of_32_bits(self) -> ManhattanScreen:
         with scratch.on_disk(self.table.storage.is_mapped):
             given = self.metric, self.layout, 1, self.workers
-            return ManhattanScreen(*given, bits=32, longest=self._longest, largest=largest)
+            return ManhattanScreen(*given, bits=32, longest=self._longest)
 
     @cached_property
     def _longest(self) -> float:
         """A bound on all distances: no way is longer than that through the first row."""
         total = float(self.metric.weights.sum())
-        if self.ramps is not None:  # their dead zones break the triangle inequality
+        if self.metric.ramped.any():  # their dead zones break the triangle inequality
             return total
         rows = np.arange(self.table.n_rows)
         return min(2 * float(self.pair_distances(np.zeros_like(rows), rows).max()), total)
@@ -179,9 +180,7 @@ class DenseBackend(ScreeningBackend):
     def pair_distances(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
         metric, table, total = self.metric, self.table, np.zeros(len(first))
         if len(table.numeric):
-            weights = self.numeric_weights * self.scale**metric.p
-            form = self.ramps, self.has_missing, True if metric.p == 2 else None
-            pair_kernels.add_numeric_distances(table.numbers, *form, weights, first, second, total)
+            total += self.numeric.distances(first, second)
         if len(table.nominal):
             pair_kernels.add_nominal_distances(
                 table.codes, self.nominal_weights, first, second, total
@@ -203,10 +202,7 @@ class DenseBackend(ScreeningBackend):
             sum_kernels.add_nominal_sums(self._wide_codes, pairs.arrays, pairs.run_sizes, part)
             sums[:, table.nominal] = part[:, : len(table.nominal)]
         if len(table.numeric):
-            form = self.ramps, self.has_missing
-            sums[:, table.numeric] = (
-                numeric_sums(table.numbers, form, self.layout, pairs, n_slots) * self.scale
-            )
+            sums[:, table.numeric] = self.numeric.sums(pairs, n_slots)
         if (missing_diffs := metric.missing_diffs) is not None:
             part = np.zeros((n_slots, len(missing_diffs.features)))
             for side in pairs.from_both_sides():
@@ -234,7 +230,7 @@ class DenseBackend(ScreeningBackend):
         column_blocks = []
 
         numeric = np.flatnonzero((self.numeric_weights > 0) & (metric.slope > 0))
-        is_plain = metric.p == 1 and self.ramps is None and self.has_missing is None
+        is_plain = metric.p == 1 and not (metric.ramped.any() or self.numeric.has_missing)
         # Sums of minima cancel, which is harmless only while a block's total stays small.
         is_plain = is_plain and self.numeric_weights.max(initial=0) <= 2
         for start in range(0, len(numeric), _BLOCK_COLUMNS):

@@ -160,7 +160,9 @@ class GenotypeScreen:
         reach = float(tie_reach(longest, backend.table.n_rows)) * self.unit
         self.slack = int(min(reach + (0 if self.is_exact else 2 * error + 1), _LARGEST_ESTIMATE))
 
-    def tile(self, ours: tuple[int, int], theirs: tuple[int, int]) -> np.ndarray:
+    def tile(
+        self, ours: tuple[int, int], theirs: tuple[int, int], out: np.ndarray | None = None
+    ) -> np.ndarray:
         rows = self.layout.order[slice(*ours)]
         queries = self.backend.panels.words[ours[0] // LANES : -(-ours[1] // LANES)]
         total = self.backend.totals(

@@ -53,6 +53,7 @@ class Backend(ABC):
     name: str
     diffs_per_block: float
     is_compiled = True
+    shares_columns = False  # among the threads, in `sums` and for chosen pairs' distances
 
     def __init__(self, job: Job) -> None:
         self.job, self.metric, self.layout, self.workers = job, job.metric, job.layout, job.workers

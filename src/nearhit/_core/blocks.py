@@ -123,7 +123,7 @@ class Distances(NamedTuple):
         columns = np.subtract(flat, np.repeat(row_starts, counts), out=flat)
         distances = np.zeros(0)
         if with_distances:
-            distances = values[np.repeat(np.arange(len(rows)), counts), columns].astype(np.float64)
+            distances = values[chosen].astype(np.float64, copy=False)
         starts = np.concatenate([[0], ends.ravel()])
         return Neighbors(rows, len(layout.sizes), starts, layout.candidates[columns], distances)
 
@@ -166,8 +166,8 @@ class Neighbors:
     def at_rank(self, place: int) -> np.ndarray:
         """Each list's distance at a place, or infinity if it is shorter."""
         found = np.full(len(self.sizes), np.inf)
-        long_enough = self.sizes > place
-        found[long_enough] = self.distances[self.starts[:-1][long_enough] + place]
+        long_enough = np.flatnonzero(self.sizes > place)
+        found[long_enough] = self.distances[self.starts[long_enough] + place]
         return found
 
     def sort(self, sorter: Sorter) -> "Neighbors":
@@ -176,7 +176,9 @@ class Neighbors:
 
     def within(self, bounds: np.ndarray) -> "Neighbors":
         """The entries up to a distance for each list."""
-        kept = np.flatnonzero(self.distances <= self.by_entry(bounds))
+        if (is_kept := self.distances <= self.by_entry(bounds)).all():
+            return self
+        kept = np.flatnonzero(is_kept)
         starts = np.searchsorted(kept, self.starts)
         return self._take(kept, self.n_groups, starts)
 

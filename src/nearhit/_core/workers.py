@@ -1,6 +1,7 @@
 """Where blocks run. Results come back in order, so no score depends on the number of threads."""
 
 import sys
+import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -28,6 +29,7 @@ class Forced(NamedTuple):
     shortcuts: tuple[Shortcut, ...] | None = None
 
 
+_THREAD_NAME = "nearhit"
 _FORCED = ContextVar("forced", default=Forced())  # noqa: B039
 
 
@@ -67,7 +69,7 @@ class Workers:
     def __init__(self, n_threads: int = 1, verbose: Verbose = False, device: str = "cpu") -> None:
         self.n_threads, self.verbose, self.device = n_threads, verbose, device
         self.forced = _FORCED.get()
-        self._pool = ThreadPoolExecutor(n_threads) if n_threads > 1 else None
+        self._pool = ThreadPoolExecutor(n_threads, _THREAD_NAME) if n_threads > 1 else None
 
     def __enter__(self) -> Self:
         return self
@@ -107,9 +109,13 @@ class Workers:
     def map(
         self, function: Callable[[Task], T], tasks: Sequence[Task], title: str | None = None
     ) -> Iterator[T]:
-        """Tasks must be short, since Ctrl-C is felt between them, and must not call `map`."""
+        """Tasks must be short, since Ctrl-C is felt between them.
+
+        Within a task that runs in a thread, `map` takes no more threads.
+        """
         with self.stage(title, len(tasks)) as advance:
-            threaded = self._pool is not None and len(tasks) > 1
+            is_nested = threading.current_thread().name.startswith(_THREAD_NAME)
+            threaded = self._pool is not None and len(tasks) > 1 and not is_nested
             for result in self._in_threads(function, tasks) if threaded else map(function, tasks):
                 advance(1)
                 yield result

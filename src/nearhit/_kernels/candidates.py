@@ -47,7 +47,7 @@ Sorted = tuple[np.ndarray, np.ndarray, np.ndarray]
 @helper
 def _keep_within(
     distances: np.ndarray, members: np.ndarray, head: int, size: int, limit: int
-) -> int:
+) -> np.int64:
     """Of a padded list."""
     kept, first = np.uint64(head), head
     while first < head + size:
@@ -69,7 +69,7 @@ def _copy_sorted(
     space: np.ndarray,
     out: Sorted,
     which: int,
-) -> int:
+) -> np.int64 | int:
     """Copy out a list's entries up to the k-th plus the slack, and give that limit.
 
     `entries` is (distances, members, head, size), and `space` two rows as long as the list.

@@ -22,15 +22,13 @@ from numba.extending import intrinsic
 from nearhit._kernels.jit import Intrinsic, plain_kernel
 from nearhit._kernels.vectors import counting, fetch, numeric_diff, vector_at, widened
 
-_BLOCK_BYTES = 8192
-_AHEAD = 2  # pairs, whose second row is fetched meanwhile
-
 
 @intrinsic
 def _distance(_: object, arrays: types.Type, indices: types.Type) -> Intrinsic:
     """`arrays` is (numbers, weights, ramps, has_missing, squared).
 
-    `indices` is the two rows, the row to fetch, and where the columns start and stop.
+    `indices` is the two rows, the row to fetch, by how many columns further on, and where
+    the columns start and stop.
     """
 
     def generate(
@@ -40,7 +38,7 @@ def _distance(_: object, arrays: types.Type, indices: types.Type) -> Intrinsic:
             context.make_array(kind)(context, b, value).data if kind != types.none else None
             for kind, value in zip(arrays[:3], cgutils.unpack_tuple(b, values[0]), strict=False)
         )
-        *rows, start, stop = cgutils.unpack_tuple(b, values[1])
+        *rows, further, start, stop = cgutils.unpack_tuple(b, values[1])
         cells = context.make_array(arrays[0])(context, b, b.extract_value(values[0], 0))
         n_columns, result = b.extract_value(cells.shape, 1), ir.DoubleType()(0)
         x, y, ahead = (b.gep(numbers, [b.mul(row, n_columns)]) for row in rows)
@@ -49,7 +47,7 @@ def _distance(_: object, arrays: types.Type, indices: types.Type) -> Intrinsic:
             end = b.sub(stop, b.and_(b.sub(stop, start), stop.type(width - 1)))
             with counting(b, start, end, stop.type(width)) as f:
                 for offset in range(0, width, 512 // arrays[0].dtype.bitwidth):
-                    fetch(b, b.gep(ahead, [b.add(f, f.type(offset))]))
+                    fetch(b, b.gep(ahead, [b.add(f, b.add(further, f.type(offset)))]))
                 ours, theirs = (widened(b, vector_at(b, row, f, width)) for row in (x, y))
                 ramp = ramps and [vector_at(b, ramps, at, width) for at in (f, b.add(f, n_columns))]
                 diff = numeric_diff(b, ours, theirs, ramp, arrays[3] != types.none)
@@ -62,7 +60,7 @@ def _distance(_: object, arrays: types.Type, indices: types.Type) -> Intrinsic:
             result = b.call(add_up, [result, b.load(total)], fastmath=["reassoc"])
         return result
 
-    return types.float64(arrays, types.UniTuple(types.int64, 5)), generate
+    return types.float64(arrays, types.UniTuple(types.int64, 6)), generate
 
 
 @plain_kernel
@@ -74,18 +72,20 @@ def add_numeric_distances(
     weights: np.ndarray,
     first: np.ndarray,
     second: np.ndarray,
+    block: int,
+    ahead: tuple[int, int],
+    columns: tuple[int, int],
     out: np.ndarray,
 ) -> None:
-    arrays, width = (
-        (numbers, weights, ramps, has_missing, squared),
-        _BLOCK_BYTES // numbers.itemsize,
-    )
-    start, n_columns = 0, numbers.shape[1]
-    while start < n_columns:
-        stop = start + width if start + width < n_columns else n_columns
+    """For a range of columns. What lies `ahead` by (pairs, columns) is fetched meanwhile."""
+    arrays, (start, end) = (numbers, weights, ramps, has_missing, squared), columns
+    while start < end:
+        stop = start + block if start + block < end else end
         for pair in range(len(first)):
-            ahead = second[pair + _AHEAD if pair + _AHEAD < len(first) else pair]
-            out[pair] += _distance(arrays, (first[pair], second[pair], ahead, start, stop))
+            later = second[pair + ahead[0] if pair + ahead[0] < len(first) else pair]
+            out[pair] += _distance(
+                arrays, (first[pair], second[pair], later, ahead[1], start, stop)
+            )
         start = stop
 
 

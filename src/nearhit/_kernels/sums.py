@@ -89,10 +89,11 @@ class _Run:
         return widened(self.b, self.load(self.cells, row))
 
     def fetch(self, pair: ir.Value, more_pairs: ir.Value, more_columns: ir.Value) -> None:
-        b, cells = self.b, self.cells
+        b = self.b
         row = self.entry(self.second, b.add(pair, more_pairs))
-        at = b.add(b.mul(row, b.extract_value(cells.shape, 1)), b.add(self.column, more_columns))
-        fetch(b, b.gep(cells.data, [at]))
+        start = self.pointer(self.cells, row)
+        cells = b.bitcast(start, start.type.pointee.element.as_pointer())
+        fetch(b, b.gep(cells, [more_columns]))
 
     def in_band(self, band: ir.Value, place: ir.Value, n_lanes: int) -> ir.Value:
         b = self.b
@@ -233,7 +234,7 @@ def find_runs(
     shift: int,
     out: Runs,
     out_weights: np.ndarray | None,
-) -> int:
+) -> np.uint64:
     """Returns how many. A band is 2**shift positions; without any, runs are kept short.
 
     `out_weights` gets each pair's weight. If it is None, no run goes beyond its entry.
@@ -259,7 +260,7 @@ def find_runs(
                 out_weights[pair] = weight
             others[pair], pair, room = other, pair + one, room - 1
     starts[n_runs] = pair
-    return np.int64(n_runs)
+    return n_runs
 
 
 @plain_kernel
@@ -272,20 +273,22 @@ def add_numeric_sums(
     block: int,
     ahead: tuple[int, int],
     lanes: tuple[int, ...],
+    columns: tuple[int, int],
     out: np.ndarray,
 ) -> None:
     """`runs` is (rows, begins, stops, slots), and `pairs` the second rows and the weights.
 
-    `lanes` is zeros. A vector of as many columns must fit in a row. `block` columns are taken at
-    a time, and there must be spare second rows for as many pairs as are fetched `ahead`.
+    `lanes` is zeros. A vector of as many columns must fit in the range `columns`, which holds whole
+    vectors unless it ends the row. `block` columns are taken at a time, and there must be spare
+    second rows for as many pairs as are fetched `ahead`.
     """
     rows, begins, stops, slots = runs
     arrays = (numbers, pairs[0], out, pairs[1], ramps, has_missing, None)
     last, step = numbers.shape[1] - len(lanes), block // len(lanes) * len(lanes)
-    for start in range(0, numbers.shape[1], step):
+    for start in range(columns[0], columns[1], step):
         for run in range(len(rows)):
             row, begin, stop, slot, column = rows[run], begins[run], stops[run], slots[run], start
-            while column < start + step and column < numbers.shape[1]:
+            while column < start + step and column < columns[1]:
                 here = column if column < last else last
                 _add_diffs(arrays, (row, begin, stop, slot, here, column - here), lanes, ahead, 0.0)
                 column += len(lanes)
@@ -301,6 +304,7 @@ def add_banded_sums(
     by_run: np.ndarray,
     bands: tuple[np.ndarray, np.ndarray, np.ndarray],
     lanes: tuple[int, ...],
+    columns: tuple[int, int],
     out: np.ndarray,
 ) -> None:
     """The same, for runs that are sorted by band. Pairs without weights take those `by_run`.
@@ -315,7 +319,9 @@ def add_banded_sums(
     for which in range(len(starts) - 1):
         first = which * len(band)
         count = len(band) if first + len(band) < len(order) else len(order) - first
-        for column in range(0, numbers.shape[1] * (starts[which] < starts[which + 1]), len(lanes)):
+        for column in range(
+            columns[0], columns[1] * (starts[which] < starts[which + 1]), len(lanes)
+        ):
             here = column if column < last else last
             for place in range(count):
                 row = order[np.uint64(first + place)]

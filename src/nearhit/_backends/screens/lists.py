@@ -11,6 +11,7 @@ from nearhit._kernels.candidates import NO_LIMIT, Lists, Sorted
 from nearhit._kernels.masks import FIND_SPACE, WIDTH
 
 RowBlock = tuple[int, int]
+_SPARE = 2**16  # entries
 
 
 class PartialLists(NamedTuple):
@@ -72,10 +73,10 @@ def scan(screen: Estimates, layout: Layout, rows: np.ndarray, k: int, size: floa
     rest = np.empty((4, int(layout.sizes.max()) + 2 * k + WIDTH), np.int32)
     space = np.empty(FIND_SPACE, np.int32), rest[0], rest[1], rest[2:]
     while True:
-        out = _empty(n_lists, min(int(2 * size * n_lists), len(rows) * len(layout.candidates)))
+        out = _empty(n_lists, min(int(size * n_lists) + _SPARE, len(rows) * len(layout.candidates)))
         if candidates.select(tile, layout.ends, k, screen.slack, layout.order, space, out):
             return _filled(rows, len(layout.sizes), out)
-        size *= 8
+        size *= 4
 
 
 def scan_few(

@@ -39,8 +39,10 @@ from nearhit._core.blocks import Layout, tie_reach
 from nearhit._core.metric import Metric
 from nearhit._core.workers import Workers
 from nearhit._kernels import tiles
+from nearhit._kernels.candidates import NO_LIMIT
 
-LARGEST_DISTANCE = 2**30  # with the slack, of at most half as much, it still fits an int32
+_LARGEST_REACH = 2**26  # of a chain of ties; as much again is left for the errors
+LARGEST_DISTANCE = NO_LIMIT - 2 * _LARGEST_REACH
 _SHORTEST_RUN, _LONGEST_RUN = 2, 32
 _NEVER_WIDENED = 2**10
 _KERNELS = {
@@ -58,10 +60,7 @@ def can_screen(metric: Metric) -> bool:
 
 
 class ManhattanScreen(PanelScreen):
-    """`longest` is a bound on all distances, where one below the sum of the weights is known.
-
-    It is estimated as no more than `largest`.
-    """
+    """`longest` is a bound on all distances, where one below the sum of the weights is known."""
 
     def __init__(
         self,
@@ -72,7 +71,6 @@ class ManhattanScreen(PanelScreen):
         with_tails: bool = True,
         bits: int = 16,
         longest: float = math.inf,
-        largest: int = LARGEST_DISTANCE,
     ) -> None:
         super().__init__(metric, layout, workers, bits)
         self.bits, (self._minima, self._ramps, self._mismatches) = bits, _KERNELS[bits]
@@ -96,7 +94,10 @@ class ManhattanScreen(PanelScreen):
         run = self._choose_run(len(plain), len(plain) + len(ramped), spread / widest, k)
         if tiles.HAS_DOT_PRODUCT and not len(ramped) + len(coded):
             run = _SHORTEST_RUN  # no sum has 16 bits, so this only keeps the values below 2**15
-        self.unit = self._choose_unit(ramped, widest * run, largest / longest if longest else 0)
+        # Float64 rounding in the scaled numbers is far within the reach of a chain of ties.
+        reach = float(tie_reach(longest, table.n_rows))
+        most = min(LARGEST_DISTANCE / (longest or 1), _LARGEST_REACH / reach)
+        self.unit = self._choose_unit(ramped, widest * run, most)
 
         if len(plain):
             self._add_plain(plain, windows)
@@ -111,9 +112,7 @@ class ManhattanScreen(PanelScreen):
         if metric.missing_diffs is not None:
             self._add_missing(table.nominal[planes])
 
-        # Float64 rounding in the scaled numbers is far within the reach of a chain of ties.
-        reach = float(tie_reach(longest, table.n_rows)) * self.unit
-        self.slack = int(min(2 * self.error + reach, LARGEST_DISTANCE // 2))
+        self.slack = int(2 * self.error + reach * self.unit)
         self.is_exact = self.error < 1e-13 * self.unit
 
     def _choose_unit(self, ramped: np.ndarray, largest_run: float, most: float) -> float:

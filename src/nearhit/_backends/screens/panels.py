@@ -89,7 +89,9 @@ class PanelScreen(ABC):
         words = np.ascontiguousarray(quantised.astype(self.dtype).view(np.uint32).T)
         return words, float(np.abs(quantised - exact).max(axis=0).sum())
 
-    def tile(self, ours: tuple[int, int], theirs: tuple[int, int]) -> np.ndarray:
+    def tile(
+        self, ours: tuple[int, int], theirs: tuple[int, int], out: np.ndarray | None = None
+    ) -> np.ndarray:
         """Estimates between two blocks of positions that start on a panel's edge.
 
         Within one block, only those above the diagonal.
@@ -97,7 +99,7 @@ class PanelScreen(ABC):
         order = self.layout.order
         queries = [term.row_block(*ours) for term in self.terms]
         totals = self.totals[ours[0] :]
-        return self._estimate(order[slice(*ours)], queries, totals, ours == theirs, theirs)
+        return self._estimate(order[slice(*ours)], queries, totals, ours == theirs, theirs, out)
 
     def estimates(self, rows: np.ndarray) -> np.ndarray:
         """The tile from any rows to all candidates."""
@@ -126,7 +128,11 @@ class PanelScreen(ABC):
         row_block: tuple[int, int],
         out: np.ndarray | None = None,
     ) -> np.ndarray:
-        if out is None or out.shape[1] != tile_width(row_block[1] - row_block[0]):
+        if (
+            out is None
+            or len(out) < len(rows)
+            or out.shape[1] < tile_width(row_block[1] - row_block[0])
+        ):
             out = empty_tile(len(rows), row_block[1] - row_block[0])
         if not self.terms:
             out.fill(0)

@@ -19,8 +19,13 @@ class Estimates(Protocol):
     def diffs_per_pair(self) -> float:
         """The work on one pair of rows, in plain numeric diffs of 16 bits."""
 
-    def tile(self, ours: tuple[int, int], theirs: tuple[int, int]) -> np.ndarray:
-        """Between two blocks of the layout's positions, with `masks.WIDTH` spare columns."""
+    def tile(
+        self, ours: tuple[int, int], theirs: tuple[int, int], out: np.ndarray | None = None
+    ) -> np.ndarray:
+        """Between two blocks of the layout's positions, with `masks.WIDTH` spare columns.
+
+        `out` is an earlier tile, which may be reused.
+        """
 
     def estimates(self, rows: np.ndarray) -> np.ndarray:
         """Such a tile from any rows to all candidates."""
@@ -31,6 +36,7 @@ class Refiner(Protocol):
 
     metric: Metric
     layout: Layout
+    shares_columns: bool
 
     def pair_distances(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
         """Float64 distances of chosen pairs."""

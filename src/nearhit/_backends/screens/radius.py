@@ -19,7 +19,6 @@ from nearhit._kernels.candidates import NO_LIMIT, list_beyond
 
 T = TypeVar("T")
 
-LARGEST_WITHOUT_SLACK = NO_LIMIT - 2**27  # of the estimates
 _ROUNDING = 1e-3  # of a step: far more than float64 adds to numbers below 2**31
 _TRIAL_ROWS = 16
 _TRIAL_WIDENING = 16

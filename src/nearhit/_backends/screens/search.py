@@ -29,8 +29,8 @@ _DIFFS_PER_CALL = 2**23
 _DIFFS_PER_TILE = 2**31
 _DIFFS_PER_TASK = 2**28
 _ENTRIES_PER_BLOCK = 2**17
-_SUMMED_DIFFS = 2**26, 2**30  # in a block: enough to be worth a task, and the most
-_SHARING_ROWS = 320
+_SUMMED_DIFFS = 2**26, 2**29  # in a block: enough to be worth a task, and the most
+_SHARING_ROWS = 160
 _FEW_LEFT_OVER = 0.02  # lists to a row
 _MOST_ENTRIES = 2**25  # in all candidate lists, unless they are as few as _MOST_ENTRIES_PER_ROW
 _MOST_ENTRIES_PER_ROW = 512
@@ -56,6 +56,7 @@ class ScreenedSearch:
         self.backend, self.layout, self.k, self.need = backend, backend.layout, k, need
         self.screen, self.workers, self.size = screen, workers, size
         self.capacity = round_up(max(2 * k + 12, longest * 5 // 4), WIDTH)
+        self.longest = max(longest, k) + 2
         self.n_groups, self.n_rows = len(self.layout.sizes), len(self.layout.candidates)
 
     def __call__(self, reduce: Callable[[Neighbors], T], rows: np.ndarray | None) -> Iterator[T]:
@@ -74,7 +75,7 @@ class ScreenedSearch:
 
     def scan(self, rows: np.ndarray) -> Neighbors:
         """The neighbours of any rows, from their estimates to all candidates."""
-        return self.refine(scan(self.screen, self.layout, rows, self.k, self.capacity))
+        return self.refine(scan(self.screen, self.layout, rows, self.k, self.longest))
 
     def _map_all(self, reduce: Callable[[Neighbors], T]) -> Iterator[T]:
         """Reduce the neighbours of all candidates, computing each pair once."""
@@ -98,15 +99,19 @@ class ScreenedSearch:
             return [reduce(self.refine(found))] if len(found.rows) else [], rows[~complete]
 
         n_features = self.backend.metric.table.n_features
-        most = min(
-            _ENTRIES_PER_BLOCK // (self.n_groups * self.capacity),
+        most, workers = _ENTRIES_PER_BLOCK // (self.n_groups * self.capacity), self.workers
+        if self.backend.shares_columns:  # each block reads the whole table, so they are few
+            workers = workers.serial()
+        else:
             # The more rows are summed together, the more neighbours they share in the cache.
-            np.clip(_SHARING_ROWS, *np.divide(_SUMMED_DIFFS, self.n_groups * self.k * n_features)),
-        )
-        left_over = []
-        for results, rest in self.workers.map(finish, split(positions, most), "scoring"):
-            left_over.append(rest)
-            yield from results
+            rows = np.divide(_SUMMED_DIFFS, self.n_groups * self.k * n_features)
+            most = min(most, np.clip(_SHARING_ROWS, *rows))
+        blocks, left_over = split(positions, most), []
+        with self.workers.stage("scoring", len(blocks)) as advance:
+            for results, rest in workers.map(finish, blocks):
+                advance(1)
+                left_over.append(rest)
+                yield from results
         yield from self._map_left_over(reduce, np.concatenate(left_over), len(positions))
 
     def _map_left_over(

@@ -47,10 +47,11 @@ def cross(
     lists, stripes = search.empty_lists(search.n_rows), sorted(limits)
     for stripe in stripes:
         lists.limits[:, slice(*stripe)] = limits[stripe]
+    tile = None  # reused, since Dask's workers pay page faults for every large new array
     for ours in search.row_blocks(stripes[0]):
         for theirs in search.row_blocks(stripes[-1]):
             if ours <= theirs:
-                lists.push(search.screen.tile(ours, theirs), ours, theirs)
+                lists.push(tile := search.screen.tile(ours, theirs, tile), ours, theirs)
     return {stripe: lists.take_out(stripe) for stripe in stripes}
 
 

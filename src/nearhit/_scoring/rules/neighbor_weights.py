@@ -53,17 +53,21 @@ class NeighborWeights:
     def pairs(self, found: Neighbors, slots: np.ndarray, totals: np.ndarray) -> Pairs:
         """The weighted pairs, given each list's slot and total weight."""
         lists, sizes, weights = self._runs(found)
-        first, weights = found.rows[lists // found.n_groups], weights * totals.ravel()[lists]
+        first, weights = found.rows.repeat(found.n_groups)[lists], weights * totals.ravel()[lists]
         return Pairs(first, found.members, slots.ravel()[lists], weights, sizes)
 
     def _runs(self, found: Neighbors) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Entries of one weight: their list, their number, and that weight."""
         counts = found.counts
         if self.kind == "uniform" and counts is None and not self._ties_at_edge(found):
-            counted = np.minimum(found.sizes, min(self.k, len(found.members)))
-            sizes = np.column_stack([counted, found.sizes - counted]).ravel()
-            weights = np.outer(1 / np.maximum(counted, 1), [1, 0]).ravel()
-            return np.arange(len(sizes)) // 2, sizes, weights
+            k = min(self.k, len(found.members))
+            counted, long = np.minimum(found.sizes, k), np.flatnonzero(found.sizes > k)
+            # What lies beyond the k-th is a run that weighs nothing.
+            lists = np.insert(np.arange(len(counted)), long + 1, long)
+            sizes, weights = counted[lists], 1 / np.maximum(counted, 1)[lists]
+            beyond = long + np.arange(1, len(long) + 1)
+            sizes[beyond], weights[beyond] = found.sizes[long] - k, 0
+            return lists, sizes, weights
         firsts, sizes, lists, places = find_ties(found)
         n_rows = sizes
         if counts is not None:
@@ -96,7 +100,7 @@ class NeighborWeights:
 
     def _ties_at_edge(self, found: Neighbors) -> bool:
         """Whether any list's k-th row ties with the next."""
-        after = found.starts[:-1][found.sizes > self.k] + min(self.k, len(found.members))
+        after = found.starts[np.flatnonzero(found.sizes > self.k)] + min(self.k, len(found.members))
         here, before = found.distances[after], found.distances[after - 1]
         return bool((here - before <= TIE * np.maximum(here, 1)).any())
 
