@@ -1,6 +1,10 @@
 """`nearhit find` on a simulated genome study, beside PLINK, in one thread.
 
-python -m benchmarks.genome_study [--only accuracy formats timing memory] [--folder FOLDER]
+python -m benchmarks.genome_study SIMULATOR [--only accuracy formats timing memory] [--folder DIR]
+
+SIMULATOR is a script that takes a seed, and writes study.bed, pheno.txt, covar.txt and truth.txt.
+The phenotypes CC and QT follow truth.txt's two main effects and then its pair, on chromosomes 1 to
+4, and also age, sex and population. POPONLY follows only the last three, and NOISE nothing.
 
 It needs plink1.9 and plink2 on the path, and the `benchmark`, `all` and `pgen` extras. Studies that
 are already in the folder are not simulated again.
@@ -22,7 +26,6 @@ import pandas as pd
 from threadpoolctl import threadpool_limits
 
 import nearhit as nh
-from benchmarks.genome_coalescent import write_study
 from benchmarks.genome_cohorts import draw_calls, populations, variants_of
 
 ALPHA, N_PCS, NEAR = 0.05, 4, 250_000
@@ -53,10 +56,12 @@ def run(command, folder):
     return time.perf_counter() - start, usage.ru_utime + usage.ru_stime, 1024 * usage.ru_maxrss
 
 
-def study(root, seed):
-    if not (folder := root / str(seed)).joinpath("truth.txt").exists():
+def study(given, seed):
+    if not (folder := given.folder / str(seed)).joinpath("truth.txt").exists():
         folder.mkdir(parents=True, exist_ok=True)
-        write_study(folder, seed)
+        subprocess.run(
+            [sys.executable, given.simulator.resolve(), str(seed)], cwd=folder, check=True
+        )
     return folder
 
 
@@ -127,7 +132,7 @@ def accuracy(given):
     rows = []
     for seed in range(1, given.seeds + 1):
         for trait in TRAITS:
-            rows.append(one_run(study(given.folder, seed), trait))
+            rows.append(one_run(study(given, seed), trait))
             print(seed, json.dumps(rows[-1]), file=sys.stderr, flush=True)
     by_trait = pd.DataFrame(rows).groupby("trait", sort=False)
     measures = ["p", "beta", "inflation", "relatives"]
@@ -140,7 +145,7 @@ def export(folder, name):
 
 
 def formats(given):
-    folder, results = study(given.folder, 1), {}
+    folder, results = study(given, 1), {}
     for name in ["study.bed", *EXPORTS]:
         if name in EXPORTS:
             export(folder, name)
@@ -151,7 +156,7 @@ def formats(given):
 
 def timing(given):
     """PLINK starts from its own .bed, and prunes before its components, as its manual advises."""
-    folder = study(given.folder, 1)
+    folder = study(given, 1)
     export(folder, "study.vcf.gz")
     run(f"nearhit find study.bed {FIND} --chr 1-4", folder)  # compiles the kernels
     ours = {
@@ -208,6 +213,7 @@ def memory(given):
 def main():
     parts = {part.__name__: part for part in (accuracy, formats, timing, memory)}
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("simulator", type=Path)
     parser.add_argument("--only", nargs="+", choices=parts, default=parts)
     parser.add_argument("--folder", type=Path)
     parser.add_argument("--seeds", type=int, default=20)

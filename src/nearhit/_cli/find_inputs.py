@@ -71,7 +71,7 @@ def load_study(
     y, parts, labels = data.y, [], None
     if event is not None:
         events = _as_events(column(find_name(event, names, "event"), "--event"))
-        y = np.rec.fromarrays([events, data.y.to_numpy()])
+        y = np.rec.fromarrays([events, data.y.to_numpy()], [("event", bool), ("time", float)])
         tell(f"{data.target} is the time to an event, which happened in {events.sum():,} rows")
     if groups is not None:
         labels = column(find_name(groups, names, "groups"), "--groups")

@@ -1,6 +1,6 @@
 """One feature against the target."""
 
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -126,7 +126,8 @@ def draw_effect(found: Effect, ax: "Axes | None" = None) -> "Axes":
         ax.plot(*(places[is_few], values[is_few])[turn], "o", color="white", ms=3)
         has_interval = ~is_few | found.is_share  # that of a few numbers would dwarf the rest
         draw_intervals = ax.hlines if found.is_nominal else ax.vlines
-        draw_intervals(*(a[has_interval] for a in (places, low, high)), color=color, lw=1, zorder=1)
+        at = np.flatnonzero(has_interval)
+        draw_intervals(places[at], low[at], high[at], color=color, lw=1, zorder=1)
     if len(lines) == 1:
         draw_line = ax.axvline if found.is_nominal else ax.axhline
         draw_line(found.overall[0].values[0], color=MUTED, ls="--", lw=0.8, zorder=0)
@@ -135,10 +136,12 @@ def draw_effect(found: Effect, ax: "Axes | None" = None) -> "Axes":
         for text in ax.legend(lines, names, fontsize="small", framealpha=0.6).get_texts():
             text.set(**PLAIN_TEXT)
 
-    bin_axis, value_axis = (ax.xaxis, ax.yaxis)[turn]
+    bin_axis, value_axis = [ax.xaxis, ax.yaxis][turn]
     texts = [found.middles[at] for at in order]
     is_crowded = not found.is_nominal and n_bins * max(map(len, texts)) > _LETTERS_ACROSS
-    slant = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"} if is_crowded else {}
+    slant: dict[str, Any] = (
+        {"rotation": 40, "ha": "right", "rotation_mode": "anchor"} if is_crowded else {}
+    )
     bin_axis.set_ticks(range(n_bins), texts, **slant, **PLAIN_TEXT)
     if found.is_nominal:
         ax.set_ylim(n_bins - 0.5, -0.5)

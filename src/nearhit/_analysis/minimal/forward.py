@@ -47,6 +47,7 @@ class Forward:
         self._ridge = Ridge.of(task.target[rows], task.covariates[rows], len(fitted), self._groups)
         self._in_distance: list[int] = []
         self._sets: list[tuple[int, ...]] | None = None
+        self._errors: np.ndarray
         self.chosen: list[int] = []
         self.steps: list[Step] = []
 

@@ -37,7 +37,7 @@ def cost_of_choosing(n_features: int, size: int) -> float:
 
 def are_detectable(n_rows: int, n_features: int) -> bool:
     """Whether a pair that explains half of the target would stand out among all pairs."""
-    return n_features > 1 and chi2_evidence(n_rows / 2, 4) > cost_of_choosing(n_features, 2)
+    return n_features > 1 and float(chi2_evidence(n_rows / 2, 4)) > cost_of_choosing(n_features, 2)
 
 
 def find_sets(

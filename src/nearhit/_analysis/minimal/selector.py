@@ -229,7 +229,8 @@ def _results(
 ) -> pd.DataFrame:
     """The features of one step share its figures."""
     features, name = task.columns.features, task.columns.table.name
-    stand_ins, rows = iter(find_stand_ins(task, path.chosen)), []
+    stand_ins = iter(find_stand_ins(task, path.chosen))
+    rows: list[list[object]] = []
     for number, step in enumerate(path.steps, start=1):
         before, after = len(rows), len(rows) + len(step.features)
         figures = [*held_out.fall(before, after), held_out.fall(0, after)[0]] if held_out else []

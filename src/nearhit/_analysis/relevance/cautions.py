@@ -43,13 +43,14 @@ def warn_of_few_groups(groups: np.ndarray, n_features: int, alpha: float) -> Non
         )
 
 
-def warn_of_groups(columns: Columns, response: Response, ranked: np.ndarray) -> None:
-    """A column of many labels, within which both the target and the other features vary little."""
+def likely_groups(columns: Columns, response: Response, ranked: np.ndarray) -> int:
+    """The place of a column of many labels, within which both the target and the other features
+    vary little, or -1."""
     table, rows = columns.table, slice(_MOST_ROWS)
     suspects = ranked[: 10 * _MOST_SUSPECTS]
     most_values = table.by_feature(table.span + 1, table.n_codes)[columns.features[suspects]]
     suspects = suspects[most_values >= FEWEST_GROUPS]
-    likeliest, highest = None, _FEATURE_SHARE_OF_GROUPS
+    likeliest, highest = -1, _FEATURE_SHARE_OF_GROUPS
     for suspect in suspects.tolist():
         feature = int(columns.features[suspect])
         values, known = (each[rows] for each in table.column(feature))
@@ -69,15 +70,18 @@ def warn_of_groups(columns: Columns, response: Response, ranked: np.ndarray) -> 
             levels = columns[others]
             share = _share(look_up(levels.midranks, levels.codes[:, rows]), codes, fifths)
             if share > highest:
-                likeliest, highest = feature, share
-    if likeliest is not None:
-        warn(
-            f"Rows with the same value of {table.label(likeliest)} are alike in the target and in "
-            "most features, as repeated measures are. If they are not independent, the p-values "
-            "are too small: give that column as ",
-            Option("groups"),
-            ".",
-        )
+                likeliest, highest = suspect, share
+    return likeliest
+
+
+def warn_of_groups(table: Table, feature: int) -> None:
+    warn(
+        f"Rows with the same value of {table.label(feature)} are alike in the target and in "
+        "most features, as repeated measures are. If they are not independent, the p-values "
+        "are too small: give that column as ",
+        Option("groups"),
+        ".",
+    )
 
 
 def _share(variables: np.ndarray, fine: np.ndarray, coarse: np.ndarray) -> float:

@@ -14,6 +14,7 @@ _MOST_MAIN_EFFECTS = 20
 _MOST_COEFFICIENTS = 120
 _ROWS_PER_COLUMN = 10
 _MOST_CATEGORIES = 30
+_FEWEST_IN_A_CELL = 5
 
 
 class Additive:
@@ -55,6 +56,7 @@ class Additive:
         for ours, theirs in (bins, bins[::-1]):
             if not ours.all():
                 extra.append(indicators(theirs) * (ours == 0)[:, None])
+        extra.append(_small_cells(*bins))
         left, right = map(_known_indicators, bins)
         cells = (left[:, :, None] * right[:, None]).reshape(len(left), -1)
         cells = cells[:, cells.any(axis=0)]
@@ -64,6 +66,13 @@ class Additive:
                 test = null.beside(*extra).test(cells)
                 weakest = test if test.evidence < weakest.evidence else weakest
         return weakest
+
+
+def _small_cells(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """With a term each, they give no evidence, so that a few odd rows make no interaction."""
+    cells = first.astype(np.intp) * (int(second.max()) + 1) + second
+    sizes = np.bincount(cells, (first > 0) & (second > 0))
+    return cells[:, None] == np.flatnonzero((sizes > 0) & (sizes < _FEWEST_IN_A_CELL))
 
 
 def _known_indicators(bins: np.ndarray) -> np.ndarray:

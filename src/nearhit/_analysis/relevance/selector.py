@@ -169,9 +169,11 @@ class SelectRelevant(Selector):
             findings = search(problem, columns, response, self.pairs, alpha, seed)
 
         is_clear = findings.searches["alone"].values > np.log(len(columns) / alpha)
+        ranked = np.argsort(-findings.alone.evidence)
+        if groups is None and (label := cautions.likely_groups(columns, response, ranked)) >= 0:
+            cautions.warn_of_groups(table, int(columns.features[label]))
+            is_clear[label] = False  # which is why it explains so much
         cautions.warn_of_leaks(columns, findings.alone.share, is_clear)
-        if groups is None:
-            cautions.warn_of_groups(columns, response, np.argsort(-findings.alone.evidence))
         results = feature_results(columns, response, findings, alpha)
         self._note_columns(stand_in(X))
         self.n_features_in_, self.is_id_ = table.n_features, is_id

@@ -109,7 +109,7 @@ def _scarce(study: Study) -> str | None:
     if len(data.y) < _FEW_ROWS:
         return f"{len(data.y)} rows"
     if isinstance(study.y, np.ndarray):
-        n_events = int(study.y[study.y.dtype.names[0]].sum())
+        n_events = int(study.y["event"].sum())
         return f"{n_events} events" if n_events < _FEW_IN_A_CLASS else None
     if data.task == "classification":
         counts = data.y.value_counts().loc[lambda counts: counts > 0]

@@ -13,6 +13,7 @@ from nearhit._cli.messages import TRANSCRIPT
 from nearhit._utils.text import printable
 
 if TYPE_CHECKING:
+    import numpy as np
     import pandas as pd
     from matplotlib.axes import Axes
 
@@ -29,7 +30,7 @@ class Picture(NamedTuple):
         return cls(f"data:image/svg+xml;base64,{svg}", caption)
 
 
-def pair_pictures(data: Data, y: object, pairs: "pd.DataFrame") -> list[Picture]:
+def pair_pictures(data: Data, y: "pd.Series | np.ndarray", pairs: "pd.DataFrame") -> list[Picture]:
     from functools import partial
 
     from nearhit.plot import pair
@@ -37,8 +38,9 @@ def pair_pictures(data: Data, y: object, pairs: "pd.DataFrame") -> list[Picture]
     pictures = []
     for first, second in zip(pairs["first"], pairs["second"], strict=True):
         both = data.part([first, second])
-        kinds = {"task": data.task, "categorical_features": both.nominal}
-        draw = partial(pair, both.X, y, first, second, **kinds)
+        draw = partial(
+            pair, both.X, y, first, second, task=data.task, categorical_features=both.nominal
+        )
         pictures.append(Picture.of(draw, f"{data.target} by {first} and {second}."))
     return pictures
 
