@@ -7,6 +7,7 @@ from command import refusal, run
 from learner_cases import mixed, monk1
 
 NAMES = ["ReliefF", "ReliefF-W", "ReliefF(0,1)", "ReliefF-W(0,1)", "leave(0,1)"]
+SELECTORS = ["SelectMinimal", "SelectRelevant"]
 
 
 def saved(tmp_path, X, y):
@@ -20,9 +21,11 @@ def procedures(capsys, *arguments):
 
 
 def test_every_procedure_solves_monk1_with_three_features(tmp_path, capsys):
-    found = procedures(capsys, saved(tmp_path, *monk1()), "--categorical", "all")
-    assert list(found) == [*NAMES, "1-NN", "commonest class"]
-    assert all((found[name]["score"], found[name]["features"]) == (1, 3) for name in NAMES)
+    found = procedures(capsys, saved(tmp_path, *monk1()), "--categorical", "all", "--folds", 3)
+    assert list(found) == [*NAMES, *SELECTORS, "1-NN", "commonest class"]
+    assert all(
+        (found[name]["score"], found[name]["features"]) == (1, 3) for name in NAMES + SELECTORS
+    )
     assert found["1-NN"]["score"] < 1
     assert found["1-NN"]["features"] == 6
     assert found["commonest class"]["score"] == pytest.approx(0.5, abs=0.01)
@@ -34,7 +37,7 @@ def test_noise_reports_chance(tmp_path, capsys):
     for _ in range(12):
         file = saved(tmp_path, rng.random((80, 8)), np.arange(80) % 2)
         found = procedures(capsys, file, "--folds", 2)
-        scores.append([found[name]["score"] for name in NAMES])
+        scores.append([found[name]["score"] for name in NAMES + SELECTORS])
     assert abs(np.mean(scores, axis=0) - 0.5).max() < 0.06
 
 
@@ -46,9 +49,9 @@ def test_numbers_with_missing_values_give_a_table_a_file_and_a_plot(tmp_path, ca
     assert "R² on the test folds" in (tmp_path / "curves.svg").read_text(encoding="utf-8")
     run(capsys, "compare", file, "--quick", "-o", tmp_path / "result.csv")
     result = pd.read_csv(tmp_path / "result.csv")
-    assert result["name"].tolist() == ["RReliefF", "RReliefF(0,1)", "1-NN", "mean"]
+    assert result["name"].tolist() == ["RReliefF", "RReliefF(0,1)", *SELECTORS, "1-NN", "mean"]
     assert out.splitlines()[1].split()[:2] == ["RReliefF", f"{result['score'][0]:.3f}"]
-    assert result["score"][0] > 0.5 > 0 >= result["score"][3]
+    assert result["score"][0] > 0.5 > 0 >= result["score"][5]
 
 
 @pytest.mark.parametrize(

@@ -195,3 +195,10 @@ def test_bad_options(options, fault):
 @parametrize_with_checks([SelectMinimal(1)])
 def test_scikit_learn(estimator, check):
     check(estimator)
+
+
+def test_fair_single_features_do_not_crowd_out_a_stronger_pair():
+    rng = np.random.default_rng(0)
+    X = rng.choice([-1, 1], (800, 12))
+    y = X[:, :3] @ [1.5, 0.6, 0.6] + 1.2 * X[:, 4] * X[:, 5] + rng.normal(size=800)
+    assert SelectMinimal(3).fit(X, y).get_support(indices=True).tolist() == [0, 4, 5]

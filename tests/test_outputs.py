@@ -110,7 +110,7 @@ def test_select_from_arff_keeps_the_scores(capsys, shared, tmp_path):
 
 def test_formulas_stay_text(capsys, source):
     source.write_text("=1+1,@a,-1.5,y\n0,=2+2,1,a\n1,=2+2,2,a\n3,b,8,b\n4,b,9,b\n")
-    out, err = run(capsys, "select", source, "--keep", 3)
+    out, err = run(capsys, "select", source, "--keep", 3, "--method", "auto")
     assert out.splitlines()[:2] == ["'=1+1,'@a,-1.5,y", "0,=2+2,1,a"]
     assert "would run '=2+2'" in err
     sheet = openpyxl.load_workbook(select(capsys, source, "out.xlsx", 3)).active

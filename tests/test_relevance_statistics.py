@@ -189,6 +189,15 @@ def test_one_outlier_alone_in_its_cell_is_no_interaction(rng):
     assert interactions(None, X, y).loc[0, "p"] > 1 / 400
 
 
+@pytest.mark.parametrize(("size", "passes"), [(4, False), (12, True)])
+def test_a_cell_needs_five_rows_to_show_an_interaction(rng, size, passes):
+    X, y = np.zeros((400, 2), int), rng.normal(size=400)
+    X[:100, 0], X[100 - size : 200, 1] = 1, 1
+    y[100 - size : 100] += 6
+    p = interactions(None, X, y).loc[0, "p"]
+    assert p < 1e-4 if passes else p == 1
+
+
 def test_groups_of_equal_rows_count_as_one_row_each(rng):
     x, noise = rng.normal(size=(2, 60))
     y, groups = 0.7 * x + noise, np.arange(60).repeat(5)

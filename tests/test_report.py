@@ -1,19 +1,23 @@
 """The commands that test significance, and the report as a browser builds it."""
 
+import html
 import json
 import os
+import re
 import shlex
 import shutil
 import subprocess
 from html.parser import HTMLParser
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 
-from nearhit import ReliefF, SelectSignificant, interactions
+from nearhit import ReliefF, SelectRelevant, SelectSignificant, interactions
 from nearhit._cli import main
 
+EXAMPLES = Path(__file__).parents[1] / "examples"
 NAMES = [
     "<script>document.title='ran'</script>",
     '"><img src=x onerror="document.title=\'ran\'">',
@@ -47,7 +51,10 @@ def test_rank_with_significance(capsys, file, tested):
     assert features["significant"].tolist() == [True, True, False, False]
 
 
-@pytest.mark.parametrize("flags", ["--significance --permutations 49", "--threshold 0.03"])
+@pytest.mark.parametrize(
+    "flags",
+    ["", "--keep 2", "--method relevant", "--significance --permutations 49", "--threshold 0.03"],
+)
 def test_select(file, tmp_path, flags):
     main(["select", file, *flags.split(), "-o", str(tmp_path / "kept.csv")])
     assert list(pd.read_csv(tmp_path / "kept.csv")) == [*NAMES[:2], Y.name]
@@ -58,7 +65,13 @@ def test_select(file, tmp_path, flags):
     [
         ("rank --alpha 0.1", "Add --significance"),
         ("rank --significance --alpha 5", "--alpha is 5"),
-        ("select", "--keep"),
+        ("select --method auto", "--keep"),
+        ("select --method minimal -k 3", "--method minimal has no --neighbors"),
+        ("select --alpha 0.1", "Add --method relevant"),
+        ("select --method relevant --resamples 3", "--resamples needs --method minimal"),
+        ("select -o kept.snplist", "For a table, write a .csv"),
+        ("report --method surf --groups g", "--groups does not apply to a Relief method"),
+        ("rank --step 2", "--step belongs to --method turf"),
         ("select --keep 1 --significance", "--keep"),
         ("select --threshold high", "--threshold is high"),
         ("select --threshold nan", "--threshold is nan"),
@@ -109,40 +122,84 @@ def in_browser(page, profile):
     return Document(done.stdout)
 
 
-def test_report_keeps_hostile_names_as_text(file, tmp_path, tested):
-    page = tmp_path / "report.html"
-    arguments = ["report", file, "--output", str(page), "--permutations", "49"]
-    main(arguments)
-    document = in_browser(page, tmp_path / "profile")
+def text_of(page, element_id):
+    inner = re.search(rf'id="{element_id}">(.*?)</(div>\n|table>)', page.read_text(), re.DOTALL)[1]
+    return " ".join(html.unescape(re.sub("<[^>]*>", "", inner.replace("</td>", " "))).split())
 
+
+def check_inert(document, arguments, n_pictures):
     assert document.texts("title") == document.texts("h1") == [f"What matters for {Y.name}"]
     assert not {"script", "link", "i", "u"} & {element["tag"] for element in document.elements}
     sources = [element["src"] for element in document.elements if "src" in element]
-    assert len(sources) == 2
+    assert len(sources) == n_pictures
     assert all(source.startswith("data:image/svg+xml") for source in sources)
     assert shlex.split(document.texts("pre")[0]) == ["nearhit", *arguments]
 
+
+def test_the_findings_keep_hostile_names_as_text(file, tmp_path):
+    page = tmp_path / "report.html"
+    main(arguments := ["report", file, "--output", str(page)])
+    document = in_browser(page, tmp_path / "profile")
+    check_inert(document, arguments, 2)
+    pair = SelectRelevant().fit(X, Y).pairs_.iloc[0]
+    assert document.texts("td")[:3] == [*NAMES[:2], f"{pair.effect:.1%}"]
+
+
+def test_a_ranking_keeps_hostile_names_as_text(file, tmp_path, tested):
+    page = tmp_path / "report.html"
+    main(arguments := ["report", file, "--output", str(page), "--permutations", "49"])
+    check_inert(document := Document(page.read_text()), arguments, 1)
     cells, best = document.texts("td"), tested.top_features_[0]
-    assert cells[:6] == [
-        "1",
-        NAMES[best],
-        f"{tested.feature_importances_[best]:.4f}",
-        "",
-        "0.02",
-        "yes",
-    ]
-    first, second, strength, _, p = interactions(None, X, Y).iloc[0]
-    assert cells[4 * 8 :][:5] == [first, second, f"{strength:.4f}", f"{p:.3g}", "yes"]
+    score = f"{tested.feature_importances_[best]:.4f}"
+    assert cells[:6] == ["1", NAMES[best], score, "", "0.02", "yes"]
+    first, second, strength, *_ = interactions(None, X, Y).iloc[0]
+    assert cells[4 * 8 :][:3] == [first, second, f"{strength:.4f}"]
+    assert len(cells) == 4 * 8 + 4  # no pair that is not significant
 
 
-@pytest.mark.parametrize("flags", ["", "--method turf"])
+def test_the_summary_says_what_matters_and_how(tmp_path):
+    main(["report", str(EXAMPLES / "subscribers.csv"), "-o", str(page := tmp_path / "r.html")])
+    table = pd.read_csv(EXAMPLES / "subscribers.csv")
+    shares = (table["churn"] == "yes").groupby(table["contract"]).mean()
+    summary = text_of(page, "summary")
+    assert summary.startswith("5 of the 7 columns are related to churn")
+    assert (
+        f"churn is yes in {shares.max():.0%} of the rows where contract is {shares.idxmax()}, "
+        f"and in {shares.min():.0%} where it is {shares.idxmin()}."
+    ) in summary
+    assert "plan and hours act together" in summary
+    assert "months, contract, hours and plan are enough" in summary
+    assert re.search(r"months [\d.]+% [\d.]+% years contract", text_of(page, "short-list"))
+    assert "cautions" not in page.read_text()
+
+
+def test_noise_in_few_rows_gets_no_picture_and_a_caution(tmp_path):
+    X[:60].assign(y=np.arange(60) % 2).to_csv(tmp_path / "t.csv", index=False)
+    main(["report", str(tmp_path / "t.csv"), "-o", str(page := tmp_path / "r.html")])
+    assert text_of(page, "summary").startswith("No column is related to y")
+    assert "With only 60 rows" in text_of(page, "cautions")
+    assert "<img" not in page.read_text()
+
+
+def test_a_genome_gets_its_clumps_and_a_list_for_extract(tmp_path):
+    given = [str(EXAMPLES / "cohort.vcf.gz"), "--phenotype", str(EXAMPLES / "cohort.pheno")]
+    given += ["--extract", str(tmp_path / "some.txt")]
+    numbers = [*range(245, 260), 701, 1501]
+    (tmp_path / "some.txt").write_text("".join(f"rs{number}\n" for number in numbers))
+    main(["report", *given, "-o", str(page := tmp_path / "r.html")])
+    assert "rs701 and rs1501 act together" in text_of(page, "summary")
+    assert re.search(r"rs251 2:1020000 A/G .* rs25\d, rs25\d and rs25\d", text_of(page, "clumps"))
+    assert page.read_text().count("<img") == 3  # Manhattan, QQ and the pair
+    main(["select", *given, "--keep", "3", "-o", str(tmp_path / "kept.snplist")])
+    assert (tmp_path / "kept.snplist").read_text() == "rs251\nrs701\nrs1501\n"
+
+
+@pytest.mark.parametrize("flags", ["", "--method turf --permutations 19"])
 def test_report_repeats_warnings_and_survives_odd_columns(tmp_path, flags):
     table = X.assign(id=range(200), empty=np.nan, day=pd.date_range("2020-01-01", periods=200))
     table.assign(y=X.iloc[:, 0] * X.iloc[:, 1]).to_csv(tmp_path / "t.csv", index=False)
     page = tmp_path / "report.html"
-    main(
-        ["report", str(tmp_path / "t.csv"), "-o", str(page), "--permutations", "19", *flags.split()]
-    )
+    main(["report", str(tmp_path / "t.csv"), "-o", str(page), *flags.split()])
     text = page.read_text()
     assert text.count("as an ID") == 1
     assert "target: y (regression)" in text

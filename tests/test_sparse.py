@@ -1,6 +1,7 @@
 """Sparse matrices, sparse data frames and sparse ARFF, and how little memory large inputs take."""
 
 import io
+import re
 import tracemalloc
 
 import numpy as np
@@ -140,8 +141,11 @@ def test_sparse_arff_on_the_command_line(arff, tmp_path, capsys):
     run(capsys, "select", arff[0], "--keep", 5, "-o", tmp_path / "out.arff")
     assert "@data\n{" in (tmp_path / "out.arff").read_text()
     assert scores(capsys, tmp_path / "out.arff") == pytest.approx(scores(capsys, arff[1]), abs=1e-9)
-    run(capsys, "report", arff[0], "--permutations", 19, "-o", tmp_path / "r.html")
-    assert (tmp_path / "r.html").read_text().count("<figure>") == 2
+    pages = []
+    for file in arff:
+        run(capsys, "report", file, "--alpha", 0.9, "-o", tmp_path / "r.html")
+        pages.append(re.findall("<td.*</td>", (tmp_path / "r.html").read_text()))
+    assert pages[0] == pages[1] != []
     assert "nearhit compare can't work on sparse" in refusal(capsys, "compare", arff[0])[-1]
 
 

@@ -7,7 +7,13 @@ from typing import NamedTuple
 import numpy as np
 
 from nearhit._analysis.minimal.candidates import Candidates
-from nearhit._analysis.minimal.joint import are_detectable, cells_of, cost_of_choosing, find_sets
+from nearhit._analysis.minimal.joint import (
+    MOST_MEMBERS,
+    are_detectable,
+    cells_of,
+    cost_of_choosing,
+    find_sets,
+)
 from nearhit._analysis.minimal.ridge import Ridge
 from nearhit._analysis.minimal.smoother import Smoother
 from nearhit._analysis.minimal.task import Task
@@ -47,6 +53,7 @@ class Forward:
         self._ridge = Ridge.of(task.target[rows], task.covariates[rows], len(fitted), self._groups)
         self._in_distance: list[int] = []
         self._sets: list[tuple[int, ...]] | None = None
+        self._are_sets_final = False
         self._errors: np.ndarray
         self.chosen: list[int] = []
         self.steps: list[Step] = []
@@ -79,8 +86,11 @@ class Forward:
         variance = max(loss / self._target.size, 1e-6 * self._target_variance)
         trials = self._singles(variance)
         gain = loss - min(trial.loss for trial in trials)
-        if self._sets is None and room > 1 and not self._is_large(gain, variance):
-            self._seek_sets()
+        # Sets show best once the strong features are in, but that may leave no room for them.
+        if room > 1 and not self._are_sets_final:
+            self._are_sets_final = not self._is_large(gain, variance)
+            if self._are_sets_final or (self._sets is None and room <= MOST_MEMBERS):
+                self._seek_sets()
         joint = [self._try(s, variance) for s in self._sets or () if 0 < len(self._new(s)) <= room]
         if self._sets:
             self._sets = [trial.members for trial in joint if trial.loss < loss]
@@ -98,7 +108,7 @@ class Forward:
             self._errors = self._smoother.errors(self._ridge.errors())
         self.steps.append(Step(new, best.members, loss - self._loss(self._errors)))
         if len(new) > 2:  # it may have hidden another from the neighbours
-            self._sets = None
+            self._sets, self._are_sets_final = None, False
 
     def _take_candidates(self, needed: np.ndarray) -> None:
         """The strongest alone, as many as the rows can tell apart, and those that are needed."""

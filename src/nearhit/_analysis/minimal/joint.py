@@ -19,7 +19,7 @@ from nearhit._scoring.problem import Problem
 _WORK_WITHOUT_SCREEN = 3e7  # pairs × rows
 _ROWS_PER_FEATURE, _FEWEST_ROWS, _MOST_ROWS = 40, 800, 2000  # among which neighbours are sought
 _MOST_SURVIVORS = 200
-_MOST_MEMBERS = 4
+MOST_MEMBERS = 4
 _MOST_FOUND = 8
 
 
@@ -91,7 +91,7 @@ def _larger_sets(
     if len(columns) > N_PROPOSED:
         proposed = propose(rescore(proposed), rescore)
     bins, explained, found = columns[proposed].bins.astype(np.intp), {}, {}
-    for size in range(2, _MOST_MEMBERS + 1):
+    for size in range(2, MOST_MEMBERS + 1):
         for members in combinations(range(len(proposed)), size):
             cells = np.ravel_multi_index(tuple(bins[list(members)]), (bins.max() + 1,) * size)
             table = tabulator.tabulate(cells[None], int(cells.max()) + 1)[:, 0]
