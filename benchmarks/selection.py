@@ -93,8 +93,8 @@ def by_minimal(X, y, is_classes):
     return nearhit.SelectMinimal(max(SIZES)).fit(X, y).top_features_
 
 
-def by_relieff(X, y, is_classes):
-    return (nearhit.ReliefF if is_classes else nearhit.RReliefF)().fit(X, y).top_features_
+def by_relieff(X, y, is_classes, **options):
+    return (nearhit.ReliefF if is_classes else nearhit.RReliefF)(**options).fit(X, y).top_features_
 
 
 def by_backward(X, y, is_classes):
@@ -105,6 +105,7 @@ def by_backward(X, y, is_classes):
 SELECTORS = {
     "`SelectMinimal`": by_minimal,
     "ReliefF": by_relieff,
+    "ReliefF by ranks": lambda *data: by_relieff(*data, scale="rank"),
     "F-test": lambda *data: np.argsort(-f_values(*data), kind="stable"),
     "mRMR": by_mrmr,
     "Boruta": by_boruta,

@@ -138,7 +138,7 @@ def draw_effect(found: Effect, ax: "Axes | None" = None) -> "Axes":
 
     bin_axis, value_axis = [ax.xaxis, ax.yaxis][turn]
     texts = [found.middles[at] for at in order]
-    is_crowded = not found.is_nominal and n_bins * max(map(len, texts)) > _LETTERS_ACROSS
+    is_crowded = not found.is_nominal and n_bins * (1 + max(map(len, texts))) > _LETTERS_ACROSS
     slant: dict[str, Any] = (
         {"rotation": 40, "ha": "right", "rotation_mode": "anchor"} if is_crowded else {}
     )

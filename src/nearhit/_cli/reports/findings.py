@@ -16,7 +16,7 @@ from nearhit.plot._bins import FEW_ROWS, read_data
 from nearhit.plot._canvas import label
 from nearhit.plot._effect import Effect, draw_effect
 
-_MOST_LEADS, _MOST_PAIRS, _MOST_PAIR_PICTURES = 6, 10, 2
+_MOST_LEADS, _MOST_PAIRS = 6, 10
 _MOST_ROWS, _NEAR_MISSES = 100, 10
 _FEW_ROWS, _FEW_IN_A_CLASS = 150, 30
 _MOST_NAMED = 5
@@ -57,7 +57,7 @@ def contents(found: Found, minimal: "nearhit.SelectMinimal | None") -> dict[str,
         "features": rows.head(min(len(passed) + _NEAR_MISSES, _MOST_ROWS)).to_dict("records"),
         "n_pairs": len(pairs),
         "pairs": pairs.head(_MOST_PAIRS).to_dict("records"),
-        "pair_pictures": pair_pictures(study.data, study.y, pairs.head(_MOST_PAIR_PICTURES)),
+        "pair_pictures": pair_pictures(study.data, study.y, _pictured(pairs)),
         "scarce": _scarce(study),
     }
     if genome is not None:
@@ -72,13 +72,21 @@ def contents(found: Found, minimal: "nearhit.SelectMinimal | None") -> dict[str,
             "qq": Picture.of(partial(nearhit.plot.qq, genome), chance),
         }
     steps = pd.DataFrame(columns=["name", "stand_ins"]) if minimal is None else minimal.results_
-    alone = passed.loc[passed["search"] == "alone", "name"].tolist()
+    has_trend = passed["trend_p"] <= fitted.alpha / len(rows)
+    alone = passed.loc[has_trend | (passed["search"] == "alone"), "name"].tolist()
     values["leads"] = [_lead(study, name) for name in list(_distinct(alone, steps))[:_MOST_LEADS]]
     values["steps"] = steps.to_dict("records")
     if len(steps):
         caption = "Grey bars show what further columns would bring. Lines are standard errors."
         values["steps_picture"] = Picture.of(partial(nearhit.plot.selection, minimal), caption)
     return values
+
+
+def _pictured(pairs: pd.DataFrame) -> pd.DataFrame:
+    """The strongest pair, and the next that shares no feature with it, or else the second."""
+    names = pairs[["first", "second"]]
+    is_related = names[1:].isin(names[:1].to_numpy().ravel()).any(axis=1)
+    return pd.concat([pairs[:1], pairs.loc[is_related.sort_values(kind="stable").index[:1]]])
 
 
 def _distinct(names: list[str], steps: pd.DataFrame) -> Iterator[str]:
