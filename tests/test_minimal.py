@@ -202,3 +202,12 @@ def test_fair_single_features_do_not_crowd_out_a_stronger_pair():
     X = rng.choice([-1, 1], (800, 12))
     y = X[:, :3] @ [1.5, 0.6, 0.6] + 1.2 * X[:, 4] * X[:, 5] + rng.normal(size=800)
     assert SelectMinimal(3).fit(X, y).get_support(indices=True).tolist() == [0, 4, 5]
+
+
+def test_a_count_that_is_too_large_is_filled_before_noise_is_taken():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(800, 40))
+    X[:, 7] = X[:, 3] + 0.3 * rng.normal(size=800)
+    y = X[:, 3] + rng.normal(size=800)
+    assert SelectMinimal(2).fit(X, y).top_features_.tolist() == [3, 7]
+    assert SelectMinimal().fit(X, y).top_features_.tolist() == [3]

@@ -95,7 +95,15 @@ class Forward:
         if self._sets:
             self._sets = [trial.members for trial in joint if trial.loss < loss]
         trials += joint
-        best = max(trials, key=lambda trial: self._merit(trial, loss - trial.loss, variance))
+
+        def merit(trial: _Trial) -> float:
+            return self._merit(trial, loss - trial.loss, variance)
+
+        best = max(trials, key=merit)
+        evidence = max(merit(best), *self._strength[list(best.members)])
+        if room < math.inf and len(best.members) == 1 and evidence < self._by_chance:
+            # A count must be filled, and this may be noise, which would harm the user's model.
+            best = max(self._singles(variance, must_be_related=True), key=merit, default=best)
 
         new = self._new(best.members)
         self.chosen += new
@@ -133,8 +141,13 @@ class Forward:
         return [feature for feature in members if feature not in self.chosen]
 
     def _is_large(self, gain: float, variance: float) -> bool:
-        by_chance = 4 * math.log(len(self._task.columns)) * variance
-        return gain > max(_LARGE_GAIN * self._target_variance * self._target.size, by_chance)
+        least = _LARGE_GAIN * self._target_variance * self._target.size
+        return gain > max(least, self._by_chance * variance)
+
+    @property
+    def _by_chance(self) -> float:
+        """A gain, in variances, that the luckiest of the features will hardly reach."""
+        return 4 * math.log(len(self._task.columns))
 
     @property
     def _weight_of_strength(self) -> float:
@@ -154,11 +167,16 @@ class Forward:
         bonus = self._weight_of_strength * max(gain / self._target_variance, 0)
         return (gain / variance + bonus - cost) / n_new + 2 * math.log(n_features)
 
-    def _singles(self, variance: float) -> list[_Trial]:
+    def _singles(self, variance: float, *, must_be_related: bool = False) -> list[_Trial]:
         candidates = self._candidates
         guesses = candidates.gains(self._errors[: self._n_fitted]) / variance + self._bonuses()
-        tried = candidates.leading(guesses, _TRIED_ALONE)
-        if self._in_distance:
+        if must_be_related:
+            is_related = self._strength[candidates.features] > self._by_chance
+            tried = candidates.leading(np.where(is_related, guesses, -np.inf), _TRIED_ALONE)
+            tried = [feature for feature in tried if self._strength[feature] > self._by_chance]
+        else:
+            tried = candidates.leading(guesses, _TRIED_ALONE)
+        if self._in_distance and not must_be_related:
             contrasts = self._smoother.contrasts(self._ridge.errors(), candidates.positions)
             tried += candidates.leading(contrasts, _TRIED_BY_CONTRAST)
         return [self._try((feature,), variance) for feature in dict.fromkeys(tried)]
