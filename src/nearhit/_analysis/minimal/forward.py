@@ -7,7 +7,13 @@ from typing import NamedTuple
 import numpy as np
 
 from nearhit._analysis.minimal.candidates import Candidates
-from nearhit._analysis.minimal.joint import are_detectable, cells_of, cost_of_choosing, find_sets
+from nearhit._analysis.minimal.joint import (
+    MOST_MEMBERS,
+    are_detectable,
+    cells_of,
+    cost_of_choosing,
+    find_sets,
+)
 from nearhit._analysis.minimal.ridge import Ridge
 from nearhit._analysis.minimal.smoother import Smoother
 from nearhit._analysis.minimal.task import Task
@@ -47,6 +53,8 @@ class Forward:
         self._ridge = Ridge.of(task.target[rows], task.covariates[rows], len(fitted), self._groups)
         self._in_distance: list[int] = []
         self._sets: list[tuple[int, ...]] | None = None
+        self._are_sets_final = False
+        self._errors: np.ndarray
         self.chosen: list[int] = []
         self.steps: list[Step] = []
 
@@ -78,13 +86,24 @@ class Forward:
         variance = max(loss / self._target.size, 1e-6 * self._target_variance)
         trials = self._singles(variance)
         gain = loss - min(trial.loss for trial in trials)
-        if self._sets is None and room > 1 and not self._is_large(gain, variance):
-            self._seek_sets()
+        # Sets show best once the strong features are in, but that may leave no room for them.
+        if room > 1 and not self._are_sets_final:
+            self._are_sets_final = not self._is_large(gain, variance)
+            if self._are_sets_final or (self._sets is None and room <= MOST_MEMBERS):
+                self._seek_sets()
         joint = [self._try(s, variance) for s in self._sets or () if 0 < len(self._new(s)) <= room]
         if self._sets:
             self._sets = [trial.members for trial in joint if trial.loss < loss]
         trials += joint
-        best = max(trials, key=lambda trial: self._merit(trial, loss - trial.loss, variance))
+
+        def merit(trial: _Trial) -> float:
+            return self._merit(trial, loss - trial.loss, variance)
+
+        best = max(trials, key=merit)
+        evidence = max(merit(best), *self._strength[list(best.members)])
+        if room < math.inf and len(best.members) == 1 and evidence < self._by_chance:
+            # A count must be filled, and this may be noise, which would harm the user's model.
+            best = max(self._singles(variance, must_be_related=True), key=merit, default=best)
 
         new = self._new(best.members)
         self.chosen += new
@@ -97,7 +116,7 @@ class Forward:
             self._errors = self._smoother.errors(self._ridge.errors())
         self.steps.append(Step(new, best.members, loss - self._loss(self._errors)))
         if len(new) > 2:  # it may have hidden another from the neighbours
-            self._sets = None
+            self._sets, self._are_sets_final = None, False
 
     def _take_candidates(self, needed: np.ndarray) -> None:
         """The strongest alone, as many as the rows can tell apart, and those that are needed."""
@@ -122,8 +141,13 @@ class Forward:
         return [feature for feature in members if feature not in self.chosen]
 
     def _is_large(self, gain: float, variance: float) -> bool:
-        by_chance = 4 * math.log(len(self._task.columns)) * variance
-        return gain > max(_LARGE_GAIN * self._target_variance * self._target.size, by_chance)
+        least = _LARGE_GAIN * self._target_variance * self._target.size
+        return gain > max(least, self._by_chance * variance)
+
+    @property
+    def _by_chance(self) -> float:
+        """A gain, in variances, that the luckiest of the features will hardly reach."""
+        return 4 * math.log(len(self._task.columns))
 
     @property
     def _weight_of_strength(self) -> float:
@@ -143,11 +167,16 @@ class Forward:
         bonus = self._weight_of_strength * max(gain / self._target_variance, 0)
         return (gain / variance + bonus - cost) / n_new + 2 * math.log(n_features)
 
-    def _singles(self, variance: float) -> list[_Trial]:
+    def _singles(self, variance: float, *, must_be_related: bool = False) -> list[_Trial]:
         candidates = self._candidates
         guesses = candidates.gains(self._errors[: self._n_fitted]) / variance + self._bonuses()
-        tried = candidates.leading(guesses, _TRIED_ALONE)
-        if self._in_distance:
+        if must_be_related:
+            is_related = self._strength[candidates.features] > self._by_chance
+            tried = candidates.leading(np.where(is_related, guesses, -np.inf), _TRIED_ALONE)
+            tried = [feature for feature in tried if self._strength[feature] > self._by_chance]
+        else:
+            tried = candidates.leading(guesses, _TRIED_ALONE)
+        if self._in_distance and not must_be_related:
             contrasts = self._smoother.contrasts(self._ridge.errors(), candidates.positions)
             tried += candidates.leading(contrasts, _TRIED_BY_CONTRAST)
         return [self._try((feature,), variance) for feature in dict.fromkeys(tried)]
