@@ -24,6 +24,7 @@ def pack(calls, additive=False):
     packed = planes.empty_planes(*calls.shape)
     planes.store(packed, 0, np.nan_to_num(calls, nan=-1).astype(np.int8))
     variants = pd.DataFrame(index=[f"x{variant}" for variant in range(calls.shape[1])])
+    variants["chromosome"], variants["position"] = "1", np.arange(len(variants))
     return Genotypes(packed, variants, pd.DataFrame({"IID": range(len(calls))}), additive)
 
 

@@ -416,7 +416,7 @@ def test_metrics_and_plots_refuse_by_name():
     lazy_X, _, _, y = lazy(*problem())
     with pytest.raises(ValueError, match=r"^concept_variation takes no Dask"):
         nearhit.metrics.concept_variation(lazy_X, y)
-    with pytest.raises(ValueError, match=r"^pair takes no Dask"):
+    with pytest.raises(ValueError, match=r"^A plot takes no Dask"):
         nearhit.plot.pair(lazy_X, y, 0, 1)
 
 

@@ -7,7 +7,7 @@ import reference
 
 from nearhit import ReliefF
 from nearhit._backends.screens.euclidean import EuclideanScreen
-from nearhit._backends.screens.manhattan import ManhattanScreen
+from nearhit._backends.screens.manhattan import ManhattanScreen, can_screen
 from nearhit._core.blocks import Layout
 from nearhit._core.workers import Workers
 
@@ -19,6 +19,7 @@ def errors(X, y, nominal, bits=16, **options):
     layout = Layout(problem.target.values)
     metric = problem.metric
     if metric.p == 1:
+        assert can_screen(metric)
         screen = ManhattanScreen(metric, layout, 10, Workers(), bits=bits)
     else:
         screen = EuclideanScreen(metric, layout, Workers())
@@ -31,6 +32,8 @@ def test_bound_holds(seed):
     rng = np.random.default_rng(seed)
     X, nominal = cases.table(rng)
     options = cases.metric_options(rng, nominal) | {"p": 1}
+    if isinstance(ramps := options["ramp"], dict):  # steep ones are never screened
+        options["ramp"] = {f: ramps[f] for f in ramps if np.ptp(np.nan_to_num(X[:, f])) < 1000}
     found, screen = errors(X, cases.labels(rng, len(X)), nominal, 16 << seed % 2, **options)
     assert found.max() <= screen.error + 1e-11 * screen.unit
 

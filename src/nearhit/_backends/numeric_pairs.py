@@ -31,7 +31,9 @@ class NumericPairs:
         table = metric.table
         self.numbers, self.layout, self.workers, self.p = table.numbers, layout, workers, metric.p
         self.ramps = np.array([metric.slope, metric.dead]) if metric.ramped.any() else None
-        self.has_missing = True if table.missing[table.numeric].any() else None
+        # A ramp makes nothing of a missing value anyway, so it needs no second kernel.
+        has_missing = self.ramps is None and table.missing[table.numeric].any()
+        self.has_missing = True if has_missing else None
         self.scale = metric.slope if self.ramps is None else 1
         self.weights = metric.weights[table.numeric] * self.scale**metric.p
         self.n_columns = len(table.numeric)

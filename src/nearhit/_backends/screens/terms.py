@@ -79,6 +79,9 @@ class Term:
         return self.panels[start // LANES : -(-stop // LANES)]
 
     def gather(self, positions: np.ndarray) -> np.ndarray:
+        """Panels of these rows. Spare lanes may hold any row."""
+        if positions[0] % LANES == 0 and (np.diff(positions) == 1).all():
+            return self.row_block(positions[0], positions[-1] + 1)
         panel, lane = np.divmod(np.resize(positions, round_up(len(positions), LANES)), LANES)
         words = self.panels[panel, :, lane].reshape(-1, LANES, self.panels.shape[1])
         return np.ascontiguousarray(words.transpose(0, 2, 1))
