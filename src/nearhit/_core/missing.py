@@ -134,7 +134,7 @@ def tabulate_missing(
     height = max(1, 32 * _CELLS_AT_ONCE // table.n_features)
     for top in range(0, table.n_rows, height):
         here = slice(top, top + height)
-        absent[here, : len(numeric)] = np.isnan(table.numbers[here]).take(numeric, axis=1)
+        absent[here, : len(numeric)] = np.isnan(_columns(table.numbers[here], numeric))
     np.less(codes, 0, out=absent[:, len(numeric) :])
     flat = np.flatnonzero(absent)  # SciPy would find both indices, which takes far longer
     starts = np.searchsorted(flat, np.arange(table.n_rows + 1) * absent.shape[1])
@@ -163,7 +163,7 @@ def tabulate_missing(
     for start in range(0, len(numeric), max(step, 8)):
         here = slice(start, start + max(step, 8))
         columns = numeric[here]
-        scaled = table.numbers.take(columns, axis=1).T.astype(np.float64, order="C")
+        scaled = _columns(table.numbers, columns).T.astype(np.float64, order="C")
         scaled -= table.low[columns, None]
         scaled *= slope[columns, None]
         expected = _numeric(
@@ -175,7 +175,7 @@ def tabulate_missing(
     scaling = table.low[numeric], slope[numeric], dead[numeric]
     for top in range(0, table.n_rows if len(numeric) else 0, height):
         here = slice(top, top + height)
-        lowest = (table.numbers[here].take(numeric, axis=1) - scaling[0]) * scaling[1] - scaling[2]
+        lowest = (_columns(table.numbers[here], numeric) - scaling[0]) * scaling[1] - scaling[2]
         np.minimum(np.fmax(lowest, 0), 1, out=from_lowest[:n_cells].reshape(shape)[here])
 
     for n_values in np.unique(table.n_codes[nominal]):
@@ -191,6 +191,13 @@ def tabulate_missing(
 
     features = np.concatenate([table.numeric[numeric], table.nominal[nominal]])
     return MissingDiffs(features, cells, donors, offsets, codes, diffs, is_missing, from_lowest)
+
+
+def _columns(numbers: np.ndarray, ascending: np.ndarray) -> np.ndarray:
+    """A view where they are adjacent."""
+    if len(ascending) and ascending[-1] - ascending[0] == len(ascending) - 1:
+        return numbers[:, ascending[0] : ascending[-1] + 1]
+    return numbers.take(ascending, axis=1)
 
 
 def _between_missing(expected: np.ndarray, chances: np.ndarray) -> np.ndarray:
@@ -218,7 +225,7 @@ def _numeric(
     if len(members) > 2 or not members.all():
         counts = _or_pooled(members.take(order, axis=1) & counts)
     chances = counts.astype(np.float64)
-    mass = np.cumsum(chances, axis=2)
+    mass = np.cumsum(counts, axis=2, dtype=np.int32)
     share = 1 / np.maximum(mass[:, :, -1:], 1)
     moment = np.cumsum(chances * values, axis=2)
     below = (values * mass - moment) * share  # E max(value - draw, 0)

@@ -11,7 +11,8 @@ from nearhit._data.table import Table
 MANY_VALUES = 20
 HEAD = 32  # rows that most often tell all that is needed
 _CELLS_IN_CACHE = 2**16
-_WORTH_SORTING = 0.005  # of the columns: so few are sorted sooner than all are read on
+_FEW_OPEN = 0.1  # of the columns: only those are then read on
+_WORTH_SORTING = 0.001  # of the columns: so few are sorted sooner than all are read on
 
 
 def count_plain_values(table: Table) -> np.ndarray:
@@ -37,8 +38,13 @@ def _is_continuous(table: Table, n_known: np.ndarray) -> np.ndarray:
     for block in _row_blocks(table.numbers):
         if is_open.mean() <= _WORTH_SORTING:
             break
-        below += _count(block <= lower)
-        above += _count(block >= upper)
+        if is_open.mean() > _FEW_OPEN:
+            below += _count(block <= lower)
+            above += _count(block >= upper)
+        else:
+            cells = block.take(some := np.flatnonzero(is_open), axis=1)
+            below[some] += _count(cells <= lower[some])
+            above[some] += _count(cells >= upper[some])
         is_open = is_plain & (np.minimum(below, above) <= tenth)
     return is_plain & ~is_open
 

@@ -6,6 +6,7 @@
 import numpy as np
 
 from nearhit._kernels.jit import plain_kernel
+from nearhit._kernels.vectors import prefetch
 
 WORDS = 256  # transposed at a time, so that the panel's part stays in cache
 
@@ -37,6 +38,11 @@ def pack_quantised(
                 size = len(quantised)
             for place in range(head, head + lanes if head + lanes < len(rows) else len(rows)):
                 row, total, error = np.uint64(rows[place]), 0.0, 0.0
+                later = (
+                    rows[place + 1 if place + 1 < len(rows) else place] * values.shape[1] + first
+                )
+                for at in range(later, later + size if columns is None else 0, 8):
+                    prefetch(values, at)
                 for at in range(np.uint64(size)):
                     f = np.uint64(first) + at
                     value = values[row, f] if columns is None else values[row, columns[f]]
