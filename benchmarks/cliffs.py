@@ -23,6 +23,8 @@ import pandas as pd
 
 import nearhit as nh
 from nearhit._core.workers import forced_backend
+from nearhit._data import planes
+from nearhit._data.genotypes import Genotypes
 
 SCALES = ({}, {"scale": "range"})
 WORST_SEEDS = 27, 9, 51, 55, 7, 33  # of the first 70
@@ -48,6 +50,13 @@ def with_value(X, value, where):
     return X
 
 
+def as_packed(calls):
+    packed, (n_people, n_variants) = planes.empty_planes(*calls.shape), calls.shape
+    planes.store(packed, 0, calls)
+    variants = pd.DataFrame({"chromosome": "1", "position": range(n_variants)}).rename(index=str)
+    return Genotypes(packed, variants, pd.DataFrame({"IID": range(n_people)}), False)
+
+
 def known_cases():
     """By name, a function from a generator to a case."""
     n, a = shape = 5000, 40
@@ -62,9 +71,11 @@ def known_cases():
     def classes(count):
         return lambda r: Case(r.normal(size=(10_000, a)), r.integers(count, size=10_000))
 
-    def weighted(rng):
-        weights = {"feature_weights": rng.random(2000)}
-        return Case(rng.integers(3, size=(2000, 2000), dtype=np.int8), options=nominal | weights)
+    def weighted(rng, packed=False):
+        calls, weights = rng.integers(3, size=(2000, 2000), dtype=np.int8), rng.random(2000)
+        if packed:
+            return Case(as_packed(calls), options={"feature_weights": weights})
+        return Case(calls, options=nominal | {"feature_weights": weights})
 
     return {
         "Cauchy, and a 0/1 column": lambda r: Case(with_bit(r.standard_cauchy(shape), r)),
@@ -90,6 +101,7 @@ def known_cases():
             r.normal(size=(600, 200_000)), plain=(600, 20_000)
         ),
         "Genotypes with unequal weights": weighted,
+        "The same, packed as from PLINK": lambda r: weighted(r, packed=True),
     }
 
 

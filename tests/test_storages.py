@@ -51,6 +51,14 @@ def test_genotypes_beyond_one_block(shape, estimator, additive):
     assert_same_fit(estimator, pack(calls, additive), calls, y, "auto" if additive else "all")
 
 
+@pytest.mark.parametrize("additive", [False, True])
+def test_unequal_weights_beyond_one_strip_of_people(additive):
+    rng = np.random.default_rng(0)
+    calls, y = random_calls(rng, 300, 70), rng.integers(2, size=300)
+    estimator = nearhit.ReliefF(feature_weights=rng.random(70))
+    assert_same_fit(estimator, pack(calls, additive), calls, y, "auto" if additive else "all")
+
+
 @pytest.mark.parametrize("seed", range(12))
 def test_genome_estimates_keep_within_their_slack(seed):
     rng = np.random.default_rng(seed)

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nearhit._backends.screens.terms import zero_panels
+from nearhit._backends.screens.terms import aligned_empty, zero_panels
 from nearhit._core.metric import Metric, ramp_diff
 from nearhit._core.missing import draw_chances, find_donors
 from nearhit._data import planes as bits
@@ -12,6 +12,7 @@ from nearhit._data.genotypes import Packed
 from nearhit._data.table import Table
 from nearhit._kernels import genomes
 from nearhit._kernels.tiles import LANES
+from nearhit._kernels.weighted_planes import STRIP, TABLE_SHAPES, add_weighted_estimates
 
 _APART = np.abs(np.arange(3)[:, None] - np.arange(3))
 _WORDS_AT_ONCE = 2**16
@@ -104,3 +105,17 @@ class Panels:
         table[:, :, :3] -= np.column_stack([self.by_one, self.by_two, self.by_one])
         table[:, self.by_two == 0] = 0
         return table
+
+
+class RoundedTerms:
+    """What the panels' variants add, rounded to whole parts of 1 / `unit`."""
+
+    def __init__(self, panels: Panels, unit: float) -> None:
+        self.terms = np.zeros((16 * panels.words.shape[1], 2), np.int32)
+        exact = np.column_stack([panels.by_one, panels.by_two])
+        self.terms[: len(exact)] = np.rint(exact * unit)
+
+    def add(self, queries: np.ndarray, panels: np.ndarray, upper: bool, out: np.ndarray) -> None:
+        tables = (aligned_empty(shape, np.int32) for shape in TABLE_SHAPES)
+        space = *tables, np.empty((2, STRIP), np.uint32), np.empty(16, np.int64)
+        add_weighted_estimates(queries, panels, self.terms, space, upper, out)

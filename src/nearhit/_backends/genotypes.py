@@ -1,14 +1,14 @@
 """Distances and sums on genotypes that stay in bit planes.
 
 Where the variants weigh alike, a distance is one or two population counts; otherwise weights are
-looked up for eight variants at a time. Each missing call then adds its expected diff.
+looked up for a few variants at a time. Each missing call then adds its expected diff.
 """
 
 import math
 
 import numpy as np
 
-from nearhit._backends.genotype_terms import Panels, find_missing, step_diffs
+from nearhit._backends.genotype_terms import Panels, RoundedTerms, find_missing, step_diffs
 from nearhit._backends.screens.backend import ScreeningBackend
 from nearhit._backends.screens.terms import Term, empty_tile
 from nearhit._core.backend import Job
@@ -63,14 +63,15 @@ class GenotypeBackend(ScreeningBackend):
         corrections: np.ndarray | None,
         step: float = 1.0,
         upper: bool = False,
+        with_known: bool = True,
     ) -> np.ndarray:
         """Sums of terms from rows, whose panels are `queries`, to a block of positions.
 
-        `corrections` count in units of `step`.
+        `corrections` count in units of `step`. Unless `with_known`, they are all that counts.
         """
         others, theirs = self.layout.order[slice(*row_block)], self._either.row_block(*row_block)
         total = np.zeros((len(queries) * LANES, len(theirs) * LANES))
-        if self.panels.is_uniform:
+        if with_known and self.panels.is_uniform:
             by_one, by_two = self.panels.by_one.max(), self.panels.by_two.max()
             for term, weight in (
                 (self._either, 2 * by_one - by_two),
@@ -80,7 +81,7 @@ class GenotypeBackend(ScreeningBackend):
                     counts = np.zeros(total.shape, np.int32)
                     term.add(queries, theirs, counts, upper=upper)
                     total += counts * weight
-        else:
+        elif with_known:
             for either, weights in self._tile_weights:
                 genomes.add_weighted_tile(queries, theirs, weights, either, total[: len(rows)])
         total = total[: len(rows), : len(others)]
@@ -141,14 +142,16 @@ class GenotypeBackend(ScreeningBackend):
 
 
 class GenotypeScreen:
-    """Distances rounded to integers. Only missing calls' terms are rounded before the sum."""
+    """Distances rounded to integers. Missing calls and unequal weights are rounded before the sum."""
 
     def __init__(self, backend: GenotypeBackend) -> None:
         self.backend, self.layout, panels = backend, backend.layout, backend.panels
         heaviest, longest = panels.by_two.max() or 1.0, panels.by_two.sum() or 1.0
         self.unit = 2.0 ** math.floor(math.log2(_LARGEST_ESTIMATE * heaviest / longest)) / heaviest
-        self.diffs_per_pair = backend.table.n_features / (4 if panels.is_uniform else 0.5)
+        self.diffs_per_pair = backend.table.n_features / (4 if panels.is_uniform else 0.7)
         self.quantised, self.step, error = None, 1.0, 0.5
+        self.rounded = None if panels.is_uniform else RoundedTerms(panels, self.unit)
+        error += 0 if self.rounded is None else backend.table.n_features / 2
         if backend.missing is not None and backend.corrections is not None:
             starts = backend.missing.places[0]
             most = int((starts[:, -1] - starts[:, 0]).max())
@@ -165,19 +168,26 @@ class GenotypeScreen:
     ) -> np.ndarray:
         rows = self.layout.order[slice(*ours)]
         queries = self.backend.panels.words[ours[0] // LANES : -(-ours[1] // LANES)]
-        total = self.backend.totals(
-            rows, queries, theirs, self.quantised, self.step, ours == theirs
-        )
-        return self._rounded(total)
+        return self._estimate(rows, queries, theirs, ours == theirs)
 
     def estimates(self, rows: np.ndarray) -> np.ndarray:
-        backend, row_block = self.backend, (0, len(self.layout.candidates))
-        queries = backend.queries(rows)
-        return self._rounded(backend.totals(rows, queries, row_block, self.quantised, self.step))
+        everyone = 0, len(self.layout.candidates)
+        return self._estimate(rows, self.backend.queries(rows), everyone, False)
 
-    def _rounded(self, total: np.ndarray) -> np.ndarray:
-        out = empty_tile(*total.shape)
-        out[: len(total), : total.shape[1]] = np.rint(total * self.unit)
+    def _estimate(
+        self, rows: np.ndarray, queries: np.ndarray, row_block: tuple[int, int], upper: bool
+    ) -> np.ndarray:
+        (start, stop), backend, rounded = row_block, self.backend, self.rounded
+        out = empty_tile(len(rows), stop - start)
+        if rounded is not None:
+            out.fill(0)
+        if rounded is None or self.quantised is not None:
+            given = self.quantised, self.step, upper, rounded is None
+            total = backend.totals(rows, queries, row_block, *given)
+            out[: len(rows), : stop - start] = np.rint(total * self.unit)
+        if rounded is not None:
+            theirs = backend.panels.words[start // LANES : -(-stop // LANES)]
+            rounded.add(queries, theirs, upper, out[: len(rows)])
         return out
 
 

@@ -17,13 +17,12 @@ from numba.core.typing import Signature
 from numba.extending import intrinsic
 
 from nearhit._kernels.jit import Intrinsic, helper, plain_kernel
-from nearhit._kernels.tiles import LANES
-from nearhit._kernels.vectors import counting, prefetch, vector_at
+from nearhit._kernels.row_sums import add_rows
+from nearhit._kernels.vectors import prefetch, vector_at
 
 Index = tuple[np.ndarray, np.ndarray, np.ndarray, int, np.ndarray, np.ndarray]
 
 COLUMNS_IN_CACHE = 256
-_SUMMED_BITS = 128 * LANES  # eight registers
 _AHEAD = 3  # pairs
 _ROWS_IN_CACHE = 64
 SQUARE = 8  # rows and columns that are transposed in registers
@@ -74,41 +73,6 @@ def _look_up_square(_: object, arrays: types.Type, indices: types.Type) -> Intri
     return types.void(arrays, types.UniTuple(types.int64, 3)), generate
 
 
-@intrinsic
-def _add_rows(_: object, arrays: types.Type, indices: types.Type) -> Intrinsic:
-    """Add the rows wanted[:count] of a table to n cells of `out`. `indices` is (at, n, count).
-
-    `arrays` is (table, wanted, out). n is a multiple of SQUARE.
-    """
-
-    def generate(
-        context: BaseContext, b: ir.IRBuilder, signature: Signature, values: Sequence[ir.Value]
-    ) -> ir.Value:
-        table, wanted, out = (
-            context.make_array(kind)(context, b, value)
-            for kind, value in zip(arrays, cgutils.unpack_tuple(b, values[0]), strict=True)
-        )
-        at, n, count = cgutils.unpack_tuple(b, values[1])
-        add, start = b.add if isinstance(arrays[2].dtype, types.Integer) else b.fadd, n.type(0)
-        line = b.gep(out.data, [at])
-        for width in (_SUMMED_BITS // arrays[2].dtype.bitwidth, SQUARE):
-            stop = b.and_(n, n.type(-width))
-            with counting(b, start, stop, n.type(width)) as j:
-                total = cgutils.alloca_once_value(b, vector_at(b, line, j, width))
-                with counting(b, n.type(0), count, n.type(1)) as entry:
-                    row = b.mul(
-                        b.load(b.gep(wanted.data, [entry])), b.extract_value(table.shape, 1)
-                    )
-                    b.store(
-                        add(b.load(total), vector_at(b, table.data, b.add(row, j), width)), total
-                    )
-                b.store(b.load(total), b.bitcast(b.gep(line, [j]), total.type), align=1)
-            start = stop
-        return context.get_dummy_value()
-
-    return types.void(arrays, types.UniTuple(types.int64, 3)), generate
-
-
 @plain_kernel
 def add_missing_tile(
     index: Index,
@@ -150,7 +114,7 @@ def add_missing_tile(
                         looked_up[here, j] = table[donor, found]
             cursors[i] = at
             if count:
-                _add_rows((looked_up, wanted, out), (i * out.shape[1] + left, len(others), count))
+                add_rows((looked_up, wanted, out), (i * out.shape[1] + left, len(others), count))
 
 
 @intrinsic
