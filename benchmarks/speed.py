@@ -165,7 +165,8 @@ STAGES = {
 
 def stages(_):
     """Shares of a fit by the profiler, and the tile loop beside its own best rate."""
-    heading("Table", *STAGES, "other", "Tiles, 10⁹ diffs a second", "Of the loop's best")
+    titles = [name.capitalize() for name in (*STAGES, "other")]
+    heading("Table", *titles, "Tiles, 10⁹ diffs a second", "Of the loop's best")
     for n, a, kind in HEADLINES:
         options, (X, y) = GENOTYPES if kind == "genotypes" else {}, table(n, a, kind)
         seconds(estimator := nh.ReliefF(**options), X, y, repeats=1)

@@ -20,7 +20,7 @@ _NUMPY_CODE = 1.4e-9
 _NUMPY_PAIR = 1.2e-8
 _NOT_WORTH_PACKING = 3e-4
 _LOADING = 0.6
-_COMPILING = 8.0
+_COMPILING = 5.0
 
 
 def choose(

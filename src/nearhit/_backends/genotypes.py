@@ -142,7 +142,7 @@ class GenotypeBackend(ScreeningBackend):
 
 
 class GenotypeScreen:
-    """Distances rounded to integers. Missing calls and unequal weights are rounded before the sum."""
+    """Distances as integers. Missing calls and unequal weights are rounded before the sum."""
 
     def __init__(self, backend: GenotypeBackend) -> None:
         self.backend, self.layout, panels = backend, backend.layout, backend.panels
