@@ -35,8 +35,8 @@ def add_weighted_estimates(
             for first in range(0, count, lanes):
                 panel = (left + first) // lanes
                 for lane in range(lanes):
-                    j = np.uint64(first + lane)
-                    words[0, j], words[1, j] = (
+                    at = np.uint64(first + lane)
+                    words[0, at], words[1, at] = (
                         panels[panel, step, lane],
                         panels[panel, step + 1, lane],
                     )
