@@ -12,7 +12,7 @@ import resource
 import sys
 import time
 import timeit
-from contextlib import contextmanager, nullcontext, redirect_stderr
+from contextlib import contextmanager, redirect_stderr
 from functools import partial
 
 import dask.array as da
@@ -93,16 +93,20 @@ def cluster(scale=1.0):
 def against_local(scale):
     """A table in memory, so that the cluster's time includes sending it."""
     X = np.random.default_rng(0).normal(size=(int(80_000 * scale**0.5), 200))
-    y, times, scores = (X[:, 0] > 0) ^ (X[:, 1] > 0), [], []
-    for count in range(3):
-        estimator = ReliefF(device="dask" if count else "cpu")
-        with workers(count, SPACIOUS) if count else nullcontext():
-            estimator.fit(X[:6000], y[:6000])  # loads the kernels
-            times.append(min(timeit.repeat(partial(estimator.fit, X, y), number=1, repeat=2)))
-        scores.append(estimator.feature_importances_)
-    np.testing.assert_allclose(scores[1:], [scores[0]] * 2, 0, 1e-9)
-    print("\n| Table | One local thread | One worker | Two workers |\n|---|---|---|---|")
-    print(f"| {len(X):,} × 200 | " + " | ".join(f"{each:.1f} s" for each in times) + " |")
+    y = (X[:, 0] > 0) ^ (X[:, 1] > 0)
+    print("\n| Table | Workers | Time | One local thread | Against it |\n|---|---|---|---|---|")
+    for count in (1, 2):
+        both = ReliefF(device="dask"), ReliefF()
+        with workers(count, SPACIOUS):
+            for estimator in both:
+                estimator.fit(X[:6000], y[:6000])  # loads the kernels
+            fits = [partial(estimator.fit, X, y) for estimator in both]
+            turns = [[timeit.timeit(fit, number=1) for fit in fits] for _ in range(3)]
+        np.testing.assert_allclose(*(each.feature_importances_ for each in both), 0, 1e-9)
+        spread, local = np.min(turns, axis=0)
+        print(
+            f"| {len(X):,} × 200 | {count} | {spread:.1f} s | {local:.1f} s | {spread / local:.2f}× |"
+        )
 
 
 if __name__ == "__main__":

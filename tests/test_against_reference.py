@@ -130,6 +130,7 @@ def test_own_asymmetric_diffs(seed):
 @pytest.mark.slow
 @pytest.mark.parametrize("style", cases.STYLES)
 @pytest.mark.parametrize(("missing_share", "n_iterations"), [(0, None), (0, 100), (0.05, None)])
+@pytest.mark.parametrize("backend", ["compiled"], indirect=True)  # NumPy keeps no such lists
 def test_enough_rows_to_fill_candidate_lists(backend, style, missing_share, n_iterations):
     rng = np.random.default_rng(1)
     X, nominal = cases.table(rng, style, 600, 9, missing_share)

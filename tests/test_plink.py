@@ -264,13 +264,11 @@ def test_every_command(bed, tmp_path, capsys):
     assert 70 in kept
     assert_array_equal(table.iloc[:, :-1].astype(float), CALLS[:, kept])
     run(capsys, "select", bed, "--keep", 3, "-o", tmp_path / "best.parquet")
-    assert (
-        nearhit.read_table(tmp_path / "best.parquet")
-        .iloc[:, :-1]
-        .equals(table.iloc[:, :-1].reset_index(drop=True))
-    )
+    written = nearhit.read_table(tmp_path / "best.parquet")[table.columns[:-1]]
+    assert (written.dtypes == "category").all()
+    assert_array_equal(written.astype(float), CALLS[:, kept])
     run(capsys, "report", bed, "--permutations", 19, "-o", tmp_path / "r.html")
-    assert 'rs70<td class="number">' in (page := (tmp_path / "r.html").read_text())
+    assert 'rs70</td><td class="number">' in (page := (tmp_path / "r.html").read_text())
     assert "<td>2:7000<" in page and "along the genome" in page
     unwanted = ",".join(NAMES[:65] + NAMES[75:])
     compared = run(capsys, "compare", bed, "--quick", "--ignore", unwanted, "--format", "json")

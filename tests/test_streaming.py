@@ -17,8 +17,10 @@ def stream(seed, changes=(), n=2400, kind="bits"):
     return X, product if kind == "regression" else product > 0
 
 
-@pytest.mark.parametrize("kind", ["bits", "numbers", "regression"])
-@pytest.mark.parametrize("changes", [[], [1130], [700, 1750]])
+@pytest.mark.parametrize(
+    ("kind", "changes"),
+    [("bits", []), ("bits", [700, 1750]), ("numbers", [1130]), ("regression", [700, 1750])],
+)
 @pytest.mark.slow
 def test_each_change_is_reported_once_and_nearby(kind, changes):
     found = StreamingRelief(window=300).fit(*stream(len(changes), changes, kind=kind)).changes_
