@@ -104,9 +104,8 @@ def against_local(scale):
             turns = [[timeit.timeit(fit, number=1) for fit in fits] for _ in range(3)]
         np.testing.assert_allclose(*(each.feature_importances_ for each in both), 0, 1e-9)
         spread, local = np.min(turns, axis=0)
-        print(
-            f"| {len(X):,} × 200 | {count} | {spread:.1f} s | {local:.1f} s | {spread / local:.2f}× |"
-        )
+        times = f"{spread:.1f} s | {local:.1f} s | {spread / local:.2f}×"
+        print(f"| {len(X):,} × 200 | {count} | {times} |")
 
 
 if __name__ == "__main__":

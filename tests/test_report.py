@@ -82,7 +82,7 @@ def test_select(file, tmp_path, flags):
         ),
         ("rank --iterations 9 --seed -1", "--seed is -1. Give a whole number of at least 0.\n"),
         ("rank --jobs 0", "threads, or -1 for one on each core.\n"),
-        ("compare --scheduler nowhere", "serves rank, select and report only"),
+        ("compare --scheduler nowhere", "serves find, rank, select and report only"),
         ("select --threshold bound", "threshold: 0.3162"),
         ("report -o page.pdf", ".html"),
     ],

@@ -50,7 +50,7 @@ def compare(
     """
     check_count("--folds", folds, least=2)
     if scoring.scheduler is not None:
-        raise ValueError("--scheduler serves rank, select and report only. Leave it out.")
+        raise ValueError("--scheduler serves find, rank, select and report only. Leave it out.")
     output = None if str(output) == "-" else output
     check_outputs([*sources(file, options), *scoring.files], output=output, plot=plot)
     style = format or format_of(output)
