@@ -104,13 +104,19 @@ def one_run(folder, trait):
         "false pair": any(not has_causes or each != ("3", "4") for each in ends),
     }
     row["false either"] = row["false variant"] or row["false pair"]
-    return row | beside_plink(folder, trait, X, found) if has_causes else row
+    glm = plink_glm(folder, trait, found)
+    passed = glm.index[glm["P"] <= ALPHA / len(glm)]
+    row["PLINK's false variant"] = not chromosomes[passed].isin(list("1234") * has_causes).all()
+    return row | beside_plink(folder, trait, X, found, glm) if has_causes else row
 
 
-def beside_plink(folder, trait, X, found):
+def plink_glm(folder, trait, found):
     found.people.to_csv(folder / "all.txt", sep="\t", index=False)
     run(f"plink2 --bfile study --pheno-name {trait} {GLM}", folder)
-    glm = pd.read_csv(next(folder.glob(f"glm.{trait}.glm.*")), sep="\t", index_col="ID")
+    return pd.read_csv(next(folder.glob(f"glm.{trait}.glm.*")), sep="\t", index_col="ID")
+
+
+def beside_plink(folder, trait, X, found, glm):
     ours = found.variants.set_index("name").loc[glm.index]
     beta = np.log(glm["OR"]) if "OR" in glm else glm["BETA"]
     row = {
