@@ -437,7 +437,7 @@ def test_the_command_line_scores_on_the_cluster(client, table_file, capsys, monk
     page = table_file.with_suffix(".html")
     said = run(capsys, "report", table_file, "-o", page, "--permutations", 19, *address).err
     assert "scored on the 2 worker(s)" in said and page.exists()
-    assert "serves rank, select and report" in refusal(capsys, "compare", table_file, *address)[-1]
+    assert "--scheduler serves find" in refusal(capsys, "compare", table_file, *address)[-1]
     assert "or --device" in refusal(capsys, "rank", table_file, "--device", "cuda", *address)[-1]
 
 
