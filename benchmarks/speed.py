@@ -35,8 +35,9 @@ import pandas as pd
 import skrebate
 
 import nearhit as nh
-from nearhit._backends.screens.terms import Term, aligned_empty, zero_panels
+from nearhit._backends.screens.terms import Term, zero_panels
 from nearhit._core.workers import forced_backend
+from nearhit._data.scratch import aligned_empty
 from nearhit._kernels import tiles
 
 GENOTYPES = {"categorical_features": "all"}

@@ -18,7 +18,6 @@ from nearhit._backends.screens.radius import RadiusSearch
 from nearhit._backends.screens.terms import (
     Term,
     add_missing,
-    aligned_empty,
     plane_columns,
     plane_term,
     round_up,
@@ -29,6 +28,7 @@ from nearhit._core.blocks import Need, Neighbors, Pairs
 from nearhit._core.thresholds import Sides, Thresholds
 from nearhit._data import scratch
 from nearhit._data.dense import read_only
+from nearhit._data.scratch import aligned_empty
 from nearhit._kernels import missing as missing_kernels
 from nearhit._kernels import pairs as pair_kernels
 from nearhit._kernels import sums as sum_kernels

@@ -4,11 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nearhit._backends.screens.terms import aligned_empty, zero_panels
+from nearhit._backends.screens.terms import zero_panels
 from nearhit._core.metric import Metric, ramp_diff
 from nearhit._core.missing import draw_chances, find_donors
 from nearhit._data import planes as bits
 from nearhit._data.genotypes import Packed
+from nearhit._data.scratch import aligned_empty
 from nearhit._data.table import Table
 from nearhit._kernels import genomes
 from nearhit._kernels.tiles import LANES

@@ -4,10 +4,10 @@ from functools import partial
 
 import numpy as np
 
-from nearhit._backends.screens.terms import aligned_empty
 from nearhit._core.blocks import Layout, Pairs
 from nearhit._core.metric import Metric
 from nearhit._core.workers import Workers, split
+from nearhit._data.scratch import aligned_empty
 from nearhit._kernels import sums as kernels
 from nearhit._kernels.pairs import add_numeric_distances
 from nearhit._kernels.sums import BLOCK_COLUMNS, LONGEST_RUN, Runs

@@ -12,7 +12,8 @@ from cyclopts import Group, Parameter
 import nearhit
 from nearhit._cli.find_inputs import Study, covariate_files, load_study
 from nearhit._cli.inputs import Data, Input, check_count, sources
-from nearhit._cli.messages import TRANSCRIPT, tell
+from nearhit._cli.messages import TRANSCRIPT, as_flag, tell
+from nearhit._utils.messages import Option
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -150,7 +151,7 @@ def find_in(file: Path, options: Input, search: Search) -> Found:
             )
             selector = genome.selector
         elif name := next((n for n, v in for_genomes.items() if v != getattr(Search, n)), None):
-            flag = "--" + name.replace("_", "-")
+            flag = as_flag(Option(name))
             raise ValueError(
                 f"{flag} applies only to a .bed, .pgen, VCF, BCF or BGEN. Leave it out."
             )

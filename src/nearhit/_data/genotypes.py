@@ -173,3 +173,8 @@ def encode_genotypes(X: Genotypes, is_nominal: np.ndarray) -> Table:
     counts = bits.count_calls(X._planes, X.shape[1])
     low, high = (counts > 0).argmax(axis=1), (np.arange(3) * (counts > 0)).max(axis=1)
     return Table.of(Packed(is_nominal, X._planes, counts), X.columns.tolist(), low, high)
+
+
+def require_genotypes(X: object) -> None:
+    if not isinstance(X, Genotypes):
+        raise ValueError(f"X is a {type(X).__name__}. Give the X of read_genotypes.")

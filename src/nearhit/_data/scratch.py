@@ -85,3 +85,11 @@ def take(values: np.ndarray, chosen: np.ndarray, axis: int) -> np.ndarray:
         part = values[chosen[rows], columns] if axis == 0 else values[rows, chosen[columns]]
         taken[rows, columns] = part
     return taken
+
+
+def aligned_empty(shape: tuple[int, ...], dtype: DTypeLike) -> np.ndarray:
+    """An array that starts on a cache line, so that no vector straddles two."""
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    memory = empty((size + 64,), np.uint8)
+    start = -memory.ctypes.data % 64
+    return memory[start : start + size].view(dtype).reshape(shape)

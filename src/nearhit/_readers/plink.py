@@ -9,7 +9,7 @@ from typing import Literal, cast
 import numpy as np
 import pandas as pd
 
-from nearhit._data.genotypes import Genotypes
+from nearhit._data.genotypes import Genotypes, require_genotypes
 from nearhit._readers.bed import check_start, fileset
 from nearhit._readers.covariates import choose_columns, join_columns
 from nearhit._readers.genomes import genome_format
@@ -157,8 +157,7 @@ def read_covariates(
     >>> nearhit.read_covariates("examples/traits.txt", X, names="height").shape
     (400, 1)
     """
-    if not isinstance(X, Genotypes):
-        raise ValueError(f"X is a {type(X).__name__}. Give the X of read_genotypes.")
+    require_genotypes(X)
     people, remarks = X.people, Remarks()
 
     def ids(fields: Sequence[str]) -> pd.DataFrame:

@@ -4,14 +4,9 @@ import numpy as np
 import pandas as pd
 from scipy.sparse.linalg import LinearOperator, eigsh
 
-from nearhit._analysis.genome.calls import (
-    common_variants,
-    evenly,
-    require_genotypes,
-    unit_columns,
-)
+from nearhit._analysis.genome.calls import common_variants, evenly, unit_columns
 from nearhit._core.workers import in_blocks
-from nearhit._data.genotypes import Genotypes
+from nearhit._data.genotypes import Genotypes, require_genotypes
 from nearhit._utils import options
 from nearhit._utils.memory import require_memory
 from nearhit._utils.messages import Message, Option, Wording, warn

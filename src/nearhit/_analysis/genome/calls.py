@@ -9,11 +9,6 @@ from nearhit._data.genotypes import Genotypes
 _LOWEST_FREQUENCY, _LOWEST_CALL_RATE = 0.05, 0.9
 
 
-def require_genotypes(X: object) -> None:
-    if not isinstance(X, Genotypes):
-        raise ValueError(f"X is a {type(X).__name__}. Give the X of read_genotypes.")
-
-
 def frequencies(counts: np.ndarray) -> np.ndarray:
     """Of the first allele, from variants × how many people have 0, 1 and 2 copies."""
     n_alleles = 2 * counts.sum(axis=1)

@@ -8,11 +8,11 @@ import pandas as pd
 from scipy import sparse, special
 from scipy.sparse.csgraph import connected_components
 
-from nearhit._analysis.genome.calls import common_variants, evenly, require_genotypes
+from nearhit._analysis.genome.calls import common_variants, evenly
 from nearhit._core.workers import Workers, in_blocks
 from nearhit._data import planes as bits
 from nearhit._data.chromosomes import is_autosomal
-from nearhit._data.genotypes import Genotypes
+from nearhit._data.genotypes import Genotypes, require_genotypes
 from nearhit._utils import options
 from nearhit._utils.messages import warn
 

@@ -7,7 +7,6 @@ import pandas as pd
 from sklearn.base import clone
 
 from nearhit._analysis.genome import cautions
-from nearhit._analysis.genome.calls import require_genotypes
 from nearhit._analysis.genome.clumps import Linkage, clump_pairs, clump_variants
 from nearhit._analysis.genome.cohort import Cohort
 from nearhit._analysis.genome.effects import additive_effects
@@ -17,7 +16,7 @@ from nearhit._analysis.relevance.covariates import read_covariates
 from nearhit._analysis.relevance.response import Response, read_outcome
 from nearhit._analysis.relevance.selector import SelectRelevant
 from nearhit._core.workers import Workers
-from nearhit._data.genotypes import Genotypes
+from nearhit._data.genotypes import Genotypes, require_genotypes
 from nearhit._utils import options
 from nearhit._utils.types import Features, Labels
 

@@ -9,14 +9,13 @@ from nearhit._analysis.relevance.evidence import chi2_evidence
 from nearhit._analysis.relevance.levels import Columns
 from nearhit._analysis.relevance.models import standardized
 from nearhit._analysis.relevance.neighbors import NEAR, Neighborhood
-from nearhit._analysis.relevance.pairs import MOST_WORK
+from nearhit._analysis.relevance.pairs import MOST_WORK, ROWS_OF_OVERHEAD, needs_screen, pair_cells
 from nearhit._analysis.relevance.scan import scan_pairs
 from nearhit._analysis.relevance.search import MOST_FEATURES_FOR_NEIGHBORS
 from nearhit._analysis.relevance.sets import N_PROPOSED, propose
 from nearhit._analysis.relevance.tables import ResidualSums, beyond_additive, explained_squares
 from nearhit._scoring.problem import Problem
 
-_WORK_WITHOUT_SCREEN = 3e7  # pairs × rows
 _ROWS_PER_FEATURE, _FEWEST_ROWS, _MOST_ROWS = 40, 800, 2000  # among which neighbours are sought
 _MOST_SURVIVORS = 200
 MOST_MEMBERS = 4
@@ -55,19 +54,16 @@ def find_sets(
 def _pairs(
     problem: Problem, columns: Columns, tabulator: ResidualSums, strength: np.ndarray
 ) -> dict[tuple[int, ...], float]:
-    if math.comb(len(columns), 2) * (columns.n_rows + 500) <= _WORK_WITHOUT_SCREEN:
+    if not needs_screen(len(columns), columns.n_rows):
         pairs = np.column_stack(np.triu_indices(len(columns), 1))
     else:
-        most = math.isqrt(int(MOST_WORK / (columns.n_rows + 500)))
+        most = math.isqrt(int(MOST_WORK / (columns.n_rows + ROWS_OF_OVERHEAD)))
         features = np.sort(np.argsort(-strength, kind="stable")[:most])
         pairs = scan_pairs(problem, columns, features, tabulator.residuals)[:_MOST_SURVIVORS]
 
     def test(block: np.ndarray) -> np.ndarray:
-        features, places = np.unique(block, return_inverse=True)
-        bins, (first, second) = columns[features].bins, places.reshape(-1, 2).T
-        width = int(bins.max()) + 1
-        tables = tabulator.tabulate(bins[first] * np.uint8(width) + bins[second], width**2)
-        tables = tables.reshape(-1, len(block), width, width)
+        cells, width = pair_cells(columns, block)
+        tables = tabulator.tabulate(cells, width**2).reshape(-1, len(block), width, width)
         return beyond_additive(tabulator.sizes(tables), tabulator.sums(tables))
 
     evidence = np.concatenate([[], *problem.workers.map(test, columns.blocks(pairs))])

@@ -16,7 +16,7 @@ from nearhit._utils.messages import Option, warn
 
 MOST_WORK = 4e12  # pairs × rows
 _WORK_WITHOUT_SCREEN = 3e7
-_ROWS_OF_OVERHEAD = 500  # a table costs as much as counting so many rows
+ROWS_OF_OVERHEAD = 500  # a table costs as much as counting so many rows
 _LEADING_FEATURES = 50
 _PARTNERS_TRIED = 2
 _WORTH_A_REGRESSION = math.log(20)
@@ -52,19 +52,16 @@ def search_pairs(
     ranked = np.argsort(-alone, kind="stable")
     if narrow:
         ranked = _narrowed(ranked, columns.n_rows)
-    n_pairs = math.comb(len(ranked), 2)
-    is_small = n_pairs * (columns.n_rows + _ROWS_OF_OVERHEAD) <= _WORK_WITHOUT_SCREEN
-    leading = np.sort(ranked if is_small else ranked[:_LEADING_FEATURES])
+    is_screened = needs_screen(len(ranked), columns.n_rows)
+    leading = np.sort(ranked[:_LEADING_FEATURES] if is_screened else ranked)
     pairs = leading[np.column_stack(np.triu_indices(len(leading), 1))]
     if len(leading) < len(ranked):
         survivors = scan_pairs(problem, columns, np.sort(ranked), adjusted.residuals)
         pairs = np.unique(np.vstack([pairs, survivors]), axis=0)
 
     def tabulate(block: np.ndarray) -> tuple[np.ndarray, ...]:
-        features, places = np.unique(block, return_inverse=True)
-        bins, (first, second) = columns[features].bins, places.reshape(-1, 2).T
-        width = int(bins.max()) + 1
-        cells, shape = bins[first] * np.uint8(width) + bins[second], (-1, len(block), width, width)
+        cells, width = pair_cells(columns, block)
+        shape = (-1, len(block), width, width)
         tables = tabulator.tabulate(cells, width**2).reshape(shape)
         both_ways = tabulator.test(np.stack([tables.mT, tables], axis=2))
         if additive.features:
@@ -80,8 +77,20 @@ def search_pairs(
     return added, found._replace(n_searched=len(ranked))
 
 
+def needs_screen(n_features: int, n_rows: int) -> bool:
+    return math.comb(n_features, 2) * (n_rows + ROWS_OF_OVERHEAD) > _WORK_WITHOUT_SCREEN
+
+
+def pair_cells(columns: Columns, pairs: np.ndarray) -> tuple[np.ndarray, int]:
+    """Pairs × rows: each row's cell in a square table of the two features' bins; and its width."""
+    features, places = np.unique(pairs, return_inverse=True)
+    bins, (first, second) = columns[features].bins, places.reshape(-1, 2).T
+    width = int(bins.max()) + 1
+    return bins[first] * np.uint8(width) + bins[second], width
+
+
 def _narrowed(ranked: np.ndarray, n_rows: int) -> np.ndarray:
-    most = max(math.isqrt(int(2 * MOST_WORK / (n_rows + _ROWS_OF_OVERHEAD))), _LEADING_FEATURES)
+    most = max(math.isqrt(int(2 * MOST_WORK / (n_rows + ROWS_OF_OVERHEAD))), _LEADING_FEATURES)
     if most < len(ranked):
         warn(
             f"Pairs were sought among the {most:,} features that are strongest alone, and the "

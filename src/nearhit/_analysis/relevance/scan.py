@@ -7,6 +7,7 @@ import numpy as np
 from scipy import special
 
 from nearhit._analysis.relevance.levels import Columns, Levels, look_up
+from nearhit._data.scratch import aligned_empty
 from nearhit._scoring.problem import Problem
 from nearhit._utils.memory import require_memory
 from nearhit._utils.messages import Option
@@ -19,7 +20,6 @@ _CUTS = np.array([-2.5, -1.0, 0.0, 1.0, 2.5])  # of standardised residuals
 _SURVIVORS_PER_FEATURE = 1.0  # by chance
 _MOST_SURVIVORS_PER_FEATURE = 5
 _FEWEST_SURVIVORS = 2000
-_CACHE_LINE = 64
 
 
 def scan_pairs(
@@ -65,16 +65,10 @@ def scan_blocks(planes: "Planes", task: tuple[int, range]) -> np.ndarray:
     starts = np.zeros(len(planes.runs) * 2 * BLOCK + 1, np.int64)
     rows = np.empty(np.bitwise_count(bits).sum(dtype=np.int64) + 1, np.uint16)
     list_rows(bits, planes.runs, starts, rows)
-    cells = _aligned(CHUNK * BLOCK)
-    fours = _aligned(16 * BLOCK**2 * len(planes.margins)).view(np.float32)
-    held = starts, rows, cells, fours.reshape(BLOCK, -1, 4 * BLOCK), found
+    cells = aligned_empty((CHUNK * BLOCK,), np.uint8)
+    fours = aligned_empty((BLOCK, len(planes.margins), 4 * BLOCK), np.float32)
+    held = starts, rows, cells, fours, found
     return np.vstack([found[: scan_block(*planes, ours, each, *held)].copy() for each in others])
-
-
-def _aligned(size: int) -> np.ndarray:
-    """Bytes that start a line of the cache, so that no vector lies across two."""
-    room = np.empty(size + _CACHE_LINE, np.uint8)
-    return room[-room.ctypes.data % _CACHE_LINE :][:size]
 
 
 def three_levels(levels: Levels) -> np.ndarray:

@@ -1,6 +1,5 @@
 """Columns of one sort, packed into panels, with the tile kernel that compares them."""
 
-import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
@@ -8,7 +7,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from nearhit._core.missing import MissingDiffs
-from nearhit._data import scratch
+from nearhit._data.scratch import aligned_empty
 from nearhit._data.table import Table
 from nearhit._kernels import missing as missing_kernels
 from nearhit._kernels import tiles
@@ -26,14 +25,6 @@ NO_START = np.zeros(0, np.int32)
 
 def round_up(count: int, multiple: int) -> int:
     return -(-count // multiple) * multiple
-
-
-def aligned_empty(shape: tuple[int, ...], dtype: DTypeLike) -> np.ndarray:
-    """An array that starts on a cache line, so that no vector straddles two."""
-    size = math.prod(shape) * np.dtype(dtype).itemsize
-    memory = scratch.empty((size + 64,), np.uint8)
-    start = -memory.ctypes.data % 64
-    return memory[start : start + size].view(dtype).reshape(shape)
 
 
 def tile_width(n_columns: int) -> int:

@@ -1,6 +1,5 @@
 """The report on what `find` found, with a short list of the features."""
 
-from collections.abc import Iterator
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -74,7 +73,7 @@ def contents(found: Found, minimal: "nearhit.SelectMinimal | None") -> dict[str,
     steps = pd.DataFrame(columns=["name", "stand_ins"]) if minimal is None else minimal.results_
     has_trend = passed["trend_p"] <= fitted.alpha / len(rows)
     alone = passed.loc[has_trend | (passed["search"] == "alone"), "name"].tolist()
-    values["leads"] = [_lead(study, name) for name in list(_distinct(alone, steps))[:_MOST_LEADS]]
+    values["leads"] = [_lead(study, name) for name in _distinct(alone, steps)[:_MOST_LEADS]]
     values["steps"] = steps.to_dict("records")
     if len(steps):
         caption = "Grey bars show what further columns would bring. Lines are standard errors."
@@ -89,11 +88,11 @@ def _pictured(pairs: pd.DataFrame) -> pd.DataFrame:
     return pd.concat([pairs[:1], pairs.loc[is_related.sort_values(kind="stable").index[:1]]])
 
 
-def _distinct(names: list[str], steps: pd.DataFrame) -> Iterator[str]:
+def _distinct(names: list[str], steps: pd.DataFrame) -> list[str]:
     """A stand-in gives its place to the feature of the short list that it repeats."""
     owners = {each: step.name for step in steps.itertuples() for each in step.stand_ins}
     stands_for = (owners[name] if owners.get(name) in names else name for name in names)
-    return iter(dict.fromkeys(stands_for))
+    return list(dict.fromkeys(stands_for))
 
 
 def _lead(study: Study, name: str) -> Lead:

@@ -2,6 +2,7 @@
 
 import base64
 from collections.abc import Callable
+from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -11,6 +12,7 @@ from nearhit._cli.figures import plot_bytes
 from nearhit._cli.inputs import Data
 from nearhit._cli.messages import TRANSCRIPT
 from nearhit._utils.text import printable
+from nearhit.plot import pair
 
 if TYPE_CHECKING:
     import numpy as np
@@ -31,10 +33,6 @@ class Picture(NamedTuple):
 
 
 def pair_pictures(data: Data, y: "pd.Series | np.ndarray", pairs: "pd.DataFrame") -> list[Picture]:
-    from functools import partial
-
-    from nearhit.plot import pair
-
     pictures = []
     for first, second in zip(pairs["first"], pairs["second"], strict=True):
         both = data.part([first, second])
