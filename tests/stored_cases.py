@@ -61,6 +61,32 @@ def estimators():
     }
 
 
+def searches():
+    """Those that came with 0.2.0. A better search may refit them differently."""
+    return {
+        "SelectRelevant": nearhit.SelectRelevant(0.2),
+        "SelectMinimal": nearhit.SelectMinimal(3, cv=2),
+        "PairFeatures": nearhit.PairFeatures(nearhit.SelectRelevant(0.5)),
+    }
+
+
+def paired_table():
+    X = pd.concat([table(seed)[0] for seed in range(4)], ignore_index=True).drop(columns="row")
+    return X, (X["a"] > 0) ^ (X["kind"] == "x")
+
+
+def frames(stored):
+    """The tables of a search or of a genome study, as JSON would hold them."""
+    names = ("results_", "pairs_", "curve_", "variants", "signals", "pairs", "people")
+    found = {name: getattr(stored, name, None) for name in names}
+    found = {name: each for name, each in found.items() if isinstance(each, pd.DataFrame)}
+    if hasattr(stored, "transform"):
+        found["transform"] = stored.transform(paired_table()[0][:5])
+    return {
+        name: json.loads(frame.head(12).to_json(date_format="iso")) for name, frame in found.items()
+    }
+
+
 def outputs(fitted, target):
     """What it says of new rows, and then what it learns from them."""
     X, targets = table(1)
@@ -89,6 +115,12 @@ def main(folder):
     genotypes = nearhit.read_plink(EXAMPLES / "study.bed")[0][:20, :10]
     (folder / "Genotypes.pickle").write_bytes(pickle.dumps(genotypes, protocol=4))
     (folder / "outputs.json").write_text(json.dumps(expected) + "\n")
+    found = {name: each.fit(*paired_table()) for name, each in searches().items()}
+    found["VariantResults"] = nearhit.find_variants(*nearhit.read_plink(EXAMPLES / "study.bed"))
+    for name, each in found.items():
+        (folder / f"{name}.pickle").write_bytes(pickle.dumps(each, protocol=4))
+    tables = {name: frames(each) for name, each in found.items()}
+    (folder / "tables.json").write_text(json.dumps(tables) + "\n")
 
 
 if __name__ == "__main__":
