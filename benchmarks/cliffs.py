@@ -22,9 +22,9 @@ import numpy as np
 import pandas as pd
 
 import nearhit as nh
-from nearhit._core.workers import forced_backend
 from nearhit._data import planes
 from nearhit._data.genotypes import Genotypes
+from nearhit._runtime.workers import forced_backend
 
 SCALES = ({}, {"scale": "range"})
 WORST_SEEDS = 27, 9, 51, 55, 7, 33  # of the first 70

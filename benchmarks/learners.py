@@ -16,7 +16,7 @@ from sklearn.pipeline import make_pipeline
 from threadpoolctl import threadpool_limits
 
 import nearhit
-from nearhit._core.workers import forced_backend
+from nearhit._runtime.workers import forced_backend
 
 WIDE = 100  # features; the slow learners skip wider tables
 

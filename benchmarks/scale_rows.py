@@ -15,7 +15,7 @@ from contextlib import redirect_stderr
 import numpy as np
 
 from nearhit import SURF, ReliefF, RReliefF
-from nearhit._core.workers import forced_backend, forced_shortcuts
+from nearhit._runtime.workers import forced_backend, forced_shortcuts
 
 
 def table(n, a, kind="uniform"):

@@ -35,10 +35,10 @@ import pandas as pd
 import skrebate
 
 import nearhit as nh
-from nearhit._backends.screens.terms import Term, zero_panels
-from nearhit._core.workers import forced_backend
 from nearhit._data.scratch import aligned_empty
-from nearhit._kernels import tiles
+from nearhit._relief.backends.screens.terms import Term, zero_panels
+from nearhit._relief.kernels import tiles
+from nearhit._runtime.workers import forced_backend
 
 GENOTYPES = {"categorical_features": "all"}
 SHORT, LONG = 1.5, 8  # seconds

@@ -3,8 +3,8 @@
 import numpy as np
 
 import nearhit
-from nearhit._core.workers import Workers
-from nearhit._estimators.scorer import pose_here
+from nearhit._relief.estimators.scorer import pose_here
+from nearhit._runtime.workers import Workers
 
 AS_PUBLISHED = {"ramp": False, "scale": "range", "missing": "class"}
 

@@ -27,13 +27,13 @@ def local_client(**options):
 
 def force_parts(monkeypatch, count=3):
     """As if no table fitted a worker."""
-    monkeypatch.setattr("nearhit._cluster.placing._COPIES_OF_A_TABLE", 1e15)
+    monkeypatch.setattr("nearhit._relief.cluster.placing._COPIES_OF_A_TABLE", 1e15)
 
     def edges(cluster, metric):
         n_rows = len(metric.labels)
         return np.unique(np.arange(count + 1) * n_rows // count)
 
-    monkeypatch.setattr("nearhit._cluster.parts.edges", edges)
+    monkeypatch.setattr("nearhit._relief.cluster.parts.edges", edges)
 
 
 def assert_same(estimator, lazy_X, lazy_y, X, y, **changes):

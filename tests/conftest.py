@@ -10,7 +10,7 @@ if worker := os.environ.get("PYTEST_XDIST_WORKER"):
     os.environ["NUMBA_CACHE_DIR"] = str(Path(cache, worker))
 os.environ["OPENBLAS_NUM_THREADS"] = "1"  # its idle threads spin, and slow the many small fits
 
-from nearhit._core.workers import forced_backend
+from nearhit._runtime.workers import forced_backend
 
 QUICK_SEEDS = 3
 QUICK_COMPILED = {  # together with the tests of other storages, these reach every kernel's file
@@ -39,7 +39,7 @@ def pytest_collection_modifyitems(items):
 @pytest.fixture(autouse=True)
 def _own_choice_of_backend(monkeypatch):
     """As in a new process, so that no test's backend depends on those before it."""
-    monkeypatch.setattr("nearhit._backends.choice._WARM_UP.seconds", 0.0)
+    monkeypatch.setattr("nearhit._relief.backends.choice._WARM_UP.seconds", 0.0)
 
 
 @pytest.fixture(params=["numpy", "compiled"])

@@ -6,9 +6,9 @@ import pandas as pd
 from numpy.testing import assert_allclose
 from sklearn.base import clone
 
-from nearhit._core.workers import forced_backend
 from nearhit._data import planes
 from nearhit._data.genotypes import Genotypes
+from nearhit._runtime.workers import forced_backend
 
 
 def random_calls(rng, n, a, missing_share=0.05):

@@ -8,7 +8,7 @@ import pytest
 import reference
 
 from nearhit import SURF, SWRF, ContextualMerit, MultiSURF, MuRelief, Relief, ReliefF, RReliefF
-from nearhit._backends import choice
+from nearhit._relief.backends import choice
 
 
 @pytest.fixture

@@ -20,13 +20,14 @@ from sklearn.base import clone
 
 import nearhit
 from nearhit import ReliefF, RReliefF
-from nearhit._backends.dense import DenseBackend
-from nearhit._backends.kd_tree import TreeSearch
-from nearhit._backends.screens.manhattan import ManhattanScreen
-from nearhit._backends.screens.panels import PanelScreen
-from nearhit._cluster import cluster, parts, shared, sources, tasks, whole
-from nearhit._core.workers import forced_backend, forced_shortcuts
-from nearhit._utils.memory import TooLargeError
+from nearhit._relief.backends.dense import DenseBackend
+from nearhit._relief.backends.kd_tree import TreeSearch
+from nearhit._relief.backends.screens.manhattan import ManhattanScreen
+from nearhit._relief.backends.screens.panels import PanelScreen
+from nearhit._relief.cluster import parts, sources, tasks, whole
+from nearhit._runtime import cluster, shared
+from nearhit._runtime.memory import TooLargeError
+from nearhit._runtime.workers import forced_backend, forced_shortcuts
 
 
 @pytest.fixture(scope="module")
@@ -142,7 +143,9 @@ def test_stripes_compute_each_pair_once(client, monkeypatch, n_copies):
     rng, blocks, tile = np.random.default_rng(0), [], PanelScreen.tile
     X, y = rng.normal(size=(400, 6)), rng.choice(3, 400, p=[0.7, 0.29, 0.01])
     X[:n_copies] = X[0]
-    monkeypatch.setattr("nearhit._backends.screens.backend.FEWEST_ROWS", 999)  # so no wider lists
+    monkeypatch.setattr(
+        "nearhit._relief.backends.screens.backend.FEWEST_ROWS", 999
+    )  # so no wider lists
     monkeypatch.setattr(PanelScreen, "tile", lambda s, *b: blocks.append(b[:2]) or tile(s, *b))
     in_stripes(ReliefF, reference.relieff, X, y)
     stripes = [(start, min(start + 64, 400)) for start in range(0, 400, 64)]
@@ -235,7 +238,7 @@ def test_a_table_in_memory_goes_in_parts_if_it_fits_no_worker(client, monkeypatc
 
 def test_blocks_shrink_until_their_ties_fit(client, monkeypatch):
     force_parts(monkeypatch, 2)
-    monkeypatch.setattr("nearhit._cluster.partitioned._MOST_ENTRIES", 1500)
+    monkeypatch.setattr("nearhit._relief.cluster.partitioned._MOST_ENTRIES", 1500)
     rng = np.random.default_rng(0)
     X, y = rng.integers(2, size=(200, 1)), rng.integers(2, size=200)
     merged, merge = [], tasks.Candidates.open
@@ -326,7 +329,7 @@ def test_a_fit_leaves_nothing_behind_and_pickles_alone(client, way):
     lazy_X, lazy_y, X, _ = lazy(*problem())
     fitted = ReliefF(2).fit(lazy_X, lazy_y)
     saved = pickle.dumps(fitted)
-    assert b"dask" not in saved and b"distributed" not in saved and b"_cluster" not in saved
+    assert b"dask" not in saved and b"distributed" not in saved and b"cluster" not in saved
     assert pickle.loads(saved).transform(X).shape == (70, 2)
     for _ in range(200):
         if not (left := dict(client.cluster.scheduler.tasks)):

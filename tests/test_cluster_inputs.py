@@ -7,7 +7,7 @@ from scipy import sparse
 from storage_cases import pack, random_calls, random_cells
 
 from nearhit import SURF, ReliefF, SelectSignificant, TuRF
-from nearhit._core.workers import forced_backend
+from nearhit._runtime.workers import forced_backend
 
 
 @pytest.mark.parametrize("kind", ["genotypes", "sparse", "mapped"])

@@ -9,7 +9,7 @@ import pytest
 from clusters import assert_same, force_parts, local_client
 
 from nearhit import SURF, ReliefF
-from nearhit._cluster import cluster, shared
+from nearhit._runtime import cluster, shared
 
 
 @pytest.fixture(scope="module")
@@ -43,7 +43,7 @@ def die_in_third_search(tombstone):
     """For `client.run`: the first worker to start its third search ends, with all that it holds."""
 
     def arm():
-        from nearhit._core.workers import Workers
+        from nearhit._runtime.workers import Workers
 
         search, count = Workers.__dict__.get("unarmed", Workers.map), [0]
 

@@ -83,10 +83,10 @@ def test_command_line_scores_on_the_device(extra, tmp_path):
 def test_scoring_on_the_cpu_never_touches_cuda():
     program = """
 import sys, numpy, nearhit
-from nearhit._core.workers import forced_backend
+from nearhit._runtime.workers import forced_backend
 with forced_backend("compiled"):
     nearhit.ReliefF().fit(numpy.eye(4), [0, 0, 1, 1])
-of_the_gpu = ("nearhit._backends.cuda", "numba.cuda", "numba_cuda")
+of_the_gpu = ("nearhit._relief.backends.cuda", "numba.cuda", "numba_cuda")
 print([m for m in sys.modules if m.startswith(of_the_gpu)])
 """
     assert python("-c", program).stdout == "[]\n"
@@ -99,7 +99,7 @@ def test_unknown_device():
 
 def test_missing_extra_is_named(monkeypatch, capsys):
     monkeypatch.setitem(sys.modules, "numba_cuda", None)
-    for name in [name for name in sys.modules if name.startswith("nearhit._backends.cuda")]:
+    for name in [name for name in sys.modules if name.startswith("nearhit._relief.backends.cuda")]:
         monkeypatch.delitem(sys.modules, name)
     with pytest.raises(ImportError, match=r'pip install "nearhit\[cuda\]"'):
         nearhit.TuRF(nearhit.SURF(device="cuda")).fit(*TABLE)
@@ -125,7 +125,7 @@ def test_with_the_gpu_hidden_nothing_falls_back(extra):
     ],
 )
 def test_each_missing_part_is_named(extra, monkeypatch, fault, message):
-    from nearhit._backends.cuda import device
+    from nearhit._relief.backends.cuda import device
 
     class Gpus:
         def __len__(self):

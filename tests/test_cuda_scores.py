@@ -19,15 +19,15 @@ from storage_cases import pack, random_calls
 from test_against_reference import assert_agrees
 
 import nearhit as nh
-from nearhit._backends.dense import DenseBackend
-from nearhit._backends.numpy_backend import NumpyBackend
+from nearhit._relief.backends.dense import DenseBackend
+from nearhit._relief.backends.numpy_backend import NumpyBackend
 
 SIMULATED = os.environ.get("NUMBA_ENABLE_CUDASIM") == "1"
 N, SCALE = (13, 1) if SIMULATED else (301, 4)  # on a GPU, the plain reference sets the limit
 
 
 def all_kernels():
-    from nearhit._backends.cuda import lanes, pairs, tiles
+    from nearhit._relief.backends.cuda import lanes, pairs, tiles
 
     named = vars(lanes) | vars(pairs) | vars(tiles) | pairs.KERNELS | tiles.KERNELS
     return {name: kernel for name, kernel in named.items() if hasattr(kernel, "py_func")}
@@ -50,7 +50,7 @@ def shared_array(block, shape, dtype):
 @pytest.fixture(scope="module")
 def device():
     pytest.importorskip("numba_cuda", reason="the cuda extra is not installed")
-    from nearhit._backends.cuda import device
+    from nearhit._relief.backends.cuda import device
 
     try:
         device.require_gpu()
@@ -90,7 +90,7 @@ def geometry(device, request, monkeypatch):
         monkeypatch.setattr(device, "MOST_BLOCKS", 1)
     if SIMULATED and "real_tiles" not in request.node.name:
         for name, value in {"SIDE": 2, "TILE": 8, "_PITCH": 9}.items():
-            monkeypatch.setattr(f"nearhit._backends.cuda.tiles.{name}", value)
+            monkeypatch.setattr(f"nearhit._relief.backends.cuda.tiles.{name}", value)
         monkeypatch.setattr(device, "THREADS", 3)
 
 
@@ -199,9 +199,9 @@ def test_chain_of_near_ties_is_one_group(p):
 
 @pytest.mark.parametrize("style", ["gaussian", "copies"])
 def test_more_rows_than_lanes_and_more_ties_than_a_batch(style, monkeypatch):
-    monkeypatch.setattr("nearhit._backends.cuda.search._FEWEST_LANES", 4)
-    monkeypatch.setattr("nearhit._backends.cuda.search._ENTRIES_TO_HOST", 20 * SCALE**3)
-    monkeypatch.setattr("nearhit._backends.cuda.search._CELLS_ON_DEVICE", 640 * SCALE**2)
+    monkeypatch.setattr("nearhit._relief.backends.cuda.search._FEWEST_LANES", 4)
+    monkeypatch.setattr("nearhit._relief.backends.cuda.search._ENTRIES_TO_HOST", 20 * SCALE**3)
+    monkeypatch.setattr("nearhit._relief.backends.cuda.search._CELLS_ON_DEVICE", 640 * SCALE**2)
     X, nominal = cases.table(np.random.default_rng(5), style, 3 * N, 3, 0)
     agrees(nh.ReliefF, reference.relieff, X, np.arange(3 * N) % 2, nominal, n_neighbors=2)
 
@@ -217,7 +217,7 @@ def test_table_beyond_the_device_passes_through_in_blocks(device, p, monkeypatch
 
 def test_table_is_copied_once_and_scores_repeat_for_any_threads(device, monkeypatch):
     X, y = np.random.default_rng(7).normal(size=(N, 5)), np.arange(N) % 2
-    monkeypatch.setattr("nearhit._backends.cuda.distances._CELLS_TO_HOST", N * N // 4)
+    monkeypatch.setattr("nearhit._relief.backends.cuda.distances._CELLS_TO_HOST", N * N // 4)
     upload, shapes = device.upload, []
     monkeypatch.setattr(device, "upload", lambda a, *r: shapes.append(a.shape) or upload(a, *r))
     one, two = (nh.SWRF(device="cuda", n_jobs=n_jobs).fit(X, y) for n_jobs in (1, 2))

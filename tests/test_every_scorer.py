@@ -42,8 +42,8 @@ def test_constant_column_scores_zero(backend, estimator):
 
 @every_scorer
 def test_threads_change_nothing(backend, estimator, monkeypatch):
-    monkeypatch.setattr("nearhit._core.backend._PAIRS_PER_BLOCK", 2000)
-    monkeypatch.setattr("nearhit._backends.screens.search._ENTRIES_PER_BLOCK", 2000)
+    monkeypatch.setattr("nearhit._relief.core.backend._PAIRS_PER_BLOCK", 2000)
+    monkeypatch.setattr("nearhit._relief.backends.screens.search._ENTRIES_PER_BLOCK", 2000)
     option = "estimator__n_jobs" if hasattr(estimator, "estimator") else "n_jobs"
     threaded = clone(estimator).set_params(**{option: 3})
     assert_array_equal(scores(threaded, X, Y), scores(estimator, X, Y))

@@ -16,9 +16,9 @@ import xlsxwriter
 from command import refusal
 from files import read, workbook
 
-from nearhit._cli.outputs import whole_file
-from nearhit._kernels.jit import kernel
-from nearhit._utils import memory
+from nearhit._io.writers.files import whole_file
+from nearhit._runtime import memory
+from nearhit._runtime.jit import kernel
 
 ROWS = [["x", "y"], [1, "a"], [2, "b"], [4, "a"], [5, "b"]]
 linux = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's signals and limits")

@@ -13,7 +13,7 @@ from command import refusal, run
 from numpy.testing import assert_allclose
 
 from nearhit import SelectRelevant, read_plink
-from nearhit._core.workers import forced_backend
+from nearhit._runtime.workers import forced_backend
 
 FEATURES = ["=a", "b", "dose", "proxy"]
 

@@ -17,7 +17,7 @@ from numpy.testing import assert_array_equal
 
 from benchmarks.genome_cohorts import as_genotypes, draw_calls, vcf_text
 from nearhit import NearhitWarning, read_covariates, read_genotypes, read_table
-from nearhit._readers import intake
+from nearhit._io.genomes import intake
 
 NA = np.nan
 HEADER = """##fileformat=VCFv4.2

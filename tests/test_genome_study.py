@@ -22,9 +22,9 @@ import nearhit
 from benchmarks.genome_cohorts import as_genotypes, draw_calls, populations
 from benchmarks.genome_errors import tagged_third
 from nearhit import NearhitWarning, SelectRelevant, find_relatives, find_variants
-from nearhit._analysis.genome import relatives
-from nearhit._core import progress
-from nearhit._core.workers import forced_backend
+from nearhit._genome import relatives
+from nearhit._runtime import progress
+from nearhit._runtime.workers import forced_backend
 
 COHORT = str(Path(__file__).parents[1] / "examples" / "cohort")
 FIND = ["find", f"{COHORT}.vcf.gz", "--phenotype", f"{COHORT}.pheno", "--jobs", "1"]
@@ -34,7 +34,7 @@ ALONE = {"estimator": SelectRelevant(pairs=None), "relatives": "ignore"}
 @pytest.fixture(autouse=True)
 def no_neighbors(monkeypatch):
     """As in a real genome, which has too many variants for them."""
-    monkeypatch.setattr("nearhit._analysis.relevance.search.MOST_FEATURES_FOR_NEIGHBORS", 0)
+    monkeypatch.setattr("nearhit._search.search.MOST_FEATURES_FOR_NEIGHBORS", 0)
     with forced_backend("numpy"):
         yield
 
@@ -307,7 +307,7 @@ def test_mistakes_name_the_flag(capsys, monkeypatch, flags, message):
 
 @pytest.mark.parametrize("jobs", [1, 2])
 def test_ctrl_c_ends_the_scan(cohort, capsys, monkeypatch, tmp_path, jobs):
-    from nearhit._analysis.relevance import scan
+    from nearhit._search import scan
 
     scan_blocks, started = scan.scan_blocks, []
 

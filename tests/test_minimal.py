@@ -14,10 +14,10 @@ from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from nearhit import NearhitWarning, SelectMinimal
-from nearhit._analysis.minimal.ridge import Ridge
-from nearhit._analysis.minimal.smoother import Smoother
-from nearhit._analysis.minimal.terms import Term
-from nearhit._analysis.minimal.validation import HeldOut
+from nearhit._search.minimal.ridge import Ridge
+from nearhit._search.minimal.smoother import Smoother
+from nearhit._search.minimal.terms import Term
+from nearhit._search.minimal.validation import HeldOut
 
 RNG = np.random.default_rng
 
@@ -161,10 +161,10 @@ def test_containers_threads_and_pickling_change_nothing():
 
 
 def test_a_long_table_is_sampled_and_a_wide_one_shortlisted(monkeypatch):
-    monkeypatch.setattr("nearhit._analysis.minimal.task._USUAL_ROWS", 300)
-    monkeypatch.setattr("nearhit._analysis.minimal.task._RARE_ROWS", 10)
-    monkeypatch.setattr("nearhit._analysis.minimal.forward._FEWEST_CANDIDATES", 2)
-    monkeypatch.setattr("nearhit._analysis.minimal.forward._MOST_CANDIDATES", 2)
+    monkeypatch.setattr("nearhit._search.minimal.task._USUAL_ROWS", 300)
+    monkeypatch.setattr("nearhit._search.minimal.task._RARE_ROWS", 10)
+    monkeypatch.setattr("nearhit._search.minimal.forward._FEWEST_CANDIDATES", 2)
+    monkeypatch.setattr("nearhit._search.minimal.forward._MOST_CANDIDATES", 2)
     X = noise(900, 12, RNG(0))
     y = (X.x3 > 0) ^ (X.x8 > 0)
     assert sorted(names(SelectMinimal(2).fit(X, y))) == ["x3", "x8"]

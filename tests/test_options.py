@@ -110,8 +110,8 @@ def test_ample_time_gives_the_exact_scores(backend, estimator):
 
 @pytest.mark.parametrize("estimator", [ReliefF, RReliefF, MultiSURF])
 def test_time_limit_gives_the_scores_of_the_rows_used(backend, estimator, monkeypatch):
-    monkeypatch.setattr("nearhit._core.backend._PAIRS_PER_BLOCK", 16 * 90)
-    monkeypatch.setattr("nearhit._backends.screens.search._MOST_QUERIES", 32)
+    monkeypatch.setattr("nearhit._relief.core.backend._PAIRS_PER_BLOCK", 16 * 90)
+    monkeypatch.setattr("nearhit._relief.backends.screens.search._MOST_QUERIES", 32)
     monkeypatch.setattr("time.monotonic", itertools.count().__next__)  # a second a look
     fitted = estimator(max_time=2.5).fit(X, Y)
     assert 1 < fitted.n_rows_used_ < 90

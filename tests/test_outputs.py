@@ -15,7 +15,7 @@ from command import refusal, run, scores
 from packaging.version import Version
 
 from nearhit import read_table
-from nearhit._cli.outputs import whole_file
+from nearhit._io.writers.files import whole_file
 
 ROWS = [
     ["price", "flat", "code", "day", "note", "y"],

@@ -21,40 +21,43 @@ import nearhit
 from nearhit._cli import main
 
 EXAMPLES = Path(__file__).resolve().parents[1] / "examples"
-RELEASED = Path(__file__).parent / "stored" / "0.1.0"
+RELEASED, SECOND = (Path(__file__).parent / "stored" / each for each in ("0.1.0", "0.2.0"))
 OUTPUTS = json.loads((RELEASED / "outputs.json").read_text())
+HOLDS_FRAMES = pytest.mark.skipif(
+    int(pd.__version__.partition(".")[0]) < 3, reason="they hold data frames of pandas 3"
+)
 SCHEMA = "is_nominal names low span origin unit n_codes originals"
 STORED = {
-    "_analysis.streaming._Stream": "",
-    "_core.custom_diffs.UserDiff": "schema feature function",
-    "_core.metric.Metric": "table slope dead ramped weights p labels functions",
-    "_core.metric.SteepRamp": "slope dead",
+    "_relief.streaming._Stream": "",
+    "_relief.core.custom_diffs.UserDiff": "schema feature function",
+    "_relief.core.metric.Metric": "table slope dead ramped weights p labels functions",
+    "_relief.core.metric.SteepRamp": "slope dead",
     "_data.dense.Dense": "is_nominal numbers codes is_mapped",
     "_data.genotypes.Genotypes": "",
     "_data.schema.Schema": SCHEMA,
     "_data.table.Table": f"{SCHEMA} missing storage",
-    "_estimators.selector.Ranking": "scores order is_nominal is_excluded",
-    "_learners.conditions.Cut": "quantity cut shown is_below",
-    "_learners.conditions.Joined": "parts word",
-    "_learners.conditions.OneOf": "feature inside outside",
-    "_learners.conditions.Quantity": "features operator",
-    "_learners.growth.Node": "depth size value impurity condition score share children",
-    "_learners.ranks.Ranks": "columns",
-    "_learners.removal.Path": "best_first weights by_size",
-    "_learners.rule_list._Clause": "literals chances",
-    "_scoring.prediction.Search": "metric query_rows outcomes n_classes",
+    "_relief.estimators.selector.Ranking": "scores order is_nominal is_excluded",
+    "_relief.learners.conditions.Cut": "quantity cut shown is_below",
+    "_relief.learners.conditions.Joined": "parts word",
+    "_relief.learners.conditions.OneOf": "feature inside outside",
+    "_relief.learners.conditions.Quantity": "features operator",
+    "_relief.learners.growth.Node": "depth size value impurity condition score share children",
+    "_relief.learners.ranks.Ranks": "columns",
+    "_relief.learners.removal.Path": "best_first weights by_size",
+    "_relief.learners.rule_list._Clause": "literals chances",
+    "_relief.scoring.prediction.Search": "metric query_rows outcomes n_classes",
 }
 HOMES = {
-    "_analysis.significance": "SelectSignificant",
-    "_analysis.streaming": "StreamingRelief",
-    "_estimators.relief": "Relief ReliefF RReliefF ContextualMerit",
-    "_estimators.surf": "SURF MultiSURF SWRF MuRelief",
-    "_estimators.wrappers": "TuRF VLSRelief IterativeRelief",
-    "_learners.backward": "BackwardSelection",
-    "_learners.discretizer": "ReliefDiscretizer",
-    "_learners.neighbors": "WeightedKNNClassifier WeightedKNNRegressor",
-    "_learners.rule_list": "ReliefRuleClassifier",
-    "_learners.trees": "ReliefTreeClassifier ReliefTreeRegressor",
+    "_relief.permutation.selector": "SelectSignificant",
+    "_relief.streaming": "StreamingRelief",
+    "_relief.estimators.relief": "Relief ReliefF RReliefF ContextualMerit",
+    "_relief.estimators.surf": "SURF MultiSURF SWRF MuRelief",
+    "_relief.estimators.wrappers": "TuRF VLSRelief IterativeRelief",
+    "_relief.learners.backward": "BackwardSelection",
+    "_relief.learners.discretizer": "ReliefDiscretizer",
+    "_relief.learners.neighbors": "WeightedKNNClassifier WeightedKNNRegressor",
+    "_relief.learners.rule_list": "ReliefRuleClassifier",
+    "_relief.learners.trees": "ReliefTreeClassifier ReliefTreeRegressor",
 }
 
 
@@ -82,8 +85,8 @@ def assert_same(found, expected):
             assert found[name] == values, name
 
 
-def released(name):
-    return pickle.loads((RELEASED / f"{name}.pickle").read_bytes())
+def released(name, folder=RELEASED):
+    return pickle.loads((folder / f"{name}.pickle").read_bytes())
 
 
 @pytest.mark.parametrize("name", OUTPUTS)
@@ -112,16 +115,46 @@ def test_an_unfitted_estimator_keeps_the_defaults_of_its_release():
     assert released("unfitted").estimator.get_params().items() >= cases.AS_PUBLISHED.items()
 
 
-def test_genotypes_of_the_first_release():
-    if int(pd.__version__.partition(".")[0]) < 3:
-        pytest.skip("they hold data frames of pandas 3")
+@pytest.mark.parametrize("name", OUTPUTS)
+def test_an_estimator_of_the_second_release_behaves_as_it_did(name):
+    found = stored_cases.outputs(released(name, SECOND), stored_cases.estimators()[name][1])
+    assert_same(found, json.loads((SECOND / "outputs.json").read_text())[name])
+
+
+@HOLDS_FRAMES
+@pytest.mark.parametrize("name", [*stored_cases.searches(), "VariantResults"])
+def test_a_search_of_the_second_release_keeps_its_tables(name):
+    expected, stored = json.loads((SECOND / "tables.json").read_text()), released(name, SECOND)
+    for each in (stored, pickle.loads(pickle.dumps(stored))):
+        assert stored_cases.frames(each) == expected[name]
+
+
+@pytest.mark.parametrize("format", ["json", "csv"])
+@pytest.mark.parametrize("stored", ["find", "find-genome"])
+def test_findings_have_every_field_that_they_had(stored, format, capsys):
+    file = EXAMPLES / ("mouldings.csv" if stored == "find" else "study.bed")
+    main(["find", str(file), "--format", format])
+    old, new = (SECOND / f"{stored}.{format}").read_text(), capsys.readouterr().out
+    if format == "json":
+        old, new = json.loads(old), json.loads(new)
+        assert old.keys() <= new.keys()
+        for part in ("features", "pairs"):
+            assert old[part][0].keys() <= new[part][0].keys()
+    else:
+        assert new.startswith(old.splitlines()[0])
+
+
+@HOLDS_FRAMES
+@pytest.mark.parametrize("folder", [RELEASED, SECOND])
+def test_stored_genotypes(folder):
     expected = nearhit.read_plink(EXAMPLES / "study.bed")[0][:20, :10]
-    pd.testing.assert_frame_equal(released("Genotypes").to_pandas(), expected.to_pandas())
+    pd.testing.assert_frame_equal(released("Genotypes", folder).to_pandas(), expected.to_pandas())
 
 
-def test_a_new_process_opens_an_old_pickle_with_nothing_imported():
+@pytest.mark.parametrize("folder", [RELEASED, SECOND])
+def test_a_new_process_opens_an_old_pickle_with_nothing_imported(folder):
     code = "import pickle, sys; print(pickle.load(sys.stdin.buffer).n_features_in_)"
-    stored = (RELEASED / "WeightedKNNClassifier-diff.pickle").read_bytes()
+    stored = (folder / "WeightedKNNClassifier-diff.pickle").read_bytes()
     done = subprocess.run(
         [sys.executable, "-c", code], input=stored, capture_output=True, check=True
     )
@@ -143,7 +176,7 @@ def test_a_ranking_has_every_field_that_it_had(format, capsys):
 
 def test_a_later_format_is_refused():
     state = nearhit.ReliefF().__getstate__()
-    with pytest.raises(ValueError, match=r"format 3\. Upgrade nearhit"):
+    with pytest.raises(ValueError, match=r"format 4\. Upgrade nearhit"):
         nearhit.ReliefF().__setstate__(state | {"_format_version": state["_format_version"] + 1})
 
 

@@ -21,10 +21,10 @@ from storage_cases import random_calls
 
 import nearhit
 from nearhit import NearhitWarning, ReliefF, read_plink
-from nearhit._core.workers import forced_backend
 from nearhit._data import genotypes
-from nearhit._readers import intake
-from nearhit._utils import memory
+from nearhit._io.genomes import intake
+from nearhit._runtime import memory
+from nearhit._runtime.workers import forced_backend
 
 CALLS = random_calls(np.random.default_rng(0), 62, 210)
 CALLS[:, 70] = np.arange(62) % 3

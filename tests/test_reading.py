@@ -363,7 +363,7 @@ def test_a_broken_file_is_refused_with_its_cause(case):
 
 
 def test_a_large_packed_file_is_read_whole(monkeypatch):
-    monkeypatch.setattr("nearhit._readers.source._HELD_UNMEASURED", 100)
+    monkeypatch.setattr("nearhit._io.source._HELD_UNMEASURED", 100)
     assert cells(read(FORMS["gzip"])) == cells(SAMPLE)
 
 

@@ -20,9 +20,9 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import nearhit
 from nearhit import NearhitWarning, PairFeatures, SelectRelevant
-from nearhit._core.workers import forced_backend
+from nearhit._runtime.workers import forced_backend
 
-HERE = "nearhit._analysis.relevance."
+HERE = "nearhit._search."
 
 
 @pytest.fixture(autouse=True)
@@ -121,7 +121,7 @@ def test_every_container_gives_the_same_results(rng, tmp_path, monkeypatch):
     assert len(expected.pairs_) == 1
     np.save(tmp_path / "cells.npy", cells)
     mapped = np.load(tmp_path / "cells.npy", mmap_mode="r")
-    monkeypatch.setattr(HERE + "levels._MOST_CELLS_KEPT", 0)
+    monkeypatch.setattr("nearhit._data.levels._MOST_CELLS_KEPT", 0)
     for each in (X, cells, sparse.csr_array(cells), pl.DataFrame(cells), mapped):
         assert_array_equal(SelectRelevant().fit(each, y).pvalues_, expected.pvalues_)
     declared = SelectRelevant(categorical_features="all").fit(cells, y)

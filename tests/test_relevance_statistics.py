@@ -8,19 +8,19 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import special, stats
 
 from nearhit import RReliefF, SelectRelevant, interactions
-from nearhit._analysis.holm import holm
-from nearhit._analysis.relevance import scan
-from nearhit._analysis.relevance.cumulants import Cumulants
-from nearhit._analysis.relevance.evidence import chi2_evidence
-from nearhit._analysis.relevance.levels import Columns, indicators, levels_of
-from nearhit._analysis.relevance.models import Cox, Linear, Logistic
-from nearhit._analysis.relevance.neighbors import Neighborhood
-from nearhit._analysis.relevance.null_model import Null
-from nearhit._analysis.relevance.response import Response, read_outcome
-from nearhit._analysis.relevance.tables import beyond_additive
-from nearhit._core.workers import Workers
+from nearhit._data.levels import Columns, indicators, levels_of
 from nearhit._data.preparing import prepare
-from nearhit._estimators.scorer import posed
+from nearhit._relief.estimators.scorer import posed
+from nearhit._runtime.workers import Workers
+from nearhit._search import scan
+from nearhit._search.neighbors import Neighborhood
+from nearhit._search.response import Response, read_outcome
+from nearhit._stats.cumulants import Cumulants
+from nearhit._stats.evidence import chi2_evidence
+from nearhit._stats.families import Cox, Linear, Logistic
+from nearhit._stats.multiplicity import holm
+from nearhit._stats.null_model import Null
+from nearhit._stats.tables import beyond_additive
 
 
 @pytest.fixture

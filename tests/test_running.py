@@ -14,8 +14,8 @@ from cases import problem_of
 from numpy.testing import assert_array_equal
 
 from nearhit import ReliefF, RReliefF
-from nearhit._core.workers import Workers, forced_backend
 from nearhit._data.preparing import prepare
+from nearhit._runtime.workers import Workers, forced_backend
 
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs fork and signals")
 

@@ -6,10 +6,10 @@ import pytest
 import reference
 
 from nearhit import ReliefF
-from nearhit._backends.screens.euclidean import EuclideanScreen
-from nearhit._backends.screens.manhattan import ManhattanScreen, can_screen
-from nearhit._core.blocks import Layout
-from nearhit._core.workers import Workers
+from nearhit._relief.backends.screens.euclidean import EuclideanScreen
+from nearhit._relief.backends.screens.manhattan import ManhattanScreen, can_screen
+from nearhit._relief.core.blocks import Layout
+from nearhit._runtime.workers import Workers
 
 
 def errors(X, y, nominal, bits=16, **options):

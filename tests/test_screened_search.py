@@ -9,12 +9,12 @@ from numpy.testing import assert_array_equal
 from test_against_reference import assert_agrees
 
 from nearhit import SURF, MultiSURF, ReliefF, RReliefF
-from nearhit._backends.dense import DenseBackend
-from nearhit._backends.screens import radius
-from nearhit._backends.screens.lists import CandidateLists, scan, scan_few
-from nearhit._backends.screens.terms import empty_tile
-from nearhit._core.blocks import Layout, sort_with_numpy
-from nearhit._core.workers import forced_backend, forced_shortcuts
+from nearhit._relief.backends.dense import DenseBackend
+from nearhit._relief.backends.screens import radius
+from nearhit._relief.backends.screens.lists import CandidateLists, scan, scan_few
+from nearhit._relief.backends.screens.terms import empty_tile
+from nearhit._relief.core.blocks import Layout, sort_with_numpy
+from nearhit._runtime.workers import forced_backend, forced_shortcuts
 
 PLAIN = {"scale": "range", "ramp": False}
 
@@ -112,7 +112,7 @@ def test_rows_near_a_threshold_get_exact_distances(
     estimator, plain, largest, n_iterations, monkeypatch
 ):
     """A screen this coarse would put some pairs on the wrong side."""
-    monkeypatch.setattr("nearhit._backends.screens.manhattan.LARGEST_DISTANCE", largest)
+    monkeypatch.setattr("nearhit._relief.backends.screens.manhattan.LARGEST_DISTANCE", largest)
     monkeypatch.setattr(radius.RadiusSearch, "pays", lambda _: True)
     rng = np.random.default_rng(0)
     X, y = rng.normal(size=(140, 6)), rng.integers(3, size=140)
@@ -125,7 +125,7 @@ def test_rows_near_a_threshold_get_exact_distances(
 @pytest.mark.parametrize("estimator", [ReliefF, RReliefF])
 @pytest.mark.slow
 def test_threads_that_share_the_columns_change_no_bit(estimator, monkeypatch):
-    monkeypatch.setattr("nearhit._backends.numeric_pairs._DIFFS_PER_TASK", 1)
+    monkeypatch.setattr("nearhit._relief.backends.numeric_pairs._DIFFS_PER_TASK", 1)
     rng = np.random.default_rng(0)
     X, y = rng.normal(size=(90, 8201)), rng.integers(2, size=90)
     with forced_shortcuts("lists"):

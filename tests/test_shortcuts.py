@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from test_against_reference import assert_agrees
 
 from nearhit import SURF, ContextualMerit, Relief, ReliefF, RReliefF, WeightedKNNRegressor
-from nearhit._core.workers import forced_backend, forced_shortcuts
+from nearhit._runtime.workers import forced_backend, forced_shortcuts
 
 
 def scores(estimator, X, y, *shortcuts):
@@ -201,7 +201,7 @@ def test_errors_of_a_wide_table_are_summed_a_few_rows_at_a_time(estimator, monke
     rng = np.random.default_rng(0)
     X, y = rng.normal(size=(90, 5)), rng.integers(2, size=90)
     at_once = estimator(n_iterations=50).fit(X, y)
-    monkeypatch.setattr("nearhit._scoring.running._SUMS_AT_ONCE", 70)
+    monkeypatch.setattr("nearhit._relief.scoring.running._SUMS_AT_ONCE", 70)
     in_parts = estimator(n_iterations=50).fit(X, y)
     assert_allclose(in_parts.feature_importances_, at_once.feature_importances_, rtol=0, atol=1e-12)
     assert_allclose(in_parts.standard_errors_, at_once.standard_errors_, rtol=0, atol=1e-12)

@@ -10,10 +10,10 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from benchmarks.ordinary_tables import sample_with_noise, weak_effects
 from nearhit import MultiSURF, NearhitWarning, Relief, ReliefF, RReliefF, SelectSignificant, TuRF
-from nearhit._analysis.confirmation import confirm
-from nearhit._analysis.stages import run_stages
-from nearhit._core.workers import Workers
-from nearhit._scoring.permutations import permuted_scores
+from nearhit._relief.permutation.confirmation import confirm
+from nearhit._relief.permutation.stages import run_stages
+from nearhit._relief.scoring.permutations import permuted_scores
+from nearhit._runtime.workers import Workers
 
 NOMINAL = [False, False, False, True, True]
 
@@ -123,7 +123,7 @@ def test_fdr_takes_enough_permutations_for_a_lone_feature():
 
 def test_a_slow_step_shows_its_time_left_in_a_log(monkeypatch, capsys):
     for seconds, expected in ((0.01, ""), (2, "nearhit: permuting 4%, about 0:03:12 left")):
-        monkeypatch.setattr("nearhit._core.progress.monotonic", count(0, seconds).__next__)
+        monkeypatch.setattr("nearhit._runtime.progress.monotonic", count(0, seconds).__next__)
         with Workers(verbose="auto").stage("permuting", 100) as advance:
             for _ in range(100):
                 advance(1)

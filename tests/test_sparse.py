@@ -14,8 +14,8 @@ from storage_cases import assert_same_fit
 
 import nearhit
 from nearhit import ReliefF
-from nearhit._core.workers import forced_backend
 from nearhit._data import scratch
+from nearhit._runtime.workers import forced_backend
 
 RNG = np.random.default_rng(0)
 CELLS = RNG.integers(-4, 5, size=(40, 12)) * (RNG.random((40, 12)) < 0.3) * 1.0

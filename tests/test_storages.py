@@ -15,12 +15,12 @@ from storage_cases import (
 )
 
 import nearhit
-from nearhit._backends.genotypes import GenotypeBackend
-from nearhit._core.backend import Job
-from nearhit._core.blocks import Layout
-from nearhit._core.workers import Workers, forced_backend
 from nearhit._data import scratch
-from nearhit._scoring import shuffled
+from nearhit._relief.backends.genotypes import GenotypeBackend
+from nearhit._relief.core.backend import Job
+from nearhit._relief.core.blocks import Layout
+from nearhit._relief.scoring import shuffled
+from nearhit._runtime.workers import Workers, forced_backend
 
 
 def vary(estimator, rng, nominal):

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 from numba.core.codegen import get_host_cpu_features
 
-from nearhit._kernels import tiles
+from nearhit._relief.kernels import tiles
 
 AVX2 = "+avx,+avx2,+fma,+bmi,+bmi2,+popcnt,+sse4.2"
 AVX512 = AVX2 + ",+avx512f,+avx512bw,+avx512dq,+avx512vl"
@@ -25,7 +25,7 @@ import warnings
 import numpy as np
 import cases, reference
 from nearhit import ReliefF
-from nearhit._core.workers import forced_backend
+from nearhit._runtime.workers import forced_backend
 
 warnings.simplefilter("ignore")
 rng = np.random.default_rng(0)
@@ -48,7 +48,7 @@ for style, missing, options in [
 
 # LLVM splits the wide vectors and products, so any processor can check them.
 WIDE_DOT_PRODUCTS = """
-from nearhit._kernels import tiles
+from nearhit._relief.kernels import tiles
 
 tiles.LANES, tiles.FLOAT_LANES, tiles.HAS_DOT_PRODUCT = 32, 16, True
 tiles._TERMS["minimum"] = tiles._Term(tiles._wide_minimum, tiles._I32)
@@ -56,7 +56,7 @@ tiles._TERMS["minimum"] = tiles._Term(tiles._wide_minimum, tiles._I32)
 
 COMPILE = """
 import numba, numpy as np, sys
-from nearhit._kernels import tiles
+from nearhit._relief.kernels import tiles
 
 floats = ["float_minima", "clipped", "clipped_squares"]
 for name in ["minima", "ramps", "mismatches", "planes", "known_planes", *floats]:

@@ -16,7 +16,7 @@ from nearhit import (
     ReliefTreeRegressor,
     RReliefF,
 )
-from nearhit._learners.conditions import number_texts, share_text
+from nearhit._relief.learners.conditions import number_texts, share_text
 
 
 @pytest.mark.parametrize("scorer", [ReliefF(), RReliefF(), SURF(star=True), MultiSURF()], ids=repr)

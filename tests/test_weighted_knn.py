@@ -10,8 +10,8 @@ from sklearn.linear_model import Ridge
 from sklearn.model_selection import StratifiedKFold, cross_val_score
 
 from nearhit import ReliefF, RReliefF, WeightedKNNClassifier, WeightedKNNRegressor
-from nearhit._core.workers import Workers
-from nearhit._learners import tuning
+from nearhit._relief.learners import tuning
+from nearhit._runtime.workers import Workers
 
 PLAIN = {"weights": "uniform", "scale": "range", "refine": False}
 

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 from nearhit import read_table
-from nearhit._readers import delimited, wide
+from nearhit._io.formats import delimited, wide
 
 # Each column draws its cells from one of these.
 CELLS = [

@@ -1,18 +1,38 @@
 """Open what earlier releases pickled. Nothing else knows their private paths and fields.
 
 Format 1, that of 0.1.0, has no version in it. Its parts unpickle as bags of fields, and the
-estimator that holds them then rebuilds them. Heavy imports wait until that happens.
+estimator that holds them then rebuilds them. Format 2, that of 0.2.0, names modules that have
+since moved. Heavy imports wait until a pickle is opened.
 """
 
 import pkgutil
 import sys
 from dataclasses import fields
+from functools import partial
 from types import ModuleType, SimpleNamespace
 from typing import Any
 
 State = dict[str, Any]
 
-FORMAT = 2
+FORMAT = 3
+_OLD_HOMES = {
+    "_analysis.genome.results": "_genome.results",
+    "_analysis.minimal.selector": "_search.minimal.selector",
+    "_analysis.relevance.pair_features": "_search.pair_features",
+    "_analysis.relevance.selector": "_search.selector",
+    "_analysis.significance": "_relief.permutation.selector",
+    "_analysis.streaming": "_relief.streaming",
+} | {
+    f"_{package}.{module}": f"_relief.{package}.{module}"
+    for package, modules in {
+        "core": "custom_diffs metric",
+        "estimators": "relief selector surf wrappers",
+        "learners": "backward conditions discretizer growth neighbors ranks removal "
+        "rule_list trees",
+        "scoring": "prediction",
+    }.items()
+    for module in modules.split()
+}
 _KEY = "_format_version"
 _DEFAULTS_OF_FORMAT_1: State = {"ramp": False, "scale": "range", "missing": "class"}
 # By an option that only one kind of learner had: the later options, as that learner behaved.
@@ -42,8 +62,6 @@ def migrate(state: State) -> State:
 def _from_format_1(state: State) -> State:
     import numpy as np
 
-    from nearhit._scoring.prediction import Search
-
     state |= _later_options(state)
     if "ramp" in state:
         state["scale"] = "range"
@@ -55,7 +73,7 @@ def _from_format_1(state: State) -> State:
     if "_stream" in state:
         stream = state["_stream"].__dict__
         scores, is_nominal = stream.pop("scores"), stream.pop("is_categorical")
-        ranking = pkgutil.resolve_name("nearhit._estimators.selector:Ranking")
+        ranking = _resolve("_relief.estimators.selector:Ranking")
         stream["changed"] = ((),) * len(stream["changes"])
         state["changed_features_"] = [[] for _ in stream["changes"]]
         stream["ranking"] = ranking(scores, state["top_features_"], is_nominal, nothing)
@@ -73,8 +91,9 @@ def _from_format_1(state: State) -> State:
             _metric(state.pop("_metric"), state["_table"]),
             len(state.get("classes_", ())),
         )
-        state["_search"] = Search(metric, np.arange(len(outcomes)), outcomes, n_classes)
-        state["_ranks"] = pkgutil.resolve_name("nearhit._learners.ranks:Ranks")({})
+        search = _resolve("_relief.scoring.prediction:Search")
+        state["_search"] = search(metric, np.arange(len(outcomes)), outcomes, n_classes)
+        state["_ranks"] = _resolve("_relief.learners.ranks:Ranks")({})
         state["n_neighbors_"], state["bandwidth_"] = state["n_neighbors"], np.inf
     if "_nodes" in state:
         state["_predictions"] = np.array([node.value for node in state["_nodes"]])
@@ -99,34 +118,44 @@ def _table(old: object) -> Any:
 
 
 def _metric(old: SimpleNamespace, table: Any) -> Any:
-    from nearhit._core.metric import Metric
-
+    metric = _resolve("_relief.core.metric:Metric")
     # Called, a stored function gives its successor.
     held: State = vars(old) | {
         "table": table,
         "functions": {f: each() for f, each in old.functions.items()},
     }
-    return Metric(**{field.name: held[field.name] for field in fields(Metric)})
+    return metric(**{field.name: held[field.name] for field in fields(metric)})
 
 
 def _user_diff(table: object, feature: int, name: str, function: Any) -> object:
-    from nearhit._core.custom_diffs import UserDiff
-
-    return UserDiff(_table(table).schema, feature, function)
+    return _resolve("_relief.core.custom_diffs:UserDiff")(_table(table).schema, feature, function)
 
 
 def _steep_ramp(slope: float, dead: float) -> object:
-    from nearhit._core.metric import SteepRamp
-
-    return SteepRamp(slope, dead)
+    return _resolve("_relief.core.metric:SteepRamp")(slope, dead)
 
 
 def restore_old_paths() -> None:
     """Pickle imports a class's module by name, and looks among the loaded ones first."""
-    modules: dict[str, State] = {
-        "nearhit._engine": {},
-        "nearhit._engine.metric": {"Metric": SimpleNamespace, "_steep_ramp": _steep_ramp},
-        "nearhit._estimators.metric_options": {"_call": _user_diff},
+    gone: dict[str, State] = {
+        "_engine.metric": {"Metric": SimpleNamespace, "_steep_ramp": _steep_ramp},
+        "_estimators.metric_options": {"_call": _user_diff},
     }
-    for path, names in modules.items():
-        vars(sys.modules.setdefault(path, ModuleType(path))).update(names)
+    moved = {old: {"__getattr__": partial(_moved_name, new)} for old, new in _OLD_HOMES.items()}
+    for path, names in (gone | moved).items():
+        parts = ["nearhit", *path.split(".")]
+        for depth in range(2, len(parts) + 1):
+            name = ".".join(parts[:depth])
+            module = sys.modules.setdefault(name, ModuleType(name))
+        vars(module).update(names)
+
+
+def _moved_name(home: str, name: str) -> Any:
+    if name.startswith("__"):  # tools that look through all modules must not import any
+        raise AttributeError(name)
+    return _resolve(f"{home}:{name}")
+
+
+def _resolve(name: str) -> Any:
+    """By name, since the layers above this one define what was stored."""
+    return pkgutil.resolve_name(f"nearhit.{name}")

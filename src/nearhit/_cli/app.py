@@ -18,11 +18,11 @@ from nearhit._cli.demo import demo
 from nearhit._cli.find import find
 from nearhit._cli.inspect import inspect
 from nearhit._cli.messages import TRANSCRIPT, show_warning, tell
-from nearhit._cli.outputs import on_signal
 from nearhit._cli.rank import rank
 from nearhit._cli.report import report
 from nearhit._cli.select import select
-from nearhit._utils.memory import TooLargeError
+from nearhit._io.writers.files import on_signal
+from nearhit._runtime.memory import TooLargeError
 from nearhit._utils.messages import NearhitWarning
 
 app = App(

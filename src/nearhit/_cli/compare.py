@@ -11,8 +11,8 @@ import nearhit
 from nearhit._cli.figures import check_plot, save_plot
 from nearhit._cli.inputs import Data, File, Input, check_count, load, sources
 from nearhit._cli.messages import tell
-from nearhit._cli.outputs import as_csv, check_outputs, format_of, write_result
 from nearhit._cli.scoring import Scoring, build, required_task
+from nearhit._io.writers.files import as_csv, check_outputs, format_of, write_result
 
 _MANY_DIFFS = 1e12  # some minutes of leave(0,1)
 
@@ -66,7 +66,7 @@ def compare(
 
 def _run(data: Data, scoring: Scoring, n_folds: int, quick: bool) -> tuple[dict[str, Any], Any]:
     from nearhit._data.containers import require_plain
-    from nearhit._learners.comparison import compare_procedures
+    from nearhit._relief.learners.comparison import compare_procedures
 
     require_plain(data.X, "nearhit compare")
     n_rows, n_features = data.X.shape

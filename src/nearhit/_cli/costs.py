@@ -13,9 +13,9 @@ def read_costs(path: Path, y: "pd.Series") -> "pd.DataFrame":
     """With the target's own classes as labels, which the file gives as text."""
     import pandas as pd
 
-    from nearhit._readers.remarks import message_of, refusal
-    from nearhit._readers.spellings import as_text
-    from nearhit._readers.table import read_table
+    from nearhit._io.cleaning.spellings import as_text
+    from nearhit._io.remarks import message_of, refusal
+    from nearhit._io.table import read_table
 
     try:
         table = read_table(path, header=True, na="none")

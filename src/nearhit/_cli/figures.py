@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, cast
 
 from nearhit._cli.messages import tell
-from nearhit._cli.outputs import whole_file
+from nearhit._io.writers.files import whole_file
 from nearhit._utils.extras import require
 
 if TYPE_CHECKING:

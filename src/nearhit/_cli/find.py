@@ -13,7 +13,7 @@ from nearhit._cli.figures import check_plot, save_plot
 from nearhit._cli.finding import Found, Search, files_read, find_in
 from nearhit._cli.inputs import File, Input, check_count
 from nearhit._cli.messages import tell
-from nearhit._cli.outputs import check_outputs, format_of, write_result
+from nearhit._io.writers.files import check_outputs, format_of, write_result
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -43,8 +43,8 @@ def load_study(
     import numpy as np
     import pandas as pd
 
-    from nearhit._readers.covariates import choose_columns
-    from nearhit._readers.names import find_name, find_names
+    from nearhit._io.covariates import choose_columns
+    from nearhit._io.names import find_name, find_names
 
     files = covariate_files(covar)
     covar = tuple(each for each in covar if Path(each).expanduser() not in files)
@@ -119,8 +119,8 @@ def _joined(
     path: Path, data: Data, options: Input, *, is_told: bool
 ) -> "tuple[pd.DataFrame, list[str]]":
     """A second file's columns for the table's rows, and the table's columns of IDs."""
-    from nearhit._readers.covariates import join_columns
-    from nearhit._readers.remarks import Remarks
+    from nearhit._io.covariates import join_columns
+    from nearhit._io.remarks import Remarks
 
     joined = join_columns(path, data.reading, as_settings(options), remarks := Remarks())
     for note in remarks.assumed * is_told:

@@ -5,7 +5,7 @@ from collections import defaultdict
 from typing import TYPE_CHECKING, Any
 
 from nearhit._cli.finding import Found
-from nearhit._cli.outputs import as_csv, as_text_cell
+from nearhit._io.writers.files import as_csv, as_text_cell
 from nearhit._utils.text import printable, shorten
 
 if TYPE_CHECKING:

@@ -120,8 +120,8 @@ def files_read(file: Path, options: Input, design: Design) -> list[Path]:
 
 
 def find_in(file: Path, options: Input, search: Search) -> Found:
-    from nearhit._analysis.genome.study import check_clumping
-    from nearhit._cluster.cluster import connect
+    from nearhit._genome.study import check_clumping
+    from nearhit._runtime.cluster import connect
     from nearhit._utils.options import share
 
     share("alpha", search.alpha)
@@ -162,7 +162,7 @@ def find_in(file: Path, options: Input, search: Search) -> Found:
 
 
 def _tell_verdict(fitted: "SelectRelevant", genome: "VariantResults | None") -> None:
-    from nearhit._readers.remarks import counted
+    from nearhit._io.remarks import counted
 
     for note in genome.notes if genome else ():
         tell(note)

@@ -14,9 +14,9 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from nearhit._data.compact import CompactColumns
-    from nearhit._readers.reading import Reading
-    from nearhit._readers.remarks import Remarks
-    from nearhit._readers.settings import Settings
+    from nearhit._io.reading import Reading
+    from nearhit._io.remarks import Remarks
+    from nearhit._io.settings import Settings
 
 File = Annotated[Path, Parameter(allow_leading_hyphen=True)]
 _Names = Annotated[tuple[str, ...], Parameter(metavar="NAMES", show_default=False)]
@@ -196,7 +196,7 @@ def check_count(flag: str, value: int | None, least: int = 1) -> None:
 
 def sources(file: Path, options: Input) -> list[Path]:
     """The files that a command reads, and so must not replace."""
-    from nearhit._readers.genomes import genome_format
+    from nearhit._io.genomes.formats import genome_format
 
     format = genome_format(path := file.expanduser())
     lists = [options.keep_people, options.remove, options.extract, options.exclude]
@@ -204,7 +204,7 @@ def sources(file: Path, options: Input) -> list[Path]:
 
 
 def as_settings(options: Input) -> "Settings":
-    from nearhit._readers.settings import Filters, Settings, checked, parse_na, parse_size
+    from nearhit._io.settings import Filters, Settings, checked, parse_na, parse_size
 
     if options.additive and options.categorical == ("all",):
         raise ValueError("--additive and --categorical all contradict each other. Give one.")
@@ -227,8 +227,8 @@ def as_settings(options: Input) -> "Settings":
 
 
 def assign_roles(reading: "Reading", options: Input) -> Roles:
-    from nearhit._readers.genetics import has_people
-    from nearhit._readers.names import find_name, find_names
+    from nearhit._io.genomes.genetics import has_people
+    from nearhit._io.names import find_name, find_names
 
     names = reading.names
     hint = "" if reading.has_header else "The file has no header, so give a column's number."
@@ -258,7 +258,7 @@ def assign_roles(reading: "Reading", options: Input) -> Roles:
 
 
 def check_target(y: "pd.Series", is_named: bool, remarks: "Remarks") -> None:
-    from nearhit._readers.remarks import counted
+    from nearhit._io.remarks import counted
 
     known = (
         f"{counted(y.count(), 'row')} of {len(y):,} {'has' if y.count() == 1 else 'have'} a value"
@@ -284,7 +284,7 @@ def as_target(
 ) -> "tuple[pd.Series, str]":
     """The target's known values, and the task."""
     from nearhit._data.target import infer_task
-    from nearhit._readers.reading import whole_if_possible
+    from nearhit._io.reading import whole_if_possible
 
     task = task or (None if options.task == "auto" else options.task)
     column = reading.in_full([roles.target]).table[roles.target]
@@ -298,9 +298,9 @@ def as_target(
 
 def load(file: Path, options: Input, task: str | None = None) -> Data:
     """Read the file and tell what was assumed. `task` is the one that a method insists on."""
-    from nearhit._readers.remarks import Remarks, counted
-    from nearhit._readers.source import Source
-    from nearhit._readers.table import read
+    from nearhit._io.remarks import Remarks, counted
+    from nearhit._io.source import Source
+    from nearhit._io.table import read
 
     settings, remarks = as_settings(options), Remarks()
     reading = read(Source(file, settings), settings, remarks)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from cyclopts import Parameter
 
 from nearhit._cli.inputs import File, Input, check_count, sources
-from nearhit._cli.outputs import check_outputs, write_result
+from nearhit._io.writers.files import check_outputs, write_result
 from nearhit._utils.text import printable, shorten
 
 if TYPE_CHECKING:

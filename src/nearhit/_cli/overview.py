@@ -12,11 +12,11 @@ import pandas as pd
 from nearhit._cli.inputs import Input, Roles, as_settings, as_target, assign_roles
 from nearhit._cli.messages import as_flag
 from nearhit._data.genotypes import MOST_UNPACKED
-from nearhit._readers.reading import Reading
-from nearhit._readers.remarks import Remarks, message_of
-from nearhit._readers.source import Source
-from nearhit._readers.spellings import as_text
-from nearhit._readers.table import read
+from nearhit._io.cleaning.spellings import as_text
+from nearhit._io.reading import Reading
+from nearhit._io.remarks import Remarks, message_of
+from nearhit._io.source import Source
+from nearhit._io.table import read
 from nearhit._utils.messages import for_command_line
 from nearhit._utils.text import shorten
 

@@ -10,9 +10,9 @@ from nearhit._cli import results
 from nearhit._cli.figures import check_plot, save_plot
 from nearhit._cli.inputs import File, Input, check_count, load, sources
 from nearhit._cli.messages import tell
-from nearhit._cli.outputs import check_outputs, format_of, write_result
 from nearhit._cli.scoring import Scoring, fit, required_task
 from nearhit._cli.significance import Testing
+from nearhit._io.writers.files import check_outputs, format_of, write_result
 
 _MOST_ROWS_ON_A_TERMINAL = 50
 _FEWEST_FOR_POSITIONS = 1000

@@ -12,9 +12,9 @@ from nearhit._cli.finding import Design, files_read, find_in
 from nearhit._cli.inputs import File, Input, load
 from nearhit._cli.messages import tell
 from nearhit._cli.minimal import FEWEST_ROWS_FOR_FOLDS, as_search, fit_minimal, refuse_design
-from nearhit._cli.outputs import check_outputs, whole_file
 from nearhit._cli.scoring import Scoring, fit, required_task
 from nearhit._cli.significance import Testing
+from nearhit._io.writers.files import check_outputs, whole_file
 
 
 def report(

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from nearhit._cli.inputs import Data
-from nearhit._cli.outputs import as_csv, as_text_cell
+from nearhit._io.writers.files import as_csv, as_text_cell
 from nearhit._utils.text import printable, shorten
 
 Feature = dict[str, Any]

@@ -159,7 +159,7 @@ def fit(
     scoring: Scoring, data: Data, test: dict[str, Any] | None = None, **selection: Any
 ) -> tuple[Any, str]:
     """The fitted estimator, and its name for people. `test` wraps it in `SelectSignificant`."""
-    from nearhit._estimators.scorer import method_of
+    from nearhit._relief.estimators.scorer import method_of
 
     estimator, title = build(scoring, data, **selection)
     if test is not None:
@@ -210,7 +210,7 @@ def _client(scoring: Scoring) -> AbstractContextManager[Any]:
         return nullcontext()
     if scoring.device == "cuda":
         raise ValueError("A cluster's workers use their CPUs. Give --scheduler or --device cuda.")
-    from nearhit._cluster.cluster import connect
+    from nearhit._runtime.cluster import connect
 
     return connect(scoring.scheduler)
 

@@ -14,9 +14,9 @@ from nearhit._cli.finding import Design, files_read, find_in
 from nearhit._cli.inputs import Data, File, Input, check_count, load
 from nearhit._cli.messages import tell
 from nearhit._cli.minimal import as_search, fit_minimal, refuse_design, tell_steps
-from nearhit._cli.outputs import check_outputs, write_result
 from nearhit._cli.scoring import Scoring, fit, required_task
 from nearhit._cli.significance import Testing
+from nearhit._io.writers.files import check_outputs, write_result
 
 if TYPE_CHECKING:
     import numpy as np
@@ -141,8 +141,8 @@ def _write(
 ) -> None:
     """`beside` are the table's own columns of events, groups and covariates."""
     from nearhit._cli.tables import write_columns
-    from nearhit._readers.remarks import counted
-    from nearhit._readers.settings import parse_size
+    from nearhit._io.remarks import counted
+    from nearhit._io.settings import parse_size
     from nearhit._utils.messages import listing
 
     if not kept:

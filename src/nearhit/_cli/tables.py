@@ -7,13 +7,19 @@ from pathlib import Path
 import pandas as pd
 
 from nearhit._cli.messages import tell
-from nearhit._cli.outputs import as_text_cell, is_formula, print_lines, quote_returns, whole_file
 from nearhit._cli.typed_tables import as_arff, as_parquet, as_workbook, is_nominal
-from nearhit._readers.genetics import has_people
-from nearhit._readers.reading import Reading
-from nearhit._readers.remarks import Remarks, option_with, quoted
-from nearhit._readers.source import check_size
-from nearhit._readers.spellings import MISSING, as_text, is_number
+from nearhit._io.cleaning.spellings import MISSING, as_text, is_number
+from nearhit._io.genomes.genetics import has_people
+from nearhit._io.reading import Reading
+from nearhit._io.remarks import Remarks, option_with, quoted
+from nearhit._io.source import check_size
+from nearhit._io.writers.files import (
+    as_text_cell,
+    is_formula,
+    print_lines,
+    quote_returns,
+    whole_file,
+)
 from nearhit._utils.extras import require
 from nearhit._utils.messages import listing
 

@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 
 from nearhit._cli.messages import tell
-from nearhit._readers.reading import Reading
-from nearhit._readers.remarks import quoted
-from nearhit._readers.spellings import as_text
+from nearhit._io.cleaning.spellings import as_text
+from nearhit._io.reading import Reading
+from nearhit._io.remarks import quoted
 
 if TYPE_CHECKING:
     from xlsxwriter.format import Format

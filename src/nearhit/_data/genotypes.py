@@ -11,7 +11,7 @@ from nearhit._data.compact import CompactColumns, split_key
 from nearhit._data.schema import find_features
 from nearhit._data.storage import ALL, Bounds, Storage, ValueCounts, mix, position_keys
 from nearhit._data.table import Table
-from nearhit._utils.memory import require_memory
+from nearhit._runtime.memory import require_memory
 from nearhit._utils.messages import SELECT_FIRST, Message
 
 if TYPE_CHECKING:

@@ -8,7 +8,7 @@ from scipy import sparse
 from nearhit._data import scratch
 from nearhit._data.sparse import Sparse
 from nearhit._data.table import Table
-from nearhit._utils.memory import TooLargeError
+from nearhit._runtime.memory import TooLargeError
 from nearhit._utils.messages import Message, Option
 
 _CELLS_AT_ONCE = 2**17

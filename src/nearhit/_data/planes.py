@@ -11,7 +11,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from nearhit._utils.memory import require_memory
+from nearhit._runtime.memory import require_memory
 
 WORD = 64
 _CALLS_AT_ONCE = 2**21

@@ -11,7 +11,7 @@ from contextvars import ContextVar
 import numpy as np
 from numpy.typing import DTypeLike
 
-from nearhit._utils.memory import TooLargeError, require_memory
+from nearhit._runtime.memory import TooLargeError, require_memory
 
 SMALLEST_ON_DISK = 2**23  # bytes
 _CELLS_AT_ONCE = 2**16

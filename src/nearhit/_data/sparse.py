@@ -13,7 +13,7 @@ from nearhit._data.compact import CompactColumns, split_key
 from nearhit._data.schema import label, safe_powers
 from nearhit._data.storage import ALL, Bounds, Storage, ValueCounts, hash_floats, position_keys
 from nearhit._data.table import Table
-from nearhit._utils.memory import require_memory
+from nearhit._runtime.memory import require_memory
 from nearhit._utils.messages import SELECT_FIRST, Message, Wording
 
 _MOST_OWN_CODES = 2**15

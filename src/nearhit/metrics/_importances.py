@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from nearhit._estimators.selector import Selector
+from nearhit._relief.estimators.selector import Selector
 
 
 def nonnegative_scores(fitted: Selector) -> np.ndarray:

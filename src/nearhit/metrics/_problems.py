@@ -6,15 +6,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from nearhit._core.blocks import Distances
-from nearhit._core.workers import Workers
 from nearhit._data.schema import find_features
-from nearhit._estimators import advice
-from nearhit._estimators.meta import scorer_for
-from nearhit._estimators.scorer import ScoringSelector, pose_here, posed
-from nearhit._estimators.surf import SURF
-from nearhit._scoring.rules.neighbor_weights import NeighborWeights
-from nearhit._scoring.rules.rule import NumberDiff
+from nearhit._relief.core.blocks import Distances
+from nearhit._relief.estimators import advice
+from nearhit._relief.estimators.meta import scorer_for
+from nearhit._relief.estimators.scorer import ScoringSelector, pose_here, posed
+from nearhit._relief.estimators.surf import SURF
+from nearhit._relief.scoring.rules.neighbor_weights import NeighborWeights
+from nearhit._relief.scoring.rules.rule import NumberDiff
+from nearhit._runtime.workers import Workers
 from nearhit._utils import options
 from nearhit._utils.lazy import refuse_dask
 from nearhit._utils.types import Categorical, Features, Labels, Ramp

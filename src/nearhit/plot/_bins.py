@@ -6,11 +6,11 @@ from typing import NamedTuple
 import numpy as np
 from scipy import stats
 
-from nearhit._analysis.relevance.response import Outcome, read_outcome
 from nearhit._data.containers import check_alignment
 from nearhit._data.preparing import prepare
 from nearhit._data.schema import find_features
 from nearhit._data.table import Table
+from nearhit._search.response import Outcome, read_outcome
 from nearhit._utils import options
 from nearhit._utils.lazy import refuse_dask
 from nearhit._utils.types import Categorical, Features, Labels

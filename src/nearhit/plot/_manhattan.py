@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from nearhit._analysis.genome.results import VariantResults
+from nearhit._genome.results import VariantResults
 from nearhit._utils import options
 from nearhit.plot._by_position import draw_points
 from nearhit.plot._canvas import ACCENT, PLAIN_TEXT, Scores, axes_for, label, scores_of, unnamed

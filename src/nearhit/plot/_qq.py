@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from scipy import special
 
-from nearhit._analysis.genome.cautions import inflation
-from nearhit._analysis.genome.results import VariantResults
+from nearhit._genome.cautions import inflation
+from nearhit._genome.results import VariantResults
 from nearhit.plot._canvas import COLOR, MUTED, axes_for
 
 if TYPE_CHECKING:

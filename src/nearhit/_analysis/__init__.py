@@ -1,1 +1,0 @@
-"""What users ask after a ranking: which scores are real, which features work together, and when."""

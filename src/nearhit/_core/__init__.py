@@ -1,4 +1,0 @@
-"""What every backend shares: the metric, blocks of rows, threads, and the backend's protocol.
-
-Every Relief score is a weighted sum of per-feature diffs over pairs of rows.
-"""

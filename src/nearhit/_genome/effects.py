@@ -1,0 +1,59 @@
+"""The effect of each copy of the first allele, with its standard error, beside the covariates."""
+
+import numpy as np
+
+from nearhit._data import planes as bits
+from nearhit._data.genotypes import Genotypes
+from nearhit._genome.calls import centred
+from nearhit._runtime.workers import Workers, in_blocks
+from nearhit._search.response import Response
+from nearhit._stats.families import Linear, information, solver
+from nearhit._stats.null_model import Null
+
+_CALLS_AT_ONCE = 2**19
+_WORTH_A_FIT = 3.0  # standard errors
+_LEAST_INFORMATION = 1e-3
+_LARGEST_LOG_RATIO = 10  # beyond it, the carriers are all of one class, and the estimate infinite
+
+
+def additive_effects(X: Genotypes, response: Response, workers: Workers) -> np.ndarray:
+    """Variants × (beta, se), or NaN. A missing call counts as the variant's mean.
+
+    One step of Newton's method from the covariates' model is exact for a number. For classes and
+    times it is the score test's estimate, and a clear effect's model is then fitted to the end.
+    """
+    null, unit = response.null, 1.0
+    if null.fit.residuals.shape[1] > 1:
+        return np.full((X.shape[1], 2), np.nan)
+    if is_linear := isinstance(null.model, Linear):
+        assert response.own_scale is not None
+        null = Null(response.own_scale, null.design, null.groups)
+        values = response.outcome.target.span * response.outcome.target.values
+        left = values - null.design @ (null.design.T @ values) / len(values)
+        unit = np.sqrt(left @ left / (len(values) - null.design.shape[1]))
+    design, residuals, weights = null.design, null.fit.residuals[:, 0], null.fit.weights[:, 0, 0]
+    fitting = solver(information(design, design, null.fit.weights))(design.T * weights)
+    n_free = len(X) - design.shape[1]
+
+    def estimate(variants: np.ndarray) -> np.ndarray:
+        calls = centred(bits.calls_of(X._planes, variants).astype(np.float64))
+        calls -= design @ (fitting @ calls)
+        variances = weights @ calls**2
+        variances[variances < _LEAST_INFORMATION] = np.nan
+        beta, se = residuals @ calls / variances, variances**-0.5
+        if is_linear:
+            se *= np.sqrt(np.maximum(n_free - (beta / se) ** 2, 0) / max(n_free - 1, 1))
+        for at in () if is_linear else np.flatnonzero(np.abs(beta) > _WORTH_A_FIT * se):
+            beta[at], se[at] = _fitted(null, calls[:, at])
+        return unit * np.column_stack([beta, se * np.sqrt(null.design_effects(calls))])
+
+    blocks = in_blocks(np.arange(X.shape[1]), max(_CALLS_AT_ONCE // len(X), 1))
+    return np.vstack(list(workers.map(estimate, blocks, "estimating effects")))
+
+
+def _fitted(null: Null, calls: np.ndarray) -> tuple[float, float]:
+    design = np.column_stack([null.design, calls])
+    fit = null.model.fit(design, null.fit)
+    beta = solver(design.T @ design)(design.T @ fit.predictor)[-1, 0]
+    variance = solver(information(design, design, fit.weights))(np.eye(design.shape[1])[-1])[-1]
+    return (beta, np.sqrt(variance)) if abs(beta) < _LARGEST_LOG_RATIO else (np.nan, np.nan)

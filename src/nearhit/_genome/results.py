@@ -1,0 +1,136 @@
+"""A study's findings, as the tables that go in a paper."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+
+from nearhit._data import planes as bits
+from nearhit._data.genotypes import Genotypes
+from nearhit._genome.calls import frequencies
+from nearhit._search.directions import shown
+from nearhit._search.response import Outcome
+from nearhit._search.selector import SelectRelevant
+
+_CONTROLS = {"control", "controls", "ctrl", "unaffected", "healthy", "normal"}
+
+
+@dataclass(frozen=True, eq=False)
+class VariantResults:
+    """What `find_variants` found.
+
+    Attributes
+    ----------
+    variants : pandas.DataFrame
+        A row for each variant, best first, with the columns of `SelectRelevant.results_`, and:
+        `chromosome`, `position`, `allele1` and `allele2`; the first allele's `frequency` and
+        `count` among the `n` people with a call; its additive effect `beta`, with the standard
+        error `se`; the lead of its `clump` and its `r2` with that; and a lead's other `members`.
+    signals : pandas.DataFrame
+        The rows of the leads that are significant: one for each signal.
+    pairs : pandas.DataFrame
+        The lead pairs that interact, as in `SelectRelevant.pairs_`, and: whether the two are
+        `linked`, and so may only tag a third variant; the pairs that are `members` of its clump;
+        and two 3 × 3 tables, by copies of the first variant's `allele1` and then of the second's.
+        `counts` has the people, and `means` their mean target, or their share of cases or events.
+    means_title : str
+        Which of those `means` holds, such as "share of class 2".
+    inflation : float
+        The genomic inflation factor λ of `trend_p`.
+    relatives : pandas.DataFrame
+        The pairs of relatives, as from `find_relatives`.
+    people : pandas.DataFrame
+        Those who were tested, by `FID` and `IID`, with their covariates and components.
+    selector : SelectRelevant
+        The fitted search.
+    notes : list of str
+        What was done and assumed, for a section on methods.
+
+    Examples
+    --------
+    >>> import nearhit
+    >>> found = nearhit.find_variants(*nearhit.read_genotypes("examples/study.bed"))
+    >>> found.pairs.loc[0, ["first", "second", "linked"]].tolist()
+    ['snp18', 'snp84', np.False_]
+    """
+
+    variants: pd.DataFrame = field(repr=False)
+    pairs: pd.DataFrame = field(repr=False)
+    means_title: str = field(repr=False)
+    inflation: float
+    relatives: pd.DataFrame = field(repr=False)
+    people: pd.DataFrame = field(repr=False)
+    selector: SelectRelevant = field(repr=False)
+    notes: list[str]
+
+    @property
+    def signals(self) -> pd.DataFrame:
+        variants = self.variants
+        return variants[variants["selected"] & (variants["clump"] == variants["name"])]
+
+
+def are_cases_first(outcome: Outcome) -> bool:
+    """Classes are sorted, which puts "control" where PLINK's 2 has the cases."""
+    classes = outcome.target.classes
+    return classes is not None and len(classes) == 2 and str(classes[1]).casefold() in _CONTROLS
+
+
+def variant_table(
+    X: Genotypes, results: pd.DataFrame, effects: np.ndarray, clumps: pd.DataFrame, outcome: Outcome
+) -> pd.DataFrame:
+    counts = bits.count_calls(X._planes, X.shape[1])
+    about = X.variants.reset_index(drop=True).assign(
+        frequency=frequencies(counts), count=counts @ [0, 1, 2], n=counts.sum(axis=1)
+    )
+    about[["beta", "se"]] = effects
+    table = results[["name"]].join(about).join(results.drop(columns="name")).join(clumps)
+    if are_cases_first(outcome):
+        table[["beta", "sign"]] *= -1
+    for row in table[(table["search"] == "alone") & (table["direction"] != "")].itertuples():
+        table.loc[row.Index, "direction"] = _by_alleles(row.direction, row.allele1, row.allele2)
+    return table
+
+
+def _by_alleles(direction: str, first: str, second: str) -> str:
+    endings = {
+        "at high values": f"with each {first}",
+        "at low values": f"with each {second}",
+        "at value 0": f"in {second}/{second}",
+        "at value 1": f"in {first}/{second}",
+        "at value 2": f"in {first}/{first}",
+    }
+    ending = next(filter(direction.endswith, endings), "")
+    return direction.removesuffix(ending) + endings.get(ending, "")
+
+
+def meanings(outcome: Outcome) -> tuple[str, str]:
+    """What `beta` is, as a note, and what `means` are, as a title."""
+    classes, start = outcome.target.classes, "beta is what each copy of allele1 adds to the "
+    if outcome.events is not None:
+        return start + "log hazard", "share with the event"
+    if classes is None:
+        return start + "target", "mean target"
+    if len(classes) > 2:
+        return "more than two classes have no single beta", ""
+    case = shown(classes.tolist()[not are_cases_first(outcome)], "class ")
+    return f"{start}log odds of {case}", f"share of {case}"
+
+
+def with_tables(pairs: pd.DataFrame, X: Genotypes, outcome: Outcome) -> pd.DataFrame:
+    """A mean is None in an empty cell, and for more than two classes."""
+    target = outcome.target
+    values = target.low + target.span * target.values if outcome.events is None else outcome.events
+    values = 1 - values if are_cases_first(outcome) else values
+    has_mean = target.classes is None or len(target.classes) == 2
+    counts, means = [], []
+    for pair in pairs[["first", "second"]].to_numpy():
+        cells = bits.calls_of(X._planes, X.columns.get_indexer(pair)) @ [3, 1]
+        known = cells[is_known := ~np.isnan(cells)].astype(np.intp)
+        sizes, sums = np.bincount(known, minlength=9), np.bincount(known, values[is_known], 9)
+        mean = (sums / np.maximum(sizes, 1)).astype(object)
+        mean[(sizes == 0) | (not has_mean)] = None
+        counts.append(sizes.reshape(3, 3).tolist())
+        means.append(mean.reshape(3, 3).tolist())
+    return pairs.assign(
+        counts=pd.Series(counts, dtype=object), means=pd.Series(means, dtype=object)
+    )

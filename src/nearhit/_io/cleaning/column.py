@@ -1,0 +1,48 @@
+"""A column of text by its distinct cells, of which there are often few."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from nearhit._io.cleaning.spellings import as_text
+from nearhit._io.names import clean
+from nearhit._io.remarks import quoted
+
+
+@dataclass
+class TextColumn:
+    """`codes` index the `originals` and their clean `cells`. A missing value has a count of 0."""
+
+    name: str
+    originals: list[object]
+    cells: list[str]
+    codes: np.ndarray
+    counts: np.ndarray
+    rows: pd.Index
+    row_word: str
+
+    @classmethod
+    def of(cls, column: pd.Series, missing: Collection[str], row_word: str) -> "TextColumn":
+        codes, uniques = column.array.factorize()
+        originals = np.asarray(uniques, object).tolist()
+        cells = [clean(cell if isinstance(cell, str) else as_text(cell)) for cell in originals]
+        counts = np.bincount(codes + 1, minlength=len(cells) + 1)[1:]
+        counts[[cell in missing for cell in cells]] = 0
+        return cls(str(column.name), originals, cells, codes, counts, column.index, row_word)
+
+    def known(self, most: int | None = None) -> list[str]:
+        return [cell for cell, n in zip(self.cells[:most], self.counts, strict=False) if n]
+
+    def by_row(self, values: np.ndarray) -> np.ndarray:
+        """A value for each row, from one for each distinct cell."""
+        places = np.where(np.append(self.counts, 0)[self.codes] > 0, self.codes, -1)
+        return pd.api.extensions.take(values, places, allow_fill=True)
+
+    def example(self, among: np.ndarray) -> str:
+        """The first of some cells, with its row."""
+        first, more = among.argmax(), self.counts[among].sum() - 1
+        row = f"{self.row_word} {self.rows[(self.codes == first).argmax()]}"
+        cell = quoted(clean(as_text(self.originals[first])))
+        return f"{cell} in {row}" + (f", and {more:,} more" if more else "")

@@ -1,0 +1,1 @@
+"""The formats of genomes, and the filters that they share."""

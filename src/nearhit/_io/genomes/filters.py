@@ -1,0 +1,136 @@
+"""PLINK's filters, in PLINK's order: lists and chromosomes, then mind, geno and maf."""
+
+import re
+from collections import Counter
+from collections.abc import Callable
+from numbers import Real
+
+import numpy as np
+import pandas as pd
+
+from nearhit._data import planes as bits
+from nearhit._data.chromosomes import PLINK_NUMBERS, plain_name, plain_names
+from nearhit._data.genotypes import Genotypes
+from nearhit._io.genomes.id_lists import is_listed, listed_people, listed_variants
+from nearhit._io.remarks import Remarks, counted, quoted, refusal
+from nearhit._io.settings import Filters, Values, as_texts
+from nearhit._utils.messages import Option
+
+_ROUNDING = 1e-12  # a rate that equals its limit passes
+_MALE = "1"
+
+
+def check_filters(filters: Filters) -> None:
+    for option, most in {"maf": 0.5, "geno": 1, "mind": 1}.items():
+        value = getattr(filters, option)
+        if value is not None and not (isinstance(value, Real) and 0 <= float(value) <= most):
+            raise refusal(Option(option), f" is {value!r}. Give a share from 0 to {most}.")
+
+
+def _tell(option: str, n_dropped: int, n_before: int, noun: str, remarks: Remarks) -> None:
+    if n_dropped == n_before:
+        raise refusal(
+            Option(option), f" drops all {n_before:,} {noun}. Loosen it, or leave it out."
+        )
+    remarks.note(Option(option), f" dropped {n_dropped:,} of {n_before:,} {noun}")
+
+
+def chosen_people(people: pd.DataFrame, filters: Filters, remarks: Remarks) -> np.ndarray:
+    """The positions of those who pass the lists."""
+    is_kept = np.ones(len(people), bool)
+    for option in ("keep", "remove"):
+        if (ids := getattr(filters, option)) is None:
+            continue
+        listed = listed_people(ids, option)
+        is_named = is_listed(people, listed)
+        if len(listed) and not is_named.any():
+            ours = quoted(" ".join(people[["FID", "IID"]].iloc[0]))
+            fault = f" names no one of the genome. It has {quoted(' '.join(listed.iloc[0]))}, "
+            say = remarks.warn if option == "remove" else remarks.refuse
+            say(Option(option), fault, f"and the genome {ours}. Spell FID and IID alike.")
+            remarks.raise_refusal()
+        is_dropped = is_kept & (is_named == (option == "remove"))
+        _tell(option, int(is_dropped.sum()), int(is_kept.sum()), "people", remarks)
+        is_kept &= ~is_dropped
+    return np.flatnonzero(is_kept)
+
+
+def _chromosomes(given: Values) -> set[str]:
+    """From such as `1-4,22,X`."""
+    names = set()
+    for word in re.findall(r"[^,\s]+", ",".join(as_texts(given))):
+        ends = list(map(plain_name, word.split("-")))
+        if len(ends) == 2 and all(end.isdecimal() and len(end) < 4 for end in ends):
+            names |= set(map(str, range(int(ends[0]), int(ends[1]) + 1)))
+        else:
+            names.add(plain_name(word))
+    return names | {each for both in PLINK_NUMBERS.items() if names & {*both} for each in both}
+
+
+class VariantChoice:
+    """Asked of each variant in turn, so that the calls of the others are never held."""
+
+    def __init__(self, filters: Filters) -> None:
+        self._tests: dict[str, Callable[[str, str], bool]] = {}
+        self._dropped, self._n_seen, self._first = Counter[str](), 0, ""
+        if filters.chr is not None:
+            chromosomes = _chromosomes(filters.chr)
+            self._tests["chr"] = lambda chromosome, _: plain_name(chromosome) in chromosomes
+        if filters.extract is not None:
+            wanted = listed_variants(filters.extract, "extract")
+            self._tests["extract"] = lambda _, name: name in wanted
+        if filters.exclude is not None:
+            unwanted = listed_variants(filters.exclude, "exclude")
+            self._tests["exclude"] = lambda _, name: name not in unwanted
+
+    def takes(self, chromosome: str, name: str) -> bool:
+        self._n_seen += 1
+        self._first = self._first or f"{quoted(name)} on chromosome {quoted(chromosome)}"
+        for option, passes in self._tests.items():
+            if not passes(chromosome, name):
+                self._dropped[option] += 1
+                return False
+        return True
+
+    def tell(self, remarks: Remarks) -> None:
+        n_left = self._n_seen
+        for option in self._tests if n_left else ():
+            if (n_dropped := self._dropped[option]) == n_left:
+                fault = f" drops all {counted(n_left, 'variant')}. The first in the file is "
+                raise refusal(Option(option), fault, f"{self._first}. Check the spelling.")
+            _tell(option, n_dropped, n_left, "variants", remarks)
+            n_left -= n_dropped
+
+
+def by_quality(X: Genotypes, filters: Filters, remarks: Remarks) -> tuple[Genotypes, np.ndarray]:
+    """What passes mind, geno and maf, and those people's positions. Only men can lack a Y call."""
+    rows = np.arange(len(X))
+    if (filters.mind, filters.geno, filters.maf) == (None, None, None):
+        return X, rows
+    is_y = plain_names(X.variants["chromosome"]) == "Y"
+    if filters.mind is not None:
+        masks = [bits.as_mask(each, X._planes.shape[2]) for each in (~is_y, np.ones_like(is_y))]
+        is_male = (X.people["SEX"] == _MALE).to_numpy().astype(int)
+        lacking = [
+            np.bitwise_count(more & ~some & masks[kind]).sum()
+            for (some, more), kind in zip(X._planes, is_male, strict=True)
+        ]
+        rates = lacking / np.maximum(np.where(is_male, len(is_y), (~is_y).sum()), 1)
+        rows = rows[rates <= filters.mind + _ROUNDING]
+        _tell("mind", len(X) - len(rows), len(X), "people", remarks)
+        X = X[rows]
+    counts = bits.count_calls(X._planes, X.shape[1])
+    n_called, passes = counts.sum(axis=1), {}
+    if filters.geno is not None:
+        rates = 1 - n_called / len(X)
+        if is_y.any() and (is_male := (X.people["SEX"] == _MALE).to_numpy()).any():
+            rates[is_y] = X[:, is_y][is_male]._count_missing() / is_male.sum()
+        passes["geno"] = rates <= filters.geno + _ROUNDING
+    if filters.maf is not None:
+        frequencies = counts @ [0, 1, 2] / np.maximum(2 * n_called, 1)
+        passes["maf"] = np.minimum(frequencies, 1 - frequencies) >= filters.maf - _ROUNDING
+    is_kept = np.ones(X.shape[1], bool)
+    for option, each in passes.items():
+        _tell(option, int((is_kept & ~each).sum()), int(is_kept.sum()), "variants", remarks)
+        is_kept &= each
+    return X[:, is_kept], rows

@@ -1,0 +1,138 @@
+"""What the readers of genomes share: the way from a file's records to packed `Genotypes`."""
+
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from nearhit._data import planes as bits
+from nearhit._data.genotypes import Genotypes
+from nearhit._io.genomes.filters import VariantChoice, by_quality, check_filters, chosen_people
+from nearhit._io.genomes.genetics import PLINK_PEOPLE
+from nearhit._io.genomes.id_lists import NO_FAMILY
+from nearhit._io.names import unique_names
+from nearhit._io.remarks import Remarks, counted, refusal
+from nearhit._io.settings import Settings
+
+MISSING_CALL = -1
+HARD_CALL_THRESHOLD = 0.1  # PLINK 2's default
+_MOST_DISTANCE = HARD_CALL_THRESHOLD + 1e-6  # 0.9 in float32 must pass
+_CALLS_AT_ONCE = 2**22
+_MOST_UNCERTAIN = 0.05  # of all calls, without a warning
+_VARIANT_FIELDS = ["name", "chromosome", "position", "allele1", "allele2"]
+
+
+class Study(NamedTuple):
+    genotypes: Genotypes
+    phenotypes: pd.DataFrame  # as the file spells them
+
+
+def people_of(ids: Iterable[str]) -> pd.DataFrame:
+    """For a file that knows no more of a person than one ID."""
+    return with_all_fields(pd.DataFrame({"IID": list(ids)}, dtype=object))
+
+
+def with_all_fields(people: pd.DataFrame) -> pd.DataFrame:
+    absent = {field: NO_FAMILY for field in PLINK_PEOPLE if field not in people}
+    return people.assign(**absent).astype(object)
+
+
+class Intake:
+    """A reader gives the people, asks `takes` of each variant, and packs the calls of those taken.
+
+    Calls are int8 copies of the first allele, and negative if missing.
+    """
+
+    def __init__(self, settings: Settings, remarks: Remarks) -> None:
+        check_filters(settings.filters)
+        self._settings, self.remarks = settings, remarks
+        self._choice = VariantChoice(settings.filters)
+        self._variants: list[tuple[str, str, int, str, str]] = []
+        self._n_multiallelic = self._n_negative = self._n_dosages = self._n_uncertain = 0
+
+    def start(self, people: pd.DataFrame) -> None:
+        """`people` has PLINK's five fields, and any phenotypes."""
+        self._n_people = len(people)
+        self._rows = chosen_people(people, self._settings.filters, self.remarks)
+        self._people = people.iloc[self._rows].reset_index(drop=True)
+        self.step = max(1, _CALLS_AT_ONCE // len(people) // 128) * 128  # variants, in whole words
+
+    def takes(self, name: str, chromosome: str, position: int, *alleles: str) -> bool:
+        if self._settings.on_variant:
+            self._settings.on_variant()
+        name = f"{chromosome}:{position}" if name == "." else name
+        if position < 0:
+            self._n_negative += 1
+        elif not self._choice.takes(chromosome, name):
+            pass
+        elif len(alleles) > 2:
+            self._n_multiallelic += 1
+        else:
+            self._variants.append((name, chromosome, position, alleles[0], alleles[-1]))
+            return True
+        return False
+
+    def hard_calls(self, dosages: np.ndarray) -> np.ndarray:
+        """Of dosages from 0 to 2, with NaN for none."""
+        calls = np.rint(dosages)
+        distances = np.abs(dosages - calls)
+        self._n_dosages += len(calls)
+        self._n_uncertain += int(np.count_nonzero(distances > _MOST_DISTANCE))
+        return np.where(distances <= _MOST_DISTANCE, calls, MISSING_CALL)
+
+    def pack(self, blocks: Iterable[np.ndarray], n_variants: int) -> np.ndarray:
+        """From blocks of `step` variants × all the file's people."""
+        planes = bits.empty_planes(len(self._rows), n_variants)
+        for at, calls in enumerate(blocks):
+            calls = calls if len(self._rows) == self._n_people else calls.take(self._rows, axis=1)
+            bits.store(planes, at * self.step, calls.T)
+        return planes
+
+    def pack_stream(self, calls: Iterator[np.ndarray]) -> np.ndarray:
+        """From one variant's calls after another's, however many come."""
+        parts, variant = [], np.dtype((np.int8, (self._n_people,)))
+        while len(block := np.fromiter(islice(calls, self.step), variant)):
+            parts.append(self.pack([block], len(block)))
+        planes = bits.empty_planes(len(self._rows), len(self._variants))
+        return np.concatenate(parts, axis=2, out=planes) if parts else planes
+
+    def finish(self, planes: np.ndarray, format: str) -> Study:
+        remarks, additive = self.remarks, self._settings.additive
+        self._choice.tell(remarks)
+        self._tell_losses()
+        variants = pd.DataFrame(self._variants, columns=_VARIANT_FIELDS, dtype=object)
+        names = pd.Index(unique_names(variants.pop("name").tolist(), remarks), object, name="name")
+        variants = variants.astype({"position": np.int64}).set_axis(names)
+        X = Genotypes(planes, variants, self._people[PLINK_PEOPLE], additive)
+        X, rows = by_quality(X, self._settings.filters, remarks)
+        kind = "additive" if additive else "nominal"
+        remarks.note_format(f"{format}: {len(X):,} people × {X.shape[1]:,} variants, {kind}")
+        phenotypes = self._people.drop(columns=PLINK_PEOPLE).iloc[rows].reset_index(drop=True)
+        return Study(X, phenotypes)
+
+    def _tell_losses(self) -> None:
+        splitting = "Split such sites first, as with bcftools norm -m-."
+        if not self._variants:
+            if self._n_multiallelic:
+                raise refusal(f"Every variant has more than two alleles. {splitting}")
+            if self._n_negative:
+                raise refusal("Every position is negative, which means: leave it out.")
+            raise refusal("The file has no variants. Check the export that made it.")
+        if self._n_negative:
+            left_out = counted(self._n_negative, "variant")
+            self.remarks.note(f"left out {left_out} with a negative position, as PLINK does")
+        if self._n_multiallelic:
+            left_out = counted(self._n_multiallelic, "site")
+            self.remarks.warn(f"Left out {left_out} with more than two alleles. {splitting}")
+        if self._n_uncertain:
+            share = self._n_uncertain / self._n_dosages
+            lost = (
+                f"{counted(self._n_uncertain, 'dosage')} ({share:.1%}) lay more than "
+                f"{HARD_CALL_THRESHOLD} from a whole number, and became missing calls"
+            )
+            if share > _MOST_UNCERTAIN:
+                self.remarks.warn(f"{lost}. Leave out the poorly imputed variants.")
+            else:
+                self.remarks.note(lost)

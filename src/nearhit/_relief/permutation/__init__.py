@@ -1,0 +1,1 @@
+"""Which Relief scores are higher than chance would give."""

@@ -1,0 +1,1 @@
+"""What `find` found, and its text, JSON, page and pictures."""

@@ -1,0 +1,1 @@
+"""Where work runs: threads, progress, memory, the compiler and a cluster."""

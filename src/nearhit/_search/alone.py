@@ -1,0 +1,78 @@
+"""Each feature alone: its trend, and its levels."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from nearhit._data.levels import Columns, Levels, indicators, look_up
+from nearhit._runtime.workers import Workers
+from nearhit._search.response import Response
+from nearhit._stats.evidence import chi2_evidence, share_explained
+
+_TREND_WEIGHT = 0.75
+_WORTH_A_REGRESSION = -np.log(0.02)
+_FEW_FEATURES = 200
+
+
+class Alone(NamedTuple):
+    """By feature. `sign` is that of the trend, or 0 without one."""
+
+    evidence: np.ndarray
+    share: np.ndarray
+    trend_evidence: np.ndarray
+    sign: np.ndarray
+
+
+def search_alone(columns: Columns, response: Response, workers: Workers) -> Alone:
+    # A screen misses what covariates and groups add to the power, so few features skip it.
+    is_screened = response.is_plain or len(columns) > _FEW_FEATURES
+    least = _WORTH_A_REGRESSION if is_screened else -np.inf
+    blocks = columns.blocks(np.arange(len(columns)))
+    parts = workers.map(lambda some: _test(columns[some], response, least), blocks, "testing alone")
+    return Alone(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+def _test(levels: Levels, response: Response, least: float) -> Alone:
+    """Tables give every feature's statistics. Evidence above `least` is checked by regression."""
+    tabulator, null, width = response.tabulator, response.null, levels.counts.shape[1]
+    tables = tabulator.tabulate(levels.codes, width)
+    by_level = tabulator.test(tables[:, :, None])
+    by_bin, share = by_level.evidence, by_level.share
+    if (is_many := levels.has_many_numbers).any():
+        grouping = levels.bin_of_level[:, :, None] == np.arange(4)
+        thirds = tabulator.test(np.einsum("kfl,flb->kfb", tables, grouping)[:, :, None])
+        by_bin = np.where(is_many, thirds.evidence, by_bin)
+        # Quantiles of a few rows each explain much by luck, so a standard error is taken off.
+        luck = np.sqrt(2 * levels.n_values) / np.maximum(len(null.design) - levels.n_values, 10)
+        share = np.where(is_many, np.maximum((share - luck) / (1 - luck), thirds.share), share)
+
+    slopes = (tabulator.sums(tables) * levels.trend_of_level).sum(axis=-1)
+    score = (slopes**2).sum(axis=0) / np.maximum(_trend_variance(levels, response), 1e-6)
+    by_trend = chi2_evidence(score, len(slopes) * levels.is_ordered)
+    share = np.maximum(share, share_explained(score, len(slopes), (tabulator.residuals**2).sum()))
+
+    is_two_valued = (levels.n_values == 2) & (levels.counts[:, 0] == 0)
+    for f in np.flatnonzero(levels.is_ordered & (by_trend > least)):
+        by_trend[f] = null.test(levels.trend_of_level[f, levels.codes[f], None]).evidence
+    for f in np.flatnonzero((by_bin > least) & ~is_two_valued) if not response.is_plain else ():
+        codes = levels.bins[f] if is_many[f] else levels.codes[f]
+        by_bin[f] = null.test(indicators(np.minimum(codes, min(null.most_columns, 255)))).evidence
+
+    either = np.maximum(by_trend + np.log(_TREND_WEIGHT), by_bin + np.log(1 - _TREND_WEIGHT))
+    has_trend = levels.is_ordered & (levels.n_values > 1)
+    evidence = np.where(is_two_valued, by_trend, np.where(has_trend, either, by_bin))
+    sign = np.sign(slopes[0].round(6)) * (len(slopes) == 1)
+    return Alone(evidence, share, np.where(has_trend, by_trend, np.nan), sign)
+
+
+def _trend_variance(levels: Levels, response: Response) -> np.ndarray:
+    """The sum of squares of each trend that the covariates leave, and what groups add to it."""
+    null, squares = response.null, (levels.counts * levels.trend_of_level**2).sum(axis=1)
+    if (basis := null.design).shape[1] == 1 and null.groups is None:
+        return squares
+    trends = look_up(levels.trend_of_level, levels.codes)
+    fitted = trends @ basis
+    squares = squares - (fitted**2).sum(axis=1) / len(basis)
+    if null.groups is None:
+        return squares
+    return squares * null.design_effects(trends.T - basis @ (fitted.T / len(basis)))

@@ -1,0 +1,98 @@
+"""Interaction proper: a pair's cells against effects that only add."""
+
+from functools import cached_property
+
+import numpy as np
+
+from nearhit._data.levels import Columns, Levels, indicators
+from nearhit._search.response import Response
+from nearhit._stats.evidence import Test
+from nearhit._stats.null_model import Null
+
+_MAIN_EFFECT_LEVEL = 0.05  # family-wise
+_MOST_MAIN_EFFECTS = 20
+_MOST_COEFFICIENTS = 120
+_ROWS_PER_COLUMN = 10
+_MOST_CATEGORIES = 30
+_FEWEST_IN_A_CELL = 5
+
+
+class Additive:
+    """The model that a pair must beat: the covariates and the clearest main effects.
+
+    Without the others' main effects, two features that follow a third would seem to interact.
+    """
+
+    def __init__(self, columns: Columns, response: Response, alone: np.ndarray) -> None:
+        self.columns, self.response = columns, response
+        self.features: set[int] = set()
+        null = response.null
+        n_rows, n_outputs = null.fit.residuals.shape
+        room = min(n_rows // _ROWS_PER_COLUMN, _MOST_COEFFICIENTS // n_outputs, null.most_columns)
+        self._terms = []
+        for feature in np.argsort(-alone, kind="stable")[:_MOST_MAIN_EFFECTS].tolist():
+            if alone[feature] < np.log(len(columns) / _MAIN_EFFECT_LEVEL):
+                break
+            if (terms := main_effect(columns[[feature]])).shape[1] <= room:
+                room -= terms.shape[1]
+                self.features.add(feature)
+                self._terms.append(terms)
+        self.null = null.beside(*self._terms)
+
+    @cached_property
+    def _on_own_scale(self) -> Null | None:
+        model = self.response.own_scale
+        return None if model is None else Null(model, self.null.design, self.null.groups)
+
+    def test(self, first: int, second: int, least: float = -np.inf) -> Test:
+        """The weaker of two tests: on the model's scale, and on the target's own.
+
+        If one gives less evidence than `least`, the other is spared.
+        """
+        pair = {feature: self.columns[[feature]] for feature in sorted((first, second))}
+        bins = [levels.bins[0] for levels in pair.values()]
+        extra = [main_effect(pair[feature]) for feature in pair if feature not in self.features]
+        # Where one is missing, the other may stand in for it, which is no interaction.
+        for ours, theirs in (bins, bins[::-1]):
+            if not ours.all():
+                extra.append(indicators(theirs) * (ours == 0)[:, None])
+        extra.append(_small_cells(*bins))
+        left, right = map(_known_indicators, bins)
+        cells = (left[:, :, None] * right[:, None]).reshape(len(left), -1)
+        cells = cells[:, cells.any(axis=0)]
+        weakest = Test(np.array(np.inf), np.zeros(()))
+        for null in (self._on_own_scale, self.null):
+            if null is not None and weakest.evidence >= least:
+                test = null.beside(*extra).test(cells)
+                weakest = test if test.evidence < weakest.evidence else weakest
+        return weakest
+
+
+def _small_cells(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """With a term each, they give no evidence, so that a few odd rows make no interaction."""
+    cells = first.astype(np.intp) * (int(second.max()) + 1) + second
+    sizes = np.bincount(cells, (first > 0) & (second > 0))
+    return cells[:, None] == np.flatnonzero((sizes > 0) & (sizes < _FEWEST_IN_A_CELL))
+
+
+def _known_indicators(bins: np.ndarray) -> np.ndarray:
+    commonest = np.bincount(bins, bins > 0).argmax()
+    return indicators(np.where(bins > 0, bins, commonest))
+
+
+def main_effect(levels: Levels) -> np.ndarray:
+    """One feature's columns in an additive model: its levels, or its bins and a broken line.
+
+    With the bins alone, what a correlated feature says of the place within a bin would pass for
+    an interaction.
+    """
+    codes = levels.codes[0]
+    if not levels.is_continuous[0]:
+        return indicators(np.minimum(codes, _MOST_CATEGORIES))
+    trend = levels.trend_of_level[0]
+    n_pieces = int(np.clip(np.sqrt(len(codes)) / 5, 2, 12))
+    knots = np.linspace(trend.min(), trend.max(), n_pieces + 1)
+    if levels.n_values[0] <= n_pieces + 3:
+        return indicators(codes)
+    hats = np.stack([np.interp(trend, knots, peak) for peak in np.eye(len(knots))[1:]], axis=1)
+    return np.hstack([indicators(levels.bins[0]), hats[codes]])

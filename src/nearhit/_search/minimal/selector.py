@@ -1,0 +1,245 @@
+"""The estimator that keeps a few features that predict well."""
+
+import math
+from dataclasses import KW_ONLY, dataclass, field
+from typing import ClassVar, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.utils.validation import check_is_fitted
+
+from nearhit._data.containers import check_alignment
+from nearhit._data.levels import Columns
+from nearhit._relief.estimators.docstrings import documented
+from nearhit._relief.estimators.relief import RReliefF
+from nearhit._relief.estimators.scorer import posed
+from nearhit._relief.estimators.selector import Ranking, Selector
+from nearhit._runtime.workers import Verbose, Workers
+from nearhit._search import cautions
+from nearhit._search.alone import search_alone
+from nearhit._search.minimal.forward import Forward
+from nearhit._search.minimal.stand_ins import find_stand_ins
+from nearhit._search.minimal.task import Task
+from nearhit._search.minimal.validation import HeldOut, Validation, frequencies
+from nearhit._search.preparing import find_ids, prepare_tests
+from nearhit._search.response import Response, read_groups, read_outcome
+from nearhit._stats.covariates import read_covariates
+from nearhit._utils import options
+from nearhit._utils.lazy import refuse_dask
+from nearhit._utils.messages import Message, Option, warn
+from nearhit._utils.types import Categorical, Features, Labels, RandomState
+
+_USUAL_FOLDS = 5
+_ALPHA = 0.02  # a feature that passes alone is kept, even if the folds are too small to show it
+
+
+@documented
+@dataclass(eq=False, repr=False)
+class SelectMinimal(Selector):
+    """Keep a few features that together predict the target well, and no redundant one.
+
+    Features enter one at a time, by what they add to those already chosen. A pair or a small set
+    that only works together enters at once.
+
+    Parameters
+    ----------
+    n_features_to_select : int, float or None, default=None
+        A count, or a share of all features. None chooses the count by cross-validation, up to 50,
+        and keeps no feature if none predicts.
+    cv : int or "auto", default="auto"
+        The folds that measure each step's gain. Each fold chooses its own features. "auto" is 5
+        if the count is to be chosen. With a count it is none, which is several times as fast.
+    n_resamples : int, default=0
+        Choose again on so many random halves of the rows, to see how often each feature is chosen.
+    {task}
+    categorical_features : "auto", "all", or list of names or indices, default="auto"
+        Columns of numbers to take as categories. One of few values needs no declaring.
+    random_state : int, generator or None, default=0
+        Seeds the folds, the resamples, and the rows that are drawn from a long table.
+    n_jobs : int or None, default=None
+        Threads; -1 is one for each core. The results are the same for any number.
+    verbose : bool or "auto", default=False
+        Show progress on standard error. "auto" shows that of slow steps only.
+
+    Attributes
+    ----------
+    results_ : pandas.DataFrame
+        A row for each chosen feature, in order of entry, indexed by its position: `name`, `step`,
+        the `partners` that it needs, and the `stand_ins` that it made redundant. With folds, also
+        the step's held-out `gain`, its `standard_error`, and the share of the target `explained`
+        so far. With resamples, the `frequency` with which it is chosen.
+    top_features_ : ndarray of shape (n_selected,)
+        The chosen features' indices, in order of entry.
+    curve_ : pandas.DataFrame or None
+        By number of features: the held-out share `explained`, and its `standard_error`.
+    frequencies_ : ndarray of shape (n_features,) or None
+        The share of the resamples in which each feature is chosen.
+    feature_importances_ : ndarray of shape (n_features,)
+        Each chosen feature's share of all the gains, on the rows that chose it; 0 for the others.
+    is_categorical_ : ndarray of shape (n_features,)
+        Which features were taken as nominal.
+    is_id_ : ndarray of shape (n_features,)
+        Which features were left out as IDs.
+    classes_ : ndarray of shape (n_classes,)
+        The sorted classes, if the target has any.
+    n_features_in_ : int
+        The number of features.
+    feature_names_in_ : ndarray of shape (n_features,)
+        Their names, if X had any.
+
+    See Also
+    --------
+    SelectRelevant : Keeps every feature that matters, redundant or not.
+
+    Examples
+    --------
+    {xor}
+    >>> nearhit.SelectMinimal().fit(X, y).get_support(indices=True)
+    array([1, 4])
+    """
+
+    n_features_to_select: float | None = None
+    _: KW_ONLY
+    cv: int | str = "auto"
+    n_resamples: int = 0
+    task: str = "auto"
+    categorical_features: Categorical = "auto"
+    random_state: RandomState = 0
+    n_jobs: int | None = None
+    verbose: Verbose = False
+    results_: pd.DataFrame = field(init=False)
+
+    __metadata_request__fit: ClassVar[dict[str, bool]] = {"covariates": True, "groups": True}
+
+    def fit(
+        self,
+        X: Features,
+        y: Labels,
+        covariates: Features | None = None,
+        groups: Labels | None = None,
+    ) -> Self:
+        """Choose the features.
+
+        Parameters
+        ----------
+        X : array, table, sparse matrix or Genotypes, of shape (n_rows, n_features)
+            Numbers, text, categories, dates and missing values, with no encoding needed.
+        y : array-like of shape (n_rows,)
+            Classes, numbers, or times to an event as `SelectRelevant` takes them.
+        covariates : array-like or table of shape (n_rows, n_covariates), optional
+            Features are chosen for what they add to these. Rows that lack one are left out.
+        groups : array-like of shape (n_rows,), optional
+            Rows with the same label stay in one fold, so that features must predict new groups.
+        """
+        seed, n_folds = int(options.generator(self.random_state).integers(2**62)), self._n_folds()
+        n_resamples = options.count("n_resamples", self.n_resamples, least=0)
+        options.choice("task", self.task, ("auto", "classification", "regression"))
+        for name, by_row in {"y": y, "covariates": covariates, "groups": groups}.items():
+            refuse_dask(by_row, "SelectMinimal")
+            check_alignment(X, by_row, name)
+        outcome = read_outcome(y, self.task)
+        n_rows = len(outcome.target.values)
+        adjusting = None if covariates is None else read_covariates(covariates, n_rows)
+        group_codes = None if groups is None else read_groups(groups, n_rows)
+        with posed(self._scorer(), X, np.arange(float(n_rows)), "SelectMinimal") as problem:
+            table, workers = problem.table, problem.workers
+            is_id = find_ids(table)
+            cautions.warn_of_ids(table, is_id)
+            columns, response, _ = prepare_tests(problem, is_id, outcome, adjusting, group_codes)
+            if not len(columns):
+                raise ValueError("No feature varies, IDs aside. Give X a column that does.")
+            task = Task.of(problem, columns, response, seed)
+            path, held_out = self._choose(task, n_folds, columns, response, workers)
+            with workers.stage("resampling", n_resamples) as advance:
+                count = len(path.chosen)
+                times = frequencies(task, count, n_resamples, advance) if n_resamples else None
+            results = _results(task, path, held_out, times)
+
+        self._note_columns(X)
+        self.n_features_in_, self.is_id_ = table.n_features, is_id
+        self.curve_ = None if held_out is None else held_out.curve()
+        self.frequencies_ = None if times is None else _by_feature(task.columns, times)
+        gains = np.zeros(len(task.columns))
+        for step in path.steps:
+            gains[step.features] = max(step.gain, 0) / len(step.features)
+        importances = _by_feature(task.columns, gains / (gains.sum() or 1))
+        self._keep(Ranking(importances, np.array(results.index), table.is_nominal, is_id))
+        self.results_ = results
+        self.__dict__.pop("classes_", None)
+        if outcome.target.classes is not None:
+            self.classes_ = outcome.target.classes
+        return self
+
+    def _n_folds(self) -> int:
+        if isinstance(self.cv, str) and self.cv == "auto":
+            return _USUAL_FOLDS if self.n_features_to_select is None else 0
+        if not options.is_whole(self.cv) or self.cv < 2:
+            raise options.refuse("cv", self.cv, "'auto', or a number of folds of at least 2")
+        return self.cv
+
+    def _scorer(self) -> RReliefF:
+        """One that poses the table as it is, and opens the threads."""
+        names = ("categorical_features", "n_jobs", "verbose")
+        return RReliefF(scale="range", ramp=False, **{name: getattr(self, name) for name in names})
+
+    def _choose(
+        self, task: Task, n_folds: int, columns: Columns, response: Response, workers: Workers
+    ) -> tuple[Forward, HeldOut | None]:
+        if (n_units := task.units.max() + 1) < (needed := max(n_folds, 2) * (1 + (n_folds > 0))):
+            held = f"{n_units} {'distinct row(s)' if task.groups is None else 'groups'}"
+            fault = f"{held} are too few: it takes {needed}. Give more, or a smaller "
+            raise ValueError(Message(fault, Option("cv"), "."))
+        path, count = Forward(task, task.shuffled_rows()), self._count(task.columns)
+        if count is not None:
+            held_out = Validation(task, n_folds, workers).up_to(count, count) if n_folds else None
+            return path.run(count), held_out
+        validation = Validation(task, n_folds, workers)
+        held_out = validation.until_no_gain()
+        if held_out.beats_chance or _any_passes_alone(columns, response, workers):
+            path.run(held_out.enough, may_finish_set=True)
+        return path, validation.up_to(len(path.chosen))
+
+    def _count(self, columns: Columns) -> int | None:
+        if (wanted := self.n_features_to_select) is None:
+            return None
+        count = options.portion("n_features_to_select", wanted, columns.table.n_features)
+        if count > len(columns):
+            fault = f" is {wanted}, but only {len(columns)} features vary and are not copies"
+            warn(Option("n_features_to_select"), fault, ", so all those are kept. Ask for fewer.")
+        return min(count, len(columns))
+
+    def _get_support_mask(self) -> np.ndarray:
+        check_is_fitted(self)
+        return np.isin(np.arange(self.n_features_in_), self.top_features_)
+
+
+def _any_passes_alone(columns: Columns, response: Response, workers: Workers) -> bool:
+    evidence = search_alone(columns, response, workers.quiet()).evidence
+    return bool(evidence.max() > math.log(len(columns) / _ALPHA))
+
+
+def _by_feature(columns: Columns, values: np.ndarray) -> np.ndarray:
+    spread = np.zeros(columns.table.n_features)
+    spread[columns.features] = values
+    return spread
+
+
+def _results(
+    task: Task, path: Forward, held_out: HeldOut | None, times: np.ndarray | None
+) -> pd.DataFrame:
+    """The features of one step share its figures."""
+    features, name = task.columns.features, task.columns.table.name
+    stand_ins = iter(find_stand_ins(task, path.chosen))
+    rows: list[list[object]] = []
+    for number, step in enumerate(path.steps, start=1):
+        before, after = len(rows), len(rows) + len(step.features)
+        figures = [*held_out.fall(before, after), held_out.fall(0, after)[0]] if held_out else []
+        for place in step.features:
+            partners = tuple(map(name, sorted(features[p] for p in step.partners if p != place)))
+            others = tuple(map(name, next(stand_ins)))
+            rows.append([name(features[place]), number, *figures, partners, others])
+    titles = ["gain", "standard_error", "explained"] * (held_out is not None)
+    results = pd.DataFrame(
+        rows, features[path.chosen], ["name", "step", *titles, "partners", "stand_ins"]
+    )
+    return results if times is None else results.assign(frequency=times[path.chosen])

@@ -1,0 +1,96 @@
+"""Features as the columns of a ridge regression, and a quick guess at what each would add."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import stats
+
+from nearhit._data.levels import Levels, indicators, look_up, offset
+
+_WAVES = np.arange(1, 6)
+# Each wave is penalised more than the last, so that few rows fit little more than a trend.
+_WAVE_PENALTIES = 2.0 * _WAVES**3
+LEVEL_PENALTY = 8.0  # as if each category had so many more rows, of no effect
+
+
+def _level_penalty(n_levels: np.ndarray | int) -> np.ndarray:
+    """Many categories share one feature's allowance, or a column like a country would fit all."""
+    return np.maximum(LEVEL_PENALTY, n_levels)
+
+
+class Term(NamedTuple):
+    """Rows × columns, and each column's penalty."""
+
+    columns: np.ndarray
+    penalties: np.ndarray
+
+    @classmethod
+    def of_cells(cls, cells: np.ndarray) -> "Term":
+        columns = indicators(cells)
+        return cls(columns, np.full(columns.shape[1], _level_penalty(columns.shape[1] + 1)))
+
+    @classmethod
+    def of(cls, levels: Levels, at: int) -> "Term":
+        """Cosines of a number's rank, or a column for each category."""
+        codes = levels.codes[at]
+        if not levels.is_ordered[at] or levels.n_values[at] <= 2:
+            term = cls.of_cells(codes)
+            return term._replace(penalties=term.penalties / (4 if len(term.penalties) == 1 else 1))
+        waves = _WAVES[: levels.n_values[at] - 1]
+        columns = np.cos(np.pi * levels.midranks[at, :, None] * waves)
+        columns[0], penalties = 0, _WAVE_PENALTIES[: len(waves)]
+        if levels.counts[at, 0]:
+            columns = np.column_stack([columns, np.arange(len(columns)) == 0])
+            penalties = np.append(penalties, LEVEL_PENALTY)
+        return cls(columns[codes], penalties)
+
+    def beside(self, other: "Term") -> "Term":
+        return Term(*map(np.hstack, zip(self, other, strict=True)))
+
+
+class Screen:
+    """Many features on some rows. It knows nothing of the features already chosen."""
+
+    def __init__(self, levels: Levels, rows: np.ndarray) -> None:
+        self.levels, width = levels, levels.counts.shape[1]
+        self._cells = offset(levels.codes[:, rows], width).ravel()
+        self.sizes = np.bincount(self._cells, minlength=levels.counts.size).reshape(-1, width)
+        self._curved = np.flatnonzero(levels.is_ordered & (levels.n_values > 2))
+        sizes = self.sizes[self._curved, 1:32, None]  # numbers have at most 31 levels
+        waves = np.cos(np.pi * levels.midranks[self._curved, 1:32, None] * _WAVES, dtype=np.float32)
+        waves -= (sizes * waves).sum(1, keepdims=True) / np.maximum(sizes.sum(1, keepdims=True), 1)
+        squares = (sizes * waves**2).sum(axis=1)
+        is_used = levels.n_values[self._curved, None] > _WAVES
+        self._waves = waves * np.sqrt(is_used / (squares + _WAVE_PENALTIES))[:, None]
+        self._shares = 1 / (self.sizes + _level_penalty(levels.n_values[:, None]))
+        self._shares[self._curved, 1:] = 0
+        self.df = (self.sizes * self._shares * (1 - self.sizes / len(rows))).sum(axis=1)
+        self.df[self._curved] += (is_used * squares / (squares + _WAVE_PENALTIES)).sum(axis=1)
+
+    def sums(self, values: np.ndarray) -> np.ndarray:
+        """Features × levels."""
+        spread = np.tile(values, len(self.sizes))
+        return np.bincount(self._cells, spread, self.sizes.size).reshape(self.sizes.shape)
+
+    def gains(self, residuals: np.ndarray) -> np.ndarray:
+        """The sum of squares that each would explain, less what chance would."""
+        explained = np.zeros(len(self.sizes))
+        for column in residuals.T:
+            sums = self.sums(column - column.mean())
+            explained += (sums**2 * self._shares).sum(axis=1)
+            by_wave = (sums[self._curved, None, 1:32] @ self._waves)[:, 0]
+            explained[self._curved] += (by_wave**2).sum(axis=1)
+        return explained - self.df * residuals.var(axis=0).sum()
+
+    def positions(self, target: np.ndarray) -> np.ndarray:
+        """Features × all rows, of variance 1: ranks, with categories in the order of `target`."""
+        leading = target @ np.linalg.eigh(target.T @ target)[1][:, -1]
+        of_level, is_nominal = self.levels.midranks.copy(), ~self.levels.is_ordered
+        if is_nominal.any():
+            means = (self.sums(leading) / (self.sizes + LEVEL_PENALTY))[is_nominal]
+            means[self.levels.counts[is_nominal] == 0] = np.inf
+            of_level[is_nominal] = stats.rankdata(means, "ordinal", axis=1)
+        shares = self.levels.counts / self.levels.codes.shape[1]
+        of_level -= (shares * of_level).sum(axis=1, keepdims=True)
+        of_level /= np.sqrt((shares * of_level**2).sum(axis=1, keepdims=True)) + 1e-12
+        return look_up(of_level.astype(np.float32), self.levels.codes)

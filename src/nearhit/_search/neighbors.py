@@ -1,0 +1,195 @@
+"""Relief's contrast as a test: do near rows that differ in a feature differ more in the target?
+
+The neighbours are chosen without the target. So if the target is independent of the features, the
+contrast is a quadratic form in the residuals, whose moments are known.
+"""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+from scipy import sparse, special
+
+from nearhit._data.dense import Dense, read_only
+from nearhit._data.levels import Columns, look_up
+from nearhit._data.storage import mix, position_keys
+from nearhit._data.table import Table
+from nearhit._data.target import Target
+from nearhit._relief.core.blocks import Neighbors
+from nearhit._relief.core.metric import Metric
+from nearhit._relief.scoring.adjustments import Adjustments
+from nearhit._relief.scoring.problem import Problem
+from nearhit._runtime.workers import in_blocks
+from nearhit._stats.evidence import chi2_evidence
+
+NEAR, BROAD = 15, 60
+_STEPS = 32  # between the ends of a feature's ranks. A power of two keeps distances exact.
+_WEIGHT_OF_RANKS = 2.0  # their mean diff is then about that of categories
+_MOST_TIED = 4  # times as many neighbours as were asked for
+_DIFFS_AT_ONCE = 2**17
+_MORE_SKEW = 1.2  # stands in for the fourth moment
+_NEARLY_NORMAL = 2.0
+
+
+class Neighborhood:
+    """The distinct rows of some features, or a sample of them, and each one's nearest.
+
+    Rows that are equal in all these features become one, with their residuals summed.
+    """
+
+    def __init__(
+        self,
+        problem: Problem,
+        columns: Columns,
+        features: np.ndarray,
+        residuals: np.ndarray,
+        *,
+        k: int,
+        most_rows: int,
+        seed: int,
+    ) -> None:
+        rows, self.residuals = _distinct_rows(columns, features, residuals, most_rows, seed)
+        self.cells = np.empty((len(rows), len(features)), np.uint8)
+        self.is_nominal = np.empty(len(features), bool)
+        for block in columns.blocks(np.arange(len(features))):
+            levels = columns[features[block]]
+            codes, is_nominal = levels.codes[:, rows], ~levels.is_continuous
+            steps = look_up(np.rint(levels.midranks * _STEPS).astype(np.uint8), codes)
+            self.cells[:, block] = np.where(is_nominal[:, None], codes, steps).T
+            self.is_nominal[block] = is_nominal
+        found = self._problem(problem).neighbors(partial(_lists, k), k, "distances")
+        self._lists = np.hstack(list(found))
+
+    def _problem(self, problem: Problem) -> Problem:
+        is_nominal, (n_rows, n_features) = self.is_nominal, self.cells.shape
+        numbers, codes = self.cells[:, ~is_nominal].view(np.int8), self.cells[:, is_nominal]
+        codes = codes.view(np.int8) if codes.max(initial=0) < 128 else codes.astype(np.int32)
+        high = np.where(is_nominal, self.cells.max(axis=0), _STEPS).astype(np.float64)
+        storage = Dense(is_nominal, read_only(numbers), read_only(codes))
+        table = Table.of(storage, None, np.zeros(n_features), high)
+        weights = np.where(is_nominal, 1.0, _WEIGHT_OF_RANKS)
+        return replace(
+            problem,
+            table=table,
+            metric=Metric.build(table, weights=weights),
+            target=Target(np.zeros(n_rows)),
+            adjustments=Adjustments.none(n_features),
+            weights=weights,
+            placement=None,
+        )
+
+    def contrast(self, k: int) -> "Contrast":
+        """A neighbour's weight falls in a line with its rank, to 0 after the k-th. Ties share."""
+        is_near = self._lists[2] < k
+        first, second, n_nearer, n_as_near = self._lists[:, is_near]
+        before, after = k - n_nearer, np.maximum(k - n_as_near, 0)
+        weights = (before**2 - after**2) / (n_as_near - n_nearer)
+        ends = np.minimum(first, second), np.maximum(first, second)
+        pairs = sparse.csr_array((weights, ends), (len(self.cells),) * 2).tocoo()
+        return Contrast(self, pairs.row, pairs.col, pairs.data)
+
+
+def _distinct_rows(
+    columns: Columns, features: np.ndarray, residuals: np.ndarray, most: int, seed: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """A row's own cells decide whether it is drawn, so the order of the rows does not."""
+    contents, lots = np.zeros((2, columns.n_rows), np.uint64)
+    keys = position_keys(len(features))
+    for block in columns.blocks(np.arange(len(features))):
+        levels = columns[features[block]]
+        of_level = np.arange(levels.counts.shape[1], dtype=np.uint64) + np.uint64(seed)
+        hashes = look_up(mix(of_level + columns.signatures[features[block], None]), levels.codes)
+        contents += keys[block] @ hashes
+        lots += hashes.sum(axis=0)
+    _, rows, sets, sizes = np.unique(contents, True, True, True)
+    sums = np.stack([np.bincount(sets, column) for column in residuals.T], axis=1)
+    drawn = np.argsort(mix(lots[rows]), kind="stable")[:most]
+    return rows[drawn], (sums / np.sqrt(sizes)[:, None])[drawn]
+
+
+def _lists(k: int, block: Neighbors) -> np.ndarray:
+    """Each query row and neighbour, with how many are nearer, and how many at least as near."""
+    sizes = np.diff(block.starts)
+    owners, distances = np.arange(len(sizes)).repeat(sizes), np.rint(block.distances * _STEPS)
+    is_first = np.ones(len(owners), bool)
+    is_first[1:] = (owners[1:] != owners[:-1]) | (distances[1:] != distances[:-1])
+    edges, ties = np.append(np.flatnonzero(is_first), len(owners)), is_first.cumsum() - 1
+    n_nearer, n_as_near = edges[ties] - block.starts[owners], edges[ties + 1] - block.starts[owners]
+    lists = np.stack([block.rows[owners], block.members, n_nearer, n_as_near], dtype=np.int32)
+    return lists[:, (n_nearer < k) & (n_as_near <= _MOST_TIED * k)]
+
+
+class Contrast:
+    """Over pairs of near rows, each of which is listed once."""
+
+    def __init__(
+        self, near: Neighborhood, first: np.ndarray, second: np.ndarray, weights: np.ndarray
+    ) -> None:
+        self.near, self.first, self.second = near, first, second
+        self.weights = weights / max(weights.sum(), 1)
+        unlike = -(near.residuals[first] * near.residuals[second]).sum(axis=1)
+        self.unlike = unlike - self.weights @ unlike
+
+    def _diffs(self, pairs: slice, features: slice) -> np.ndarray:
+        cells, is_nominal = self.near.cells[:, features], self.near.is_nominal[features]
+        ours, theirs = cells.take(self.first[pairs], 0), cells.take(self.second[pairs], 0)
+        largest = np.where(is_nominal, 1, _STEPS).astype(np.uint8)
+        return np.minimum(np.maximum(ours, theirs) - np.minimum(ours, theirs), largest).astype(
+            float
+        )
+
+    def z_scores(self) -> np.ndarray:
+        """By the plain variance, which is good for a ranking."""
+        n_pairs, n_features = len(self.first), self.near.cells.shape[1]
+        sums, squares, weights = np.zeros((3, n_features)), np.zeros(n_features), self.weights
+        factors = np.stack([weights * self.unlike, weights, weights**2])
+        step = max(1, _DIFFS_AT_ONCE // n_features)
+        for start in range(0, n_pairs, step):
+            pairs = slice(start, start + step)
+            diffs = self._diffs(pairs, slice(None))
+            sums += factors[:, pairs] @ diffs
+            squares += factors[2, pairs] @ np.square(diffs, out=diffs)
+        products, means, weighted = sums
+        squares += means * (means * (weights @ weights) - 2 * weighted)
+        return products / np.sqrt(np.maximum(squares * (weights @ self.unlike**2), 1e-20))
+
+    def evidence(self, z_scores: np.ndarray, to_beat: np.ndarray) -> np.ndarray:
+        """One-sided. A feature that can't beat its other evidence is not tested."""
+        evidence = -special.log_ndtr(-z_scores)
+        is_far = z_scores > _NEARLY_NORMAL
+        is_tested = is_far & (evidence > to_beat)
+        for feature in np.flatnonzero(is_tested).tolist():
+            evidence[feature] = min(evidence[feature], self._in_far_tail(feature, to_beat[feature]))
+        return np.where(is_far & ~is_tested, 0, evidence)
+
+    def _sharing_a_row(self, values: np.ndarray) -> float:
+        """The sum of the products of values, over different pairs with a row in common."""
+        n_rows = len(self.near.cells)
+        by_row = np.bincount(self.first, values, n_rows) + np.bincount(self.second, values, n_rows)
+        return max(by_row @ by_row - 2 * values @ values, 0)
+
+    def _in_far_tail(self, feature: int, to_beat: float) -> float:
+        """By a chi-square with the skew of the quadratic form."""
+        first, second, (n_rows, n_outputs) = self.first, self.second, self.near.residuals.shape
+        diffs = self._diffs(slice(None), slice(feature, feature + 1))[:, 0]
+        diffs = self.weights * (diffs - self.weights @ diffs)
+        terms, squares, spread = diffs * self.unlike, diffs @ diffs, self.weights @ self.unlike**2
+        # Mantel's term: a rare value makes all of a row's diffs large, and other features' effects
+        # make all its pairs alike.
+        shared = self._sharing_a_row(diffs) * self._sharing_a_row(self.weights * self.unlike)
+        shared /= self._sharing_a_row(self.weights) or 1
+        variance = max(squares * spread, terms @ terms) + shared
+        z = terms.sum() / np.sqrt(variance)
+        third = (np.abs(diffs) ** 3).sum() * np.mean(np.abs(self.unlike) ** 3) / spread**1.5
+        if _skewed_evidence(z, third / squares**1.5) <= to_beat:  # more skew would only lower it
+            return 0.0
+        upper = sparse.csr_array((-diffs, (first, second)), (n_rows, n_rows))
+        blocks = (upper[rows] for rows in in_blocks(np.arange(n_rows), 2048))
+        triangles = sum((block @ upper).multiply(block).sum() for block in blocks)
+        third += 6 * max(triangles, 0) / n_outputs**0.5
+        return _skewed_evidence(z, third / squares**1.5)
+
+
+def _skewed_evidence(z: float, skew: float) -> float:
+    df = 8 / (_MORE_SKEW * skew) ** 2
+    return float(chi2_evidence(df + z * np.sqrt(2 * df), df))

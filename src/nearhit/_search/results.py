@@ -1,0 +1,84 @@
+"""The findings as two data frames, by the table's own features."""
+
+import math
+
+import numpy as np
+import pandas as pd
+from scipy.stats import false_discovery_control
+
+from nearhit._data.levels import Columns
+from nearhit._search.directions import direction
+from nearhit._search.pairs import Interactions
+from nearhit._search.response import Response
+from nearhit._search.search import Findings
+from nearhit._stats.evidence import as_pvalues
+from nearhit._stats.multiplicity import holm
+
+_DESCRIBED_BELOW = 0.05
+_FEW_FEATURES = 20
+
+
+def feature_results(
+    columns: Columns, response: Response, findings: Findings, alpha: float
+) -> pd.DataFrame:
+    """A row for each feature, indexed by its position, best first. Copies share their results."""
+    table, place, searches = columns.table, columns.place, findings.searches
+    evidence, alone = findings.evidence, findings.alone
+    pvalues = as_pvalues(evidence)
+    by_search = np.array([search.values for search in searches.values()])
+    # The simplest search that passes a feature explains it best, unless it misses most.
+    enough = np.minimum(evidence, np.maximum(math.log(len(columns) / alpha), evidence / 2))
+    found_by = np.where(pvalues < 1, (by_search >= enough).argmax(axis=0), 0)
+    names = np.array(list(searches), object)[found_by]
+    shares = np.array([search.shares for search in searches.values()])
+    effects = np.where(names == "neighbors", shares.max(0), shares[found_by, np.arange(len(names))])
+
+    def spread(values: np.ndarray, otherwise: object) -> np.ndarray:
+        return np.append(values, np.array([otherwise], values.dtype))[place]
+
+    qvalues, level = false_discovery_control(pvalues), max(alpha, _DESCRIBED_BELOW)
+    leading = np.sort(evidence)[-_FEW_FEATURES:][0]
+    is_described = (qvalues <= level) | ((pvalues <= level) & (evidence >= leading))
+    partners: list[tuple[str, ...]] = [()] * table.n_features
+    directions = [""] * table.n_features
+    for feature in np.flatnonzero(spread(pvalues, 1) < 1).tolist():
+        at = int(place[feature])
+        others = sorted(columns.features[each] for each in searches[names[at]].partners.get(at, ()))
+        partners[feature] = tuple(map(table.name, others))
+        if not is_described[at]:
+            continue
+        if names[at] == "alone":
+            directions[feature] = direction(columns, response, feature)
+        else:
+            directions[feature] = "depends on " + (", ".join(partners[feature]) or "other features")
+    results = pd.DataFrame(
+        {
+            "name": [table.name(feature) for feature in range(table.n_features)],
+            "p": spread(pvalues, 1),
+            "fwer_p": spread(holm(pvalues, len(pvalues)), 1),
+            "q": spread(qvalues, 1),
+            "search": spread(names, ""),
+            "partners": partners,
+            "effect": spread(effects, 0),
+            "direction": directions,
+            "sign": spread(alone.sign.astype(np.int64), 0),
+            "trend_p": spread(as_pvalues(alone.trend_evidence), np.nan),
+            "score": spread(evidence, min(evidence.min(), 0) - 1) / math.log(10),
+        }
+    )
+    return results.sort_values("score", ascending=False, kind="stable")
+
+
+def pair_results(columns: Columns, found: Interactions) -> pd.DataFrame:
+    """Of a feature's copies, the first stands for all."""
+    first, second = np.sort(columns.features[found.pairs], axis=1).T.tolist()
+    pvalues, name = as_pvalues(found.evidence), columns.table.name
+    return pd.DataFrame(
+        {
+            "first": pd.Series(map(name, first), dtype=str),
+            "second": pd.Series(map(name, second), dtype=str),
+            "p": pvalues,
+            "fwer_p": holm(pvalues, math.comb(len(columns), 2)),
+            "effect": found.shares,
+        }
+    )

@@ -1,0 +1,70 @@
+"""Small sets: what a feature adds to two to four others, among those that neighbours propose."""
+
+import math
+from collections.abc import Callable
+from itertools import combinations
+
+import numpy as np
+
+from nearhit._data.levels import Columns
+from nearhit._search.response import Response
+from nearhit._stats.evidence import Evidence, chi2_evidence
+from nearhit._stats.tables import explained_squares
+
+N_PROPOSED = 8
+_N_PARTNERS = (2, 3, 4)
+_HALVED_ABOVE = 40
+_SHARE_KEPT = 0.8
+
+
+def propose(z_scores: np.ndarray, rescore: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
+    """Drop the weakest features and find the neighbours again, as TuRF does."""
+    kept = np.arange(len(z_scores))
+    while len(kept) > N_PROPOSED:
+        count = len(kept) // 2 if len(kept) > _HALVED_ABOVE else int(len(kept) * _SHARE_KEPT)
+        best = np.argsort(-z_scores.round(8), kind="stable")[: max(count, N_PROPOSED)]
+        kept = np.sort(kept[best])
+        if len(kept) > N_PROPOSED:
+            z_scores = rescore(kept)
+    return kept
+
+
+def search_sets(columns: Columns, response: Response, proposed: np.ndarray) -> Evidence:
+    """Sums of squares choose each feature's likeliest set, which then gets the test."""
+    tabulator, best = response.tabulator, Evidence.none(len(columns))
+    bins = [np.unique(each, return_inverse=True)[1] for each in columns[proposed].bins]
+    widths = [int(each.max()) + 1 for each in bins]
+    explained: dict[tuple[int, ...], tuple[float, int]] = {}
+
+    def extend(members: tuple[int, ...], cells: np.ndarray, width: int) -> None:
+        if len(members) >= _N_PARTNERS[0]:
+            table = tabulator.tabulate(cells[None], width)[:, 0]
+            sizes = tabulator.sizes(table)
+            squares = float(explained_squares(sizes, tabulator.sums(table)))
+            explained[members] = squares, int(np.count_nonzero(sizes))
+        if len(members) <= _N_PARTNERS[-1]:
+            for new in range(members[-1] + 1 if members else 0, len(bins)):
+                extend((*members, new), cells * widths[new] + bins[new], width * widths[new])
+
+    extend((), np.zeros(columns.n_rows, np.intp), 1)
+    n_others = len(columns) - 1
+    sizes = [size for size in _N_PARTNERS if size < len(bins)]
+    cost = {size: math.log(len(sizes) * math.comb(n_others, size)) for size in sizes}
+    for member, feature in enumerate(proposed.tolist()):
+        others = [each for each in range(len(bins)) if each != member]
+        sets = [each for size in sizes for each in combinations(others, size)]
+        squares, n_cells = np.array([explained[each] for each in sets]).T
+        gain, df = np.array([explained[tuple(sorted((*s, member)))] for s in sets]).T
+        gain, df = gain - squares, (df - n_cells) * tabulator.residuals.shape[1]
+        left = np.maximum(1 - squares / tabulator.residuals.size, 0.1)
+        likely = chi2_evidence(gain / left, df) - [cost[len(each)] for each in sets]
+        if not response.is_plain:
+            likely[n_cells * (widths[member] - 1) > response.null.most_columns] = -np.inf
+        if likely.max() > 0:
+            partners = sets[likely.round(8).argmax()]
+            strata = np.ravel_multi_index(
+                [bins[p] for p in partners], [widths[p] for p in partners]
+            )
+            test = response.test_within(strata, bins[member])
+            best.offer(feature, tuple(proposed[list(partners)].tolist()), test, cost[len(partners)])
+    return best

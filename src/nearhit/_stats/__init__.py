@@ -1,0 +1,1 @@
+"""Regression families, the null model and its score tests. Nothing here knows of Relief."""
