@@ -343,10 +343,13 @@ def test_years_and_dates_in_a_header(saved):
         ("cp932", ["用量", "年齢", "結果です"]),
     ],
 )
-def test_another_script_is_never_garbled(encoding, words):
+def test_select_loses_no_byte_of_another_script(encoding, words, capsysbinary, tmp_path):
     content = as_text([words, *ROWS]).encode(encoding)
-    with pytest.raises(ValueError, match="encoding="):
-        read(content)
+    (source := tmp_path / "in.csv").write_bytes(content)
+    flags = ["--method", "auto", "--keep", 2, *["--encoding", encoding] * (encoding == "cp932")]
+    assert run(capsysbinary, "select", source, *flags).out == content
+    run(capsysbinary, "select", source, *flags, "-o", tmp_path / "out.csv")
+    assert (tmp_path / "out.csv").read_bytes() == content
     assert list(read(content, encoding=encoding)) == words
 
 
@@ -421,7 +424,7 @@ def test_a_phenotype_file_is_joined_by_id(saved, tmp_path, capsys, key):
 
 SAME_AS_CLEAN = {
     "currency-code.csv": [],
-    "cyrillic.csv": ["--encoding", "cp1251"],
+    "cyrillic.csv": [],
     "dense.libsvm": [],
     "footnotes.csv": [],
     "header-repeated.csv": [],
@@ -440,7 +443,6 @@ SAME_AS_CLEAN = {
     ],
 }
 REFUSED_WITH = {
-    "cyrillic.csv": "--encoding cp1251",
     "remarks-last.csv": "--target",
     "thousands-or-decimals.csv": "--decimal",
     "three-header-rows.csv": "--header-rows 3",

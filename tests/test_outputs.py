@@ -55,7 +55,7 @@ def test_select_keeps_every_cell_as_it_was_written(capsys, source):
 def test_select_keeps_decimal_commas_and_drops_the_title(capsys, source):
     source.write_bytes("Trial\n\nä;z;y\n0,5;1;a\n0,60;2;a\n3,5;1;b\n3,6;2;b\n".encode("cp1252"))
     written = select(capsys, source, "out.csv", 1).read_bytes()
-    assert written == "ä;y\n0,5;a\n0,60;a\n3,5;b\n3,6;b\n".encode("utf-8-sig")
+    assert written == "ä;y\n0,5;a\n0,60;a\n3,5;b\n3,6;b\n".encode("cp1252")
 
 
 @pytest.mark.parametrize("name", ["out.xlsx", "out.parquet", "out.arff"])

@@ -135,6 +135,12 @@ def test_one_accent_at_the_end_is_decoded(encoding, word, n_rows):
     assert read(text.encode(encoding))["name"].iloc[-1] == word
 
 
+@pytest.mark.parametrize("name", ["Größe", "durée", "año", "Må", "preço", "Höhe", "âge", "µg"])
+def test_one_accent_in_the_header_is_western(name):
+    text = f"{name},y\n" + "".join(f"{n / 7:.3f},{n % 2}\n" for n in range(200))
+    assert list(read(text.encode("cp1252"))) == [name, "y"]
+
+
 @pytest.mark.parametrize("shift", range(3))
 def test_a_long_file_of_wide_characters_is_utf8(shift):
     assert set(read("x" * (shift + 1) + ",name\n" + "1,日本語日本語日本語\n" * 12_000)["name"]) == {

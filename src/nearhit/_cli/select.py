@@ -62,7 +62,7 @@ def select(
     plot
         Draw the held-out accuracy as features enter, in this .png, .svg, .pdf or .jpg file.
     """
-    from nearhit._cli.tables import check_format
+    from nearhit._io.writers.tables import check_format
 
     check_count("--keep", keep)
     check_count("--resamples", resamples, least=0)
@@ -140,9 +140,9 @@ def _write(
     data: Data, kept: list[str], beside: list[str], output: Path | None, options: Input
 ) -> None:
     """`beside` are the table's own columns of events, groups and covariates."""
-    from nearhit._cli.tables import write_columns
     from nearhit._io.remarks import counted
     from nearhit._io.settings import parse_size
+    from nearhit._io.writers.tables import write_columns
     from nearhit._utils.messages import listing
 
     if not kept:
@@ -155,7 +155,11 @@ def _write(
         return
     names = [*kept, *beside, data.target]
     reading = data.in_full(names)
-    write_columns(reading, names, output, parse_size(options.max_size))
+    remarks = write_columns(reading, names, output, parse_size(options.max_size))
+    for note in remarks.assumed:
+        tell(note)
+    for warning in remarks.warnings:
+        tell(warning, "warning")
     n_rows = len(reading.table)
     also = ", those without a target too" if n_rows > len(data.X) else ""
     tell(f"wrote {listing(names[:-1], 10)}, and the target; {counted(n_rows, 'row')}{also}")

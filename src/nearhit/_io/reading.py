@@ -52,7 +52,7 @@ class Reading:
     has_header: bool = True
     decimal: str = "."
     sep: str | None = None
-    encoding: str = "utf-8"
+    codec: str = "utf-8"
     packed: Packed | None = None
     has_labels: bool = False
     has_types: bool = False

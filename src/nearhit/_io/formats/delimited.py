@@ -94,7 +94,7 @@ def read_cells(source: Source, settings: Settings, remarks: Remarks) -> Reading:
         has_header=header is not None,
         decimal=decimal,
         sep=sep,
-        encoding=source.text.encoding,
+        codec=source.text.codec,
         plain_text={name for name, place in places.items() if place in calls},
     )
 

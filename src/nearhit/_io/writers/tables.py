@@ -6,8 +6,6 @@ from pathlib import Path
 
 import pandas as pd
 
-from nearhit._cli.messages import tell
-from nearhit._cli.typed_tables import as_arff, as_parquet, as_workbook, is_nominal
 from nearhit._io.cleaning.spellings import MISSING, as_text, is_number
 from nearhit._io.genomes.genetics import has_people
 from nearhit._io.reading import Reading
@@ -20,6 +18,7 @@ from nearhit._io.writers.files import (
     quote_returns,
     whole_file,
 )
+from nearhit._io.writers.typed_tables import as_arff, as_parquet, as_workbook, is_nominal
 from nearhit._utils.extras import require
 from nearhit._utils.messages import listing
 
@@ -45,9 +44,9 @@ def _suffix(path: Path | None) -> str:
     return Path(path.name.lower().removesuffix(".gz")).suffix if path else ""
 
 
-def write_columns(reading: Reading, names: list[str], path: Path | None, max_bytes: int) -> None:
-    """The target is the last of the `names`."""
-    suffix = _suffix(path)
+def write_columns(reading: Reading, names: list[str], path: Path | None, max_bytes: int) -> Remarks:
+    """The target is the last of the `names`. Without a path, they go to standard output."""
+    suffix, remarks = _suffix(path), Remarks()
     if suffix != ".parquet":
         size = sum(_repeated_text(reading.table[name]) for name in names)
         check_size(size * _COPIES_OF_TEXT, max_bytes, "With its repeated text, the table")
@@ -59,20 +58,33 @@ def write_columns(reading: Reading, names: list[str], path: Path | None, max_byt
         cells = reading.verbatim(names)
     cells = cells.loc[reading.table.index]
     if reading.has_types and suffix not in (".parquet", ".arff"):
-        _warn_of_lost_types(reading.table[names])
+        _warn_of_lost_types(reading.table[names], remarks)
     if set(reading.genotypes).intersection(names) and suffix not in (".parquet", ".arff", ".raw"):
-        tell("to read the genotypes back as categories, give --categorical all")
-    if path is None:
-        print_lines(_as_text(cells, reading, suffix), escape=sys.stdout.isatty())
-        return
+        remarks.note("to read the genotypes back as categories, give --categorical all")
+    if path is None and (sys.stdout.isatty() or reading.codec == "utf-8"):
+        print_lines(_as_text(cells, reading, suffix, remarks), escape=sys.stdout.isatty())
+        return remarks
     if suffix in _WITH_TYPES:
-        data = _WITH_TYPES[suffix](cells, reading)
+        data = _WITH_TYPES[suffix](cells, reading, remarks)
     else:
-        # Excel reads UTF-8 only after a BOM, and a file that was no plain UTF-8 came from it.
-        is_plain = reading.encoding.lower() in ("utf-8", "utf8")
-        data = _as_text(cells, reading, suffix).encode("utf-8" if is_plain else "utf-8-sig")
+        data = _encoded(_as_text(cells, reading, suffix, remarks), reading.codec)
+    if path is None:
+        sys.stdout.buffer.writelines(data.splitlines(keepends=True))  # to notice a closed pipe
+        return remarks
     with whole_file(path) as file:
         file.write(gzip.compress(data, 6) if path.suffix.lower() == ".gz" else data)
+    return remarks
+
+
+def _encoded(text: str, codec: str) -> bytes:
+    """As it was read, so that a code page that passed for Windows-1252 loses no byte."""
+    try:
+        return text.encode(codec)
+    except UnicodeEncodeError as error:  # a second file brought it
+        raise ValueError(
+            f"The table is in {codec}, which has no {quoted(text[error.start : error.end])}. "
+            "Write .xlsx or .parquet, or save the table as UTF-8."
+        ) from None
 
 
 def _repeated_text(column: pd.Series) -> int:
@@ -82,9 +94,8 @@ def _repeated_text(column: pd.Series) -> int:
     return sum(len(str(label)) * count for label, count in column.value_counts().items())
 
 
-def _warn_of_lost_types(table: pd.DataFrame) -> None:
+def _warn_of_lost_types(table: pd.DataFrame, remarks: Remarks) -> None:
     """Text and workbooks can't declare that `7` is a category, or that `NA` is a label."""
-    remarks = Remarks()
     for name, column in table.items():
         labels = [*map(as_text, column.dropna().unique())] if is_nominal(column) else []
         if found := next((label for label in labels if label in MISSING), None):
@@ -95,11 +106,9 @@ def _warn_of_lost_types(table: pd.DataFrame) -> None:
             continue
         remedy = ". Write .parquet, or read this file with ", option_with(*option), "."
         remarks.warn_of_column(start, name, quoted(found), *remedy)
-    for warning in remarks.warnings:
-        tell(warning, "warning")
 
 
-def _as_text(cells: pd.DataFrame, reading: Reading, suffix: str) -> str:
+def _as_text(cells: pd.DataFrame, reading: Reading, suffix: str, remarks: Remarks) -> str:
     sep = reading.sep or ","
     if suffix in (".tsv", ".tab"):
         sep = "\t"
@@ -108,15 +117,14 @@ def _as_text(cells: pd.DataFrame, reading: Reading, suffix: str) -> str:
     header = [as_text_cell(name) for name in cells.columns]
     changed = [repr(new) for new, old in zip(header, cells.columns, strict=True) if new != old]
     if changed:
-        tell(f"so that they stay text, some names were written as {listing(changed, 3)}")
+        remarks.note(f"so that they stay text, some names were written as {listing(changed, 3)}")
     for name, column in cells.items():
         is_text = name not in reading.table or reading.table[name].dtype.kind == "O"
         texts = column.unique() if is_text else ()
         if found := next((c for c in texts if isinstance(c, str) and is_formula(c)), None):
-            tell(
+            remarks.warn(
                 f"A spreadsheet would run {quoted(found)} in column {name!r} as a formula. "
-                "To open the table in one, write it as .xlsx.",
-                "warning",
+                "To open the table in one, write it as .xlsx."
             )
             break
     names = header if reading.has_header else False

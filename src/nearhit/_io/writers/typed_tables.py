@@ -7,10 +7,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from nearhit._cli.messages import tell
 from nearhit._io.cleaning.spellings import as_text
 from nearhit._io.reading import Reading
-from nearhit._io.remarks import quoted
+from nearhit._io.remarks import Remarks, quoted
 
 if TYPE_CHECKING:
     from xlsxwriter.format import Format
@@ -28,7 +27,7 @@ def is_nominal(column: pd.Series) -> bool:
     return bool(column.dtype.kind == "O")
 
 
-def _values(written: pd.Series, reading: Reading) -> pd.Series:
+def _values(written: pd.Series, reading: Reading, remarks: Remarks) -> pd.Series:
     """A column as it was read, but with every digit that the file has, and its zones as UTC."""
     typed = reading.table[written.name]
     kind = pd.api.types.infer_dtype(written)
@@ -41,14 +40,18 @@ def _values(written: pd.Series, reading: Reading) -> pd.Series:
     if kind == "decimal":
         return written.astype(object).mask(typed.isna())
     if isinstance(typed.dtype, pd.DatetimeTZDtype):
-        tell(f"the times of {written.name!r} were converted to UTC, as the format has no zones")
+        remarks.note(
+            f"the times of {written.name!r} were converted to UTC, as the format has no zones"
+        )
         return typed.dt.tz_convert(None)
     return typed
 
 
-def as_parquet(cells: pd.DataFrame, reading: Reading) -> bytes:
+def as_parquet(cells: pd.DataFrame, reading: Reading, remarks: Remarks) -> bytes:
     if not reading.has_types:
-        cells = pd.DataFrame({name: _values(column, reading) for name, column in cells.items()})
+        cells = pd.DataFrame(
+            {name: _values(column, reading, remarks) for name, column in cells.items()}
+        )
     genotypes = set(reading.genotypes).intersection(cells.columns)
     cells = cells.astype(dict.fromkeys(genotypes, pd.CategoricalDtype([0, 1, 2])))
     return bytes(cells.to_parquet(index=False))
@@ -58,10 +61,11 @@ def _has_whole_milliseconds(column: pd.Series) -> bool:
     return bool((column.dropna() == column.dropna().dt.floor("ms")).all())
 
 
-def as_arff(cells: pd.DataFrame, reading: Reading) -> bytes:
+def as_arff(cells: pd.DataFrame, reading: Reading, remarks: Remarks) -> bytes:
     lines, columns, omitted = ["@relation selected"], [], []
     for name, written in cells.items():
-        kind, tokens, zero = _attribute(_values(written, reading), name in reading.genotypes)
+        values = _values(written, reading, remarks)
+        kind, tokens, zero = _attribute(values, name in reading.genotypes, remarks)
         lines.append(f"@attribute {_quote(name)} {kind}")
         columns.append(tokens.astype(object).fillna("?"))
         omitted.append(zero)
@@ -78,7 +82,9 @@ def _quote(label: object) -> str:
     return f"'{as_text(label).translate(_ARFF_ESCAPES)}'"
 
 
-def _attribute(column: pd.Series, is_genotype: bool) -> tuple[str, pd.Series, str | None]:
+def _attribute(
+    column: pd.Series, is_genotype: bool, remarks: Remarks
+) -> tuple[str, pd.Series, str | None]:
     """A column's type, its tokens, and the one that a sparse row leaves out."""
 
     def refusal(what: str) -> ValueError:
@@ -91,7 +97,9 @@ def _attribute(column: pd.Series, is_genotype: bool) -> tuple[str, pd.Series, st
         tokens = pd.Series(np.datetime_as_string(column.to_numpy(), "ms"), column.index)
         return "date \"yyyy-MM-dd'T'HH:mm:ss.SSS\"", tokens.mask(column.isna()), None
     if kind == "m":
-        tell(f"the durations of {column.name!r} were written in seconds, as ARFF has no others")
+        remarks.note(
+            f"the durations of {column.name!r} were written in seconds, as ARFF has no others"
+        )
         column = column / pd.Timedelta(seconds=1)
     elif kind in "iu" and ((known > _EXACT_IN_A_FLOAT) | (known < -_EXACT_IN_A_FLOAT)).any():
         raise refusal("long whole numbers")
@@ -110,7 +118,7 @@ class _InFull(float):
         return repr(float(self)).removesuffix(".0")
 
 
-def as_workbook(cells: pd.DataFrame, reading: Reading) -> bytes:
+def as_workbook(cells: pd.DataFrame, reading: Reading, remarks: Remarks) -> bytes:
     import xlsxwriter
 
     if any(size > most for size, most in zip(cells.shape, _LARGEST_SHEET, strict=True)):
@@ -119,7 +127,7 @@ def as_workbook(cells: pd.DataFrame, reading: Reading) -> bytes:
     with xlsxwriter.Workbook(file, {"in_memory": True}) as book:
         sheet = book.add_worksheet()
         for place, (name, written) in enumerate(cells.items()):
-            column, form = _values(written, reading), None
+            column, form = _values(written, reading, remarks), None
             if column.dtype.kind in "mM":
                 pattern = _time_pattern(column.dropna())
                 form = pattern and book.add_format({"num_format": pattern})
