@@ -1,11 +1,10 @@
 from . import datasets as datasets
 from . import metrics as metrics
 from . import plot as plot
+from ._api.variants import find_variants as find_variants
 from ._data.genotypes import Genotypes as Genotypes
 from ._genome.ancestry import principal_components as principal_components
 from ._genome.relatives import find_relatives as find_relatives
-from ._genome.results import VariantResults as VariantResults
-from ._genome.study import find_variants as find_variants
 from ._io.plink import read_covariates as read_covariates
 from ._io.plink import read_genotypes as read_genotypes
 from ._io.plink import read_plink as read_plink
@@ -31,6 +30,7 @@ from ._relief.learners.trees import ReliefTreeClassifier as ReliefTreeClassifier
 from ._relief.learners.trees import ReliefTreeRegressor as ReliefTreeRegressor
 from ._relief.permutation.selector import SelectSignificant as SelectSignificant
 from ._relief.streaming import StreamingRelief as StreamingRelief
+from ._results.variants import VariantResults as VariantResults
 from ._search.context import interactions as interactions
 from ._search.context import row_scores as row_scores
 from ._search.minimal.selector import SelectMinimal as SelectMinimal

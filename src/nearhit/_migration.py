@@ -16,7 +16,7 @@ State = dict[str, Any]
 
 FORMAT = 3
 _OLD_HOMES = {
-    "_analysis.genome.results": "_genome.results",
+    "_analysis.genome.results": "_results.variants",
     "_analysis.minimal.selector": "_search.minimal.selector",
     "_analysis.relevance.pair_features": "_search.pair_features",
     "_analysis.relevance.selector": "_search.selector",

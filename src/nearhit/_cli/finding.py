@@ -120,7 +120,7 @@ def files_read(file: Path, options: Input, design: Design) -> list[Path]:
 
 
 def find_in(file: Path, options: Input, search: Search) -> Found:
-    from nearhit._genome.study import check_clumping
+    from nearhit._api.variants import check_clumping
     from nearhit._runtime.cluster import connect
     from nearhit._utils.options import share
 

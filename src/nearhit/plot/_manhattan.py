@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from nearhit._genome.results import VariantResults
 from nearhit._utils import options
 from nearhit.plot._by_position import draw_points
 from nearhit.plot._canvas import ACCENT, PLAIN_TEXT, Scores, axes_for, label, scores_of, unnamed
@@ -45,7 +44,7 @@ def manhattan(
     -------
     matplotlib.axes.Axes
     """
-    if isinstance(scores, VariantResults):
+    if hasattr(scores, "signals"):
         return _draw_results(scores, options.count("top", top, least=0), axes_for(ax, 11, 4.5))
     found, table = scores_of(scores), getattr(variants, "variants", variants)
     if not isinstance(table, pd.DataFrame) or not {"chromosome", "position"} <= set(table.columns):
@@ -65,7 +64,7 @@ def manhattan(
     return ax
 
 
-def _draw_results(results: VariantResults, top: int, ax: "Axes") -> "Axes":
+def _draw_results(results: Any, top: int, ax: "Axes") -> "Axes":
     table, pairs = results.variants.reset_index(drop=True), results.pairs[:_MOST_ARCS]
     names, heights = pd.Index(table["name"]), table["score"].clip(lower=0).to_numpy()
     ends = names.get_indexer(pairs[["first", "second"]].to_numpy().ravel()).reshape(-1, 2)

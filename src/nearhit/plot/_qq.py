@@ -6,7 +6,6 @@ import numpy as np
 from scipy import special
 
 from nearhit._genome.cautions import inflation
-from nearhit._genome.results import VariantResults
 from nearhit.plot._canvas import COLOR, MUTED, axes_for
 
 if TYPE_CHECKING:
@@ -33,7 +32,7 @@ def qq(pvalues: Any, *, ax: "Axes | None" = None) -> "Axes":
     -------
     matplotlib.axes.Axes
     """
-    p = np.asarray(pvalues.variants["trend_p"] if isinstance(pvalues, VariantResults) else pvalues)
+    p = np.asarray(pvalues.variants["trend_p"] if hasattr(pvalues, "signals") else pvalues)
     if p.ndim != 1 or p.dtype.kind not in "iuf" or np.isnan(p).all() or ((p < 0) | (p > 1)).any():
         raise ValueError("Give the results of find_variants, or p-values from 0 to 1.")
     p = np.sort(p[~np.isnan(p)])

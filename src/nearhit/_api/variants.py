@@ -12,7 +12,8 @@ from nearhit._genome.clumps import Linkage, clump_pairs, clump_variants
 from nearhit._genome.cohort import Cohort
 from nearhit._genome.effects import additive_effects
 from nearhit._genome.relatives import no_relatives, search_relatives, with_ids
-from nearhit._genome.results import VariantResults, meanings, variant_table, with_tables
+from nearhit._genome.results import meanings, variant_table, with_tables
+from nearhit._results.variants import VariantResults
 from nearhit._runtime.workers import Workers
 from nearhit._search.response import Response, read_outcome
 from nearhit._search.selector import SelectRelevant
