@@ -30,7 +30,7 @@ def names(fitted):
     return fitted.results_["name"].tolist()
 
 
-@pytest.mark.parametrize("groups", [None, np.arange(40) // 5])
+@pytest.mark.parametrize("groups", [np.arange(40), np.arange(40) // 5])
 def test_errors_are_those_of_refitting_without_the_row_or_its_group(groups):
     rng = RNG(0)
     design, target = np.c_[np.ones(40), rng.normal(size=(40, 5))], rng.normal(size=(40, 2))
@@ -38,9 +38,9 @@ def test_errors_are_those_of_refitting_without_the_row_or_its_group(groups):
     ridge = Ridge.of(target, design[:, :1], 30, groups)
     for part in (slice(1, 3), slice(3, 6)):
         ridge = ridge.plus(Term(design[:, part], penalties[part]))
-    units, expected = np.arange(40) if groups is None else groups, []
+    expected = []
     for row in range(40):
-        used = np.flatnonzero(units[:30] != units[row])
+        used = np.flatnonzero(groups[:30] != groups[row])
         normal = design[used].T @ design[used] + np.diag(penalties)
         slopes = np.linalg.solve(normal, design[used].T @ target[used])
         expected.append(target[row] - design[row] @ slopes)

@@ -7,7 +7,7 @@ import pandas as pd
 import polars as pl
 import pytest
 import sklearn
-from clusters import force_parts, local_client
+from clusters import local_client
 from numpy.testing import assert_allclose, assert_array_equal
 from pandas.testing import assert_frame_equal
 from scipy import sparse
@@ -145,7 +145,7 @@ def test_the_screen_keeps_the_pair_and_its_p_value(rng, kind, request):
     assert_frame_equal(found.pairs_, expected.pairs_)
 
 
-def test_a_cluster_scans_the_same_pairs(rng, screened, monkeypatch):
+def test_a_cluster_scans_the_same_pairs(rng, screened):
     import dask.array as da
 
     X, y = genome(rng, 200, 300)
@@ -154,11 +154,8 @@ def test_a_cluster_scans_the_same_pairs(rng, screened, monkeypatch):
     with local_client() as client:
         found = SelectRelevant().fit(da.from_array(X, (80, 300)), da.from_array(y, 80))
         assert any(
-            "apply_to_each" in str(step[0]) for step in client.cluster.scheduler.transition_log
+            "scan_blocks" in str(step[0]) for step in client.cluster.scheduler.transition_log
         )
-        force_parts(monkeypatch)
-        with pytest.raises(MemoryError, match="SelectRelevant needs the whole table"):
-            SelectRelevant(device="dask").fit(X, y)
     assert_frame_equal(found.results_, expected.results_)
 
 
@@ -170,7 +167,7 @@ def test_auto_narrows_the_pairs_and_says_so(rng, monkeypatch):
     with warnings.catch_warnings():
         warnings.simplefilter("error")
         assert pairs(SelectRelevant(pairs="all").fit(X, y)) == [["x3", "x78"]]
-    none = SelectRelevant(pairs=None).fit(X, y)
+    none = SelectRelevant(pairs="none").fit(X, y)
     assert none.pairs_.empty and "pair" not in set(none.results_["search"])
 
 

@@ -7,19 +7,21 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import special, stats
 
-from nearhit import RReliefF, SelectRelevant, interactions
+from nearhit import SelectRelevant, interactions
 from nearhit._data.levels import Columns, indicators, levels_of
 from nearhit._data.preparing import prepare
-from nearhit._relief.estimators.scorer import posed
 from nearhit._runtime.workers import Workers
 from nearhit._search import scan
 from nearhit._search.neighbors import Neighborhood
-from nearhit._search.response import Response, read_outcome
+from nearhit._stats.clusters import Clusters
 from nearhit._stats.cumulants import Cumulants
+from nearhit._stats.dependence import Independent
 from nearhit._stats.evidence import chi2_evidence
 from nearhit._stats.families import Cox, Linear, Logistic
 from nearhit._stats.multiplicity import holm
-from nearhit._stats.null_model import Null
+from nearhit._stats.null_model import NullModel
+from nearhit._stats.outcome import read_outcome
+from nearhit._stats.response import Response
 from nearhit._stats.tables import beyond_additive
 
 
@@ -34,7 +36,7 @@ def sm():
 
 
 def response_for(y):
-    return Response.of(read_outcome(y, "auto"))
+    return Response.of(read_outcome(y, "auto"), None, Independent(len(y)))
 
 
 def columns_of(X):
@@ -140,7 +142,7 @@ def test_logistic_score_and_ratio_agree_with_statsmodels(rng, sm, share):
     )
     least = min(null.score_test(tested)[0].item(), 2 * (full.llf - null.llf))
     small_sample = 1 + 3 / (4 * null.mu @ (1 - null.mu))
-    test = Null(Logistic(y), design, None).test(tested)
+    test = NullModel(Logistic(y), design, Independent(len(y))).test(tested)
     assert statistic(test, 3) == pytest.approx(least / small_sample, rel=1e-3)
 
 
@@ -179,7 +181,7 @@ def test_linear_score_is_the_lesser_of_the_plain_one_and_the_sandwich(rng, sm, s
     design = with_intercept(x)
     null, full = sm.OLS(y, design).fit(), sm.OLS(y, np.c_[design, tested]).fit(cov_type="HC0")
     plain = (null.ssr - full.ssr) / null.scale
-    test = Null(Linear(y[:, None]), design, None).test(tested[:, None])
+    test = NullModel(Linear(y[:, None]), design, Independent(len(y))).test(tested[:, None])
     assert statistic(test, 1) == pytest.approx(min(plain, full.tvalues[2] ** 2), rel=5e-3)
 
 
@@ -201,7 +203,9 @@ def test_a_cell_needs_five_rows_to_show_an_interaction(rng, size, passes):
 def test_groups_of_equal_rows_count_as_one_row_each(rng):
     x, noise = rng.normal(size=(2, 60))
     y, groups = 0.7 * x + noise, np.arange(60).repeat(5)
-    test = Null(Linear(y[groups, None]), np.ones((300, 1)), groups).test(x[groups, None])
+    test = NullModel(Linear(y[groups, None]), np.ones((300, 1)), Clusters(groups)).test(
+        x[groups, None]
+    )
     terms = (x - x.mean()) * (y - y.mean())
     sandwich = terms.sum() ** 2 / (terms @ terms) * 59 / 60
     plain = 299 / 5 * stats.pearsonr(x, y).statistic ** 2
@@ -266,8 +270,7 @@ def test_the_contrast_follows_its_definition(rng, backend):
     centred = weights[:, None] * (diffs - np.average(diffs, 0, weights))
     variances = (centred**2).sum(axis=0) * np.average(unlike**2, weights=weights)
     columns = columns_of(X)
-    with posed(RReliefF(), X, values[:, 0], "test") as problem:
-        near = Neighborhood(problem, columns, np.arange(7), values, k=k, most_rows=n, seed=0)
+    near = Neighborhood(Workers(), columns, np.arange(7), values, k=k, most_rows=n, seed=0)
     assert_allclose(near.contrast(k).z_scores()[columns.place], unlike @ centred / variances**0.5)
 
 

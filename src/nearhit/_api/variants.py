@@ -12,12 +12,10 @@ from nearhit._genome.clumps import Linkage, clump_pairs, clump_variants
 from nearhit._genome.cohort import Cohort
 from nearhit._genome.effects import additive_effects
 from nearhit._genome.relatives import no_relatives, search_relatives, with_ids
-from nearhit._genome.results import meanings, variant_table, with_tables
+from nearhit._genome.results import by_alleles, meanings, variant_table, with_tables
 from nearhit._results.variants import VariantResults
-from nearhit._runtime.workers import Workers
-from nearhit._search.response import Response, read_outcome
 from nearhit._search.selector import SelectRelevant
-from nearhit._stats.covariates import read_covariates
+from nearhit._search.study import open_workers
 from nearhit._utils import options
 from nearhit._utils.types import Features, Labels
 
@@ -75,30 +73,30 @@ def find_variants(
         raise options.refuse("estimator", estimator, "a SelectRelevant, or None")
     selector = clone(estimator or SelectRelevant())
     cohort = Cohort.of(X, y, covariates, groups)
-    with Workers(options.n_threads(selector.n_jobs), selector.verbose) as workers:
+    with open_workers(selector.n_jobs, selector.verbose, selector.device) as workers:
         found = no_relatives() if relatives == "ignore" else search_relatives(cohort.X, workers)
         related = with_ids(found.pairs, cohort.X)
         if relatives != "ignore":
             cohort = cohort.with_relatives(found, are_dropped=relatives == "drop")
         cohort = (cohort.with_components(pcs) if pcs else cohort).with_sex()
-        X, beside = cohort.X, cohort.covariates if cohort.covariates.shape[1] else None
-        selector.fit(X, cohort.y, beside, cohort.groups)
-        outcome = read_outcome(cohort.y, selector.task)
-        table = None if beside is None else read_covariates(beside, len(X))
-        response = Response.of(outcome, table, cohort.groups, is_genome=True)
-        effects = additive_effects(X, response, workers)
+        X, covariates = cohort.X, cohort.covariates if cohort.covariates.shape[1] else None
+        study = selector._study(X, cohort.y, covariates, cohort.groups, workers)
+        directions, outcome = selector._fit_study(study, X), study.outcome
+        X = X[study.rows] if study.n_repeated_rows else X
+        effects = additive_effects(X, study.response, workers)
 
     results, linkage = selector.results_, Linkage(X, clump_r2, clump_kb)
     variants = variant_table(X, results, effects, clump_variants(linkage, results), outcome)
+    variants.update({"direction": by_alleles(directions, X)})
     pairs = with_tables(clump_pairs(linkage, selector.pairs_), X, outcome)
     inflation = cautions.inflation(results["trend_p"].to_numpy())
     if not cohort.has_components:
         cautions.warn_of_inflation(inflation, int(results["trend_p"].count()))
-    cautions.warn_of_missing_calls(variants)
+    cautions.warn_of_missing_calls(variants, directions)
     cautions.warn_of_linked_pairs(pairs)
     of_beta, of_means = meanings(outcome)
     notes = [*cohort.notes, of_beta, f"genomic inflation: {inflation:.3f}"]
-    people = pd.concat([X.people[["FID", "IID"]], cohort.covariates], axis=1)
+    people = pd.concat([cohort.X.people[["FID", "IID"]], cohort.covariates], axis=1)
     return VariantResults(variants, pairs, of_means, inflation, related, people, selector, notes)
 
 

@@ -8,6 +8,7 @@ from scipy import special
 
 from nearhit._data import scratch
 from nearhit._data.dense import Dense
+from nearhit._data.ranks import midranks, quantile_bins
 from nearhit._data.storage import mix, position_keys
 from nearhit._data.table import Table
 from nearhit._runtime.workers import Workers, in_blocks
@@ -49,8 +50,9 @@ class Levels:
     def midranks(self) -> np.ndarray:
         """By level, as a share of the known cells; 0.5 for a missing value."""
         known = self.counts[:, 1:]
-        middles = (known.cumsum(axis=1) - known / 2) / np.maximum(known.sum(axis=1), 1)[:, None]
-        return np.column_stack([np.full(len(known), 0.5), np.where(known > 0, middles, 0.5)])
+        return np.column_stack(
+            [np.full(len(known), 0.5), np.where(known > 0, midranks(known), 0.5)]
+        )
 
     @cached_property
     def bin_of_level(self) -> np.ndarray:
@@ -118,8 +120,7 @@ def levels_of(table: Table, features: np.ndarray) -> Levels:
     known = counts[:, 1:].astype(np.int64)
     levels, n_values = (known > 0).cumsum(axis=1), np.count_nonzero(known, axis=1)
     if (is_fine := ~is_nominal & (n_values > QUANTILES)).any():
-        twice = 2 * known[is_fine].cumsum(axis=1) - known[is_fine]
-        levels[is_fine] = 1 + QUANTILES * twice // (2 * known[is_fine].sum(axis=1))[:, None]
+        levels[is_fine] = 1 + quantile_bins(known[is_fine], QUANTILES)
     if (is_many := is_nominal & (n_values > FEW_VALUES)).any():
         places = np.argsort(-known[is_many], axis=1, kind="stable").argsort(axis=1)
         levels[is_many] = np.minimum(places + 1, MOST_CATEGORIES)

@@ -6,6 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from nearhit._data import scratch
+from nearhit._data.ranks import midranks
 from nearhit._data.sparse import Sparse
 from nearhit._data.table import Table
 from nearhit._runtime.memory import TooLargeError
@@ -60,7 +61,7 @@ def _ranked_sparse(table: Table, storage: Sparse, features: np.ndarray) -> Table
         values, codes = np.unique(np.append(cells[known], 0), return_inverse=True)
         counts = np.bincount(codes[:-1], minlength=len(values))
         counts[codes[-1]] += table.n_rows - len(cells)
-        ranks = counts.cumsum() - counts / 2
+        ranks = midranks(counts)
         ranks = (ranks - ranks[codes[-1]]) * table.span[place] / np.ptp(ranks[counts > 0])
         cells[known], low[place] = ranks[codes[:-1]], ranks[counts > 0][0]
     return replace(table, storage=replace(storage, matrix=sparse.csr_array(columns)), low=low)

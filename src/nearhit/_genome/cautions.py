@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
+from nearhit._search.directions import Direction
 from nearhit._utils.messages import Option, listing, warn
 
 _HIGH_INFLATION = 1.1
@@ -41,8 +42,10 @@ def warn_of_sex(n_variants: int) -> None:
     )
 
 
-def warn_of_missing_calls(variants: pd.DataFrame) -> None:
-    names = variants["name"][variants["selected"] & variants["direction"].str.endswith(" missing")]
+def warn_of_missing_calls(variants: pd.DataFrame, directions: dict[int, Direction]) -> None:
+    places = ("where missing", "where not missing")
+    by_calls = [variant for variant, found in directions.items() if found.place in places]
+    names = variants["name"][variants["selected"] & variants.index.isin(by_calls)]
     if len(names):
         warn(
             f"Passed for who lacks a call, as a faulty batch would: {listing(names.tolist())}. "

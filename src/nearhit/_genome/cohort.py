@@ -12,8 +12,9 @@ from nearhit._data.containers import as_frame, check_alignment, read_target
 from nearhit._data.genotypes import Genotypes
 from nearhit._genome import cautions, relatives
 from nearhit._genome.ancestry import components
-from nearhit._search.response import FEWEST_GROUPS, read_groups, read_outcome
+from nearhit._stats.clusters import FEWEST_GROUPS, read_groups
 from nearhit._stats.covariates import complete_rows, is_component, read_covariates
+from nearhit._stats.outcome import read_outcome
 from nearhit._utils.messages import Message, Option, warn
 from nearhit._utils.types import Features, Labels
 

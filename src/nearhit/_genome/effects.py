@@ -6,9 +6,9 @@ from nearhit._data import planes as bits
 from nearhit._data.genotypes import Genotypes
 from nearhit._genome.calls import centred
 from nearhit._runtime.workers import Workers, in_blocks
-from nearhit._search.response import Response
 from nearhit._stats.families import Linear, information, solver
-from nearhit._stats.null_model import Null
+from nearhit._stats.null_model import NullModel
+from nearhit._stats.response import Response
 
 _CALLS_AT_ONCE = 2**19
 _WORTH_A_FIT = 3.0  # standard errors
@@ -25,9 +25,9 @@ def additive_effects(X: Genotypes, response: Response, workers: Workers) -> np.n
     null, unit = response.null, 1.0
     if null.fit.residuals.shape[1] > 1:
         return np.full((X.shape[1], 2), np.nan)
-    if is_linear := isinstance(null.model, Linear):
+    if is_linear := isinstance(null.family, Linear):
         assert response.own_scale is not None
-        null = Null(response.own_scale, null.design, null.groups)
+        null = NullModel(response.own_scale, null.design, null.dependence)
         values = response.outcome.target.span * response.outcome.target.values
         left = values - null.design @ (null.design.T @ values) / len(values)
         unit = np.sqrt(left @ left / (len(values) - null.design.shape[1]))
@@ -45,15 +45,15 @@ def additive_effects(X: Genotypes, response: Response, workers: Workers) -> np.n
             se *= np.sqrt(np.maximum(n_free - (beta / se) ** 2, 0) / max(n_free - 1, 1))
         for at in () if is_linear else np.flatnonzero(np.abs(beta) > _WORTH_A_FIT * se):
             beta[at], se[at] = _fitted(null, calls[:, at])
-        return unit * np.column_stack([beta, se * np.sqrt(null.design_effects(calls))])
+        return unit * np.column_stack([beta, se * np.sqrt(null.variance.design_effects(calls))])
 
     blocks = in_blocks(np.arange(X.shape[1]), max(_CALLS_AT_ONCE // len(X), 1))
     return np.vstack(list(workers.map(estimate, blocks, "estimating effects")))
 
 
-def _fitted(null: Null, calls: np.ndarray) -> tuple[float, float]:
+def _fitted(null: NullModel, calls: np.ndarray) -> tuple[float, float]:
     design = np.column_stack([null.design, calls])
-    fit = null.model.fit(design, null.fit)
+    fit = null.family.fit(design, null.fit)
     beta = solver(design.T @ design)(design.T @ fit.predictor)[-1, 0]
     variance = solver(information(design, design, fit.weights))(np.eye(design.shape[1])[-1])[-1]
     return (beta, np.sqrt(variance)) if abs(beta) < _LARGEST_LOG_RATIO else (np.nan, np.nan)

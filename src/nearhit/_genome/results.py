@@ -6,8 +6,8 @@ import pandas as pd
 from nearhit._data import planes as bits
 from nearhit._data.genotypes import Genotypes
 from nearhit._genome.calls import frequencies
-from nearhit._search.directions import shown
-from nearhit._search.response import Outcome
+from nearhit._search.directions import Direction, shown
+from nearhit._stats.outcome import Outcome
 
 _CONTROLS = {"control", "controls", "ctrl", "unaffected", "healthy", "normal"}
 
@@ -29,21 +29,24 @@ def variant_table(
     table = results[["name"]].join(about).join(results.drop(columns="name")).join(clumps)
     if are_cases_first(outcome):
         table[["beta", "sign"]] *= -1
-    for row in table[(table["search"] == "alone") & (table["direction"] != "")].itertuples():
-        table.loc[row.Index, "direction"] = _by_alleles(row.direction, row.allele1, row.allele2)
     return table
 
 
-def _by_alleles(direction: str, first: str, second: str) -> str:
-    endings = {
-        "at high values": f"with each {first}",
-        "at low values": f"with each {second}",
-        "at value 0": f"in {second}/{second}",
-        "at value 1": f"in {first}/{second}",
-        "at value 2": f"in {first}/{first}",
-    }
-    ending = next(filter(direction.endswith, endings), "")
-    return direction.removesuffix(ending) + endings.get(ending, "")
+def by_alleles(directions: dict[int, Direction], X: Genotypes) -> dict[int, str]:
+    """The directions in a geneticist's words."""
+    words, alleles = {}, X.variants[["allele1", "allele2"]].to_numpy()
+    for variant, found in directions.items():
+        first, second = alleles[variant]
+        places: dict[tuple[str, object], str] = {
+            ("at high values", None): f"with each {first}",
+            ("at low values", None): f"with each {second}",
+            ("at value", 0): f"in {second}/{second}",
+            ("at value", 1): f"in {first}/{second}",
+            ("at value", 2): f"in {first}/{first}",
+        }
+        place = places.get((found.place, found.value))
+        words[variant] = f"{found.more} {place}" if place else str(found)
+    return words
 
 
 def meanings(outcome: Outcome) -> tuple[str, str]:

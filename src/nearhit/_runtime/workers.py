@@ -8,13 +8,18 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from copy import copy
-from typing import Literal, NamedTuple, Self, TypeVar
+from functools import partial
+from typing import TYPE_CHECKING, Literal, NamedTuple, Self, TypeVar
 
 import numpy as np
 
 from nearhit._runtime.progress import show_progress
 
+if TYPE_CHECKING:
+    from nearhit._runtime.cluster import Cluster
+
 T = TypeVar("T")
+Value = TypeVar("Value")
 Task = TypeVar("Task")
 S = TypeVar("S", np.ndarray, range, list)
 
@@ -69,6 +74,7 @@ class Workers:
     def __init__(self, n_threads: int = 1, verbose: Verbose = False, device: str = "cpu") -> None:
         self.n_threads, self.verbose, self.device = n_threads, verbose, device
         self.forced = _FORCED.get()
+        self.cluster: Cluster | None = None
         self._pool = ThreadPoolExecutor(n_threads, _THREAD_NAME) if n_threads > 1 else None
 
     def __enter__(self) -> Self:
@@ -81,7 +87,7 @@ class Workers:
     def serial(self) -> Self:
         """The same device with no threads, for a task that runs in one or on a cluster."""
         inner = self.quiet()
-        inner.n_threads, inner._pool = 1, None
+        inner.n_threads, inner._pool, inner.cluster = 1, None, None
         return inner
 
     def quiet(self) -> Self:
@@ -119,6 +125,16 @@ class Workers:
             for result in self._in_threads(function, tasks) if threaded else map(function, tasks):
                 advance(1)
                 yield result
+
+    def spread(
+        self, function: Callable[[Value, Task], T], value: Value, tasks: Sequence[Task]
+    ) -> Iterator[T]:
+        """`map` on the cluster, if there is one. Each of its workers gets the value once."""
+        if self.cluster is None:
+            return self.map(partial(function, value), tasks)
+        from nearhit._runtime.shared import Parcel, Shared
+
+        return Shared.send(self.cluster, Parcel(value)).spread(function, tasks)
 
     def stream(self, function: Callable[[Task], T], tasks: Iterable[Task]) -> Iterator[T]:
         """`map` for tasks too many to list. They start in order."""

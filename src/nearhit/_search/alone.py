@@ -6,8 +6,8 @@ import numpy as np
 
 from nearhit._data.levels import Columns, Levels, indicators, look_up
 from nearhit._runtime.workers import Workers
-from nearhit._search.response import Response
 from nearhit._stats.evidence import chi2_evidence, share_explained
+from nearhit._stats.response import Response
 
 _TREND_WEIGHT = 0.75
 _WORTH_A_REGRESSION = -np.log(0.02)
@@ -25,7 +25,7 @@ class Alone(NamedTuple):
 
 def search_alone(columns: Columns, response: Response, workers: Workers) -> Alone:
     # A screen misses what covariates and groups add to the power, so few features skip it.
-    is_screened = response.is_plain or len(columns) > _FEW_FEATURES
+    is_screened = response.is_exchangeable or len(columns) > _FEW_FEATURES
     least = _WORTH_A_REGRESSION if is_screened else -np.inf
     blocks = columns.blocks(np.arange(len(columns)))
     parts = workers.map(lambda some: _test(columns[some], response, least), blocks, "testing alone")
@@ -54,7 +54,9 @@ def _test(levels: Levels, response: Response, least: float) -> Alone:
     is_two_valued = (levels.n_values == 2) & (levels.counts[:, 0] == 0)
     for f in np.flatnonzero(levels.is_ordered & (by_trend > least)):
         by_trend[f] = null.test(levels.trend_of_level[f, levels.codes[f], None]).evidence
-    for f in np.flatnonzero((by_bin > least) & ~is_two_valued) if not response.is_plain else ():
+    for f in (
+        np.flatnonzero((by_bin > least) & ~is_two_valued) if not response.is_exchangeable else ()
+    ):
         codes = levels.bins[f] if is_many[f] else levels.codes[f]
         by_bin[f] = null.test(indicators(np.minimum(codes, min(null.most_columns, 255)))).evidence
 
@@ -68,11 +70,11 @@ def _test(levels: Levels, response: Response, least: float) -> Alone:
 def _trend_variance(levels: Levels, response: Response) -> np.ndarray:
     """The sum of squares of each trend that the covariates leave, and what groups add to it."""
     null, squares = response.null, (levels.counts * levels.trend_of_level**2).sum(axis=1)
-    if (basis := null.design).shape[1] == 1 and null.groups is None:
+    if (basis := null.design).shape[1] == 1 and null.dependence.are_rows_independent:
         return squares
     trends = look_up(levels.trend_of_level, levels.codes)
     fitted = trends @ basis
     squares = squares - (fitted**2).sum(axis=1) / len(basis)
-    if null.groups is None:
+    if null.dependence.are_rows_independent:
         return squares
-    return squares * null.design_effects(trends.T - basis @ (fitted.T / len(basis)))
+    return squares * null.variance.design_effects(trends.T - basis @ (fitted.T / len(basis)))

@@ -4,9 +4,11 @@ import numpy as np
 
 from nearhit._data.levels import Columns, look_up
 from nearhit._data.table import Table
-from nearhit._search.response import FEWEST_GROUPS, Response
 from nearhit._search.search import WEIGHTS
+from nearhit._search.study import Study
+from nearhit._stats.clusters import FEWEST_GROUPS
 from nearhit._stats.evidence import chi2_evidence
+from nearhit._stats.response import Response
 from nearhit._utils.messages import Option, listing, warn
 
 _SHARE_OF_A_LEAK = 0.9
@@ -17,8 +19,8 @@ _TARGET_SHARE_OF_GROUPS = 0.1
 _FEATURE_SHARE_OF_GROUPS = 0.4
 
 
-def warn_of_ids(table: Table, is_id: np.ndarray) -> None:
-    if ids := [table.label(feature) for feature in np.flatnonzero(is_id).tolist()]:
+def warn_of_ids(study: Study) -> None:
+    if ids := [study.table.label(feature) for feature in np.flatnonzero(study.is_id).tolist()]:
         warn(f"Left out as an ID, since each row has its own value: {listing(ids)}.")
 
 
@@ -31,10 +33,12 @@ def warn_of_leaks(columns: Columns, shares: np.ndarray, is_significant: np.ndarr
         )
 
 
-def warn_of_few_groups(groups: np.ndarray, n_features: int, alpha: float) -> None:
+def warn_of_few_groups(study: Study, alpha: float) -> None:
     """No statistic across groups can exceed their number."""
-    n_groups = int(groups.max()) + 1
-    if chi2_evidence(n_groups - 1, 1) < np.log(n_features / alpha / WEIGHTS["alone"]):
+    n_groups, n_features = int(study.dependence.units.max()) + 1, len(study.columns)
+    if n_groups < study.table.n_rows and chi2_evidence(n_groups - 1, 1) < np.log(
+        n_features / alpha / WEIGHTS["alone"]
+    ):
         warn(
             f"With {n_groups} ",
             Option("groups"),

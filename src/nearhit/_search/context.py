@@ -18,10 +18,11 @@ from nearhit._relief.scoring.problem import Problem
 from nearhit._runtime.memory import require_memory
 from nearhit._search.alone import search_alone
 from nearhit._search.interactions import Additive
-from nearhit._search.preparing import prepare_tests
-from nearhit._search.response import read_outcome
+from nearhit._search.study import Study
+from nearhit._stats.dependence import Independent
 from nearhit._stats.evidence import as_pvalues
 from nearhit._stats.multiplicity import holm
+from nearhit._stats.outcome import read_outcome
 from nearhit._utils import options
 from nearhit._utils.messages import SELECT_FIRST
 from nearhit._utils.types import Features, Labels
@@ -99,7 +100,8 @@ def interactions(
 def _test_pairs(problem: Problem, y: Labels, pairs: np.ndarray) -> tuple[np.ndarray, int]:
     """Each pair's -ln p, which is 0 for copies and constants, and how many pairs the table has."""
     outcome, workers = read_outcome(y, problem.target.task), problem.workers
-    columns, response, _ = prepare_tests(problem, problem.adjustments.is_id, outcome)
+    study = Study.of_table(problem.table, outcome, None, Independent(problem.n_rows), workers)
+    columns, response = study.columns, study.response
     places, evidence = columns.place[pairs], np.zeros(len(pairs))
     is_tested = (places >= 0).all(axis=1) & (places[:, 0] != places[:, 1])
     if is_tested.any():

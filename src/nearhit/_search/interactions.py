@@ -5,9 +5,9 @@ from functools import cached_property
 import numpy as np
 
 from nearhit._data.levels import Columns, Levels, indicators
-from nearhit._search.response import Response
 from nearhit._stats.evidence import Test
-from nearhit._stats.null_model import Null
+from nearhit._stats.null_model import NullModel
+from nearhit._stats.response import Response
 
 _MAIN_EFFECT_LEVEL = 0.05  # family-wise
 _MOST_MAIN_EFFECTS = 20
@@ -37,12 +37,12 @@ class Additive:
                 room -= terms.shape[1]
                 self.features.add(feature)
                 self._terms.append(terms)
-        self.null = null.beside(*self._terms)
+        self.null = null.with_terms(*self._terms)
 
     @cached_property
-    def _on_own_scale(self) -> Null | None:
+    def _on_own_scale(self) -> NullModel | None:
         model = self.response.own_scale
-        return None if model is None else Null(model, self.null.design, self.null.groups)
+        return None if model is None else NullModel(model, self.null.design, self.null.dependence)
 
     def test(self, first: int, second: int, least: float = -np.inf) -> Test:
         """The weaker of two tests: on the model's scale, and on the target's own.
@@ -63,7 +63,7 @@ class Additive:
         weakest = Test(np.array(np.inf), np.zeros(()))
         for null in (self._on_own_scale, self.null):
             if null is not None and weakest.evidence >= least:
-                test = null.beside(*extra).test(cells)
+                test = null.with_terms(*extra).test(cells)
                 weakest = test if test.evidence < weakest.evidence else weakest
         return weakest
 

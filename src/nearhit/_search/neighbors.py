@@ -4,7 +4,6 @@ The neighbours are chosen without the target. So if the target is independent of
 contrast is a quadratic form in the residuals, whose moments are known.
 """
 
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -14,12 +13,9 @@ from nearhit._data.dense import Dense, read_only
 from nearhit._data.levels import Columns, look_up
 from nearhit._data.storage import mix, position_keys
 from nearhit._data.table import Table
-from nearhit._data.target import Target
 from nearhit._relief.core.blocks import Neighbors
-from nearhit._relief.core.metric import Metric
-from nearhit._relief.scoring.adjustments import Adjustments
-from nearhit._relief.scoring.problem import Problem
-from nearhit._runtime.workers import in_blocks
+from nearhit._relief.scoring.nearest_rows import nearest
+from nearhit._runtime.workers import Workers, in_blocks
 from nearhit._stats.evidence import chi2_evidence
 
 NEAR, BROAD = 15, 60
@@ -39,7 +35,7 @@ class Neighborhood:
 
     def __init__(
         self,
-        problem: Problem,
+        workers: Workers,
         columns: Columns,
         features: np.ndarray,
         residuals: np.ndarray,
@@ -57,28 +53,19 @@ class Neighborhood:
             steps = look_up(np.rint(levels.midranks * _STEPS).astype(np.uint8), codes)
             self.cells[:, block] = np.where(is_nominal[:, None], codes, steps).T
             self.is_nominal[block] = is_nominal
-        found = self._problem(problem).neighbors(partial(_lists, k), k, "distances")
+        weights = np.where(self.is_nominal, 1.0, _WEIGHT_OF_RANKS)
+        found = nearest(self._table(), weights, k, workers, partial(_lists, k))
         self._lists = np.hstack(list(found))
 
-    def _problem(self, problem: Problem) -> Problem:
-        is_nominal, (n_rows, n_features) = self.is_nominal, self.cells.shape
+    def _table(self) -> Table:
+        is_nominal = self.is_nominal
         numbers, codes = self.cells[:, ~is_nominal].view(np.int8), self.cells[:, is_nominal]
         codes = codes.view(np.int8) if codes.max(initial=0) < 128 else codes.astype(np.int32)
         high = np.where(is_nominal, self.cells.max(axis=0), _STEPS).astype(np.float64)
         storage = Dense(is_nominal, read_only(numbers), read_only(codes))
-        table = Table.of(storage, None, np.zeros(n_features), high)
-        weights = np.where(is_nominal, 1.0, _WEIGHT_OF_RANKS)
-        return replace(
-            problem,
-            table=table,
-            metric=Metric.build(table, weights=weights),
-            target=Target(np.zeros(n_rows)),
-            adjustments=Adjustments.none(n_features),
-            weights=weights,
-            placement=None,
-        )
+        return Table.of(storage, None, np.zeros(len(is_nominal)), high)
 
-    def contrast(self, k: int) -> "Contrast":
+    def contrast(self, k: int) -> "ContrastTest":
         """A neighbour's weight falls in a line with its rank, to 0 after the k-th. Ties share."""
         is_near = self._lists[2] < k
         first, second, n_nearer, n_as_near = self._lists[:, is_near]
@@ -86,7 +73,7 @@ class Neighborhood:
         weights = (before**2 - after**2) / (n_as_near - n_nearer)
         ends = np.minimum(first, second), np.maximum(first, second)
         pairs = sparse.csr_array((weights, ends), (len(self.cells),) * 2).tocoo()
-        return Contrast(self, pairs.row, pairs.col, pairs.data)
+        return ContrastTest(self, pairs.row, pairs.col, pairs.data)
 
 
 def _distinct_rows(
@@ -119,7 +106,7 @@ def _lists(k: int, block: Neighbors) -> np.ndarray:
     return lists[:, (n_nearer < k) & (n_as_near <= _MOST_TIED * k)]
 
 
-class Contrast:
+class ContrastTest:
     """Over pairs of near rows, each of which is listed once."""
 
     def __init__(

@@ -6,11 +6,11 @@ from typing import NamedTuple
 import numpy as np
 
 from nearhit._data.levels import Columns
-from nearhit._relief.scoring.problem import Problem
+from nearhit._runtime.workers import Workers
 from nearhit._search.interactions import Additive
-from nearhit._search.response import Response
 from nearhit._search.scan import scan_pairs
 from nearhit._stats.evidence import Evidence, Test
+from nearhit._stats.response import Response
 from nearhit._stats.tables import beyond_additive
 from nearhit._utils.messages import Option, warn
 
@@ -39,7 +39,7 @@ class Interactions(NamedTuple):
 
 
 def search_pairs(
-    problem: Problem,
+    workers: Workers,
     columns: Columns,
     response: Response,
     alone: np.ndarray,
@@ -56,7 +56,7 @@ def search_pairs(
     leading = np.sort(ranked[:_LEADING_FEATURES] if is_screened else ranked)
     pairs = leading[np.column_stack(np.triu_indices(len(leading), 1))]
     if len(leading) < len(ranked):
-        survivors = scan_pairs(problem, columns, np.sort(ranked), adjusted.residuals)
+        survivors = scan_pairs(workers, columns, np.sort(ranked), adjusted.residuals)
         pairs = np.unique(np.vstack([pairs, survivors]), axis=0)
 
     def tabulate(block: np.ndarray) -> tuple[np.ndarray, ...]:
@@ -69,11 +69,11 @@ def search_pairs(
         known = tables[:, :, 1:, 1:]
         return *both_ways, beyond_additive(adjusted.sizes(known), adjusted.sums(known))
 
-    parts = problem.workers.map(tabulate, columns.blocks(pairs), "testing pairs")
+    parts = workers.map(tabulate, columns.blocks(pairs), "testing pairs")
     evidence, shares, screened = map(np.concatenate, zip(*parts, strict=True))
-    added = _best_partners(problem, columns, response, pairs, Test(evidence, shares), alone)
+    added = _best_partners(workers, columns, response, pairs, Test(evidence, shares), alone)
     least = math.log(math.comb(len(columns), 2) / alpha)
-    found = _confirmed(problem, additive, pairs, screened, least)
+    found = _confirmed(workers, additive, pairs, screened, least)
     return added, found._replace(n_searched=len(ranked))
 
 
@@ -102,7 +102,7 @@ def _narrowed(ranked: np.ndarray, n_rows: int) -> np.ndarray:
 
 
 def _best_partners(
-    problem: Problem,
+    workers: Workers,
     columns: Columns,
     response: Response,
     pairs: np.ndarray,
@@ -115,7 +115,7 @@ def _best_partners(
     order = np.lexsort((-evidence.round(8), features))
     rank = np.arange(len(order)) - np.searchsorted(features[order], features[order])
     best = Evidence.none(len(columns))
-    if response.is_plain:
+    if response.is_exchangeable:
         tried = order[rank == 0]
         results = list(map(Test, evidence[tried], shares[tried]))
     else:
@@ -126,14 +126,14 @@ def _best_partners(
         def confirm(at: int) -> Test:
             return response.test_within(*columns[[partners[at], features[at]]].bins)
 
-        results = list(problem.workers.map(confirm, tried.tolist(), "adjusting pairs"))
+        results = list(workers.map(confirm, tried.tolist(), "adjusting pairs"))
     for at, test in zip(tried, results, strict=True):
         best.offer(int(features[at]), (int(partners[at]),), test, cost)
     return best
 
 
 def _confirmed(
-    problem: Problem, additive: Additive, pairs: np.ndarray, screened: np.ndarray, least: float
+    workers: Workers, additive: Additive, pairs: np.ndarray, screened: np.ndarray, least: float
 ) -> Interactions:
     tried = np.flatnonzero(screened > _SCREEN_MARGIN * least)
     tried = tried[np.argsort(-screened[tried], kind="stable")]
@@ -145,7 +145,7 @@ def _confirmed(
             "it. Give fewer features to have the others tested."
         )
     pairs = pairs[tried[:most]]
-    tests = problem.workers.map(
+    tests = workers.map(
         lambda pair: additive.test(pair[0], pair[1], least), pairs.tolist(), "testing interactions"
     )
     evidence, shares = np.array(list(tests)).reshape(-1, 2).T

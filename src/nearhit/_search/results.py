@@ -7,21 +7,24 @@ import pandas as pd
 from scipy.stats import false_discovery_control
 
 from nearhit._data.levels import Columns
-from nearhit._search.directions import direction
+from nearhit._search.directions import Direction, direction
 from nearhit._search.pairs import Interactions
-from nearhit._search.response import Response
-from nearhit._search.search import Findings
+from nearhit._search.search import SearchResult
 from nearhit._stats.evidence import as_pvalues
 from nearhit._stats.multiplicity import holm
+from nearhit._stats.response import Response
 
 _DESCRIBED_BELOW = 0.05
 _FEW_FEATURES = 20
 
 
 def feature_results(
-    columns: Columns, response: Response, findings: Findings, alpha: float
-) -> pd.DataFrame:
-    """A row for each feature, indexed by its position, best first. Copies share their results."""
+    columns: Columns, response: Response, findings: SearchResult, alpha: float
+) -> tuple[pd.DataFrame, dict[int, Direction]]:
+    """A row for each feature, indexed by its position, best first. Copies share their results.
+
+    With the records behind the words of those that matter alone.
+    """
     table, place, searches = columns.table, columns.place, findings.searches
     evidence, alone = findings.evidence, findings.alone
     pvalues = as_pvalues(evidence)
@@ -40,7 +43,7 @@ def feature_results(
     leading = np.sort(evidence)[-_FEW_FEATURES:][0]
     is_described = (qvalues <= level) | ((pvalues <= level) & (evidence >= leading))
     partners: list[tuple[str, ...]] = [()] * table.n_features
-    directions = [""] * table.n_features
+    directions, records = [""] * table.n_features, {}
     for feature in np.flatnonzero(spread(pvalues, 1) < 1).tolist():
         at = int(place[feature])
         others = sorted(columns.features[each] for each in searches[names[at]].partners.get(at, ()))
@@ -48,7 +51,8 @@ def feature_results(
         if not is_described[at]:
             continue
         if names[at] == "alone":
-            directions[feature] = direction(columns, response, feature)
+            records[feature] = direction(columns, response, feature)
+            directions[feature] = str(records[feature])
         else:
             directions[feature] = "depends on " + (", ".join(partners[feature]) or "other features")
     results = pd.DataFrame(
@@ -66,7 +70,7 @@ def feature_results(
             "score": spread(evidence, min(evidence.min(), 0) - 1) / math.log(10),
         }
     )
-    return results.sort_values("score", ascending=False, kind="stable")
+    return results.sort_values("score", ascending=False, kind="stable"), records
 
 
 def pair_results(columns: Columns, found: Interactions) -> pd.DataFrame:

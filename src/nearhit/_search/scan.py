@@ -1,6 +1,5 @@
 """The screen of every pair: features as three levels in bit planes, and rows sorted by residual."""
 
-from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -8,8 +7,8 @@ from scipy import special
 
 from nearhit._data.levels import Columns, Levels, look_up
 from nearhit._data.scratch import aligned_empty
-from nearhit._relief.scoring.problem import Problem
 from nearhit._runtime.memory import require_memory
+from nearhit._runtime.workers import Workers
 from nearhit._utils.messages import Option
 
 if TYPE_CHECKING:
@@ -23,7 +22,7 @@ _FEWEST_SURVIVORS = 2000
 
 
 def scan_pairs(
-    problem: Problem, columns: Columns, features: np.ndarray, residuals: np.ndarray
+    workers: Workers, columns: Columns, features: np.ndarray, residuals: np.ndarray
 ) -> np.ndarray:
     """The pairs whose cells explain the most beyond what the two features explain alone."""
     from nearhit._search.pair_kernel import BLOCK  # importing Numba takes a while
@@ -39,8 +38,7 @@ def scan_pairs(
         for place, start in enumerate(starts)
         for at in range(place, len(starts), step)
     ]
-    scan, workers = partial(scan_blocks, planes), problem.workers
-    results = problem.map(lambda _: scan, tasks) if problem.placement else workers.map(scan, tasks)
+    results = workers.spread(scan_blocks, planes, tasks)
     most, parts, n_held = int(_MOST_SURVIVORS_PER_FEATURE * expected), [], 0
     with workers.stage("scanning pairs", len(tasks)) as advance:
         for found in results:

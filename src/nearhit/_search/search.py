@@ -6,13 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nearhit._data.levels import Columns
-from nearhit._relief.scoring.problem import Problem
 from nearhit._search.alone import Alone, search_alone
 from nearhit._search.neighbors import BROAD, NEAR, Neighborhood
 from nearhit._search.pairs import Interactions, search_pairs
-from nearhit._search.response import Response
 from nearhit._search.sets import N_PROPOSED, propose, search_sets
+from nearhit._search.study import Study
 from nearhit._stats.evidence import Evidence
 
 # The shares of the error rate. Those of searches that are not run go to the others.
@@ -23,7 +21,7 @@ _MOST_DIFFS = 6e10
 _MOST_ROWS_FOR_PROPOSALS = 2500
 
 
-class Findings(NamedTuple):
+class SearchResult(NamedTuple):
     """By place among the columns. The searches' evidence has paid for their weights."""
 
     searches: dict[str, Evidence]
@@ -39,21 +37,15 @@ def _best(searches: dict[str, Evidence]) -> np.ndarray:
     return np.max([search.values for search in searches.values()], axis=0)
 
 
-def search(
-    problem: Problem,
-    columns: Columns,
-    response: Response,
-    pairs: str | None,
-    alpha: float,
-    seed: int,
-) -> Findings:
+def search(study: Study, pairs: str | None, alpha: float, seed: int) -> SearchResult:
+    columns, response, workers = study.columns, study.response, study.workers
     n_features = len(columns)
     has_neighbors = 1 < n_features <= MOST_FEATURES_FOR_NEIGHBORS
     is_run = {
         "alone": True,
         "pair": pairs is not None and n_features > 1,
         "set": n_features > 2,
-        "neighbors": has_neighbors and response.is_plain,
+        "neighbors": has_neighbors and response.is_exchangeable,
     }
     total = sum(weight for name, weight in WEIGHTS.items() if is_run[name])
     searches: dict[str, Evidence] = {}
@@ -62,17 +54,17 @@ def search(
         found.values = found.values + math.log(WEIGHTS[name] / total)
         searches[name] = found
 
-    alone, interactions = search_alone(columns, response, problem.workers), Interactions.none()
+    alone, interactions = search_alone(columns, response, workers), Interactions.none()
     add("alone", Evidence(alone.evidence, alone.share))
     if is_run["pair"]:
         narrow = pairs == "auto"
         added, interactions = search_pairs(
-            problem, columns, response, alone.evidence, narrow=narrow, alpha=alpha
+            workers, columns, response, alone.evidence, narrow=narrow, alpha=alpha
         )
         add("pair", added)
 
     near = partial(
-        Neighborhood, problem.quiet(), columns, residuals=response.tabulator.residuals, seed=seed
+        Neighborhood, workers.quiet(), columns, residuals=response.tabulator.residuals, seed=seed
     )
 
     def rescore(features: np.ndarray) -> np.ndarray:
@@ -84,7 +76,7 @@ def search(
         counts = (NEAR, BROAD) if is_run["neighbors"] else (NEAR,)
         most_rows = max(_FEWEST_ROWS, _ROWS_PER_FEATURE * n_features)
         most_rows = min(most_rows, _MOST_ROWS, math.isqrt(int(_MOST_DIFFS / n_features)))
-        with problem.workers.stage("finding neighbours", 2) as advance:
+        with workers.stage("finding neighbours", 2) as advance:
             every = near(np.arange(n_features), k=counts[-1], most_rows=most_rows)
             contrasts = [every.contrast(k) for k in counts]
             z_scores = [contrast.z_scores() for contrast in contrasts]
@@ -100,4 +92,4 @@ def search(
         for contrast, z in zip(contrasts, z_scores, strict=True):
             found = np.maximum(found, contrast.evidence(z, np.maximum(to_beat, found)))
         add("neighbors", Evidence(found - cost, np.zeros(n_features)))
-    return Findings(searches, alone, interactions)
+    return SearchResult(searches, alone, interactions)

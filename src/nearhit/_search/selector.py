@@ -1,40 +1,28 @@
 """The estimator that says which features matter."""
 
 from dataclasses import KW_ONLY, dataclass, field
-from operator import methodcaller
-from typing import ClassVar, Self, TypeVar
+from typing import Self
 
 import numpy as np
 import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
-from nearhit._data.containers import check_alignment
 from nearhit._relief.estimators.docstrings import documented
-from nearhit._relief.estimators.relief import RReliefF
-from nearhit._relief.estimators.scorer import posed_anywhere
-from nearhit._relief.estimators.selector import Ranking, Selector
-from nearhit._runtime.memory import TooLargeError
+from nearhit._relief.estimators.selector import Ranking
 from nearhit._runtime.workers import Verbose
 from nearhit._search import cautions
-from nearhit._search.preparing import find_ids, prepare_tests
-from nearhit._search.response import read_groups, read_outcome
+from nearhit._search.base import StudySelector
+from nearhit._search.directions import Direction
 from nearhit._search.results import feature_results, pair_results
 from nearhit._search.search import search
-from nearhit._stats.covariates import read_covariates
+from nearhit._search.study import Study, open_workers
 from nearhit._utils import options
-from nearhit._utils.lazy import is_dask, stand_in
 from nearhit._utils.types import Categorical, Features, Labels, RandomState
-
-T = TypeVar("T")
-
-
-def _gathered(data: T) -> T:
-    return methodcaller("compute")(data) if is_dask(data) else data
 
 
 @documented
 @dataclass(eq=False, repr=False)
-class SelectRelevant(Selector):
+class SelectRelevant(StudySelector):
     """Keep the features that matter, alone or together with others, with p-values.
 
     Four searches test each feature: alone, in each pair, in small sets that Relief's neighbours
@@ -48,9 +36,10 @@ class SelectRelevant(Selector):
     control : {"fwer", "fdr"}, default="fwer"
         What `alpha` bounds: the chance of keeping any irrelevant feature, or their expected share
         among those kept.
-    pairs : {"auto", "all"} or None, default="auto"
+    pairs : {"auto", "all", "none"} or None, default="auto"
         "all" tests every pair. So does "auto", up to about a minute's work for one thread; beyond
-        that it takes the features that are strongest alone, and warns. None tests no pair.
+        that it takes the features that are strongest alone, and warns. "none" and None test no
+        pair.
     {task}
     categorical_features : "auto", "all", or list of names or indices, default="auto"
         Columns of numbers to take as categories. One of few values needs no declaring.
@@ -60,7 +49,7 @@ class SelectRelevant(Selector):
         Threads; -1 is one for each core. The results are the same for any number.
     device : {"cpu", "dask"}, default="cpu"
         "dask" scans the pairs on the cluster of the open Dask client, as is done for a Dask array
-        or data frame in any case. The table must fit this machine and each worker.
+        or data frame in any case. The table must fit this machine.
     verbose : bool or "auto", default=False
         Show progress on standard error. "auto" shows that of slow steps only.
 
@@ -70,7 +59,7 @@ class SelectRelevant(Selector):
         A row for each feature, best first, indexed by its position: `name`, `p`, `fwer_p`, `q`,
         the `search` that found it and its `partners` there, the share of the target that it
         explains (`effect`), its `direction` in words, its trend's `sign` and `trend_p`, `score`,
-        and whether it is `selected`.
+        whether it is `selected`, and whether it was `tested` at all, as an ID or a constant is not.
     pairs_ : pandas.DataFrame
         The pairs that interact, strongest first: `first`, `second`, `p`, `fwer_p` and `effect`.
         Only those with `fwer_p` up to `alpha` are listed.
@@ -120,8 +109,6 @@ class SelectRelevant(Selector):
     verbose: Verbose = False
     results_: pd.DataFrame = field(init=False)
 
-    __metadata_request__fit: ClassVar[dict[str, bool]] = {"covariates": True, "groups": True}
-
     def fit(
         self,
         X: Features,
@@ -143,73 +130,49 @@ class SelectRelevant(Selector):
         groups : array-like of shape (n_rows,), optional
             Rows with the same label need not be independent, as one patient's visits are not.
         """
-        alpha, seed = options.share("alpha", self.alpha), self._checked_seed()
-        for name, by_row in {"y": y, "covariates": covariates, "groups": groups}.items():
-            check_alignment(X, by_row, name)
-        outcome = read_outcome(_gathered(y), self.task)
-        n_rows = len(outcome.target.values)
-        adjusting = None if covariates is None else read_covariates(_gathered(covariates), n_rows)
-        group_codes = None if groups is None else read_groups(_gathered(groups), n_rows)
-        with posed_anywhere(self._scorer(), X, np.arange(float(n_rows))) as problem:
-            table = problem.table
-            if not table.n_rows:
-                raise TooLargeError(
-                    "SelectRelevant needs the whole table on this machine and on each worker. Give "
-                    "them more memory, or give fewer rows or features."
-                )
-            is_id = find_ids(table)
-            cautions.warn_of_ids(table, is_id)
-            columns, response, n_repeats = prepare_tests(
-                problem, is_id, outcome, adjusting, group_codes
-            )
-            if not len(columns):
-                raise ValueError("No feature varies, IDs aside. Give X a column that does.")
-            if group_codes is not None:
-                cautions.warn_of_few_groups(group_codes, len(columns), alpha)
-            findings = search(problem, columns, response, self.pairs, alpha, seed)
+        self._checked_options()
+        with open_workers(self.n_jobs, self.verbose, self.device, X, y) as workers:
+            self._fit_study(self._study(X, y, covariates, groups, workers), X)
+        return self
+
+    def _fit_study(self, study: Study, X: Features) -> dict[int, Direction]:
+        """Returns the records behind the features' directions."""
+        alpha, pairs = self._checked_options()
+        columns, response, table = study.columns, study.response, study.table
+        cautions.warn_of_ids(study)
+        study.require_features()
+        cautions.warn_of_few_groups(study, alpha)
+        findings = search(study, pairs, alpha, self._seed())
 
         is_clear = findings.searches["alone"].values > np.log(len(columns) / alpha)
         ranked = np.argsort(-findings.alone.evidence)
-        if groups is None and (label := cautions.likely_groups(columns, response, ranked)) >= 0:
+        if (
+            study.dependence.are_rows_independent
+            and (label := cautions.likely_groups(columns, response, ranked)) >= 0
+        ):
             cautions.warn_of_groups(table, int(columns.features[label]))
             is_clear[label] = False  # which is why it explains so much
         cautions.warn_of_leaks(columns, findings.alone.share, is_clear)
-        results = feature_results(columns, response, findings, alpha)
-        self._note_columns(stand_in(X))
-        self.n_features_in_, self.is_id_ = table.n_features, is_id
+        results, directions = feature_results(columns, response, findings, alpha)
+        self._note_study(study, X)
         self.pvalues_, self.fwer_pvalues_, self.qvalues_, scores = (
             results.sort_index()[["p", "fwer_p", "q", "score"]].to_numpy().T.copy()
         )
         self._keep(Ranking(scores, np.array(results.index), table.is_nominal, columns.place < 0))
-        self.results_ = results.assign(selected=self.get_support()[self.top_features_])
-        self.pairs_ = pair_results(columns, findings.interactions)
-        self.n_repeated_rows_ = n_repeats
-        self.n_features_in_pairs_ = findings.interactions.n_searched
-        self.__dict__.pop("classes_", None)
-        if outcome.target.classes is not None:
-            self.classes_ = outcome.target.classes
-        return self
-
-    def _checked_seed(self) -> int:
-        options.choice("control", self.control, ("fwer", "fdr"))
-        options.choice("task", self.task, ("auto", "classification", "regression"))
-        options.choice("device", self.device, ("cpu", "dask"))
-        if self.pairs is not None and not (
-            isinstance(self.pairs, str) and self.pairs in ("auto", "all")
-        ):
-            raise options.refuse("pairs", self.pairs, "'auto', 'all' or None")
-        return int(options.generator(self.random_state).integers(2**62))
-
-    def _scorer(self) -> RReliefF:
-        """One that poses the table as it is, and opens the threads or the cluster."""
-        return RReliefF(
-            categorical_features=self.categorical_features,
-            scale="range",
-            ramp=False,
-            n_jobs=self.n_jobs,
-            device=self.device,
-            verbose=self.verbose,
+        self.results_ = results.assign(
+            selected=self.get_support()[self.top_features_],
+            tested=~self._is_excluded[self.top_features_],
         )
+        self.pairs_ = pair_results(columns, findings.interactions)
+        self.n_repeated_rows_ = study.n_repeated_rows
+        self.n_features_in_pairs_ = findings.interactions.n_searched
+        return directions
+
+    def _checked_options(self) -> tuple[float, str | None]:
+        options.choice("control", self.control, ("fwer", "fdr"))
+        pairs = "none" if self.pairs is None else self.pairs
+        options.choice("pairs", pairs, ("auto", "all", "none"))
+        return options.share("alpha", self.alpha), None if pairs == "none" else pairs
 
     def _get_support_mask(self) -> np.ndarray:
         check_is_fitted(self)

@@ -1,15 +1,15 @@
 """Small sets: what a feature adds to two to four others, among those that neighbours propose."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from itertools import combinations
 
 import numpy as np
 
 from nearhit._data.levels import Columns
-from nearhit._search.response import Response
 from nearhit._stats.evidence import Evidence, chi2_evidence
-from nearhit._stats.tables import explained_squares
+from nearhit._stats.response import Response
+from nearhit._stats.tables import Tabulator, explained_squares
 
 N_PROPOSED = 8
 _N_PARTNERS = (2, 3, 4)
@@ -29,24 +29,42 @@ def propose(z_scores: np.ndarray, rescore: Callable[[np.ndarray], np.ndarray]) -
     return kept
 
 
-def search_sets(columns: Columns, response: Response, proposed: np.ndarray) -> Evidence:
-    """Sums of squares choose each feature's likeliest set, which then gets the test."""
-    tabulator, best = response.tabulator, Evidence.none(len(columns))
-    bins = [np.unique(each, return_inverse=True)[1] for each in columns[proposed].bins]
+def explained_by_subsets(
+    bins: list[np.ndarray], tabulator: Tabulator, largest: int
+) -> dict[tuple[int, ...], tuple[float, int]]:
+    """For each set of two or more features: the sum of squares of its cells, and their number."""
     widths = [int(each.max()) + 1 for each in bins]
     explained: dict[tuple[int, ...], tuple[float, int]] = {}
 
     def extend(members: tuple[int, ...], cells: np.ndarray, width: int) -> None:
-        if len(members) >= _N_PARTNERS[0]:
+        if len(members) > 1:
             table = tabulator.tabulate(cells[None], width)[:, 0]
             sizes = tabulator.sizes(table)
             squares = float(explained_squares(sizes, tabulator.sums(table)))
             explained[members] = squares, int(np.count_nonzero(sizes))
-        if len(members) <= _N_PARTNERS[-1]:
+        if len(members) < largest:
             for new in range(members[-1] + 1 if members else 0, len(bins)):
                 extend((*members, new), cells * widths[new] + bins[new], width * widths[new])
 
-    extend((), np.zeros(columns.n_rows, np.intp), 1)
+    extend((), np.zeros(len(bins[0]), np.intp), 1)
+    return explained
+
+
+def dense_bins(columns: Columns, features: np.ndarray) -> list[np.ndarray]:
+    return [np.unique(each, return_inverse=True)[1] for each in columns[features].bins]
+
+
+def cells_of(bins: Sequence[np.ndarray] | np.ndarray) -> np.ndarray:
+    """Each row's combination of some features' bins, numbered from 0."""
+    cells = np.ravel_multi_index(tuple(bins), [int(each.max()) + 1 for each in bins])
+    return np.unique(cells, return_inverse=True)[1]
+
+
+def search_sets(columns: Columns, response: Response, proposed: np.ndarray) -> Evidence:
+    """Sums of squares choose each feature's likeliest set, which then gets the test."""
+    tabulator, best = response.tabulator, Evidence.none(len(columns))
+    bins = dense_bins(columns, proposed)
+    explained = explained_by_subsets(bins, tabulator, _N_PARTNERS[-1] + 1)
     n_others = len(columns) - 1
     sizes = [size for size in _N_PARTNERS if size < len(bins)]
     cost = {size: math.log(len(sizes) * math.comb(n_others, size)) for size in sizes}
@@ -58,13 +76,10 @@ def search_sets(columns: Columns, response: Response, proposed: np.ndarray) -> E
         gain, df = gain - squares, (df - n_cells) * tabulator.residuals.shape[1]
         left = np.maximum(1 - squares / tabulator.residuals.size, 0.1)
         likely = chi2_evidence(gain / left, df) - [cost[len(each)] for each in sets]
-        if not response.is_plain:
-            likely[n_cells * (widths[member] - 1) > response.null.most_columns] = -np.inf
+        if not response.is_exchangeable:
+            likely[n_cells * bins[member].max() > response.null.most_columns] = -np.inf
         if likely.max() > 0:
             partners = sets[likely.round(8).argmax()]
-            strata = np.ravel_multi_index(
-                [bins[p] for p in partners], [widths[p] for p in partners]
-            )
-            test = response.test_within(strata, bins[member])
+            test = response.test_within(cells_of([bins[p] for p in partners]), bins[member])
             best.offer(feature, tuple(proposed[list(partners)].tolist()), test, cost[len(partners)])
     return best

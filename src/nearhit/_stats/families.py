@@ -53,7 +53,7 @@ def standardized(residuals: np.ndarray, df: float) -> np.ndarray:
     return residuals @ np.linalg.inv(root).T
 
 
-class Model(ABC):
+class Family(ABC):
     knows_variance = True
 
     @abstractmethod
@@ -61,7 +61,7 @@ class Model(ABC):
         """The design holds an intercept, and all that `start` was fitted on."""
 
 
-class Linear(Model):
+class Linear(Family):
     """`values` are rows × outputs, of a variance near 1. Residuals come standardised."""
 
     knows_variance = False
@@ -86,7 +86,7 @@ class Linear(Model):
         return Fit(predictor, residuals, weights, cumulant)
 
 
-class _ByNewton(Model):
+class _ByNewton(Family):
     @abstractmethod
     def _at(self, predictor: np.ndarray) -> Fit: ...
 

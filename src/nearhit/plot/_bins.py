@@ -10,7 +10,7 @@ from nearhit._data.containers import check_alignment
 from nearhit._data.preparing import prepare
 from nearhit._data.schema import find_features
 from nearhit._data.table import Table
-from nearhit._search.response import Outcome, read_outcome
+from nearhit._stats.outcome import Outcome, read_outcome
 from nearhit._utils import options
 from nearhit._utils.lazy import refuse_dask
 from nearhit._utils.types import Categorical, Features, Labels

@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from nearhit._data.table import Table
-from nearhit._search.response import Outcome, read_groups
+from nearhit._stats.clusters import read_groups
+from nearhit._stats.outcome import Outcome
 from nearhit._utils.types import Categorical, Features, Labels
 from nearhit.plot._bins import (
     FEW_ROWS,

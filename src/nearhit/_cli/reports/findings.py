@@ -10,7 +10,7 @@ import nearhit
 from nearhit._cli.find_inputs import Study
 from nearhit._cli.finding import Found
 from nearhit._cli.reports.page import Picture, pair_pictures
-from nearhit._search.response import read_groups
+from nearhit._stats.clusters import read_groups
 from nearhit.plot._bins import FEW_ROWS, read_data
 from nearhit.plot._canvas import label
 from nearhit.plot._effect import Effect, draw_effect

@@ -11,9 +11,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import sparse
 
+from nearhit._data.dask_blocks import require_capacity
 from nearhit._data.table import Table
 from nearhit._relief.cluster.rows import Parts, Rows, join
-from nearhit._relief.cluster.sources import require_capacity
 from nearhit._relief.core.metric import Metric
 from nearhit._relief.core.missing import MissingDiffs
 from nearhit._runtime.shared import Shared

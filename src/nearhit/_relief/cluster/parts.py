@@ -10,11 +10,11 @@ import numpy as np
 import pandas as pd
 
 from nearhit._data import profile as profiling
+from nearhit._data.dask_blocks import Blocks, require_capacity
 from nearhit._data.profile import Profile
 from nearhit._data.table import Table
 from nearhit._relief.cluster import columns, missing
 from nearhit._relief.cluster.rows import Parts, Rows, join
-from nearhit._relief.cluster.sources import Blocks, require_capacity
 from nearhit._relief.core.metric import Metric
 from nearhit._runtime.cluster import Cluster, fold
 from nearhit._runtime.shared import Parcel

@@ -7,11 +7,12 @@ from functools import partial
 
 import numpy as np
 
+from nearhit._data import dask_blocks
 from nearhit._data.dense import Dense
 from nearhit._data.preparing import prepare
 from nearhit._data.profile import Profile, profile
 from nearhit._data.table import Table
-from nearhit._relief.cluster import missing, partitioned, parts, sources
+from nearhit._relief.cluster import missing, partitioned, parts
 from nearhit._relief.cluster.partitioned import Partitioned
 from nearhit._relief.cluster.whole import Whole
 from nearhit._relief.scoring.problem import Problem
@@ -35,17 +36,17 @@ def on_cluster(
     with open_cluster(
         "A Dask collection" if is_dask(X) or is_dask(y) else "device='dask'"
     ) as cluster:
-        X, y = sources.read(cluster, X, y)
+        X, y = dask_blocks.read(cluster, X, y)
         # A table that is held whole is prepared here, so it must fit here too.
         capacity, holder = min((cluster.capacity, "worker"), (free_bytes(), "client"))
-        if isinstance(X, sources.Blocks) and X.n_bytes * _COPIES_OF_A_TABLE > capacity:
+        if isinstance(X, dask_blocks.Blocks) and X.n_bytes * _COPIES_OF_A_TABLE > capacity:
             size = _size(X.n_bytes, capacity, holder)
             table, held = parts.encode(cluster, X, categorical)
             problem = pose(table, y, X.n_rows, partial(parts.profile, table, held))
             partitioned.check(problem, needs_whole, size)
             problem = _in_place(problem, held.clipped(table, problem.adjustments.bounds))
         else:
-            table = prepare(X.gather() if isinstance(X, sources.Blocks) else X, categorical)
+            table = prepare(X.gather() if isinstance(X, dask_blocks.Blocks) else X, categorical)
             problem = pose(table, y, table.n_rows, partial(profile, table))
             problem = _send(cluster, problem, needs_whole)
         way = "the table goes whole to each, and blocks of work are spread"

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from nearhit._data.ranks import midranks
 from nearhit._data.table import Table
 from nearhit._relief.scoring.problem import Problem
 from nearhit._utils import options
@@ -41,7 +42,7 @@ class Ranks:
                 continue
             values = np.clip(given[known][rows].astype(np.float64), cells.min(), cells.max())
             if (is_wanted and not is_ramped[place]) or not np.array_equal(values, cells[rows]):
-                ranks = np.cumsum(counts) - counts / 2
+                ranks = midranks(counts)
                 columns[place] = values, low + span * (ranks - ranks[0]) / np.ptp(ranks)
         return cls(columns)
 

@@ -7,15 +7,16 @@ import numpy as np
 from scipy.stats import false_discovery_control
 from sklearn.utils.validation import check_is_fitted
 
+from nearhit._data.storage import hash_floats
 from nearhit._relief.estimators import advice
 from nearhit._relief.estimators.docstrings import documented
 from nearhit._relief.estimators.meta import Wrapper
 from nearhit._relief.estimators.scorer import Fitted
 from nearhit._relief.permutation.confirmation import confirm
 from nearhit._relief.permutation.stages import Staged, run_stages
-from nearhit._relief.repeats import independent_rows
 from nearhit._relief.scoring.problem import Problem
 from nearhit._stats.multiplicity import holm
+from nearhit._stats.repeats import independent_rows
 from nearhit._utils import options
 from nearhit._utils.messages import Option, warn
 from nearhit._utils.types import RandomState
@@ -116,7 +117,8 @@ class SelectSignificant(Wrapper):
         advice.require_fixed_rows(problem)
         rng, n_features = options.generator(self.random_state), problem.n_features
         scores = observed = problem.quiet().scores()
-        rows = independent_rows(problem)
+        tested = problem.metric.table.storage  # in which IDs are constant
+        rows = independent_rows(tested, hash_floats(problem.target.values))
         if n_repeats := problem.n_rows - len(rows):
             problem = problem.take(rows)
             observed = problem.quiet().scores()

@@ -11,7 +11,6 @@ from nearhit._search.minimal.candidates import Candidates
 from nearhit._search.minimal.joint import (
     MOST_MEMBERS,
     are_detectable,
-    cells_of,
     cost_of_choosing,
     find_sets,
 )
@@ -19,6 +18,7 @@ from nearhit._search.minimal.ridge import Ridge
 from nearhit._search.minimal.smoother import Smoother
 from nearhit._search.minimal.task import Task
 from nearhit._search.minimal.terms import Screen, Term
+from nearhit._search.sets import cells_of
 
 _FEWEST_CANDIDATES, _MOST_CANDIDATES, _MOST_CELLS = 200, 2000, 2**24
 _TRIED_ALONE, _TRIED_BY_CONTRAST = 6, 3
@@ -49,7 +49,7 @@ class Forward:
     def __init__(self, task: Task, fitted: np.ndarray, held_out: np.ndarray | None = None) -> None:
         self._task, self._n_fitted = task, len(fitted)
         self._rows = rows = fitted if held_out is None else np.concatenate([fitted, held_out])
-        self._groups = None if task.groups is None else task.groups[rows]
+        self._groups = task.dependence.units[rows]
         self._ridge = Ridge.of(task.target[rows], task.covariates[rows], len(fitted), self._groups)
         self._in_distance: list[int] = []
         self._sets: list[tuple[int, ...]] | None = None
@@ -60,7 +60,7 @@ class Forward:
 
         columns, self._target = task.columns, self._ridge.residuals[: len(fitted)]
         self._target_variance = max((self._target**2).mean(), 1e-12)
-        gains = task.problem.workers.map(
+        gains = task.workers.map(
             lambda block: Screen(columns[block], fitted).gains(self._target),
             columns.blocks(np.arange(len(columns))),
         )
@@ -199,10 +199,10 @@ class Forward:
         if not are_detectable(self._n_fitted, len(task.columns)):
             return
         fitted, errors = self._rows[: self._n_fitted], self._errors[: self._n_fitted]
-        table, workers = task.columns.table.take(fitted), task.problem.workers
+        table, workers = task.columns.table.take(fitted), task.workers
         columns = Columns(table, task.columns.features, workers)
         places = task.columns.place[columns.features]
-        found = find_sets(task.problem, columns, errors, self._strength[places], task.seed)
+        found = find_sets(workers, columns, errors, self._strength[places], task.seed)
         self._sets = [tuple(places[list(members)].tolist()) for members in found]
         members = np.array([feature for each in self._sets for feature in each], np.intp)
         if not np.isin(members, self._candidates.features).all():

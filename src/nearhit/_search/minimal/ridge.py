@@ -25,11 +25,11 @@ class Ridge:
 
     @classmethod
     def of(
-        cls, target: np.ndarray, covariates: np.ndarray, n_fitted: int, groups: np.ndarray | None
+        cls, target: np.ndarray, covariates: np.ndarray, n_fitted: int, groups: np.ndarray
     ) -> "Ridge":
-        folds = []
-        if groups is not None:
-            codes = np.unique(groups[:n_fitted], return_inverse=True)[1] % _GROUP_FOLDS
+        folds, codes = [], np.unique(groups[:n_fitted], return_inverse=True)[1]
+        if codes.max() + 1 < n_fitted:  # single rows have a closed form
+            codes %= _GROUP_FOLDS
             folds = [np.flatnonzero(codes == fold) for fold in range(codes.max() + 1)]
         empty = cls(n_fitted, np.zeros((len(target), 0)), target, np.zeros(n_fitted), folds)
         return empty.plus(Term(covariates, np.full(covariates.shape[1], 1e-3)))

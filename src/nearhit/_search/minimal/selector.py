@@ -2,28 +2,24 @@
 
 import math
 from dataclasses import KW_ONLY, dataclass, field
-from typing import ClassVar, Self
+from typing import Self
 
 import numpy as np
 import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
-from nearhit._data.containers import check_alignment
 from nearhit._data.levels import Columns
 from nearhit._relief.estimators.docstrings import documented
-from nearhit._relief.estimators.relief import RReliefF
-from nearhit._relief.estimators.scorer import posed
-from nearhit._relief.estimators.selector import Ranking, Selector
-from nearhit._runtime.workers import Verbose, Workers
+from nearhit._relief.estimators.selector import Ranking
+from nearhit._runtime.workers import Verbose
 from nearhit._search import cautions
 from nearhit._search.alone import search_alone
+from nearhit._search.base import StudySelector
 from nearhit._search.minimal.forward import Forward
 from nearhit._search.minimal.stand_ins import find_stand_ins
 from nearhit._search.minimal.task import Task
 from nearhit._search.minimal.validation import HeldOut, Validation, frequencies
-from nearhit._search.preparing import find_ids, prepare_tests
-from nearhit._search.response import Response, read_groups, read_outcome
-from nearhit._stats.covariates import read_covariates
+from nearhit._search.study import Study, open_workers
 from nearhit._utils import options
 from nearhit._utils.lazy import refuse_dask
 from nearhit._utils.messages import Message, Option, warn
@@ -35,7 +31,7 @@ _ALPHA = 0.02  # a feature that passes alone is kept, even if the folds are too 
 
 @documented
 @dataclass(eq=False, repr=False)
-class SelectMinimal(Selector):
+class SelectMinimal(StudySelector):
     """Keep a few features that together predict the target well, and no redundant one.
 
     Features enter one at a time, by what they add to those already chosen. A pair or a small set
@@ -109,8 +105,6 @@ class SelectMinimal(Selector):
     verbose: Verbose = False
     results_: pd.DataFrame = field(init=False)
 
-    __metadata_request__fit: ClassVar[dict[str, bool]] = {"covariates": True, "groups": True}
-
     def fit(
         self,
         X: Features,
@@ -131,32 +125,30 @@ class SelectMinimal(Selector):
         groups : array-like of shape (n_rows,), optional
             Rows with the same label stay in one fold, so that features must predict new groups.
         """
-        seed, n_folds = int(options.generator(self.random_state).integers(2**62)), self._n_folds()
-        n_resamples = options.count("n_resamples", self.n_resamples, least=0)
-        options.choice("task", self.task, ("auto", "classification", "regression"))
-        for name, by_row in {"y": y, "covariates": covariates, "groups": groups}.items():
-            refuse_dask(by_row, "SelectMinimal")
-            check_alignment(X, by_row, name)
-        outcome = read_outcome(y, self.task)
-        n_rows = len(outcome.target.values)
-        adjusting = None if covariates is None else read_covariates(covariates, n_rows)
-        group_codes = None if groups is None else read_groups(groups, n_rows)
-        with posed(self._scorer(), X, np.arange(float(n_rows)), "SelectMinimal") as problem:
-            table, workers = problem.table, problem.workers
-            is_id = find_ids(table)
-            cautions.warn_of_ids(table, is_id)
-            columns, response, _ = prepare_tests(problem, is_id, outcome, adjusting, group_codes)
-            if not len(columns):
-                raise ValueError("No feature varies, IDs aside. Give X a column that does.")
-            task = Task.of(problem, columns, response, seed)
-            path, held_out = self._choose(task, n_folds, columns, response, workers)
-            with workers.stage("resampling", n_resamples) as advance:
-                count = len(path.chosen)
-                times = frequencies(task, count, n_resamples, advance) if n_resamples else None
-            results = _results(task, path, held_out, times)
+        self._checked_options()
+        for data in (X, y, covariates, groups):
+            refuse_dask(data, "SelectMinimal")
+        with open_workers(self.n_jobs, self.verbose) as workers:
+            study = self._study(X, y, covariates, groups, workers)
+            cautions.warn_of_ids(study)
+            self._fit_study(study, X)
+        return self
 
-        self._note_columns(X)
-        self.n_features_in_, self.is_id_ = table.n_features, is_id
+    def _checked_options(self) -> tuple[int, int]:
+        return self._n_folds(), options.count("n_resamples", self.n_resamples, least=0)
+
+    def _fit_study(self, study: Study, X: Features) -> None:
+        n_folds, n_resamples = self._checked_options()
+        study.require_features()
+        table, is_id = study.table, study.is_id
+        task = Task.of(study, self._seed())
+        path, held_out = self._choose(task, n_folds, study)
+        with study.workers.stage("resampling", n_resamples) as advance:
+            count = len(path.chosen)
+            times = frequencies(task, count, n_resamples, advance) if n_resamples else None
+        results = _results(task, path, held_out, times)
+
+        self._note_study(study, X)
         self.curve_ = None if held_out is None else held_out.curve()
         self.frequencies_ = None if times is None else _by_feature(task.columns, times)
         gains = np.zeros(len(task.columns))
@@ -165,10 +157,6 @@ class SelectMinimal(Selector):
         importances = _by_feature(task.columns, gains / (gains.sum() or 1))
         self._keep(Ranking(importances, np.array(results.index), table.is_nominal, is_id))
         self.results_ = results
-        self.__dict__.pop("classes_", None)
-        if outcome.target.classes is not None:
-            self.classes_ = outcome.target.classes
-        return self
 
     def _n_folds(self) -> int:
         if isinstance(self.cv, str) and self.cv == "auto":
@@ -177,16 +165,12 @@ class SelectMinimal(Selector):
             raise options.refuse("cv", self.cv, "'auto', or a number of folds of at least 2")
         return self.cv
 
-    def _scorer(self) -> RReliefF:
-        """One that poses the table as it is, and opens the threads."""
-        names = ("categorical_features", "n_jobs", "verbose")
-        return RReliefF(scale="range", ramp=False, **{name: getattr(self, name) for name in names})
-
-    def _choose(
-        self, task: Task, n_folds: int, columns: Columns, response: Response, workers: Workers
-    ) -> tuple[Forward, HeldOut | None]:
-        if (n_units := task.units.max() + 1) < (needed := max(n_folds, 2) * (1 + (n_folds > 0))):
-            held = f"{n_units} {'distinct row(s)' if task.groups is None else 'groups'}"
+    def _choose(self, task: Task, n_folds: int, study: Study) -> tuple[Forward, HeldOut | None]:
+        workers, are_rows = study.workers, task.dependence.are_rows_independent
+        if (n_units := task.dependence.units.max() + 1) < (
+            needed := max(n_folds, 2) * (1 + (n_folds > 0))
+        ):
+            held = f"{n_units} {'distinct row(s)' if are_rows else 'groups'}"
             fault = f"{held} are too few: it takes {needed}. Give more, or a smaller "
             raise ValueError(Message(fault, Option("cv"), "."))
         path, count = Forward(task, task.shuffled_rows()), self._count(task.columns)
@@ -195,7 +179,7 @@ class SelectMinimal(Selector):
             return path.run(count), held_out
         validation = Validation(task, n_folds, workers)
         held_out = validation.until_no_gain()
-        if held_out.beats_chance or _any_passes_alone(columns, response, workers):
+        if held_out.beats_chance or _any_passes_alone(study):
             path.run(held_out.enough, may_finish_set=True)
         return path, validation.up_to(len(path.chosen))
 
@@ -213,9 +197,9 @@ class SelectMinimal(Selector):
         return np.isin(np.arange(self.n_features_in_), self.top_features_)
 
 
-def _any_passes_alone(columns: Columns, response: Response, workers: Workers) -> bool:
-    evidence = search_alone(columns, response, workers.quiet()).evidence
-    return bool(evidence.max() > math.log(len(columns) / _ALPHA))
+def _any_passes_alone(study: Study) -> bool:
+    evidence = search_alone(study.columns, study.response, study.workers.quiet()).evidence
+    return bool(evidence.max() > math.log(len(study.columns) / _ALPHA))
 
 
 def _by_feature(columns: Columns, values: np.ndarray) -> np.ndarray:

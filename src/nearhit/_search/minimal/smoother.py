@@ -22,7 +22,7 @@ class Smoother:
     n_fitted: int
 
     @classmethod
-    def of(cls, positions: np.ndarray, n_fitted: int, groups: np.ndarray | None) -> "Smoother":
+    def of(cls, positions: np.ndarray, n_fitted: int, groups: np.ndarray) -> "Smoother":
         """`positions` are features × rows. No row's neighbours are in its own group."""
         n_rows, points = positions.shape[1], positions.T
         if not len(positions):
@@ -32,9 +32,8 @@ class Smoother:
         donors = points[: min(n_fitted, _MOST_DONORS)]
         ranks = list(range(1, min(_NEIGHBORS + 1, len(donors)) + 1))
         distances, neighbors = spatial.KDTree(donors, leafsize=32).query(points, ranks, _TOLERANCE)
-        own = np.arange(n_rows) if groups is None else groups
         weights = np.exp(-_SHARPNESS * distances.astype(np.float32) ** 2)
-        return cls(neighbors, weights * (own[neighbors] != own[:, None]), n_fitted)
+        return cls(neighbors, weights * (groups[neighbors] != groups[:, None]), n_fitted)
 
     def errors(self, errors: np.ndarray) -> np.ndarray:
         """Less the neighbours' mean error, as far as that helps the fitted rows."""

@@ -33,7 +33,7 @@ def find_stand_ins(task: Task, chosen: list[int]) -> list[list[int]]:
         return shares
 
     blocks = columns.blocks(np.arange(len(columns)))
-    shares = np.vstack(list(task.problem.workers.map(shares_of, blocks)))
+    shares = np.vstack(list(task.workers.map(shares_of, blocks)))
     least = max(_LEAST_SHARE, _BEYOND_CHANCE * np.log(20 * shares.size) / len(rows))
     shares[chosen] = 2 * np.eye(len(chosen))  # for their exact copies, which share a place
     features = np.setdiff1d(np.flatnonzero(columns.place >= 0), columns.features[chosen])

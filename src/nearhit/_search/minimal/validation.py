@@ -66,7 +66,9 @@ class Validation:
         sizes = range(len(self._losses), count + 1)
         with self._workers.stage(f"trying up to {count} features", len(sizes)) as advance:
             for size in sizes:
-                self._losses.append(np.bincount(self._task.units, self._losses_at(size, most)))
+                self._losses.append(
+                    np.bincount(self._task.dependence.units, self._losses_at(size, most))
+                )
                 advance(1)
         return HeldOut(np.array(self._losses))
 

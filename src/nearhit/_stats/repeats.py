@@ -2,21 +2,21 @@
 
 import numpy as np
 
-from nearhit._data.storage import Storage, hash_floats
-from nearhit._relief.scoring.problem import Problem
+from nearhit._data.storage import Storage
 
 _SETS_FOR_A_COMMON_FACTOR = 20  # all their sizes are then even by a chance of one in a million
 
 
-def independent_rows(problem: Problem) -> np.ndarray:
-    """The rows without their repeats, unless chance explains those, as in a table of few values."""
-    table = problem.metric.table  # in which IDs are constant
-    keys = table.storage.row_hashes() + hash_floats(problem.target.values)
+def independent_rows(storage: Storage, targets: np.ndarray) -> np.ndarray:
+    """The rows without their repeats, unless chance explains those, as in a table of few values.
+
+    `targets` are hashes of all else that a repeat must share.
+    """
+    keys, features = storage.row_hashes() + targets, np.flatnonzero(storage.varies)
     _, firsts, sets, sizes = np.unique(keys, True, True, True)
-    if len(firsts) == problem.n_rows:
-        return np.arange(problem.n_rows)
-    features = np.flatnonzero(table.varies & (problem.metric.weights > 0))
-    is_alone, kept = _are_alone(table.storage, features, firsts), sizes
+    if len(firsts) == storage.n_rows:
+        return np.arange(storage.n_rows)
+    is_alone, kept = _are_alone(storage, features, firsts), sizes
     if is_alone.mean() > 0.5:  # the table is far from having every combination of its values
         kept = np.where(is_alone | (is_alone[sizes > 1].mean() > 0.5), 1, sizes)
     if len(sizes) >= _SETS_FOR_A_COMMON_FACTOR:

@@ -66,6 +66,16 @@ def read(cluster: Cluster, X: Any, y: Any) -> tuple[Any, Any]:
     )
 
 
+def gathered(cluster: Cluster, X: Any, y: Any, *others: Any) -> list[Any]:
+    """All in this process."""
+    X, y = read(cluster, X, y)
+    if isinstance(X, Blocks):
+        job = "The search takes the whole table on this machine, which"
+        require_memory(_COPIES_OF_A_BLOCK * X.n_bytes, job, "Give fewer rows or features.")
+        X = X.gather()
+    return [X, y, *(each.compute() if is_dask(each) else each for each in others)]
+
+
 def _blocks(cluster: Cluster, X: Any) -> Blocks:
     lazy = X.to_delayed().ravel() if hasattr(X, "chunks") else X.to_delayed()
     futures = cluster.client.compute(list(lazy))

@@ -1,0 +1,101 @@
+"""Rows in groups, such as a patient's visits, and the cluster-robust variance."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+
+from nearhit._data.containers import missing_cells, read_target
+from nearhit._data.encoding import factorize
+from nearhit._stats.dependence import Dependence, Variance
+from nearhit._stats.families import solver
+from nearhit._utils.messages import Message, Option
+from nearhit._utils.types import Labels
+
+FEWEST_GROUPS = 10
+
+
+def read_groups(groups: Labels, n_rows: int) -> np.ndarray:
+    def refuse(fault: str) -> ValueError:
+        return ValueError(Message(Option("groups"), fault))
+
+    try:
+        piece = read_target(groups)
+    except ValueError:
+        raise refuse(" must be one column, with a label for each row.") from None
+    if len(piece.values) != n_rows:
+        raise refuse(f" has {len(piece.values)} rows, but y has {n_rows}. Give each row a group.")
+    if n_missing := int(missing_cells(piece).sum()):
+        raise refuse(f" has {n_missing} missing value(s). Give each such row a group of its own.")
+    labels, codes = factorize(piece.values[:, 0])
+    if len(labels) < FEWEST_GROUPS:
+        fault = f" has {len(labels)} group(s), and a test across groups needs {FEWEST_GROUPS}. "
+        remedy = ("To adjust for so few, give the column in ", Option("covariates"), ".")
+        raise ValueError(Message(Option("groups"), fault, *remedy))
+    return codes
+
+
+@dataclass(frozen=True)
+class Clusters(Dependence):
+    """`groups` are codes from 0, of which none is skipped."""
+
+    groups: np.ndarray
+
+    @property
+    def units(self) -> np.ndarray:
+        return self.groups
+
+    @cached_property
+    def membership(self) -> sparse.csr_array:
+        """Groups × rows."""
+        rows = np.arange(len(self.groups))
+        return sparse.csr_array((np.ones(len(rows)), (self.groups, rows)))
+
+    @cached_property
+    def sizes(self) -> np.ndarray:
+        return np.bincount(self.groups)
+
+    @cached_property
+    def shared_membership(self) -> sparse.csr_array:
+        """Of the groups of more than one row, which in a genome study are few."""
+        return self.membership[np.flatnonzero(self.sizes > 1)]
+
+    def variance(self, residuals: np.ndarray, design: np.ndarray) -> Variance:
+        return ClusterRobustVariance(self, residuals, design)
+
+    def take(self, rows: np.ndarray) -> "Clusters":
+        return Clusters(np.unique(self.groups[rows], return_inverse=True)[1])
+
+
+@dataclass(frozen=True)
+class ClusterRobustVariance(Variance):
+    clusters: Clusters
+    residuals: np.ndarray
+    design: np.ndarray
+
+    @cached_property
+    def _share_of_free_groups(self) -> float:
+        """Columns of the design that vary between groups each use one up."""
+        sums, sizes = self.clusters.membership @ self.design, self.clusters.sizes
+        used = np.trace(solver(self.design.T @ self.design)(sums.T @ (sums / sizes[:, None])))
+        return max(1 - used / len(sizes), 1e-9)
+
+    @cached_property
+    def _intraclass_correlation(self) -> float:
+        residuals, sizes = self.residuals, self.clusters.sizes
+        squares = max((residuals**2).sum(), 1e-300)
+        products = ((self.clusters.membership @ residuals) ** 2).sum() - squares
+        return float(np.clip(products / max(sizes @ (sizes - 1), 1) * sizes.sum() / squares, 0, 1))
+
+    def design_effects(self, contrasts: np.ndarray) -> np.ndarray:
+        """Kish's, which takes the rows of each group as equally alike."""
+        shared = self.clusters.shared_membership
+        squares, within = np.einsum("ij,ij->j", contrasts, contrasts), contrasts[shared.indices]
+        products = ((shared @ contrasts) ** 2).sum(axis=0) - np.einsum("ij,ij->j", within, within)
+        excess = self._intraclass_correlation * products / np.maximum(squares, 1e-300)
+        return np.maximum(1 + excess, 1e-3)
+
+    def of_scores(self, terms: np.ndarray, design_effect: float) -> np.ndarray:
+        sums = self.clusters.membership @ terms
+        return sums.T @ sums / self._share_of_free_groups
