@@ -267,7 +267,7 @@ def test_the_command_gives_what_python_does(cohort, capsys, tmp_path, monkeypatc
     found.people[["IID", "PC1", "PC2"]].assign(PC3=0.5).to_csv(pcs, sep="\t", index=False)
     flags = ["--covar", f"{COHORT}.covar", "--covar", pcs, "--covar-name", "AGE,SEX,PC1-PC2"]
     monkeypatch.setattr(progress, "_SLOW", 0)
-    monkeypatch.setattr("nearhit._cli.inputs._LONGEST_SILENCE", 0)
+    monkeypatch.setattr("nearhit._io.loading.request._LONGEST_SILENCE", 0)
     out, err = run(capsys, *FIND, *flags, "--format", "json")
     result, columns = json.loads(out), ["p", "beta", "se", "frequency"]
     assert_allclose(pd.DataFrame(result["features"])[columns], found.variants[columns], rtol=1e-6)

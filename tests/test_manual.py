@@ -80,6 +80,6 @@ def test_listed_parameters_are_the_real_ones(name):
     text = inspect.getdoc(target)
     assert text
     if section := re.search(r"Parameters\n-+\n(.*?)(\n\w+\n-+\n|\Z)", text, re.DOTALL):
-        heads = re.findall(r"^\*?(\w+(?:, \w+)*)(?: :|$)", section[1], re.MULTILINE)
+        heads = re.findall(r"^(\w+(?:, \w+)*)(?: :|$)", section[1].replace("*", ""), re.MULTILINE)
         listed = {parameter for head in heads for parameter in head.split(", ")}
         assert listed == set(inspect.signature(target).parameters)

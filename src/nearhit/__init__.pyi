@@ -1,6 +1,11 @@
 from . import datasets as datasets
 from . import metrics as metrics
 from . import plot as plot
+from ._api.compare import compare as compare
+from ._api.find import find as find
+from ._api.inspect import inspect as inspect
+from ._api.rank import rank as rank
+from ._api.select import select as select
 from ._api.variants import find_variants as find_variants
 from ._data.genotypes import Genotypes as Genotypes
 from ._genome.ancestry import principal_components as principal_components
@@ -30,6 +35,11 @@ from ._relief.learners.trees import ReliefTreeClassifier as ReliefTreeClassifier
 from ._relief.learners.trees import ReliefTreeRegressor as ReliefTreeRegressor
 from ._relief.permutation.selector import SelectSignificant as SelectSignificant
 from ._relief.streaming import StreamingRelief as StreamingRelief
+from ._results.comparison import Comparison as Comparison
+from ._results.findings import Findings as Findings
+from ._results.overview import Overview as Overview
+from ._results.scores import ReliefScores as ReliefScores
+from ._results.selection import Selection as Selection
 from ._results.variants import VariantResults as VariantResults
 from ._search.context import interactions as interactions
 from ._search.context import row_scores as row_scores

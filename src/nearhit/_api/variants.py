@@ -17,9 +17,11 @@ from nearhit._results.variants import VariantResults
 from nearhit._search.selector import SelectRelevant
 from nearhit._search.study import open_workers
 from nearhit._utils import options
+from nearhit._utils.notes import carrying_warnings
 from nearhit._utils.types import Features, Labels
 
 
+@carrying_warnings
 def find_variants(
     X: Genotypes,
     y: Labels,
@@ -97,7 +99,17 @@ def find_variants(
     of_beta, of_means = meanings(outcome)
     notes = [*cohort.notes, of_beta, f"genomic inflation: {inflation:.3f}"]
     people = pd.concat([cohort.X.people[["FID", "IID"]], cohort.covariates], axis=1)
-    return VariantResults(variants, pairs, of_means, inflation, related, people, selector, notes)
+    return VariantResults(
+        variants=variants,
+        pairs=pairs,
+        means_title=of_means,
+        inflation=inflation,
+        relatives=related,
+        people=people,
+        selector=selector,
+        notes=notes,
+        target=name if isinstance(name := getattr(y, "name", None), str) else None,
+    )
 
 
 def check_clumping(r2: float, kb: float) -> None:

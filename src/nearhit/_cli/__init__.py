@@ -1,7 +1,7 @@
 """The `nearhit` command. Heavy libraries load inside the commands, so that help is instant.
 
-A command takes `Input` and `Scoring`, calls `inputs.load` and `scoring.fit`, and writes through
-`outputs`. It raises ValueError for whatever the user can mend.
+A command takes flags, calls the function of its name in `_api`, and prints the result. It raises
+ValueError for whatever the user can mend.
 """
 
 import sys

@@ -1,6 +1,7 @@
 """The commands, and what becomes of their errors."""
 
 import io
+import logging
 import os
 import shlex
 import signal
@@ -17,13 +18,14 @@ from nearhit._cli.compare import compare
 from nearhit._cli.demo import demo
 from nearhit._cli.find import find
 from nearhit._cli.inspect import inspect
-from nearhit._cli.messages import TRANSCRIPT, show_warning, tell
+from nearhit._cli.messages import NoteTeller, show_warning, tell
 from nearhit._cli.rank import rank
 from nearhit._cli.report import report
 from nearhit._cli.select import select
 from nearhit._io.writers.files import on_signal
 from nearhit._runtime.memory import TooLargeError
 from nearhit._utils.messages import NearhitWarning
+from nearhit._utils.notes import LOGGER
 
 app = App(
     name="nearhit",
@@ -41,20 +43,21 @@ app.command(demo)
 
 
 def run(arguments: list[str] | None) -> None:
-    TRANSCRIPT.command = shlex.join(
-        ["nearhit", *(sys.argv[1:] if arguments is None else arguments)]
-    )
-    TRANSCRIPT.messages.clear()
+    arguments = sys.argv[1:] if arguments is None else arguments
     if isinstance(sys.stdout, io.TextIOWrapper):
         encoding = None if sys.stdout.isatty() else "utf-8"  # a pipe gets what a file would
         sys.stdout.reconfigure(encoding=encoding, errors="backslashreplace")
-    with warnings.catch_warnings():
+    with warnings.catch_warnings(), _notes_told():
         warnings.filterwarnings("default", category=UserWarning, append=True)
         warnings.simplefilter("default", NearhitWarning)
         warnings.showwarning = show_warning
         try:
             with _interrupts_kept():
-                app(arguments, result_action="return_value", exit_on_error=False, print_error=False)
+                command, given, unparsed = app.parse_args(
+                    arguments, exit_on_error=False, print_error=False
+                )
+                typed = dict.fromkeys(unparsed, shlex.join(["nearhit", *arguments]))  # for a report
+                command(*given.args, **given.kwargs, **typed)
             sys.stdout.flush()
         except BrokenPipeError:
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or exit fails again
@@ -67,6 +70,18 @@ def run(arguments: list[str] | None) -> None:
             _fail(error)
         except MemoryError:
             _fail("Out of memory. Give fewer rows or columns, or use a larger machine.")
+
+
+@contextmanager
+def _notes_told() -> Iterator[None]:
+    level, teller = LOGGER.level, NoteTeller()
+    LOGGER.setLevel(logging.INFO)
+    LOGGER.addHandler(teller)
+    try:
+        yield
+    finally:
+        LOGGER.removeHandler(teller)
+        LOGGER.setLevel(level)
 
 
 @contextmanager

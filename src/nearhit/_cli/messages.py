@@ -1,44 +1,21 @@
 """Notices for the person at the terminal. Results alone go to standard output."""
 
+import logging
 import shlex
 import sys
-from dataclasses import dataclass, field
-from typing import Literal
+from dataclasses import replace
+from typing import Any, Literal
 
+from nearhit._utils.flags import FLAGS
 from nearhit._utils.messages import Option, for_command_line
 from nearhit._utils.text import printable
 
-# The arguments whose flags have other names.
-_SHORT_NAMES = {
-    "categorical_features": "categorical",
-    "n_features_to_select": "keep",
-    "n_iterations": "iterations",
-    "n_jobs": "jobs",
-    "n_neighbors": "neighbors",
-    "n_permutations": "permutations",
-    "n_resamples": "resamples",
-    "n_subsets": "subsets",
-    "random_state": "seed",
-}
-ARGUMENTS = {short: argument for argument, short in _SHORT_NAMES.items()}
 _STYLES = {"note": "dim", "warning": "bold yellow", "error": "bold red"}
 
 
-@dataclass
-class Transcript:
-    """The command that is running and what it has told, by kind, for a report to repeat."""
-
-    command: str = ""
-    messages: list[tuple[str, str]] = field(default_factory=list)
-
-
-TRANSCRIPT = Transcript()
-
-
 def tell(message: object, kind: Literal["note", "warning", "error"] = "note") -> None:
-    message = for_command_line(message, as_flag)
-    TRANSCRIPT.messages.append((kind, message))
-    prefix, message = "" if kind == "note" else f"{kind}: ", printable(message)
+    prefix = "" if kind == "note" else f"{kind}: "
+    message = printable(for_command_line(message, as_flag))
     if not sys.stderr.isatty():
         print(prefix + message, file=sys.stderr)
         return
@@ -55,8 +32,19 @@ def show_warning(message: Warning | str, *_: object, **__: object) -> None:
     tell(message, "warning")
 
 
+class NoteTeller(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        tell(record.msg)
+
+
+def with_flags(result: Any, command: str = "nearhit") -> Any:
+    """The result, with notes that name flags in place of arguments."""
+    notes = [type(note)(for_command_line(note, as_flag)) for note in result.notes]
+    return replace(result, notes=notes, command=command)
+
+
 def as_flag(option: Option) -> str:
-    flag = _SHORT_NAMES.get(option.name, option.name).replace("_", "-")
+    flag = FLAGS.get(option.name, option.name).replace("_", "-")
     if option.value is False:
         return f"--no-{flag}"
     return (

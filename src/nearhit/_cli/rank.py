@@ -1,31 +1,21 @@
 """`nearhit rank`."""
 
-import sys
-from pathlib import Path
-from typing import Annotated, Literal
+from typing import Literal
 
-from cyclopts import Parameter
-
-from nearhit._cli import results
-from nearhit._cli.figures import check_plot, save_plot
-from nearhit._cli.inputs import File, Input, check_count, load, sources
-from nearhit._cli.messages import tell
-from nearhit._cli.scoring import Scoring, fit, required_task
-from nearhit._cli.significance import Testing
-from nearhit._io.writers.files import check_outputs, format_of, write_result
-
-_MOST_ROWS_ON_A_TERMINAL = 50
-_FEWEST_FOR_POSITIONS = 1000
+import nearhit
+from nearhit._cli.inputs import File, Input, sources, with_every_core
+from nearhit._cli.outputs import Destination, Image, Output, Top, checked_output, save_plot
+from nearhit._cli.scoring import Scoring, Testing
 
 
 def rank(
     file: File,
     /,
     *,
-    top: Annotated[int | None, Parameter(metavar="N")] = None,
+    top: Top = None,
     format: Literal["table", "csv", "json"] | None = None,
-    output: Annotated[Path | None, Parameter(alias="-o", metavar="FILE")] = None,
-    plot: Annotated[Path | None, Parameter(metavar="FILE")] = None,
+    output: Output = None,
+    plot: Image = None,
     plot_kind: Literal["bars", "position", "manhattan"] | None = None,
     significance: bool = False,
     options: Input = Input(),
@@ -52,39 +42,12 @@ def rank(
     significance
         Test which scores are higher than chance would give, by permuting the rows.
     """
-    check_count("--top", top)
-    output = None if str(output) == "-" else output
-    check_outputs([*sources(file, options), *scoring.files], output=output, plot=plot)
-    style = format or format_of(output)
-    if plot:
-        check_plot(plot)
-    elif plot_kind:
+    output = checked_output(sources(file, options, scoring), output, plot=plot)
+    destination = Destination.of(output, format, top)
+    if plot_kind and not plot:
         raise ValueError("--plot-kind needs a file to draw in. Add --plot FILE.")
-
-    test = testing.arguments(significance)
-    data = load(file, options, required_task(scoring, options))
-    if plot_kind == "manhattan" and not data.is_genome:
-        raise ValueError("--plot-kind manhattan needs the positions that come with a .bed file.")
-    fitted, method = fit(scoring, data, test)
-    n_features = data.X.shape[1]
-    if plot:
-        from nearhit.plot import by_position, manhattan, ranking
-
-        usual = "position" if n_features >= _FEWEST_FOR_POSITIONS else "bars"
-        kind = plot_kind or ("manhattan" if data.is_genome else usual)
-        if kind == "manhattan":
-            save_plot(lambda: manhattan(fitted, data.X, top=min(top or 5, 20)), plot)
-        elif kind == "bars":
-            save_plot(lambda: ranking(fitted, top=top or 20), plot)
-        else:
-            save_plot(lambda: by_position(fitted, top=min(top or 5, 20)), plot)
-
-    if output is None and style == "table" and sys.stdout.isatty():
-        features = results.Ranking(fitted, data, top or _MOST_ROWS_ON_A_TERMINAL)
-        results.show(features)
-        if top is None and len(features) < n_features:
-            tell(f"the best {len(features)} of {n_features:,}; --top or --output gives more")
-        return
-    result = {"method": method, "task": data.task, "target": data.target, "rows": len(data.X)}
-    text = results.render(result | {"features": results.Ranking(fitted, data, top)}, style)
-    write_result(text, output)
+    scores = nearhit.rank(
+        file, significance=significance, **with_every_core(options, scoring, testing)
+    )
+    save_plot(lambda: scores.plot(plot_kind, top=top), plot)
+    destination.write(scores)

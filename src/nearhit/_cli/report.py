@@ -1,20 +1,19 @@
 """`nearhit report`."""
 
-import warnings
 from pathlib import Path
 from typing import Annotated
 
 from cyclopts import Parameter
 
 import nearhit
-from nearhit._cli.figures import start_plotting
-from nearhit._cli.finding import Design, files_read, find_in
-from nearhit._cli.inputs import File, Input, load
-from nearhit._cli.messages import tell
-from nearhit._cli.minimal import FEWEST_ROWS_FOR_FOLDS, as_search, fit_minimal, refuse_design
-from nearhit._cli.scoring import Scoring, fit, required_task
-from nearhit._cli.significance import Testing
-from nearhit._io.writers.files import check_outputs, whole_file
+from nearhit._cli.inputs import File, Input, sources, with_every_core
+from nearhit._cli.messages import tell, with_flags
+from nearhit._cli.outputs import (
+    checked_output,
+    start_plotting,
+)
+from nearhit._cli.scoring import Scoring, Testing
+from nearhit._cli.searching import DesignFlags
 
 
 def report(
@@ -23,9 +22,10 @@ def report(
     *,
     output: Annotated[Path, Parameter(alias="-o", metavar="FILE")] = Path("report.html"),
     options: Input = Input(),
-    design: Design = Design(),
+    design: DesignFlags = DesignFlags(),
     scoring: Scoring = Scoring(),
     testing: Testing = Testing(),
+    command: Annotated[str, Parameter(parse=False)] = "",
 ) -> None:
     """Write one web page on what matters and how, what acts together, and which few to keep.
 
@@ -40,27 +40,11 @@ def report(
     """
     if output.suffix.lower() not in (".html", ".htm"):
         raise ValueError(f"--output {output} names no web page. End it in .html.")
-    check_outputs([*files_read(file, options, design), *scoring.files], output=output)
+    checked_output(sources(file, options, design, scoring), output)
     start_plotting()
-    from nearhit._cli.reports import findings, page, ranking
-
-    if scoring.method or scoring.relief_flags or testing.permutations is not None:
-        refuse_design(design, "a Relief method")
-        data = load(file, options, required_task(scoring, options))
-        template = "ranking"
-        values = ranking.contents(*fit(scoring, data, testing.arguments(True)), data)
+    given = with_every_core(options, design, scoring, testing)
+    if scoring.method or scoring.is_of_relief(testing):
+        with_flags(nearhit.rank(file, significance=True, **given), command).to_html(output)
     else:
-        found, minimal = find_in(file, options, as_search(design, scoring, testing)), None
-        data, template = found.data, "genome" if found.genome else "findings"
-        has_finds = found.features["selected"].any()
-        if has_finds and not found.genome and len(data.X) >= FEWEST_ROWS_FOR_FOLDS:
-            with warnings.catch_warnings():
-                warnings.simplefilter("ignore", nearhit.NearhitWarning)  # the search has given them
-                minimal = fit_minimal(found.study, scoring)
-        values = findings.contents(found, minimal)
-    text = page.render(
-        template, "standard input" if str(file) == "-" else file.name, data, **values
-    )
-    with whole_file(output) as stream:
-        stream.write(text.encode(errors="backslashreplace"))
+        with_flags(nearhit.find(file, **given), command).to_html(output)
     tell(f"wrote {output}")

@@ -143,13 +143,13 @@ def read_table(
     return _as_frame(reading, categorical)
 
 
-def read(source: Source, settings: Settings, remarks: Remarks) -> Reading:
-    """The best reading of a file. The caller raises the refusals among the remarks."""
+def read(source: Source | Reading, settings: Settings, remarks: Remarks) -> Reading:
+    """The best reading of a file or a frame. The caller raises the refusals among the remarks."""
     settings = checked(settings)
     phenotypes = None if settings.phenotype is None else Source(settings.phenotype, settings)
     if phenotypes:
         _ = phenotypes.data  # a wrong name should not wait for a large file
-    reading = read_source(source, settings, remarks)
+    reading = source if isinstance(source, Reading) else read_source(source, settings, remarks)
     if phenotypes:
         join_phenotype(reading, phenotypes, settings, remarks)
     if settings.numeric or settings.na:

@@ -1,1 +1,1 @@
-"""What `find` found, and its text, JSON, page and pictures."""
+"""What each call found, and that as text, CSV, JSON, a page and pictures."""

@@ -1,15 +1,33 @@
 """What a genome's study found."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from functools import partial
+from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import pandas as pd
 
-from nearhit._search.selector import SelectRelevant
+from nearhit._io.remarks import counted
+from nearhit._results.page import Picture
+from nearhit._results.result import OutputPath
+from nearhit._results.search import SearchResult, pairs_to_draw
+from nearhit._results.text import TextTable, count_passed
+from nearhit._utils.text import shorten
+from nearhit.plot import manhattan, qq
+from nearhit.plot._bins import number
+from nearhit.plot._pairs import PairGrid, draw_grid
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_LONGEST_ALLELE = 8
 
 
-@dataclass(frozen=True, eq=False)
-class VariantResults:
-    """What `find_variants` found.
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class VariantResults(SearchResult):
+    """What `find_variants`, or `find`, found in a genome. It shows itself in a notebook.
+
+    It has the methods of `Findings`, and `features` is another name for `variants`.
 
     Attributes
     ----------
@@ -46,16 +64,119 @@ class VariantResults:
     ['snp18', 'snp84', np.False_]
     """
 
-    variants: pd.DataFrame = field(repr=False)
-    pairs: pd.DataFrame = field(repr=False)
-    means_title: str = field(repr=False)
+    variants: pd.DataFrame
+    means_title: str
     inflation: float
-    relatives: pd.DataFrame = field(repr=False)
-    people: pd.DataFrame = field(repr=False)
-    selector: SelectRelevant = field(repr=False)
-    notes: list[str]
+    relatives: pd.DataFrame
+    people: pd.DataFrame
+
+    @property
+    def features(self) -> pd.DataFrame:
+        return self.variants
 
     @property
     def signals(self) -> pd.DataFrame:
         variants = self.variants
         return variants[variants["selected"] & (variants["clump"] == variants["name"])]
+
+    def plot(self, *, top: int = 10, ax: "Axes | None" = None) -> "Axes":
+        """Draw the Manhattan plot, and name the `top` signals."""
+        return manhattan(self, top=top, ax=ax)
+
+    def to_html(self, path: OutputPath = None) -> str | None:
+        """Write the report's page to a file, or else return it. Needs the `plot` extra."""
+        along = "Every variant's p-value along the genome. Arcs join the pairs that interact."
+        chance = "The p-values of the variants' trends, against those that chance would give."
+        pairs = self._unlinked
+        drawn = pairs_to_draw(pairs).itertuples() if self.means_title else ()
+        values = self._page_values(self.signals, pairs) | {
+            "covariates": list(self.people)[2:],
+            "inflation": self.inflation,
+            "n_linked": len(self.pairs) - len(pairs),
+            "manhattan": Picture.of(self.plot, along),
+            "qq": Picture.of(partial(qq, self), chance),
+            "pair_pictures": [*map(self._pair_picture, drawn)],
+        }
+        return self._page("genome", values, path)
+
+    @property
+    def _n_rows(self) -> int:
+        return len(self.people)
+
+    @property
+    def _listed(self) -> pd.DataFrame:
+        """Less the variants that a stronger one of their clump stands for."""
+        rows = self.variants
+        return rows[rows["r2"].isna() | (rows["clump"] == rows["name"])]
+
+    @property
+    def _unlinked(self) -> pd.DataFrame:
+        return self.pairs[~self.pairs["linked"].astype(bool)]
+
+    def _verdict(self) -> list[str]:
+        def in_clumps(leads: pd.DataFrame) -> str:
+            return f", in {counted(len(leads), 'clump')}" * bool(len(leads))
+
+        n_pairs = sum(1 + len(members) for members in self._unlinked["members"])
+        passed = count_passed(self.selector, "variants") + in_clumps(self.signals)
+        return [passed, *self._of_pairs(n_pairs, in_clumps(self._unlinked))]
+
+    def _as_json(self, top: int | None, **own: object) -> dict[str, Any]:
+        return super()._as_json(
+            top,
+            inflation=self.inflation if np.isfinite(self.inflation) else None,
+            means_title=self.means_title,
+            relatives=self.relatives.to_dict("records"),
+        )
+
+    def _cells(self, row: dict[str, Any], evidence: dict[str, str]) -> dict[str, str]:
+        has_effect = row["beta"] == row["beta"]
+        return {
+            "variant": row["name"],
+            "chr": str(row["chromosome"]),
+            "position": str(row["position"]),
+            "a1/a2": "/".join(shorten(row[key], _LONGEST_ALLELE) for key in ("allele1", "allele2")),
+            "freq": f"{row['frequency']:.3f}" if row["n"] else "",
+            "beta": f"{row['beta']:+#.3g}" * has_effect,
+            "se": f"{row['se']:#.2g}" * has_effect,
+            **evidence,
+            "clump": f"{1 + len(row['members']):,}" if row["clump"] else "",
+        }
+
+    def _pair_tables(self, pairs: pd.DataFrame, most_cell_tables: int | None) -> list[TextTable]:
+        if pairs.empty:
+            return []
+        (table,) = super()._pair_tables(pairs, None)
+        rows = [
+            [*row, f"{1 + len(pair.members):,}", "linked: may tag a third" * pair.linked]
+            for row, pair in zip(table.rows, pairs.itertuples(), strict=True)
+        ]
+        table = table._replace(titles=["variant", *table.titles[1:], "clump", ""], rows=rows)
+        return [table, *map(self._cell_table, pairs[:most_cell_tables].itertuples())]
+
+    def _genotypes(self, name: str) -> list[str]:
+        """By copies of the first allele."""
+        alleles = self.variants.loc[self.variants["name"] == name, ["allele1", "allele2"]].iloc[0]
+        a, b = (shorten(each, _LONGEST_ALLELE) for each in alleles)
+        return [f"{b}/{b}", f"{a}/{b}", f"{a}/{a}"]
+
+    def _cell_table(self, pair: Any) -> TextTable:
+        """The mean target and the people in a pair's nine genotypes."""
+
+        def cell(mean: float | None, count: int) -> str:
+            return f"({count:,})" if mean is None else f"{mean:#.3g} ({count:,})"
+
+        down, across = ([f"{n} {g}" for g in self._genotypes(n)] for n in (pair.first, pair.second))
+        rows = [
+            [title, *map(cell, means, counts)]
+            for title, means, counts in zip(down, pair.means, pair.counts, strict=True)
+        ]
+        return TextTable([f"{self.means_title} (people)".lstrip(), *across], rows)
+
+    def _pair_picture(self, pair: Any) -> Picture:
+        means, counts = np.array(pair.means, float).T.ravel(), np.array(pair.counts).T.ravel()
+        names, title = (pair.first, pair.second), self.means_title
+        texts = [number(mean, 3) for mean in np.nan_to_num(means)]
+        labels = self._genotypes(pair.first), self._genotypes(pair.second)
+        grid = PairGrid(title[:1].upper() + title[1:], names, labels, means, texts, counts)
+        return Picture.of(partial(draw_grid, grid), f"The {title} by {names[0]} and {names[1]}.")

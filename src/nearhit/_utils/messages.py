@@ -5,6 +5,7 @@ import difflib
 import inspect
 import warnings
 from collections.abc import Callable, Iterable, Sequence
+from contextvars import ContextVar
 from typing import NamedTuple, Self
 
 
@@ -51,6 +52,18 @@ class Message(str):
         return message
 
 
+class Caution(Message):
+    """A note that was also given as a warning."""
+
+
+class Refusal(Message):
+    """A note on why a file can't be used as it is."""
+
+
+# The notes of the call that is running, if its result is to carry its warnings.
+RECORDING: ContextVar[list[str] | None] = ContextVar("recording", default=None)
+
+
 def for_command_line(message: object, as_flag: Callable[[Option], str]) -> str:
     """The text of a message, an error or a warning, with flags in place of arguments."""
     if isinstance(message, BaseException) and len(message.args) == 1:
@@ -64,6 +77,8 @@ def for_command_line(message: object, as_flag: Callable[[Option], str]) -> str:
 
 def warn(*parts: str | Option | Wording) -> None:
     """Warn at the line of the user's own code."""
+    if (notes := RECORDING.get()) is not None:
+        notes.append(Caution(*parts))
     depth, frame = 1, inspect.currentframe()
     while frame and frame.f_globals.get("__name__", "").split(".")[0] in _LIBRARIES:
         depth, frame = depth + 1, frame.f_back

@@ -30,7 +30,7 @@ class Bins(NamedTuple):
     is_nominal: bool
 
 
-class Estimates(NamedTuple):
+class BinMeans(NamedTuple):
     """By bin, with 95% intervals."""
 
     name: str
@@ -134,7 +134,7 @@ def measure_of(outcome: Outcome, target: str) -> str:
 
 def estimates(
     outcome: Outcome, cells: np.ndarray, n_cells: int, groups: np.ndarray | None = None
-) -> list[Estimates]:
+) -> list[BinMeans]:
     """A mean, a rate of events, the share of the second class, or those of the commonest classes.
 
     Intervals are Student's, Poisson's on the log scale, or Wilson's. Groups widen them.
@@ -161,10 +161,10 @@ def estimates(
             count = np.maximum(means(outcome.events) * sizes / effects, 1e-9)
             factor = np.exp(_Z / np.sqrt(np.maximum(count, 1)))
             high = np.where(rate > 0, rate * factor, 3 / (np.maximum(mean, 1e-300) * sizes))
-            return [Estimates("", rate, rate / factor, high)]
+            return [BinMeans("", rate, rate / factor, high)]
         errors, df = numbers - mean[cells], np.where(sizes > 1, sizes - 1, np.nan)
         margin = stats.t.ppf(0.975, df) * np.sqrt(means(errors**2) * design_effects(errors) / df)
-        return [Estimates("", mean, mean - margin, mean + margin)]
+        return [BinMeans("", mean, mean - margin, mean + margin)]
 
     commonest = np.sort(np.argsort(-target.counts, kind="stable")[:_MOST_CLASSES])
     found = []
@@ -173,7 +173,5 @@ def estimates(
         n = sizes / design_effects(is_member - share[cells])
         middle = (share + _Z**2 / (2 * n)) / (1 + _Z**2 / n)
         margin = _Z * np.sqrt(share * (1 - share) / n + (_Z / (2 * n)) ** 2) / (1 + _Z**2 / n)
-        found.append(
-            Estimates(label(target.classes[code]), share, middle - margin, middle + margin)
-        )
+        found.append(BinMeans(label(target.classes[code]), share, middle - margin, middle + margin))
     return found

@@ -10,7 +10,7 @@ from nearhit._stats.outcome import Outcome
 from nearhit._utils.types import Categorical, Features, Labels
 from nearhit.plot._bins import (
     FEW_ROWS,
-    Estimates,
+    BinMeans,
     bins_of,
     estimates,
     measure_of,
@@ -38,8 +38,8 @@ class Effect(NamedTuple):
     n_known: int
     is_nominal: bool
     is_share: bool
-    estimates: list[Estimates]
-    overall: list[Estimates]
+    estimates: list[BinMeans]
+    overall: list[BinMeans]
 
     @classmethod
     def of(

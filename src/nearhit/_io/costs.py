@@ -1,22 +1,17 @@
-"""The file of `--cost-matrix`."""
+"""The file of a `cost_matrix`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
 
+import pandas as pd
+
+from nearhit._io.cleaning.spellings import as_text
+from nearhit._io.remarks import message_of, refusal
+from nearhit._io.table import read_table
 from nearhit._utils.messages import listing
 
-if TYPE_CHECKING:
-    import pandas as pd
 
-
-def read_costs(path: Path, y: "pd.Series") -> "pd.DataFrame":
+def read_costs(path: Path, y: pd.Series) -> pd.DataFrame:
     """With the target's own classes as labels, which the file gives as text."""
-    import pandas as pd
-
-    from nearhit._io.cleaning.spellings import as_text
-    from nearhit._io.remarks import message_of, refusal
-    from nearhit._io.table import read_table
-
     try:
         table = read_table(path, header=True, na="none")
     except ValueError as error:

@@ -1,0 +1,147 @@
+"""`find`: which features matter, from a file or a data frame."""
+
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import replace
+from typing import Any
+
+from nearhit._api.variants import check_clumping, find_variants
+from nearhit._io.loading.dataset import Dataset, load
+from nearhit._io.loading.request import Request
+from nearhit._io.remarks import refusal
+from nearhit._results.findings import Findings
+from nearhit._results.report import scarcity
+from nearhit._results.variants import VariantResults
+from nearhit._runtime.cluster import connect
+from nearhit._runtime.workers import Verbose
+from nearhit._search.selector import SelectRelevant
+from nearhit._utils.flags import takes_flag_names
+from nearhit._utils.messages import Caution, Option
+from nearhit._utils.notes import Notes, taking_notes
+from nearhit._utils.options import count, share
+from nearhit._utils.types import RandomState
+
+GENOME_OPTIONS = ("pcs", "relatives", "clump_r2", "clump_kb")
+
+
+@takes_flag_names
+def find(
+    data: Any,
+    target: Any = None,
+    *,
+    covariates: Any = None,
+    groups: Any = None,
+    event: Any = None,
+    event_value: Any = None,
+    counts: Any = None,
+    ignore: Any = None,
+    alpha: float = 0.05,
+    control: str = "fwer",
+    pairs: str | None = "auto",
+    random_state: RandomState = 0,
+    n_jobs: int | None = None,
+    device: str = "cpu",
+    scheduler: str | None = None,
+    verbose: Verbose = False,
+    **options: Any,
+) -> Findings | VariantResults:
+    """Say which features matter, how, and how surely, and which pairs interact.
+
+    A data frame is read as its file would be. The target, covariates, groups, event and counts are
+    each given as a column's name, or as values. A Series takes the place of the column whose name
+    it has.
+
+    Parameters
+    ----------
+    data : path, or pandas or polars data frame
+        A table or a genome, in any format that the command reads.
+    target : name or values, optional
+        What to explain. The default is the last column, or the first of a `phenotype` file. Rows
+        without a target are dropped.
+    covariates : names, paths or values, optional
+        Features are tested for what they add to these. A file is joined by ID, and `covar_name`
+        picks some of its columns.
+    groups : name or values, optional
+        Rows with the same label need not be independent, as one patient's visits are not.
+    event : name or values, optional
+        The target is a time, and this says whether the event happened then or the time is
+        censored: 1 or 0, yes or no, or 2 or 1 as in R.
+    event_value : value or list of values, optional
+        What marks the event in that column. Every other value is censored.
+    counts : name or values, optional
+        How many observations each row stands for, in a table of frequencies. "none" says that
+        each row is one, in a table that looks like frequencies.
+    ignore : name or list of names, optional
+        Columns to leave out.
+    alpha, control, pairs, random_state, n_jobs, device, verbose
+        As for `SelectRelevant`.
+    scheduler : str, optional
+        Scan the pairs on the Dask cluster at this address.
+    **options
+        Any other flag of the command, with `_` for `-`: `task`, `categorical`, `numeric`, `na`,
+        `phenotype` and those of `read_table`; for a genome, the filters of `read_genotypes`, and
+        `pcs`, `relatives`, `clump_r2` and `clump_kb` as for `find_variants`.
+
+    Returns
+    -------
+    Findings
+        Or `VariantResults`, for a genome.
+
+    Examples
+    --------
+    >>> import nearhit, pandas as pd
+    >>> table = pd.read_csv("examples/subscribers.csv")
+    >>> found = nearhit.find(table, "churn", covariates=["months", "years"])
+    >>> found.pairs[["first", "second"]]
+      first second
+    0  plan  hours
+    """
+    genome_options = take_genome_options(options)
+    options |= {"covariates": covariates, "groups": groups, "counts": counts, "ignore": ignore}
+    request = Request.of(target, options | {"event": event, "event_value": event_value}, verbose)
+    selector = SelectRelevant(
+        share("alpha", alpha),
+        control=control,
+        pairs=pairs,
+        random_state=random_state,
+        n_jobs=n_jobs,
+        device=device if scheduler is None else "dask",
+        verbose=verbose,
+    )
+    with taking_notes() as notes, cluster_at(scheduler):
+        return search(load(data, request, notes)[0], selector, genome_options, notes)
+
+
+def take_genome_options(options: dict[str, Any]) -> dict[str, Any]:
+    """They are checked before a large file is read."""
+    taken = {name: options.pop(name) for name in GENOME_OPTIONS if name in options}
+    count("pcs", taken.get("pcs", 0), least=0)
+    check_clumping(taken.get("clump_r2", 0), taken.get("clump_kb", 0))
+    return taken
+
+
+def cluster_at(scheduler: str | None) -> AbstractContextManager[Any]:
+    return nullcontext() if scheduler is None else connect(scheduler)
+
+
+def search(
+    data: Dataset, selector: SelectRelevant, genome_options: dict[str, Any], notes: Notes
+) -> Findings | VariantResults:
+    selector.set_params(task=data.task, categorical_features=data.nominal)
+    arguments = data.X, data.outcome, data.covariates, data.groups
+    found: Findings | VariantResults
+    if data.is_genome:
+        found = find_variants(*arguments, **genome_options, estimator=selector)
+        for note in found.notes:
+            (notes.append if isinstance(note, Caution) else notes.add)(note)
+    elif genome_options:
+        fault = " applies only to a .bed, .pgen, VCF, BCF or BGEN. Leave it out."
+        raise refusal(Option(next(iter(genome_options))), fault)
+    else:
+        selector.fit(*arguments)
+        found = Findings(notes=[], pairs=selector.pairs_, selector=selector, _data=data)
+    if n_repeats := found.selector.n_repeated_rows_:
+        notes.add(f"repeated rows count once, which leaves out {n_repeats:,}")
+    for line in found._verdict():
+        notes.add(line)
+    about: dict[str, Any] = {"target": data.target, "source": data.source, "scarce": scarcity(data)}
+    return replace(found, notes=list(notes), **about)

@@ -1,1 +1,0 @@
-"""The pages of `nearhit report`: each module gathers what its template of the same name shows."""
