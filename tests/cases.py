@@ -74,6 +74,10 @@ def table(rng, style=None, n=None, a=None, missing_share=None):
     nominal = np.array(nominal)
     if style == "mixed" and a > 2:
         X[:, -1], nominal[-1] = X[:, 0], nominal[0]
+    if style == "mixed" and a > 8:  # near copies, each with a few cells of other rows
+        for f in range(2, 7):
+            X[:, f], nominal[f] = X[:, 1], nominal[1]
+            X[f::8, f] = np.roll(X[:, 1], f)[f::8]
     return X, nominal
 
 

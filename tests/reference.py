@@ -4,6 +4,7 @@ A table is a float matrix with NaN for missing values, and a list that says whic
 nominal.
 """
 
+import itertools
 import math
 
 import numpy as np
@@ -92,6 +93,27 @@ def find_ids(X, nominal, features):
     return labels + (numberings if len(numberings) <= min(3, X.shape[1] / 2) else [])
 
 
+def likeness(X, nominal, features):
+    """By pair of features, how far they are near copies."""
+    n, a = X.shape
+    blocks = {}
+    for f in features:
+        known = ~np.isnan(X[:, f])
+        values = np.unique(X[known, f])
+        if len(values) > 1 and not (nominal[f] and len(values) > 10):
+            block = X[:, [f]] == values if nominal[f] else X[:, [f]] / np.ptp(values)
+            blocks[f] = np.where(known[:, None], block - block[known].mean(axis=0), 0)
+    alike = np.eye(a)
+    if n <= 20 or max(a, sum(block.shape[1] for block in blocks.values())) > 256:
+        return alike
+    for f, g in itertools.permutations(blocks, 2):
+        ff, fg, gg = (((blocks[i].T @ blocks[j]) ** 2).sum() for i, j in ((f, f), (f, g), (g, g)))
+        root = math.sqrt if nominal[f] and nominal[g] else float
+        least = max(0.25, root(20 / n))
+        alike[f, g] = np.clip((root(fg / math.sqrt(ff * gg)) - least) / min(0.5, 1 - least), 0, 1)
+    return alike
+
+
 def adjust(X, nominal, scale="robust", ramp="auto", feature_weights=None, diff=None, **_):
     """The cells, the weights and the ramp that the scale and the ramp's "auto" come to."""
     X, given = X.astype(float), X
@@ -108,6 +130,9 @@ def adjust(X, nominal, scale="robust", ramp="auto", feature_weights=None, diff=N
             cells = (bool(nominal[f]), (given[:, f] + 0.0).tobytes())
             if (first := firsts.setdefault(cells, f)) != f:
                 weights[first], weights[f] = max(weights[first], weights[f]), 0
+        for f, alike in enumerate(likeness(X, nominal, free) * weights):
+            count = sum(alike) / max(alike) if weights[f] else 1
+            weights[f] *= np.interp(count, [1, 2] if nominal[f] else [3, 4], [1, 1 / count])
     if ramp == "auto":
         coarsest = min((2 if nominal[f] else n for f, n in n_values.items() if n > 1), default=99)
         finest = max((n for f, n in n_values.items() if not nominal[f]), default=0)

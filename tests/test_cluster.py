@@ -188,6 +188,13 @@ def test_a_fit_may_itself_be_a_task(client):
         np.testing.assert_allclose(found, ReliefF().fit(X, y).feature_importances_, 0, 1e-9)
 
 
+def test_near_copies_are_found_across_parts(in_parts):
+    X, y = problem(n=90)
+    X = np.c_[X, X[:, [0]] * [-1, 2, 3, 4], X[:, [3]] + [1, 2, 3, 4]]
+    X[0, 6] = 1000  # which is clipped first
+    assert_same(ReliefF(categorical_features=[3, 10, 11, 12, 13]), *lazy(X, y))
+
+
 @pytest.mark.parametrize("seed", range(10))
 def test_parts_give_the_plain_scores_on_awkward_tables(in_parts, seed):
     rng = np.random.default_rng(seed)

@@ -181,6 +181,28 @@ def test_copies_count_once_and_share_a_score(estimator):
     assert_allclose(estimator.feature_importances_, expected, atol=1e-12)
 
 
+@pytest.mark.parametrize("estimator", [ReliefF(), RReliefF()])
+def test_rescaled_copies_count_once(estimator):
+    X = noise()
+    y = (X["x0"] * X["x1"] > 0) * 1
+    expected = estimator.fit(X, y).feature_importances_[[0, 1, 2, 0, 0, 0]]
+    estimator.fit(X.assign(negated=-X["x0"], fahrenheit=1.8 * X["x0"] + 32, half=X["x0"] / 2), y)
+    assert_allclose(estimator.feature_importances_, expected, atol=1e-12)
+
+
+@pytest.mark.parametrize("is_nominal", [False, True])
+@pytest.mark.parametrize("spread", [0.05, 0.5])
+def test_near_copies_of_the_true_feature_all_beat_noise(spread, is_nominal):
+    rng = RNG(0)
+    z = rng.normal(size=600)
+    X = np.c_[z[:, None] + rng.normal(0, spread, (600, 20)), rng.normal(size=(600, 5))]
+    X, y = np.digitize(X, [-0.5, 0.5]) if is_nominal else X, z + rng.normal(0, 0.7, 600) > 0
+    estimator = ReliefF(categorical_features="all" if is_nominal else "auto")
+    scores = estimator.fit(X, y).feature_importances_
+    assert scores[:20].min() > scores[20:].max()
+    assert_allclose(estimator.fit(X[::-1, ::-1], y[::-1]).feature_importances_[::-1], scores)
+
+
 def test_a_column_that_differs_in_its_last_row_is_no_copy():
     X = RNG(0).integers(3, size=(3000, 2))[:, [0, 0, 0, 1]]
     X[-1, 1] = (X[-1, 1] + 1) % 3

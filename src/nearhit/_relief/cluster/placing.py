@@ -58,6 +58,9 @@ def on_cluster(
 
 def _in_place(problem: Problem, held: parts.Parts) -> Problem:
     """Rows that were read on the cluster stay there."""
+    table = problem.metric.table
+    adjusted = problem.adjustments.with_near_copies(table, problem.n_rows, partial(held.sum, table))
+    problem = replace(problem, adjustments=adjusted).reweighted(problem.weights)
     metric = problem.metric
     if not len(metric.labels):  # they follow the table's rows, of which there are none here
         metric = replace(metric, labels=np.zeros(problem.n_rows, np.intp))

@@ -1,6 +1,6 @@
 """Some rows of a partitioned table: all that travels between workers."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -74,6 +74,15 @@ class Parts:
             return self
         futures = [self.cluster.submit(_clip, table, bounds, each) for each in self.futures]
         return Parts(self.cluster, futures, self.edges)
+
+    def sum(self, table: Table, function: Callable[[Table], np.ndarray]) -> np.ndarray:
+        """Of a function over the parts. `table` has their columns, and no rows."""
+        futures = [self.cluster.submit(_apply, function, table, each) for each in self.futures]
+        return np.sum(self.cluster.client.gather(futures), axis=0)
+
+
+def _apply(function: Callable[[Table], np.ndarray], table: Table, rows: Rows) -> np.ndarray:
+    return function(table.holding(rows.numbers, rows.codes))
 
 
 def _clip(table: Table, bounds: Bounds, rows: Rows) -> Rows:

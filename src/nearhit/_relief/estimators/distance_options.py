@@ -31,8 +31,8 @@ DESCRIPTION = """\
 categorical_features : "auto", "all", or a list of names, indices or Booleans, default="auto"
     Text, categorical and Boolean columns are always nominal. This names numbers that are too.
 scale : {"robust", "range", "rank"}, default="robust"
-    "robust" clips far outliers, in a numeric target too, leaves IDs out, and counts exact copies
-    once in the distance. "range" takes every column as it is, as the papers do. "rank" is
+    "robust" clips far outliers, in a numeric target too, leaves IDs out, and counts copies, exact
+    or near, once in the distance. "range" takes every column as it is, as the papers do. "rank" is
     "robust" with ranks in place of clipped numbers, so that skew does not flatten a column.
 ramp : "auto", bool, (float, float) or mapping, default="auto"
     Numeric differences up to a first threshold count as 0, and from a second on as 1. True is
@@ -85,7 +85,6 @@ def measure(
     if is_ranked:  # only what becomes constant is clipped
         ends = np.where(adjustments.low == adjustments.high, adjustments.low, np.nan)
         adjustments = replace(adjustments, low=ends, high=ends)
-    in_distance = adjustments.in_distance(weights)
     if profile is not None and is_auto:
         counted = ~adjustments.is_id
         counted[list(functions)] = False
@@ -102,10 +101,11 @@ def measure(
     table = table.clipped(adjustments.bounds)
     if is_ranked:
         table = ranked(table, np.setdiff1d(table.numeric[table.span > 0], [*functions, *own_ramps]))
+    adjustments = adjustments.with_near_copies(table, table.n_rows)
     metric = Metric.build(
         table,
         ramps=_own_ramps(table, own_ramps) if shares is None else np.outer(table.span, shares),
-        weights=in_distance,
+        weights=adjustments.in_distance(weights),
         p=power,
         labels=target.values if by_class and target.classes is not None else None,
         functions=functions,

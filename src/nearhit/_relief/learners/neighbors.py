@@ -40,7 +40,7 @@ class _WeightedKNN(Learner):
             problem, workers = ranks.of_problem(given), given.workers.quiet()
             outcomes, scores = outcomes_of(y, problem.target), problem.scores()
             search = Search.of(problem, outcomes, distance_weights(scores), p)
-            is_used = problem.adjustments.in_distance(search.table.varies * 1.0) > 0
+            is_used = problem.adjustments.counted_once(search.table.varies * 1.0) > 0
             if refine and is_used.any():
                 search = search.reweighted(tuning.with_even_share(search.weights, is_used))
                 search = search.reweighted(tuning.refined(search, problem.target.values, workers))

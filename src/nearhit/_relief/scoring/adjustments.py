@@ -9,6 +9,7 @@ from nearhit._data.plain_columns import MANY_VALUES
 from nearhit._data.profile import Profile
 from nearhit._data.storage import Bounds
 from nearhit._data.table import Table
+from nearhit._relief.scoring.near_copies import AddUp, find_likeness, shared
 from nearhit._utils.types import Ramp
 
 _FEW_VALUES = MANY_VALUES // 2
@@ -19,22 +20,27 @@ _MOST_NUMBERINGS = 3  # more are likelier ranks than IDs
 class Adjustments:
     """The arrays are by feature.
 
-    low, high   the stored bounds to which a feature is clipped, or NaN. An ID becomes constant.
-    copy_of     the first feature with the same cells, which for most is the feature itself
+    low, high    the stored bounds to which a feature is clipped, or NaN. An ID becomes constant.
+    copy_of      the first feature with the same cells, which for most is the feature itself
+    is_compared  whether a feature may be a copy of another
+    likeness     features × features, above 0 for near copies; None if there are none
     """
 
     low: np.ndarray
     high: np.ndarray
     is_id: np.ndarray
     copy_of: np.ndarray
+    is_compared: np.ndarray
+    is_nominal: np.ndarray
+    likeness: np.ndarray | None = None
     ramp: Ramp = False
     is_ramp_auto: bool = False
     clips_target: bool = False
 
     @classmethod
     def none(cls, n_features: int) -> "Adjustments":
-        unbounded = np.full(n_features, np.nan)
-        return cls(unbounded, unbounded, np.zeros(n_features, bool), np.arange(n_features))
+        unbounded, nothing = np.full(n_features, np.nan), np.zeros(n_features, bool)
+        return cls(unbounded, unbounded, nothing, np.arange(n_features), nothing, nothing)
 
     @classmethod
     def robust(cls, table: Table, profile: Profile, exempt: Collection[int]) -> "Adjustments":
@@ -50,7 +56,8 @@ class Adjustments:
             for ends in (profile.low, profile.high)
         )
         may_be_copies = is_free & ~is_id & (profile.n_values > 1)
-        return cls(low, high, is_id, _find_copies(table, profile.hashes, may_be_copies))
+        copy_of = _find_copies(table, profile.hashes, may_be_copies)
+        return cls(low, high, is_id, copy_of, may_be_copies, table.is_nominal)
 
     @property
     def bounds(self) -> Bounds:
@@ -68,9 +75,23 @@ class Adjustments:
             high=self.high[features],
             is_id=self.is_id[features],
             copy_of=_first_equal(self.copy_of[features]),
+            is_compared=self.is_compared[features],
+            is_nominal=self.is_nominal[features],
+            likeness=None if self.likeness is None else self.likeness[np.ix_(features, features)],
         )
 
+    def with_near_copies(
+        self, table: Table, n_rows: int, add_up: AddUp | None = None
+    ) -> "Adjustments":
+        """Those of the table on its final scale. `add_up` reaches rows that lie elsewhere."""
+        return replace(self, likeness=find_likeness(table, n_rows, self.is_compared, add_up))
+
     def in_distance(self, weights: np.ndarray) -> np.ndarray:
+        """The weights that decide who is near, for the scores."""
+        once = self.counted_once(weights)
+        return once if self.likeness is None else shared(once, self.likeness, self.is_nominal)
+
+    def counted_once(self, weights: np.ndarray) -> np.ndarray:
         """The weights with IDs left out, and each set of copies counted once, at its heaviest."""
         heaviest = np.zeros(len(weights))
         np.maximum.at(heaviest, self.copy_of, weights)

@@ -70,7 +70,7 @@ class Search:
         metric = replace(
             scale if problem.adjustments.is_ramp_auto else problem.metric,
             table=table.holding(table.numbers.copy(), table.codes.copy()),
-            weights=problem.adjustments.in_distance(weights),
+            weights=problem.adjustments.counted_once(weights),
             p=p,
             labels=np.zeros(table.n_rows, np.intp),
         )

@@ -1,0 +1,97 @@
+"""Columns that nearly repeat each other, and together would decide alone who is near.
+
+They are compared by Escoufier's RV coefficient. That is r² for two numbers, and a nominal column
+enters as the indicators of its categories.
+"""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+
+import numpy as np
+
+from nearhit._data.table import Table
+
+# Sums a function over the blocks of a table's rows, wherever they lie.
+AddUp = Callable[[Callable[[Table], np.ndarray]], np.ndarray]
+
+_MOST_COLUMNS = 256  # in a wider table, a block of copies seldom outweighs the rest
+_MOST_CATEGORIES = 10
+_MOST_CODES = 128  # codes above this leave no gaps, so they stand for too many categories
+_LEAST_RV, _RAMP_WIDTH = 0.25, 0.5
+_BEYOND_CHANCE = 20  # rows × RV, which for unrelated numbers is χ² with one degree of freedom
+_HARMLESS_NUMBERS = 3  # so few numeric near copies outweigh nothing, and keep the papers' scores
+_ROWS_AT_ONCE = 4096
+
+
+def find_likeness(
+    table: Table, n_rows: int, may_be_copies: np.ndarray, add_up: AddUp | None = None
+) -> np.ndarray | None:
+    """Features × features, from 0 to 1 for near copies. None if there are none, or it is wide."""
+    if table.n_features > _MOST_COLUMNS or n_rows <= _BEYOND_CHANCE:
+        return None
+    add_up = add_up or (lambda function: function(table))
+    is_plain = table.by_feature(table.span > 0, table.n_codes <= _MOST_CODES) > 0
+    features = np.flatnonzero(may_be_copies & is_plain)
+    if len(features) < 2:
+        return None
+
+    # A column is a number, or one category of a nominal feature.
+    totals = add_up(partial(_totals, features))
+    is_column = totals > 0
+    is_column[is_column.sum(axis=1) > _MOST_CATEGORIES] = False
+    owners, codes = np.nonzero(is_column)
+    if not 0 < len(owners) <= _MOST_COLUMNS:
+        return None
+    owners = features[owners]
+    means = totals[is_column] / (n_rows - table.missing[owners])
+    products = add_up(partial(_products, owners, codes, means))
+
+    belongs = (owners == np.arange(table.n_features)[:, None]).astype(np.float64)
+    squares = belongs @ products**2 @ belongs.T
+    sizes = np.sqrt(np.where(squares.diagonal() > 0, squares.diagonal(), np.inf))
+    # Cutting two numbers into categories about squares their coefficient.
+    power = np.where(np.outer(table.is_nominal, table.is_nominal), 0.5, 1)
+    least = np.maximum(_LEAST_RV, (_BEYOND_CHANCE / n_rows) ** power)
+    coefficients = (squares / np.outer(sizes, sizes)) ** power
+    likeness = (coefficients - least) / np.minimum(_RAMP_WIDTH, 1 - least)
+    np.fill_diagonal(likeness, 0)
+    return np.clip(likeness, 0, 1) + np.eye(len(likeness)) if likeness.max() > 0 else None
+
+
+def shared(weights: np.ndarray, likeness: np.ndarray, is_nominal: np.ndarray) -> np.ndarray:
+    """Near copies share the weight of their heaviest, in proportion to their own."""
+    alike = likeness * weights
+    counts = np.divide(alike.sum(1), alike.max(1), out=np.ones(len(weights)), where=weights > 0)
+    harmless = np.where(is_nominal, 1, _HARMLESS_NUMBERS)
+    return weights * (1 + np.clip(counts - harmless, 0, 1) * (1 / counts - 1))
+
+
+def _blocks(table: Table, features: np.ndarray) -> Iterator[np.ndarray]:
+    """Codes, and numbers as shares of their ranges."""
+    low, span = table.by_feature(table.low, 0), table.by_feature(table.span, 1)
+    for start in range(0, table.n_rows, _ROWS_AT_ONCE):
+        rows = table.storage.take(np.arange(start, min(start + _ROWS_AT_ONCE, table.n_rows)))
+        yield (rows.cells(features) - low[features]) / span[features]
+
+
+def _totals(features: np.ndarray, table: Table) -> np.ndarray:
+    """Features × codes: how often each category comes, or in the first place a number's sum."""
+    totals, is_nominal = np.zeros((len(features), _MOST_CODES)), table.is_nominal[features]
+    for cells in _blocks(table, features):
+        totals[~is_nominal, 0] += np.nansum(cells[:, ~is_nominal], axis=0)
+        places = cells[:, is_nominal] + _MOST_CODES * np.flatnonzero(is_nominal)
+        counts = np.bincount(places[places == places].astype(np.intp), minlength=totals.size)
+        totals += counts.reshape(totals.shape)
+    return totals
+
+
+def _products(owners: np.ndarray, codes: np.ndarray, means: np.ndarray, table: Table) -> np.ndarray:
+    """Of the centred columns, in which a missing value is the mean."""
+    features, places = np.unique(owners, return_inverse=True)
+    products = np.zeros((len(owners), len(owners)))
+    for cells in _blocks(table, features):
+        cells = cells[:, places]
+        centred = np.where(table.is_nominal[owners], cells == codes, cells) - means
+        centred[cells != cells] = 0
+        products += centred.T @ centred
+    return products
