@@ -8,7 +8,8 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
-from numpy.testing import assert_array_equal
+from files import read
+from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.feature_selection import RFE, SelectFromModel
 
 import nearhit
@@ -32,13 +33,54 @@ DAYS = [
         X["x0"].astype(object).mask(X.index == 3, "?"),
         RNG.integers(18, 90, 120).astype(str),
         [str(day) for day in DAYS],
+        [f"{day:%m/%d/%y}" for day in DAYS],
+        [f"${1000 * abs(x):,.2f}" for x in X["x0"]],
+        [f"{x:.3f}".replace(".", ",") for x in X["x0"] + 1],
     ],
 )
-def test_measurements_as_text_are_refused(container, column):
-    table = container(pd.DataFrame({"dose": column}))
-    with pytest.raises(ValueError, match=r"'dose'.*read_table.*categorical_features"):
-        ReliefF().fit(table, Y)
-    assert ReliefF(categorical_features=["dose"]).fit(table, Y).is_categorical_.all()
+def test_measurements_as_text_are_read_as_their_file_is(container, column):
+    frame = pd.DataFrame({"dose": column, "z": X["x1"].astype(str)})
+    typed, table = read(frame.to_csv(index=False)), container(frame)
+    fitted = ReliefF(2).fit(table, Y)
+    assert not fitted.is_categorical_.any()
+    assert_allclose(fitted.feature_importances_, ReliefF().fit(typed, Y).feature_importances_)
+    assert list(fitted.transform(table)["dose"]) == list(table["dose"])
+    assert ReliefF(categorical_features=["dose"]).fit(table, Y).is_categorical_[0]
+
+    y = typed["dose"].rank().fillna(0)
+    model = nearhit.ReliefTreeRegressor().fit(table, y)
+    expected = nearhit.ReliefTreeRegressor().fit(typed, y).predict(typed)
+    assert len(set(expected[:20])) > 3
+    assert_allclose([model.predict(table[row : row + 1])[0] for row in range(20)], expected[:20])
+
+
+@pytest.mark.parametrize(
+    ("column", "cause"),
+    [
+        ([*X["x0"][1:].astype(str), "1O.5"], "'1O.5' in row 119.*to_numeric.*'category'"),
+        ([f"{n % 12 + 1:02}/{n % 5 + 1:02}/2024" for n in range(120)], "Day and month.*format"),
+        ([f"{'$€'[n % 2]}{n}.50" for n in range(120)], "different units"),
+    ],
+)
+def test_text_that_a_file_could_not_hold_is_refused(column, cause):
+    with pytest.raises(ValueError, match=cause):
+        ReliefF().fit(X.assign(dose=column), Y)
+
+
+@pytest.mark.parametrize(
+    ("column", "new"),
+    [
+        ([f"{n}.5 kg" for n in range(120)], "3 lb"),
+        ([f"{n}%" for n in range(120)], "0.5"),
+        ([str(day) for day in DAYS], "01/02/2024"),
+    ],
+)
+def test_new_rows_in_another_spelling_are_refused(column, new):
+    model = nearhit.WeightedKNNClassifier().fit(X.assign(dose=column), Y)
+    missing = model.predict_proba(X[:1].assign(dose=None))
+    assert_array_equal(model.predict_proba(X[:1].assign(dose="unknown")), missing)
+    with pytest.raises(ValueError, match=f"'dose'.*'{new}' is not written as they were"):
+        model.predict(X[:1].assign(dose=new))
 
 
 @pytest.mark.parametrize(
@@ -55,13 +97,14 @@ def test_codes_stay_categories(column):
     assert ReliefF().fit(X.assign(code=column), Y).is_categorical_.tolist() == [0, 0, 0, 1]
 
 
-def test_dates_that_dask_turns_into_text_are_refused():
+def test_dates_that_dask_turns_into_text_are_dates():
     import dask.dataframe as dd
     from clusters import local_client
 
     lazy = dd.from_pandas(X.assign(day=DAYS), 2)
-    with local_client(), pytest.raises(ValueError, match=r"'day', dates.*to_datetime"):
-        ReliefF().fit(lazy, Y)
+    with local_client():
+        found = ReliefF().fit(lazy, Y).feature_importances_
+    assert_allclose(found, ReliefF().fit(X.assign(day=DAYS), Y).feature_importances_, atol=1e-9)
 
 
 @pytest.mark.parametrize(

@@ -113,7 +113,7 @@ def _table(old: object) -> Any:
 
     held: State = dict(vars(old))
     storage = Dense(held["is_nominal"], held["numbers"], held["codes"], held["is_mapped"])
-    held = held | {"storage": storage}
+    held = held | {"storage": storage, "formats": None}
     return Table(**{field.name: held[field.name] for field in fields(Table)})
 
 

@@ -11,10 +11,10 @@ from nearhit._data.containers import Piece, Source, missing_cells
 from nearhit._data.dense import Dense, read_only
 from nearhit._data.schema import find_features, label, safe_powers
 from nearhit._data.table import Table
-from nearhit._data.text_columns import refuse_measurements
 from nearhit._utils.types import Categorical
 
 _CELLS_IN_CACHE = 2**16
+_FEW_CATEGORIES = 10  # so few stay categories, whatever they spell
 
 
 class _Numbers(NamedTuple):
@@ -43,14 +43,15 @@ def encode(
     missing = np.zeros(source.n_features, np.int64)
     low, high, origin, unit = np.zeros((4, source.n_features))
     originals: dict[int, Any] = {}
-    number_parts, code_parts = [], []
+    number_parts, code_parts, texts = [], [], {}
     for piece in _split_by_kind(source.pieces, is_nominal):
         features = piece.features
         if piece.is_nominal:
             codes = _encode_nominal(piece, originals)
             if piece.values.dtype.kind in "OSU" and not piece.is_categorical:
-                for f in features[~declared[features]].tolist():
-                    refuse_measurements(originals[f], source.n_rows, label(source.names, f))
+                for column, f in enumerate(features.tolist()):
+                    if not declared[f] and len(originals[f]) > _FEW_CATEGORIES:
+                        texts[f] = originals[f], codes[:, column]
             least, high[features] = _extremes(codes)
             missing[features] = _count(codes, lambda block: block < 0) if least.min() < 0 else 0
             code_parts.append((features, codes))
@@ -59,6 +60,15 @@ def encode(
             low[features], high[features], missing[features] = part.low, part.high, part.missing
             origin[features], unit[features] = part.origin, part.unit
             number_parts.append((features, part.values))
+
+    if texts:
+        from nearhit._data.text.frames import read_text  # which loads pandas
+
+        if found := read_text(texts, source.names):
+            is_nominal[list(found)] = False
+            source = _with_columns(source, {f: values for f, (values, _) in found.items()})
+            table = encode(source, is_nominal, is_mapped)
+            return replace(table, formats={f: format for f, (_, format) in found.items()})
 
     numeric = ~is_nominal
     blocks = (
@@ -114,6 +124,21 @@ def declared_nominal(option: Categorical, source: Source) -> np.ndarray:
     return declared
 
 
+def _with_columns(source: Source, columns: dict[int, np.ndarray]) -> Source:
+    pieces = [Piece(np.array([f]), values[:, None], None, False) for f, values in columns.items()]
+    for piece in source.pieces:
+        is_kept = np.array([f not in columns for f in piece.features.tolist()])
+        if is_kept.any():
+            pieces.append(piece if is_kept.all() else _some_of(piece, is_kept))
+    return source._replace(pieces=pieces)
+
+
+def _some_of(piece: Piece, chosen: np.ndarray) -> Piece:
+    mask = None if piece.mask is None else piece.mask[:, chosen]
+    values = scratch.take(piece.values, np.flatnonzero(chosen), axis=1)
+    return piece._replace(features=piece.features[chosen], values=values, mask=mask)
+
+
 def _split_by_kind(pieces: list[Piece], is_nominal: np.ndarray) -> Iterator[Piece]:
     for piece in pieces:
         for kind in (False, True):
@@ -121,9 +146,7 @@ def _split_by_kind(pieces: list[Piece], is_nominal: np.ndarray) -> Iterator[Piec
             if chosen.all():
                 yield piece._replace(is_nominal=kind)
             elif chosen.any():
-                mask = None if piece.mask is None else piece.mask[:, chosen]
-                values = scratch.take(piece.values, np.flatnonzero(chosen), axis=1)
-                yield Piece(piece.features[chosen], values, mask, kind)
+                yield _some_of(piece, chosen)._replace(is_nominal=kind)
 
 
 def _join(parts: list[tuple[np.ndarray, np.ndarray]], held: np.ndarray, n_rows: int) -> np.ndarray:

@@ -27,6 +27,15 @@ def encode_like(table: Table, source: Source, *, clip: bool = True) -> Table:
             cells, place = piece.values[rows, column], table.place[feature]
             if table.is_nominal[feature]:
                 codes[rows, place] = _codes(table, feature, cells)
+            elif table.formats and feature in table.formats and cells.dtype.kind in "OSU":
+                from nearhit._data.text.frames import read_text_like  # which loads pandas
+
+                read = read_text_like(
+                    table.formats[feature], *factorize(cells), table.name(feature)
+                )
+                if (is_read := read == read).any():
+                    rows = np.flatnonzero(rows)[is_read]
+                    numbers[rows, place] = _numbers(table, feature, read[is_read], piece)
             else:
                 numbers[rows, place] = _numbers(table, feature, cells, piece)
     if clip:

@@ -1,16 +1,25 @@
 """What a table's columns are, apart from their cells."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from numbers import Integral
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from nearhit._utils.messages import Message, Option, did_you_mean
 
 _SAFE_SIZE = 1e100  # within this, and its inverse, no sum or reciprocal of a range overflows
+
+
+class TextFormat(NamedTuple):
+    """How a column of text spelled its numbers or, with no `decimal` mark, its dates."""
+
+    decimal: str | None = None
+    units: frozenset[str] = frozenset()
+    date_order: str | None = None
+    years: Mapping[str, int] | None = None  # for those of two digits
 
 
 @dataclass(frozen=True)
@@ -61,6 +70,7 @@ class Schema(Kinds):
     originals   by feature: the categories that codes index, unless each code is its own
                 category; the earliest time of a column of dates or durations; and the origin
                 of whole numbers that float64 can't hold
+    formats     by feature, for the numbers and dates that came as text
     """
 
     names: Sequence[str] | None
@@ -70,6 +80,7 @@ class Schema(Kinds):
     unit: np.ndarray
     n_codes: np.ndarray
     originals: Mapping[int, Any]
+    formats: Mapping[int, TextFormat] | None = field(default=None, kw_only=True)
 
     def name(self, feature: int) -> str:
         """A column's name, or the one that scikit-learn would give it."""

@@ -87,7 +87,7 @@ class Table(Schema):
     def select(self, features: np.ndarray) -> Self:
         """The table of some features, in the given order."""
         numeric, nominal = self.places(features)
-        kept, originals = features.tolist(), self.originals
+        kept, originals, formats = features.tolist(), self.originals, self.formats or {}
         return replace(
             self,
             is_nominal=self.is_nominal[features],
@@ -98,6 +98,7 @@ class Table(Schema):
             unit=self.unit[numeric],
             n_codes=self.n_codes[nominal],
             originals={i: originals[f] for i, f in enumerate(kept) if f in originals},
+            formats={i: formats[f] for i, f in enumerate(kept) if f in formats},
             missing=self.missing[features],
             storage=self.storage.select(features),
         )

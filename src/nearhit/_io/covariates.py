@@ -11,9 +11,9 @@ from nearhit._io.names import find_name, split_names
 from nearhit._io.phenotypes import match_rows, plink_keys, prepare_second_file, table_keys
 from nearhit._io.readers import read_source
 from nearhit._io.reading import Reading
-from nearhit._io.remarks import Remarks, message_of, refusal
 from nearhit._io.settings import Markers, Settings
 from nearhit._io.source import Source
+from nearhit._utils.remarks import Remarks, message_of, refusal
 
 
 def join_columns(

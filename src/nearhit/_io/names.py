@@ -1,7 +1,6 @@
 """Column names: those that a file gives, and those that an option asks for."""
 
 import re
-import unicodedata
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
@@ -9,8 +8,9 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from nearhit._io.remarks import Remarks, refusal
+from nearhit._data.text.spellings import clean
 from nearhit._utils.messages import Option, did_you_mean, listing
+from nearhit._utils.remarks import Remarks, refusal
 
 ROW_LABELS = ""  # stands for an unnamed first column that labels the rows
 _UNNAMED = re.compile(r"Unnamed: \d+")  # pandas' word for no name
@@ -21,10 +21,6 @@ class Named(NamedTuple):
 
     table: pd.DataFrame
     places: dict[str, int]
-
-
-def clean(text: str) -> str:
-    return unicodedata.normalize("NFC", text).strip().strip("\ufeff\u200b")
 
 
 def folded(name: str) -> str:

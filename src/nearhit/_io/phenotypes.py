@@ -8,19 +8,19 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from nearhit._io.cleaning.spellings import MISSING, as_text
+from nearhit._data.text.spellings import MISSING, as_text, clean
 from nearhit._io.formats.arrow import is_feather, is_parquet
 from nearhit._io.formats.excel import is_workbook
 from nearhit._io.formats.statfiles import is_statfile
 from nearhit._io.genomes.genetics import add_phenotype, has_people, plink_spelling
 from nearhit._io.genomes.id_lists import comparable
-from nearhit._io.names import ROW_LABELS, clean, folded
+from nearhit._io.names import ROW_LABELS, folded
 from nearhit._io.readers import read_source
 from nearhit._io.reading import Reading
-from nearhit._io.remarks import Remarks, counted, message_of, quoted, refusal
 from nearhit._io.settings import Filters, Markers, Settings
 from nearhit._io.source import Source
 from nearhit._utils.messages import Option, did_you_mean, listing
+from nearhit._utils.remarks import Remarks, counted, message_of, quoted, refusal
 
 _HEADER = re.compile(rb"(?im)^(#?)(?:[^\n]*[ \t,;|])?[\"']?IID(?![^\s,;|\"'])")
 _NO_PHENOTYPES = ("SID", "PAT", "MAT", "SEX")  # in PLINK's files, unless they are asked for

@@ -15,11 +15,11 @@ from nearhit._io.genomes.bed import check_start, fileset
 from nearhit._io.genomes.formats import genome_format
 from nearhit._io.genomes.intake import Intake
 from nearhit._io.reading import Packed, Reading, whole_if_possible
-from nearhit._io.remarks import Remarks, refusal
 from nearhit._io.settings import Filters, Ids, Settings, Values, as_texts, parse_na
 from nearhit._io.source import Source
 from nearhit._io.table import read
 from nearhit._utils.messages import warn
+from nearhit._utils.remarks import Remarks, refusal
 
 
 def read_genotypes(

@@ -12,10 +12,10 @@ from nearhit._io.formats.statfiles import is_statfile, read_statfile
 from nearhit._io.genomes.formats import is_genome, read_genome
 from nearhit._io.genomes.genetics import recognize_genotypes
 from nearhit._io.reading import Reader, Reading
-from nearhit._io.remarks import Remarks, refusal
 from nearhit._io.settings import Settings
 from nearhit._io.source import Source
 from nearhit._utils.messages import Option
+from nearhit._utils.remarks import Remarks, refusal
 
 # Binary formats come first, since the others decode the file to know it.
 READERS = [

@@ -9,9 +9,9 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from nearhit._data.compact import CompactColumns
-from nearhit._io.remarks import Remarks
 from nearhit._io.settings import Settings
 from nearhit._io.source import Source
+from nearhit._utils.remarks import Remarks
 
 Columns = Callable[[Sequence[str]], pd.DataFrame]
 

@@ -8,14 +8,14 @@ from functools import cached_property
 from numbers import Integral
 from typing import NamedTuple
 
-from nearhit._io.names import clean, folded, split_names
-from nearhit._io.remarks import refusal
-from nearhit._utils.messages import Option, Wording
+from nearhit._data.text.column import DATE_ORDER_OPTION, DECIMAL_OPTION
+from nearhit._data.text.spellings import clean
+from nearhit._io.names import folded, split_names
+from nearhit._utils.messages import Option
+from nearhit._utils.remarks import refusal
 
 SEPARATORS = {"tab": "\t", "semicolon": ";", "comma": ",", "pipe": "|", "space": " "}
 SIZE_UNITS = {"": 1, "k": 10**3, "m": 10**6, "g": 10**9, "t": 10**12}
-DECIMAL_OPTION = Wording("decimal='.' or ','", "--decimal point or comma")
-DATE_ORDER_OPTION = Wording("date_order='dmy' or 'mdy'", "--date-order dmy or mdy")
 LAYOUT_OPTIONS = ("sep", "header", "skip", "header_rows", "skip_footer", "sheet", "transpose")
 
 Values = str | float | Collection[str | float]

@@ -13,10 +13,10 @@ from functools import cached_property
 from pathlib import Path
 from typing import IO
 
-from nearhit._io.remarks import refusal
 from nearhit._io.settings import SIZE_UNITS, Settings
 from nearhit._io.text import Text, decode
 from nearhit._utils.messages import Option
+from nearhit._utils.remarks import refusal
 
 File = str | os.PathLike[str] | IO[bytes] | IO[str]
 

@@ -14,10 +14,10 @@ from nearhit._io.names import find_name, find_names
 from nearhit._io.phenotypes import join_phenotype
 from nearhit._io.readers import read_source
 from nearhit._io.reading import Packed, Reading, replace_columns
-from nearhit._io.remarks import Remarks, refusal
 from nearhit._io.settings import Settings, Values, as_texts, checked, parse_na, parse_size
 from nearhit._io.source import File, Source
 from nearhit._utils.messages import warn
+from nearhit._utils.remarks import Remarks, refusal
 
 
 def read_table(

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import chardet
 
-from nearhit._io.remarks import refusal
 from nearhit._utils.messages import Option
+from nearhit._utils.remarks import refusal
 
 _USUAL = {
     "ascii": "UTF-8",

@@ -8,20 +8,20 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from nearhit._io.cleaning import missing, numbers, strays
-from nearhit._io.cleaning.column import TextColumn
-from nearhit._io.cleaning.dates import DateCells, as_compact_dates, is_date
+from nearhit._data.text.column import TextColumn
+from nearhit._data.text.dates import as_compact_dates
+from nearhit._data.text.parser import TASTE, TextParser
+from nearhit._data.text.spellings import MISSING, UNSAVED_FORMULA, is_number
+from nearhit._io.cleaning import missing
 from nearhit._io.cleaning.labels import merge_spellings
-from nearhit._io.cleaning.spellings import MISSING, UNSAVED_FORMULA, decimal_mark, is_number
 from nearhit._io.names import folded
 from nearhit._io.reading import Reading, replace_columns, text_columns
-from nearhit._io.remarks import Remarks, option_with, quoted
-from nearhit._io.settings import DATE_ORDER_OPTION, Settings
+from nearhit._io.settings import Settings
 from nearhit._utils.messages import Option
+from nearhit._utils.remarks import Remarks, option_with
 
 _WIDE = 1000
 _CELLS_AT_ONCE = 2**21
-_TASTE = 200  # distinct cells that show whether a column is worth parsing
 _FEWEST_MEASUREMENTS = 11  # in text that a format declares as text
 
 
@@ -96,7 +96,7 @@ class _Typist:
         self.reading, self.settings, self.remarks = reading, settings, remarks
         self.spellings = missing.Spellings(reading, settings, remarks)
         self.target = folded(settings.target or reading.table.columns[-1])
-        self.dates: list[tuple[TextColumn, DateCells]] = []
+        self.parser = TextParser(remarks, reading.decimal, settings.decimal, settings.date_order)
 
     def is_kept(self, name: str) -> bool:
         """Whether a column's cells are to stay as they are."""
@@ -118,8 +118,9 @@ class _Typist:
             is_text = not has_types or pd.api.types.infer_dtype(cells) == "string"
             if is_text and (values := self._convert(cells)) is not None:
                 changed[name] = values
-        for column, dates in self.dates:  # last, since one column may show the order of another
-            changed[column.name] = self._as_dates(column, dates)
+        for column, dates in self.parser.dates:
+            values = self.parser.as_dates(column, dates, settings.is_numeric(column.name))
+            changed[column.name] = self._as_labels(column) if values is None else values
         return changed
 
     def _distinct(self, cells: pd.Series, but: Collection[str] = ()) -> TextColumn:
@@ -135,11 +136,12 @@ class _Typist:
         if UNSAVED_FORMULA in column.known() and not self.settings.is_ignored(name):
             self._refuse_formulas(column)
         if not self.is_kept(name):
-            if self._is_mostly_dates(column):
-                self.dates.append((column, DateCells(column.cells)))
+            if self.parser.holds_back(column):
                 return None
-            if (values := self._as_numbers(column)) is not None:
-                return column.by_row(values)
+            is_forced = self.settings.is_numeric(name)
+            is_free = is_forced or not self.reading.has_types or _spells_measurements(column)
+            if is_free and (values := self.parser.as_numbers(column, is_forced)) is not None:
+                return values
         has_guessed = self.settings.markers(name).has_usual and not self.reading.has_types
         if has_guessed and not self.settings.is_ignored(name):
             written = self.spellings.with_na_as_label(column)
@@ -165,88 +167,10 @@ class _Typist:
         )
         column.counts[unsaved] = 0
 
-    def _is_mostly_dates(self, column: TextColumn) -> bool:
-        taste = [cell for cell in column.known(_TASTE) if re.search(r"\d", cell)]
-        n_dates = sum(map(is_date, taste))
-        is_rare = len(column.cells) > _TASTE and n_dates < _TASTE / 4
-        return bool(n_dates) and not is_rare and n_dates > sum(map(is_number, taste))
-
-    def _as_numbers(self, column: TextColumn) -> np.ndarray | None:
-        """Each distinct cell as a number, if that is what the column holds."""
-        is_forced = self.settings.is_numeric(column.name)
-        if self.reading.has_types and not is_forced and not _spells_measurements(column):
-            return None
-        numbers.strip_unit(column, is_forced, self.remarks)
-        if not is_forced and not _may_be_numbers(column):
-            return None
-        given = self.settings.decimal
-        mark = given or decimal_mark(column.cells[: 10 * _TASTE]).proved or self.reading.decimal
-        values = numbers.parse_numbers(column, mark, bool(given))
-        bounds = numbers.fill_bounds(column, values, mark)
-        if not strays.is_measured(column, values, is_forced, self.remarks):
-            return None
-        numbers.check_signs(column, values, is_forced, self.remarks)
-        if bounds.any():
-            self.remarks.warn_of_column(
-                "A bound was read as its number, and a band as its middle, in ",
-                column.name,
-                column.example(bounds),
-                ". To keep the column as categories, give ",
-                option_with("categorical", column.name),
-                ".",
-            )
-        return values
-
-    def _as_dates(self, column: TextColumn, dates: DateCells) -> np.ndarray:
-        own = Remarks()  # they count only if the column turns out to hold dates
-        values = dates.parse(self._order(column.name, dates, own))
-        if dates.years is None:
-            own.refuse(
-                f"The two-digit years of column {column.name!r} run round a whole century, so "
-                "they can't be put in order. Write them with four digits, or give ",
-                option_with("categorical", column.name),
-                ".",
-            )
-        is_forced = self.settings.is_numeric(column.name)
-        if not strays.is_measured(column, values, is_forced, self.remarks):
-            return self._as_labels(column)
-        self.remarks.take_over(own)
-        if dates.years:
-            first, last = min(dates.years.values()), max(dates.years.values())
-            self.remarks.note(f"the two-digit years of {column.name!r} are {first} to {last}")
-        return column.by_row(values)
-
-    def _order(self, name: str, dates: DateCells, remarks: Remarks) -> str:
-        """By the column's own cells, by the user, or by the file's other dates."""
-        given = self.settings.date_order
-        if len(dates.evidence) == 1 or not (dates.unclear or dates.evidence):
-            return next(iter(dates.evidence), "dmy")
-        if given:
-            return given
-        shown = {order: cell for _, other in self.dates for order, cell in other.evidence.items()}
-        if len(shown) == 1 or (not shown and dates.has_dots):
-            order = next(iter(shown), "dmy")
-            remarks.note(
-                f"the dates of {name!r} have the {'day' if order == 'dmy' else 'month'} first"
-            )
-            return order
-        cause = f"Day and month can't be told apart in column {name!r} ({quoted(dates.unclear)})"
-        if shown:
-            both = " and ".join(map(quoted, (shown | dates.evidence).values()))
-            cause = f"The order of day and month in column {name!r} is unclear: the file has {both}"
-        remarks.refuse(cause, ". Give ", DATE_ORDER_OPTION, ".")
-        return "mdy"
-
-
-def _may_be_numbers(column: TextColumn) -> bool:
-    """Bands with no number beside them are categories, which lose nothing."""
-    taste = [cell for cell in column.known(_TASTE) if re.search(r"\d", cell)]
-    return sum(map(is_number, taste)) >= (_TASTE / 4 if len(column.cells) > _TASTE else 1)
-
 
 def _spells_measurements(column: TextColumn) -> bool:
     """Many numbers, some with decimals. Whole ones may be codes, stored as text on purpose."""
-    taste = [cell for cell in column.known(_TASTE) if cell not in MISSING]
+    taste = [cell for cell in column.known(TASTE) if cell not in MISSING]
     has_decimals = any("." in cell for cell in taste)
     is_padded = any(re.match(r"0\d", cell) for cell in taste)
     are_many = len(taste) >= _FEWEST_MEASUREMENTS

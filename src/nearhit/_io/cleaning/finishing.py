@@ -7,15 +7,15 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from nearhit._data.text.spellings import as_text, clean, is_no_answer, is_number
 from nearhit._io.cleaning.cells import type_columns
 from nearhit._io.cleaning.layout import drop_empty_rows, is_value
-from nearhit._io.cleaning.spellings import as_text, is_no_answer, is_number
 from nearhit._io.cleaning.totals import find_totals
-from nearhit._io.names import ROW_LABELS, clean, unique_names
+from nearhit._io.names import ROW_LABELS, unique_names
 from nearhit._io.reading import Reading, text_columns
-from nearhit._io.remarks import Remarks, counted, quoted, refusal
 from nearhit._io.settings import LAYOUT_OPTIONS, Settings
 from nearhit._utils.messages import Option, listing
+from nearhit._utils.remarks import Remarks, counted, quoted, refusal
 
 _MOST_FOOTNOTES = 30
 _FOOTNOTE = re.compile(r"[*#†©]|(sources?|notes?|quelle)\b", re.IGNORECASE)

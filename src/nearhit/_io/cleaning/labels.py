@@ -4,8 +4,8 @@ import unicodedata
 
 import numpy as np
 
-from nearhit._io.cleaning.column import TextColumn
-from nearhit._io.remarks import Remarks, option_with, quoted
+from nearhit._data.text.column import TextColumn
+from nearhit._utils.remarks import Remarks, option_with, quoted
 
 _MOST_LABELS = 1000
 _INITIALS = ({"y", "n"}, {"m", "f"}, {"t", "f"})

@@ -9,11 +9,11 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from nearhit._io.cleaning.dates import is_date
-from nearhit._io.cleaning.spellings import MISSING, as_number, is_no_answer, is_number
-from nearhit._io.remarks import Remarks, counted, quoted, refusal
+from nearhit._data.text.dates import is_date
+from nearhit._data.text.spellings import MISSING, as_number, is_no_answer, is_number
 from nearhit._io.settings import Markers, Settings
 from nearhit._utils.messages import Option, listing
+from nearhit._utils.remarks import Remarks, counted, quoted, refusal
 
 SAMPLE_ROWS = 200
 _EDGE = 30  # of a wide table, so many columns at each end are judged

@@ -7,11 +7,11 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from nearhit._io.cleaning.column import TextColumn
-from nearhit._io.cleaning.spellings import MISSING, as_number, as_text
+from nearhit._data.text.column import TextColumn
+from nearhit._data.text.spellings import MISSING, as_number, as_text
 from nearhit._io.reading import Reading
-from nearhit._io.remarks import Remarks, counted, option_with
 from nearhit._io.settings import Markers, Settings
+from nearhit._utils.remarks import Remarks, counted, option_with
 
 _NINES = [float("9" * n + tail) for n in range(2, 11) for tail in ("", ".9", ".99")]
 _CODES = np.array([-9, -9.9, -9.99, -999.25, *_NINES, *np.negative(_NINES)])

@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 
 from nearhit._io.reading import Reading, text_columns
-from nearhit._io.remarks import Remarks, counted, option_with, quoted
 from nearhit._io.settings import Settings
 from nearhit._utils.messages import Option
+from nearhit._utils.remarks import Remarks, counted, option_with, quoted
 
 _SUM = r"(?:grand|sub|zwischen|gesamt)?[- ]?(?:totals?|totaal|totale|sum|summe|gesamt|ergebnis)"
 _MEAN = r"mean|average|avg|mittelwert"

@@ -10,10 +10,10 @@ import pandas as pd
 from nearhit._io.cleaning.cells import with_declarations
 from nearhit._io.names import unique_names
 from nearhit._io.reading import Reading
-from nearhit._io.remarks import Remarks, counted, quoted
 from nearhit._io.settings import LAYOUT_OPTIONS, Settings
 from nearhit._io.source import Source, check_size
 from nearhit._utils.messages import Option
+from nearhit._utils.remarks import Remarks, counted, quoted
 
 _QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
 _TOKEN = re.compile(rf"{_QUOTED}|%.*|[{{}}]|[^\s,{{}}%]+")

@@ -11,11 +11,11 @@ import pandas as pd
 from nearhit._io.cleaning.finishing import finish_typed
 from nearhit._io.names import unique_names
 from nearhit._io.reading import Reading
-from nearhit._io.remarks import Remarks
 from nearhit._io.settings import Settings
 from nearhit._io.source import Source, check_size, damaged
 from nearhit._utils.extras import require
 from nearhit._utils.messages import listing
+from nearhit._utils.remarks import Remarks
 
 if TYPE_CHECKING:
     import pyarrow as pa

@@ -12,17 +12,17 @@ from statistics import fmean
 import numpy as np
 import pandas as pd
 
+from nearhit._data.text.numbers import find_decimal
+from nearhit._data.text.spellings import MISSING, is_number
 from nearhit._io.cleaning import layout
 from nearhit._io.cleaning.finishing import finish_untyped, without_footnotes
-from nearhit._io.cleaning.numbers import find_decimal
-from nearhit._io.cleaning.spellings import MISSING, is_number
 from nearhit._io.formats import wide
 from nearhit._io.names import name_columns
 from nearhit._io.reading import Reading
-from nearhit._io.remarks import Part, Remarks, counted, quoted, refusal
 from nearhit._io.settings import SEPARATORS, Settings
 from nearhit._io.source import Source
 from nearhit._utils.messages import Option
+from nearhit._utils.remarks import Part, Remarks, counted, quoted, refusal
 
 _MOST_FOOTER_LINES = 30
 _SAMPLE_BYTES = 2**19

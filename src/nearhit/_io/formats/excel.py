@@ -11,18 +11,18 @@ from xml.etree.ElementTree import ParseError
 import numpy as np
 import pandas as pd
 
+from nearhit._data.text.numbers import find_decimal
+from nearhit._data.text.spellings import UNSAVED_FORMULA, as_text
 from nearhit._io.cleaning import layout
 from nearhit._io.cleaning.finishing import finish_untyped, without_footnotes
-from nearhit._io.cleaning.numbers import find_decimal
-from nearhit._io.cleaning.spellings import UNSAVED_FORMULA, as_text
 from nearhit._io.formats.xlsx import Archive
 from nearhit._io.names import name_columns
 from nearhit._io.reading import Reading, replace_columns
-from nearhit._io.remarks import Remarks, refusal
 from nearhit._io.settings import Settings
 from nearhit._io.source import Source, check_size, damaged
 from nearhit._utils.extras import require
 from nearhit._utils.messages import Option, did_you_mean, listing
+from nearhit._utils.remarks import Remarks, refusal
 
 if TYPE_CHECKING:
     from python_calamine import CalamineSheet, CalamineWorkbook

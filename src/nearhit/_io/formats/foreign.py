@@ -3,9 +3,9 @@
 import re
 from typing import NoReturn
 
-from nearhit._io.remarks import Remarks, refusal
 from nearhit._io.settings import Settings
 from nearhit._io.source import Source
+from nearhit._utils.remarks import Remarks, refusal
 
 _IN_PANDAS = "Load it with {}, and save the table with to_parquet or to_csv."
 _BY_NAME = "Give the file's name to a command, or to nearhit.read_genotypes."

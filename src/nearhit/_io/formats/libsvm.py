@@ -10,11 +10,11 @@ import pandas as pd
 from scipy import sparse
 
 from nearhit._data.sparse import SparseColumns
-from nearhit._io.cleaning.spellings import as_text
+from nearhit._data.text.spellings import as_text
 from nearhit._io.reading import Packed, Reading
-from nearhit._io.remarks import Remarks, refusal
 from nearhit._io.settings import LAYOUT_OPTIONS, Settings
 from nearhit._io.source import Source, check_size
+from nearhit._utils.remarks import Remarks, refusal
 
 _NUMBER = r"[-+]?(?:[\d.]+(?:e[-+]?\d+)?|nan|inf)"
 _ROW = re.compile(

@@ -4,15 +4,15 @@ import itertools
 import re
 from dataclasses import replace
 
+from nearhit._data.text.spellings import clean
 from nearhit._io.cleaning.finishing import finish_untyped
 from nearhit._io.formats.arff import refuse_weights
 from nearhit._io.formats.delimited import read_cells
-from nearhit._io.names import clean
 from nearhit._io.reading import Reading, replace_columns
-from nearhit._io.remarks import Remarks
 from nearhit._io.settings import Settings
 from nearhit._io.source import Source
 from nearhit._utils.messages import listing
+from nearhit._utils.remarks import Remarks
 
 _NUMERIC, _NOMINAL, _TEXT = (
     ("c", "continuous", "numeric"),

@@ -20,9 +20,9 @@ from nearhit._io.formats.arff import (
     tokenize,
 )
 from nearhit._io.reading import Packed, Reading
-from nearhit._io.remarks import Remarks
 from nearhit._io.settings import Settings
 from nearhit._io.source import Source, check_size
+from nearhit._utils.remarks import Remarks
 
 
 def is_sparse_arff(source: Source) -> bool:

@@ -8,14 +8,14 @@ from typing import NamedTuple
 
 import pandas as pd
 
+from nearhit._data.text.spellings import as_text, is_no_answer
 from nearhit._io.cleaning.finishing import finish_typed
-from nearhit._io.cleaning.spellings import as_text, is_no_answer
 from nearhit._io.reading import Reading, replace_columns
-from nearhit._io.remarks import Remarks, option_with, quoted, refusal
 from nearhit._io.settings import Settings
 from nearhit._io.source import Source, check_size
 from nearhit._utils.extras import require
 from nearhit._utils.messages import Option
+from nearhit._utils.remarks import Remarks, option_with, quoted, refusal
 
 
 class _Format(NamedTuple):

@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterable
 import numpy as np
 import pandas as pd
 
-from nearhit._io.cleaning.spellings import MISSING
+from nearhit._data.text.spellings import MISSING
 
 _WHOLE, _FRACTION, _OTHER = range(3)  # what a cell's characters allow it to be
 _LONGEST_WHOLE = 15  # characters, which float64 holds exactly

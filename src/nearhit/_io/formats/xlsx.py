@@ -6,8 +6,8 @@ import re
 import zipfile
 from xml.etree import ElementTree
 
-from nearhit._io.remarks import refusal
 from nearhit._io.source import check_size
+from nearhit._utils.remarks import refusal
 
 _BYTES_PER_CELL = 32  # calamine lays out every cell between a sheet's furthest values
 _BYTES_PER_LETTER = 5  # it copies shared text into each cell, and so do Python and pandas

@@ -11,8 +11,8 @@ import pandas as pd
 
 from nearhit._io.genomes.genetics import PLINK_PEOPLE
 from nearhit._io.genomes.intake import Intake, Study
-from nearhit._io.remarks import Remarks, quoted
 from nearhit._utils.extras import require
+from nearhit._utils.remarks import Remarks, quoted
 
 _BY_VARIANT, _BY_PERSON = b"\x6c\x1b\1", b"\x6c\x1b\0"
 _SUFFIXES = (".bed", ".bim", ".fam")

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from nearhit._io.genomes.intake import Intake, Study, people_of, with_all_fields
-from nearhit._io.remarks import quoted, refusal
 from nearhit._utils.extras import require
+from nearhit._utils.remarks import quoted, refusal
 
 
 def is_bgen(path: Path) -> bool:

@@ -12,9 +12,9 @@ from nearhit._data import planes as bits
 from nearhit._data.chromosomes import PLINK_NUMBERS, plain_name, plain_names
 from nearhit._data.genotypes import Genotypes
 from nearhit._io.genomes.id_lists import is_listed, listed_people, listed_variants
-from nearhit._io.remarks import Remarks, counted, quoted, refusal
 from nearhit._io.settings import Filters, Values, as_texts
 from nearhit._utils.messages import Option
+from nearhit._utils.remarks import Remarks, counted, quoted, refusal
 
 _ROUNDING = 1e-12  # a rate that equals its limit passes
 _MALE = "1"

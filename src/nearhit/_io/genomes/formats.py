@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from nearhit._data.genotypes import require_few_calls
-from nearhit._io.cleaning.spellings import as_text
+from nearhit._data.text.spellings import as_text
 from nearhit._io.genomes.bed import fileset, is_bed, read_bed
 from nearhit._io.genomes.bgen import bgen_files, is_bgen, read_bgen
 from nearhit._io.genomes.genetics import add_phenotype, plink_spelling
@@ -17,10 +17,10 @@ from nearhit._io.genomes.pgen import is_pgen, pgen_files, read_pgen
 from nearhit._io.genomes.vcf import is_vcf, read_vcf
 from nearhit._io.names import folded
 from nearhit._io.reading import Packed, Reading
-from nearhit._io.remarks import Remarks, refusal
 from nearhit._io.settings import LAYOUT_OPTIONS, Settings
 from nearhit._io.source import Source
 from nearhit._utils.messages import Option, listing
+from nearhit._utils.remarks import Remarks, refusal
 
 
 class Format(NamedTuple):

@@ -5,13 +5,13 @@ import re
 import numpy as np
 import pandas as pd
 
+from nearhit._data.text.spellings import as_text
 from nearhit._io.cleaning.missing import without_declared
-from nearhit._io.cleaning.spellings import as_text
 from nearhit._io.names import folded
 from nearhit._io.reading import Reading
-from nearhit._io.remarks import Remarks, counted, option_with, quoted
 from nearhit._io.settings import Settings
 from nearhit._utils.messages import Option, listing
+from nearhit._utils.remarks import Remarks, counted, option_with, quoted
 
 PLINK_PEOPLE = ["FID", "IID", "PAT", "MAT", "SEX"]
 _GAMETES_NAME = re.compile(r"N\d+|(M\d+)?P\d+")

@@ -7,11 +7,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from nearhit._io.names import clean
-from nearhit._io.remarks import message_of, refusal
+from nearhit._data.text.spellings import clean
 from nearhit._io.settings import Ids, Settings
 from nearhit._io.source import Source
 from nearhit._utils.messages import Option
+from nearhit._utils.remarks import message_of, refusal
 
 NO_FAMILY = "0"
 _FIELD = re.compile(r'"([^"]*)"|([^\s,;"]+)')

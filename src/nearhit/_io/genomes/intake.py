@@ -13,8 +13,8 @@ from nearhit._io.genomes.filters import VariantChoice, by_quality, check_filters
 from nearhit._io.genomes.genetics import PLINK_PEOPLE
 from nearhit._io.genomes.id_lists import NO_FAMILY
 from nearhit._io.names import unique_names
-from nearhit._io.remarks import Remarks, counted, refusal
 from nearhit._io.settings import Settings
+from nearhit._utils.remarks import Remarks, counted, refusal
 
 MISSING_CALL = -1
 HARD_CALL_THRESHOLD = 0.1  # PLINK 2's default

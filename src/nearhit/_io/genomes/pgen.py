@@ -10,8 +10,8 @@ import pandas as pd
 
 from nearhit._io.genomes.bed import read_fam
 from nearhit._io.genomes.intake import Intake, Study, with_all_fields
-from nearhit._io.remarks import quoted, refusal
 from nearhit._utils.extras import require
+from nearhit._utils.remarks import quoted, refusal
 
 _MAGIC = b"\x6c\x1b"
 _SUFFIXES = (".pgen", ".pvar", ".psam", ".pvar.zst")

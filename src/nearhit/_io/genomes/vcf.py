@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 
 from nearhit._io.genomes.intake import MISSING_CALL, Intake, Study, people_of
-from nearhit._io.remarks import refusal
 from nearhit._utils.extras import require
+from nearhit._utils.remarks import refusal
 
 _GZIP, _VCF, _BCF = b"\x1f\x8b", b"##fileformat=VCF", b"BCF\x02"
 # The empty block that ends a BGZF file: section 4.1.2 of the SAM specification.

@@ -6,10 +6,9 @@ from pathlib import Path
 
 import pandas as pd
 
-from nearhit._io.cleaning.spellings import MISSING, as_text, is_number
+from nearhit._data.text.spellings import MISSING, as_text, is_number
 from nearhit._io.genomes.genetics import has_people
 from nearhit._io.reading import Reading
-from nearhit._io.remarks import Remarks, option_with, quoted
 from nearhit._io.source import check_size
 from nearhit._io.writers.files import (
     as_text_cell,
@@ -21,6 +20,7 @@ from nearhit._io.writers.files import (
 from nearhit._io.writers.typed_tables import as_arff, as_parquet, as_workbook, is_nominal
 from nearhit._utils.extras import require
 from nearhit._utils.messages import listing
+from nearhit._utils.remarks import Remarks, option_with, quoted
 
 _TEXT = ("", ".csv", ".tsv", ".tab", ".txt", ".data", ".dat", ".arff", ".raw")
 _WITH_TYPES = {".arff": as_arff, ".parquet": as_parquet, ".xlsx": as_workbook}

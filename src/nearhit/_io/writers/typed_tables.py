@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from nearhit._io.cleaning.spellings import as_text
+from nearhit._data.text.spellings import as_text
 from nearhit._io.reading import Reading
-from nearhit._io.remarks import Remarks, quoted
+from nearhit._utils.remarks import Remarks, quoted
 
 if TYPE_CHECKING:
     from xlsxwriter.format import Format

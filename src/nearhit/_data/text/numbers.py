@@ -5,8 +5,8 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from nearhit._io.cleaning.column import TextColumn
-from nearhit._io.cleaning.spellings import (
+from nearhit._data.text.column import DECIMAL_OPTION, TextColumn
+from nearhit._data.text.spellings import (
     as_number,
     decimal_mark,
     is_no_answer,
@@ -14,9 +14,8 @@ from nearhit._io.cleaning.spellings import (
     other_mark,
     unit_of,
 )
-from nearhit._io.remarks import Remarks, option_with, quoted
-from nearhit._io.settings import DECIMAL_OPTION
 from nearhit._utils.messages import Wording
+from nearhit._utils.remarks import Remarks, quoted
 
 _FEWEST_WITH_A_UNIT = 11  # fewer are as likely sizes or doses, which are categories
 _MOST_UNITS = 3
@@ -101,7 +100,7 @@ def check_signs(column: TextColumn, numbers: np.ndarray, is_forced: bool, remark
     remarks.refuse(
         f"Column {column.name!r} has numbers in different units: {first} and {second}. Convert "
         "them, or give ",
-        option_with("numeric", column.name),
+        column.remedy("numeric"),
         " to take the numbers without their signs.",
     )
 
@@ -121,13 +120,14 @@ def strip_unit(column: TextColumn, is_forced: bool, remarks: Remarks) -> None:
     if len(units) == 1:
         for place, with_unit in matches.items():
             column.cells[place] = with_unit[1]
+        (column.unit,) = units
         if not is_forced:
             remarks.warn_of_column(
                 "The unit was left off the numbers of ",
                 column.name,
                 quoted(with_unit[3]),
                 ". If they are categories, give ",
-                option_with("categorical", column.name),
+                column.remedy("categorical"),
                 ".",
             )
     # Seats such as 12A are codes; a space or decimals show a measurement.
@@ -136,6 +136,6 @@ def strip_unit(column: TextColumn, is_forced: bool, remarks: Remarks) -> None:
         remarks.refuse(
             f"Column {column.name!r} has numbers in different units: {first} and {second}. "
             "Convert them to one, or give ",
-            option_with("categorical", column.name),
+            column.remedy("categorical"),
             ".",
         )

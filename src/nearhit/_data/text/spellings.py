@@ -47,6 +47,10 @@ class Marks(NamedTuple):
     ambiguous: str | None
 
 
+def clean(text: str) -> str:
+    return unicodedata.normalize("NFC", text).strip().strip("\ufeff\u200b")
+
+
 def is_no_answer(cell: str) -> bool:
     """Whether a cell says that there is no value, as `**` and `refused` do."""
     return cell in MISSING or cell in MISSING_AMONG_NUMBERS or bool(_NO_ANSWER.fullmatch(cell))

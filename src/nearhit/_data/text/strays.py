@@ -4,10 +4,10 @@ import re
 
 import numpy as np
 
-from nearhit._io.cleaning.column import TextColumn
-from nearhit._io.cleaning.dates import is_no_date
-from nearhit._io.cleaning.spellings import MISSING, MISSING_AMONG_NUMBERS, is_no_answer
-from nearhit._io.remarks import Remarks, option_with
+from nearhit._data.text.column import TextColumn
+from nearhit._data.text.dates import is_no_date
+from nearhit._data.text.spellings import MISSING, MISSING_AMONG_NUMBERS, is_no_answer
+from nearhit._utils.remarks import Remarks
 
 _FEW_CODES = 10  # so few whole numbers are categories beside any label, as in 2, 3, 4, "5more"
 _MOST_CODES = 30  # and so many beside a repeated one, as chromosomes are
@@ -48,7 +48,7 @@ def is_measured(column: TextColumn, values: np.ndarray, is_forced: bool, remarks
             column.name,
             column.example(labels),
             " makes the column nominal. If the text marks missing values, give ",
-            option_with("numeric", column.name),
+            column.remedy("numeric"),
             ".",
         )
         return False
@@ -63,7 +63,7 @@ def is_measured(column: TextColumn, values: np.ndarray, is_forced: bool, remarks
         column.name,
         column.example(stray),
         " was read as missing. To keep the column as categories, give ",
-        option_with("categorical", column.name),
+        column.remedy("categorical"),
         ".",
     )
     return True
@@ -86,8 +86,8 @@ def _ask(column: TextColumn, cells: np.ndarray, kind: str, remarks: Remarks) -> 
     remarks.refuse(
         f"Column {column.name!r} has text among its {kind} that may hold a value "
         f"({column.example(cells)}). Correct it; or give ",
-        option_with("numeric", column.name),
+        column.remedy("numeric"),
         " to count it as missing, or ",
-        option_with("categorical", column.name),
+        column.remedy("categorical"),
         " if the column holds categories.",
     )

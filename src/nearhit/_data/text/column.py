@@ -6,9 +6,18 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from nearhit._io.cleaning.spellings import as_text
-from nearhit._io.names import clean
-from nearhit._io.remarks import quoted
+from nearhit._data.text.spellings import as_text, clean
+from nearhit._utils.messages import Wording
+from nearhit._utils.remarks import option_with, quoted
+
+DECIMAL_OPTION = Wording("decimal='.' or ','", "--decimal point or comma")
+DATE_ORDER_OPTION = Wording("date_order='dmy' or 'mdy'", "--date-order dmy or mdy")
+# What to give, where there is no file and so no option of a reader.
+_IN_MEMORY = {
+    "categorical": "it the dtype 'category'",
+    "numeric": "it to pandas.to_numeric or to_datetime with errors='coerce'",
+    "date_order": "it to pandas.to_datetime with a format",
+}
 
 
 @dataclass
@@ -22,6 +31,8 @@ class TextColumn:
     counts: np.ndarray
     rows: pd.Index
     row_word: str
+    is_from_file: bool = True
+    unit: str = ""  # that was taken off the cells
 
     @classmethod
     def of(cls, column: pd.Series, missing: Collection[str], row_word: str) -> "TextColumn":
@@ -31,6 +42,12 @@ class TextColumn:
         counts = np.bincount(codes + 1, minlength=len(cells) + 1)[1:]
         counts[[cell in missing for cell in cells]] = 0
         return cls(str(column.name), originals, cells, codes, counts, column.index, row_word)
+
+    def remedy(self, option: str) -> str | Wording:
+        """What to give, for the effect that a reader's option has on this column."""
+        if not self.is_from_file:
+            return _IN_MEMORY[option]
+        return DATE_ORDER_OPTION if option == "date_order" else option_with(option, self.name)
 
     def known(self, most: int | None = None) -> list[str]:
         return [cell for cell, n in zip(self.cells[:most], self.counts, strict=False) if n]
