@@ -26,7 +26,7 @@ OUTPUTS = json.loads((RELEASED / "outputs.json").read_text())
 HOLDS_FRAMES = pytest.mark.skipif(
     int(pd.__version__.partition(".")[0]) < 3, reason="they hold data frames of pandas 3"
 )
-SCHEMA = "is_nominal names low span origin unit n_codes originals"
+SCHEMA = "is_nominal names low span origin unit n_codes originals formats"
 STORED = {
     "_relief.streaming._Stream": "",
     "_relief.core.custom_diffs.UserDiff": "schema feature function",
