@@ -6,7 +6,6 @@ import pandas as pd
 
 from nearhit._api.scoring import ReliefCall
 from nearhit._data.containers import require_plain
-from nearhit._io.remarks import refusal
 from nearhit._relief.learners.comparison import compare_procedures
 from nearhit._results.comparison import Comparison
 from nearhit._search.minimal.selector import SelectMinimal
@@ -15,6 +14,7 @@ from nearhit._utils.flags import takes_flag_names
 from nearhit._utils.messages import Option
 from nearhit._utils.notes import taking_notes
 from nearhit._utils.options import count
+from nearhit._utils.remarks import refusal
 
 _MANY_DIFFS = 1e12  # some minutes of leave(0,1)
 

@@ -7,7 +7,6 @@ from typing import Any
 from nearhit._api.variants import check_clumping, find_variants
 from nearhit._io.loading.dataset import Dataset, load
 from nearhit._io.loading.request import Request
-from nearhit._io.remarks import refusal
 from nearhit._results.findings import Findings
 from nearhit._results.report import scarcity
 from nearhit._results.variants import VariantResults
@@ -18,6 +17,7 @@ from nearhit._utils.flags import takes_flag_names
 from nearhit._utils.messages import Caution, Option
 from nearhit._utils.notes import Notes, taking_notes
 from nearhit._utils.options import count, share
+from nearhit._utils.remarks import refusal
 from nearhit._utils.types import RandomState
 
 GENOME_OPTIONS = ("pcs", "relatives", "clump_r2", "clump_kb")

@@ -9,19 +9,19 @@ from typing import Any
 import pandas as pd
 
 from nearhit._data.genotypes import MOST_UNPACKED
-from nearhit._io.cleaning.spellings import as_text
+from nearhit._data.text.spellings import as_text
 from nearhit._io.loading.dataset import open_data, read_data, source_name
 from nearhit._io.loading.frames import with_values
 from nearhit._io.loading.request import Request
 from nearhit._io.loading.roles import Roles, as_target, assign_roles
 from nearhit._io.reading import Reading
-from nearhit._io.remarks import Remarks, message_of
 from nearhit._io.source import Source
 from nearhit._results.overview import Overview
 from nearhit._runtime.workers import Verbose
 from nearhit._utils.flags import takes_flag_names
 from nearhit._utils.messages import Caution, Refusal
 from nearhit._utils.options import count
+from nearhit._utils.remarks import Remarks, message_of
 from nearhit._utils.text import shorten
 
 _N_COMMONEST, _N_FIRST_LINES = 3, 10

@@ -12,13 +12,13 @@ from nearhit._io.costs import read_costs
 from nearhit._io.loading.dataset import Dataset, load
 from nearhit._io.loading.request import DESIGN_OPTIONS, READING_OPTIONS, Request, is_name
 from nearhit._io.reading import Reading
-from nearhit._io.remarks import refusal
 from nearhit._relief.estimators.scorer import method_of
 from nearhit._relief.permutation.selector import SelectSignificant
 from nearhit._results.text import permutation_verdict
 from nearhit._runtime.workers import Verbose
 from nearhit._utils.messages import Option, listing
 from nearhit._utils.notes import Notes
+from nearhit._utils.remarks import refusal
 
 TEST_OPTIONS = ("alpha", "control", "n_permutations")
 _OF_WRAPPERS = {

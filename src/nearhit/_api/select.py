@@ -9,7 +9,6 @@ from nearhit._api.scoring import ReliefCall, refuse_options, take_test_options
 from nearhit._io.loading.dataset import Dataset, load
 from nearhit._io.loading.request import DESIGN_OPTIONS, READING_OPTIONS, Request
 from nearhit._io.reading import Reading
-from nearhit._io.remarks import refusal
 from nearhit._io.settings import parse_size
 from nearhit._results.report import FEWEST_ROWS_FOR_FOLDS
 from nearhit._results.selection import Selection
@@ -19,6 +18,7 @@ from nearhit._utils.flags import takes_flag_names
 from nearhit._utils.messages import Option, listing
 from nearhit._utils.notes import Notes, taking_notes
 from nearhit._utils.options import count, share
+from nearhit._utils.remarks import refusal
 from nearhit.metrics import chebyshev_threshold
 
 _RUNNING = ("random_state", "n_jobs", "verbose")

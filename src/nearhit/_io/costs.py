@@ -4,10 +4,10 @@ from pathlib import Path
 
 import pandas as pd
 
-from nearhit._io.cleaning.spellings import as_text
-from nearhit._io.remarks import message_of, refusal
+from nearhit._data.text.spellings import as_text
 from nearhit._io.table import read_table
 from nearhit._utils.messages import listing
+from nearhit._utils.remarks import message_of, refusal
 
 
 def read_costs(path: Path, y: pd.Series) -> pd.DataFrame:

@@ -15,7 +15,6 @@ from rich.table import Table
 from rich.text import Text
 
 from nearhit._io.loading.dataset import Dataset
-from nearhit._io.remarks import refusal
 from nearhit._io.writers.files import as_text_cell
 from nearhit._results.page import Picture, pair_pictures
 from nearhit._results.result import OutputPath, TabularResult, more_rows
@@ -23,6 +22,7 @@ from nearhit._results.text import TextTable, permutation_verdict
 from nearhit._search.context import interactions
 from nearhit._utils import options
 from nearhit._utils.messages import NearhitWarning, Option, Wording
+from nearhit._utils.remarks import refusal
 from nearhit._utils.text import printable, shorten
 from nearhit.plot import by_position, manhattan, ranking
 

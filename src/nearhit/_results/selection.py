@@ -6,12 +6,12 @@ from typing import Any
 
 from nearhit._io.loading.dataset import Dataset, pass_on
 from nearhit._io.reading import Reading
-from nearhit._io.remarks import counted, refusal
 from nearhit._io.writers.files import write_result
 from nearhit._io.writers.tables import check_format, write_columns
 from nearhit._results.result import OutputPath
 from nearhit._utils.messages import Option, listing
 from nearhit._utils.notes import Notes
+from nearhit._utils.remarks import counted, refusal
 from nearhit._utils.text import printable
 
 

@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from nearhit._io.remarks import counted
 from nearhit._results.page import Picture
 from nearhit._results.result import OutputPath
 from nearhit._results.search import SearchResult, pairs_to_draw
 from nearhit._results.text import TextTable, count_passed
+from nearhit._utils.remarks import counted
 from nearhit._utils.text import shorten
 from nearhit.plot import manhattan, qq
 from nearhit.plot._bins import number

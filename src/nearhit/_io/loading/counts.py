@@ -5,11 +5,11 @@ import math
 import numpy as np
 import pandas as pd
 
-from nearhit._io.cleaning.spellings import as_text
+from nearhit._data.text.spellings import as_text
 from nearhit._io.reading import Reading
-from nearhit._io.remarks import quoted, refusal
 from nearhit._runtime.memory import require_memory
 from nearhit._utils.messages import Option
+from nearhit._utils.remarks import quoted, refusal
 
 _BYTES_IN_A_ROW, _BYTES_IN_A_CELL = 400, 60  # at the peak of a search
 _WIDEST_GRID = 64

@@ -10,7 +10,7 @@ import pandas as pd
 
 from nearhit._data.compact import CompactColumns
 from nearhit._data.genotypes import Genotypes
-from nearhit._io.cleaning.spellings import as_text
+from nearhit._data.text.spellings import as_text
 from nearhit._io.formats.statfiles import is_statfile
 from nearhit._io.loading.counts import as_counts, refuse_undeclared_counts, row_numbers
 from nearhit._io.loading.design import ColumnFinder
@@ -19,11 +19,11 @@ from nearhit._io.loading.frames import is_file, read_frame, with_values
 from nearhit._io.loading.request import Request
 from nearhit._io.loading.roles import as_target, assign_roles
 from nearhit._io.reading import Reading
-from nearhit._io.remarks import Remarks, counted, refusal
 from nearhit._io.source import Source
 from nearhit._io.table import read
 from nearhit._utils.messages import Option, listing, warn
 from nearhit._utils.notes import Notes
+from nearhit._utils.remarks import Remarks, counted, refusal
 
 
 @dataclass(frozen=True)

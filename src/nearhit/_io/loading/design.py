@@ -12,9 +12,9 @@ from nearhit._io.loading.request import Request, covariate_files
 from nearhit._io.loading.roles import Roles, names_the_target
 from nearhit._io.names import find_name, find_names
 from nearhit._io.reading import Reading
-from nearhit._io.remarks import Remarks, refusal
 from nearhit._io.settings import as_texts
 from nearhit._utils.messages import Option
+from nearhit._utils.remarks import Remarks, refusal
 
 
 @dataclass

@@ -3,11 +3,11 @@
 import numpy as np
 import pandas as pd
 
-from nearhit._io.cleaning.spellings import as_text
+from nearhit._data.text.spellings import as_text
 from nearhit._io.names import folded, split_names
-from nearhit._io.remarks import counted, quoted, refusal
 from nearhit._io.settings import Values, as_texts
 from nearhit._utils.messages import Option, listing
+from nearhit._utils.remarks import counted, quoted, refusal
 
 _HAPPENED, _CENSORED = {"1", "true", "yes"}, {"0", "false", "no"}
 _BEYOND_CHANCE = 1e-3

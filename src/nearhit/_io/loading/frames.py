@@ -15,9 +15,9 @@ from nearhit._io.cleaning.finishing import finish_untyped
 from nearhit._io.loading.request import Request, is_name
 from nearhit._io.names import name_columns, unique_names
 from nearhit._io.reading import Reading
-from nearhit._io.remarks import Remarks, refusal
 from nearhit._io.settings import LAYOUT_OPTIONS, Settings
 from nearhit._utils.messages import Option, listing
+from nearhit._utils.remarks import Remarks, refusal
 
 
 def is_file(data: object) -> bool:

@@ -8,10 +8,10 @@ from pathlib import Path
 from time import monotonic
 from typing import Any, Self
 
-from nearhit._io.remarks import refusal
 from nearhit._io.settings import Filters, Settings, as_texts, checked, parse_na, parse_size
 from nearhit._utils.messages import Option, did_you_mean
 from nearhit._utils.options import choice
+from nearhit._utils.remarks import refusal
 
 DESIGN_OPTIONS = ("covariates", "covar_name", "groups", "event", "event_value", "counts")
 _COMPUTED = {"max_bytes", "ignored", "categorical", "all_categorical", "filters", "on_variant"}

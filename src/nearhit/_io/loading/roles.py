@@ -9,8 +9,8 @@ from nearhit._io.genomes.genetics import has_people
 from nearhit._io.loading.request import Request
 from nearhit._io.names import find_name, find_names
 from nearhit._io.reading import Reading, whole_if_possible
-from nearhit._io.remarks import Remarks, counted, refusal
 from nearhit._utils.messages import Option
+from nearhit._utils.remarks import Remarks, counted, refusal
 
 _MOST_WITHOUT_TARGET = {"text": 0.5, "numbers": 0.8}  # in a last column that nobody has named
 TARGET = Option("target")
