@@ -13,8 +13,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+import statsmodels.api as sm
 
-from nearhit import ReliefF, SelectRelevant, SelectSignificant, interactions
+from nearhit import ReliefF, SelectRelevant, SelectSignificant, find, interactions
 from nearhit._cli import main
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
@@ -203,3 +204,30 @@ def test_report_repeats_warnings_and_survives_odd_columns(tmp_path, flags):
     text = page.read_text()
     assert text.count("as an ID") == 1
     assert "target: y (regression)" in text
+
+
+@pytest.mark.parametrize("kind", ["number", "classes", "time"])
+def test_with_covariates_the_summary_gives_adjusted_values(tmp_path, kind):
+    """The treated are older, so that alone the treatment seems to do the opposite."""
+    rng, n = np.random.default_rng(0), 1500
+    old = rng.integers(2, size=n)
+    table = pd.DataFrame({"treated": (rng.random(n) < 0.15 + 0.7 * old).astype(int), "old": old})
+    risk, design = 3 * old - table["treated"] - 1, sm.add_constant(table)
+    if kind == "number":
+        y = risk + rng.normal(size=n)
+        model = sm.OLS(y, design)
+    elif kind == "classes":
+        y = (rng.logistic(size=n) < risk).astype(int)
+        model = sm.GLM(y, design, sm.families.Binomial())
+    else:
+        times = rng.exponential(np.exp(-risk))
+        y = np.rec.fromarrays([times < 2, np.minimum(times, 2)])
+        model = sm.GLM(1.0 * y.f0, design, sm.families.Poisson(), exposure=y.f1)
+    expected = [model.fit().predict(design.assign(treated=each)).mean() for each in (0, 1)]
+    find(table, np.asarray(y), covariates="old").to_html(page := tmp_path / "r.html")
+    shown = re.search(
+        r"(-?[\d.]+)(%?) [^.]*?where treated is 0, and (?:in )?(-?[\d.]+)%? where it is 1",
+        text_of(page, "summary"),
+    )
+    values = np.array([shown[1], shown[3]], float) / (100 if shown[2] else 1)
+    assert values == pytest.approx(expected, abs=0.005)

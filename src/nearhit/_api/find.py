@@ -7,16 +7,17 @@ from typing import Any
 from nearhit._api.variants import check_clumping, find_variants
 from nearhit._io.loading.dataset import Dataset, load
 from nearhit._io.loading.request import Request
-from nearhit._results.findings import Findings
+from nearhit._results.findings import Findings, study_of
 from nearhit._results.report import scarcity
 from nearhit._results.variants import VariantResults
 from nearhit._runtime.cluster import connect
 from nearhit._runtime.workers import Verbose
 from nearhit._search.selector import SelectRelevant
+from nearhit._search.study import open_workers
 from nearhit._utils.flags import takes_flag_names
 from nearhit._utils.messages import Caution, Option
 from nearhit._utils.notes import Notes, taking_notes
-from nearhit._utils.options import count, share
+from nearhit._utils.options import count
 from nearhit._utils.remarks import refusal
 from nearhit._utils.types import RandomState
 
@@ -99,7 +100,7 @@ def find(
     options |= {"covariates": covariates, "groups": groups, "counts": counts, "ignore": ignore}
     request = Request.of(target, options | {"event": event, "event_value": event_value}, verbose)
     selector = SelectRelevant(
-        share("alpha", alpha),
+        alpha,
         control=control,
         pairs=pairs,
         random_state=random_state,
@@ -107,6 +108,7 @@ def find(
         device=device if scheduler is None else "dask",
         verbose=verbose,
     )
+    selector._checked_options()
     with taking_notes() as notes, cluster_at(scheduler):
         return search(load(data, request, notes)[0], selector, genome_options, notes)
 
@@ -127,20 +129,21 @@ def search(
     data: Dataset, selector: SelectRelevant, genome_options: dict[str, Any], notes: Notes
 ) -> Findings | VariantResults:
     selector.set_params(task=data.task, categorical_features=data.nominal)
-    arguments = data.X, data.outcome, data.covariates, data.groups
     found: Findings | VariantResults
     if data.is_genome:
+        arguments = data.X, data.outcome, data.covariates, data.groups
         found = find_variants(*arguments, **genome_options, estimator=selector)
-        for note in found.notes:
-            (notes.append if isinstance(note, Caution) else notes.add)(note)
     elif genome_options:
         fault = " applies only to a .bed, .pgen, VCF, BCF or BGEN. Leave it out."
         raise refusal(Option(next(iter(genome_options))), fault)
     else:
-        selector.fit(*arguments)
-        found = Findings(notes=[], pairs=selector.pairs_, selector=selector, _data=data)
-    if n_repeats := found.selector.n_repeated_rows_:
-        notes.add(f"repeated rows count once, which leaves out {n_repeats:,}")
+        with open_workers(selector.n_jobs, selector.verbose, selector.device) as workers:
+            selector._fit_study(study := study_of(data, selector, workers), data.X)
+        found = Findings(
+            notes=[*study.notes], pairs=selector.pairs_, selector=selector, _data=data, _study=study
+        )
+    for note in found.notes:
+        (notes.append if isinstance(note, Caution) else notes.add)(note)
     for line in found._verdict():
         notes.add(line)
     about: dict[str, Any] = {"target": data.target, "source": data.source, "scarce": scarcity(data)}

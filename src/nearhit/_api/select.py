@@ -10,14 +10,17 @@ from nearhit._io.loading.dataset import Dataset, load
 from nearhit._io.loading.request import DESIGN_OPTIONS, READING_OPTIONS, Request
 from nearhit._io.reading import Reading
 from nearhit._io.settings import parse_size
+from nearhit._results.findings import study_of
 from nearhit._results.report import FEWEST_ROWS_FOR_FOLDS
 from nearhit._results.selection import Selection
+from nearhit._search.cautions import warn_of_ids
 from nearhit._search.minimal.selector import SelectMinimal
 from nearhit._search.selector import SelectRelevant
+from nearhit._search.study import open_workers
 from nearhit._utils.flags import takes_flag_names
 from nearhit._utils.messages import Option, listing
 from nearhit._utils.notes import Notes, taking_notes
-from nearhit._utils.options import count, share
+from nearhit._utils.options import count
 from nearhit._utils.remarks import refusal
 from nearhit.metrics import chebyshev_threshold
 
@@ -129,7 +132,12 @@ def _minimal(
         task=dataset.task,
         categorical_features=dataset.nominal,
         **running,
-    ).fit(dataset.X, dataset.outcome, dataset.covariates, dataset.groups)
+    )
+    with open_workers(fitted.n_jobs, fitted.verbose) as workers:
+        warn_of_ids(study := study_of(dataset, fitted, workers))
+        fitted._fit_study(study, dataset.X)
+    for note in study.notes:
+        notes.add(note)
     _note_steps(fitted, notes)
     return dataset, reading, fitted, fitted.top_features_
 
@@ -158,7 +166,7 @@ def _relevant(
     genome_options, scheduler = take_genome_options(options), options.pop("scheduler", None)
     given = {name: options.pop(name) for name in (*_RUNNING, *_OF_RELEVANT) if name in options}
     selector = SelectRelevant(device="cpu" if scheduler is None else "dask", **given)
-    share("alpha", selector.alpha)
+    selector._checked_options()
     with cluster_at(scheduler):
         dataset, reading = load(data, Request.of(target, options, selector.verbose), notes)
         found = search(dataset, selector, genome_options, notes)

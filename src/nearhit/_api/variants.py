@@ -97,7 +97,7 @@ def find_variants(
     cautions.warn_of_missing_calls(variants, directions)
     cautions.warn_of_linked_pairs(pairs)
     of_beta, of_means = meanings(outcome)
-    notes = [*cohort.notes, of_beta, f"genomic inflation: {inflation:.3f}"]
+    notes = [*cohort.notes, *study.notes, of_beta, f"genomic inflation: {inflation:.3f}"]
     people = pd.concat([cohort.X.people[["FID", "IID"]], cohort.covariates], axis=1)
     return VariantResults(
         variants=variants,

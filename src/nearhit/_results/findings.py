@@ -1,7 +1,10 @@
 """What `find` found in a table."""
 
 import math
-from dataclasses import dataclass
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
@@ -10,8 +13,12 @@ from nearhit._io.loading.dataset import Dataset
 from nearhit._results.report import report_values
 from nearhit._results.result import OutputPath
 from nearhit._results.search import SearchResult, with_tested
+from nearhit._runtime.workers import Workers
+from nearhit._search.base import StudySelector
+from nearhit._search.study import Study, open_workers
+from nearhit._utils.messages import NearhitWarning
 from nearhit.plot import ranking
-from nearhit.plot._canvas import ACCENT, MUTED
+from nearhit.plot._canvas import ACCENT, MUTED, pyplot
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -47,6 +54,11 @@ class Findings(SearchResult):
     """
 
     _data: Dataset
+    _study: Study | None
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A study is prepared again when it is needed, so that no pickle depends on its parts."""
+        return vars(self) | {"_study": None}
 
     @property
     def features(self) -> pd.DataFrame:
@@ -54,8 +66,10 @@ class Findings(SearchResult):
 
     def to_html(self, path: OutputPath = None) -> str | None:
         """Write the report's page to a file, or else return it. Needs the `plot` extra."""
-        values = self._page_values(self.features, self.pairs)
-        return self._page("findings", values | report_values(self._data, self.selector), path)
+        pyplot()  # a missing library should not wait for the short list
+        with self._studied() as study:
+            values = report_values(self._data, study, self.selector)
+        return self._page("findings", values | self._page_values(self.features, self.pairs), path)
 
     def plot(self, *, top: int = 20, ax: "Axes | None" = None) -> "Axes":
         """Draw the `top` features' p-values as bars, with a line where a lone feature passes."""
@@ -78,6 +92,16 @@ class Findings(SearchResult):
         ax.set_xlabel("−log10 p. Grey bars are not significant.")
         return ax
 
+    @contextmanager
+    def _studied(self) -> Iterator[Study]:
+        """The study that was searched, with threads again."""
+        with open_workers(self.selector.n_jobs, self.selector.verbose) as workers:
+            if self._study is None:
+                with warnings.catch_warnings():
+                    warnings.simplefilter("ignore", NearhitWarning)  # the notes have them
+                    study = study_of(self._data, self.selector, workers)
+            yield study if self._study is None else replace(self._study, workers=workers)
+
     @property
     def _n_rows(self) -> int:
         return len(self._data.y)
@@ -89,3 +113,8 @@ class Findings(SearchResult):
             "explains": f"{row['effect']:.1%}" * row["tested"],
             "search": row["search"] if row["direction"] else "",
         }
+
+
+def study_of(data: Dataset, selector: StudySelector, workers: Workers) -> Study:
+    arguments = data.X, data.outcome, data.covariates, data.groups
+    return selector._study(*arguments, workers, are_counted=data.is_counted)

@@ -5,18 +5,20 @@ import io
 import warnings
 from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING, Any, NamedTuple, cast
+from typing import TYPE_CHECKING, NamedTuple, cast
 
 import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from nearhit._io.loading.dataset import Dataset
+from nearhit._data.schema import find_features
+from nearhit._data.table import Table
 from nearhit._results.text import NOT_TESTED, as_p
+from nearhit._stats.outcome import Outcome
 from nearhit._utils.messages import warn
 from nearhit._utils.text import printable
 from nearhit._utils.version import __version__
-from nearhit.plot import pair
-from nearhit.plot._canvas import pyplot
+from nearhit.plot._canvas import label, pyplot
+from nearhit.plot._pairs import draw_grid, grid_of
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -48,13 +50,14 @@ def plot_bytes(draw: "Callable[[], Axes]", format: str) -> bytes:
     return image.getvalue()
 
 
-def pair_pictures(data: Dataset, pairs: pd.DataFrame) -> list[Picture]:
+def pair_pictures(
+    table: Table, outcome: Outcome, target: str, pairs: pd.DataFrame
+) -> list[Picture]:
     pictures = []
-    for first, second in zip(pairs["first"], pairs["second"], strict=True):
-        both = data.part([first, second])
-        kinds: dict[str, Any] = {"task": data.task, "categorical_features": both.nominal}
-        draw = partial(pair, both.X, data.outcome, first, second, **kinds)
-        pictures.append(Picture.of(draw, f"{data.target} by {first} and {second}."))
+    for both in pairs[["first", "second"]].to_numpy().tolist():
+        features = find_features(both, table.names, table.n_features, "The plot").tolist()
+        draw = partial(draw_grid, grid_of(table, features, outcome, label(target, 30)))
+        pictures.append(Picture.of(draw, f"{target} by {' and '.join(both)}."))
     return pictures
 
 

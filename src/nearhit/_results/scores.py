@@ -25,6 +25,7 @@ from nearhit._utils.messages import NearhitWarning, Option, Wording
 from nearhit._utils.remarks import refusal
 from nearhit._utils.text import printable, shorten
 from nearhit.plot import by_position, manhattan, ranking
+from nearhit.plot._bins import read_data
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -123,7 +124,10 @@ class ReliefScores(TabularResult):
                 found = interactions(fitted.estimator, data.X, data.y)
             pairs = found[found["fwer_p"] <= fitted.alpha].head(_MOST_PAIRS)
             values["pairs"], values["pair_scope"] = pairs.to_dict("records"), found.columns.name
-            values["pair_pictures"] = pair_pictures(data, pairs.head(1))
+            if len(pairs):
+                both = data.part([pairs["first"].iloc[0], pairs["second"].iloc[0]])
+                table, _, outcome = read_data(both.X, data.y, [], data.task, both.nominal)
+                values["pair_pictures"] = pair_pictures(table, outcome, data.target, pairs[:1])
         return self._page("ranking", values, path)
 
     @property

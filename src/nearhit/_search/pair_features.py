@@ -24,6 +24,7 @@ from nearhit._data.encoding import encode
 from nearhit._data.genotypes import Genotypes
 from nearhit._data.levels import FEW_VALUES, MOST_BINS
 from nearhit._data.new_rows import encode_like, without_rows
+from nearhit._data.ranks import quantile_bins
 from nearhit._data.sparse import SparseColumns
 from nearhit._data.table import Table
 from nearhit._relief.estimators.docstrings import documented
@@ -34,7 +35,8 @@ from nearhit._utils import options
 from nearhit._utils.lazy import refuse_dask
 from nearhit._utils.types import Features, Labels
 
-_QUANTILES = np.linspace(0, 1, 21)
+_N_BINS = 20
+_QUANTILES = np.linspace(0, 1, _N_BINS + 1)
 _QUARTILES = slice(5, -1, 5)
 
 
@@ -50,7 +52,8 @@ class _Coding(NamedTuple):
         cells, known = table.column(feature)
         values, counts = np.unique(cells[known], return_counts=True)
         if not table.is_nominal[feature] and len(values) > FEW_VALUES:
-            quantiles = np.quantile(cells[known].astype(np.float64), _QUANTILES)
+            starts = np.searchsorted(quantile_bins(counts, _N_BINS), np.arange(_N_BINS + 1))
+            quantiles = values[np.maximum(starts - 1, 0)].astype(np.float64)
             return cls(quantiles, True, [f"{name} in quarter {q}" for q in range(1, 5)])
         values = np.sort(values[np.argsort(-counts, kind="stable")[:MOST_BINS]])
         labels = table.decode(feature, values).tolist()

@@ -17,9 +17,9 @@ from nearhit._data.storage import hash_floats
 from nearhit._data.table import Table
 from nearhit._relief.scoring.adjustments import Adjustments
 from nearhit._runtime.workers import Verbose, Workers
-from nearhit._stats.clusters import Clusters, read_groups
+from nearhit._stats.clusters import dependence_of
 from nearhit._stats.covariates import complete_rows, read_covariates
-from nearhit._stats.dependence import Dependence, Independent
+from nearhit._stats.dependence import Dependence
 from nearhit._stats.null_model import NullModel
 from nearhit._stats.outcome import Outcome, read_outcome
 from nearhit._stats.repeats import independent_rows
@@ -96,9 +96,7 @@ class Study:
         outcome = read_outcome(y, task)
         n_rows = len(outcome.target.values)
         adjusting = None if covariates is None else read_covariates(covariates, n_rows)
-        dependence = (
-            Independent(n_rows) if groups is None else Clusters(read_groups(groups, n_rows))
-        )
+        dependence = dependence_of(groups, n_rows)
         table = prepare(X, categorical_features)
         if table.n_rows != n_rows:
             raise ValueError(

@@ -8,7 +8,7 @@ from scipy import sparse
 
 from nearhit._data.containers import missing_cells, read_target
 from nearhit._data.encoding import factorize
-from nearhit._stats.dependence import Dependence, Variance
+from nearhit._stats.dependence import Dependence, Independent, Variance
 from nearhit._stats.families import solver
 from nearhit._utils.messages import Message, Option
 from nearhit._utils.types import Labels
@@ -34,6 +34,10 @@ def read_groups(groups: Labels, n_rows: int) -> np.ndarray:
         remedy = ("To adjust for so few, give the column in ", Option("covariates"), ".")
         raise ValueError(Message(Option("groups"), fault, *remedy))
     return codes
+
+
+def dependence_of(groups: Labels | None, n_rows: int) -> Dependence:
+    return Independent(n_rows) if groups is None else Clusters(read_groups(groups, n_rows))
 
 
 @dataclass(frozen=True)

@@ -8,8 +8,11 @@ from scipy import stats
 
 from nearhit._data.containers import check_alignment
 from nearhit._data.preparing import prepare
+from nearhit._data.ranks import quantile_bins
 from nearhit._data.schema import find_features
 from nearhit._data.table import Table
+from nearhit._data.target import Target
+from nearhit._stats.dependence import Dependence, Variance
 from nearhit._stats.outcome import Outcome, read_outcome
 from nearhit._utils import options
 from nearhit._utils.lazy import refuse_dask
@@ -105,11 +108,9 @@ def bins_of(
         level[common] = range(len(common))
         middles = labels = [*texts(values[common]), "(others)"]
     else:
-        before = counts.cumsum() - counts
-        quantiles = (before + counts / 2) * n_bins // counts.sum()
+        before, quantiles = counts.cumsum() - counts, quantile_bins(counts, n_bins)
         if counts[0] > counts.sum() / 2:  # mostly zeros, say: the rest get bins of their own
-            rest = (before + counts / 2 - counts[0]) * (n_bins // 2) // (counts.sum() - counts[0])
-            quantiles = np.maximum(rest, -1)
+            quantiles = np.append(-1, quantile_bins(counts[1:], n_bins // 2))
         _, firsts, level = np.unique(quantiles, return_index=True, return_inverse=True)
         lasts = np.append(firsts[1:], len(values)) - 1
         centres = np.searchsorted(before, (before[firsts] + before[lasts] + counts[lasts]) / 2) - 1
@@ -132,12 +133,23 @@ def measure_of(outcome: Outcome, target: str) -> str:
     return f"Share of each class of {target}"
 
 
+def shown_classes(target: Target) -> list[int]:
+    commonest = np.sort(np.argsort(-target.counts, kind="stable")[:_MOST_CLASSES]).tolist()
+    return [1] if len(target.counts) == 2 else commonest
+
+
+def variance_of_sum(variance: Variance, contrast: np.ndarray, errors: np.ndarray) -> float:
+    """The sandwich estimate, for the sum of the errors that the contrast weighs."""
+    effect = variance.design_effects(contrast[:, None])[0]
+    return variance.of_scores((contrast * errors)[:, None], effect).item()
+
+
 def estimates(
-    outcome: Outcome, cells: np.ndarray, n_cells: int, groups: np.ndarray | None = None
+    outcome: Outcome, cells: np.ndarray, n_cells: int, dependence: Dependence
 ) -> list[BinMeans]:
     """A mean, a rate of events, the share of the second class, or those of the commonest classes.
 
-    Intervals are Student's, Poisson's on the log scale, or Wilson's. Groups widen them.
+    Intervals are Student's, Poisson's on the log scale, or Wilson's. Dependence widens them.
     """
     target, sizes = outcome.target, np.bincount(cells, minlength=n_cells).astype(float)
     sizes[sizes == 0] = np.nan
@@ -145,12 +157,12 @@ def estimates(
     def means(values: np.ndarray) -> np.ndarray:
         return np.bincount(cells, values, n_cells) / sizes
 
-    def design_effects(errors: np.ndarray) -> np.ndarray | float:
-        if groups is None:
-            return 1.0
-        parts, of_row = np.unique(groups * n_cells + cells, return_inverse=True)
-        by_group = np.bincount(parts % n_cells, np.bincount(of_row, errors) ** 2, n_cells)
-        return np.maximum(by_group / np.maximum(np.bincount(cells, errors**2, n_cells), 1e-300), 1)
+    def design_effects(errors: np.ndarray) -> np.ndarray:
+        variance = dependence.variance(errors[:, None], np.ones((len(errors), 1)))
+        robust = [
+            variance_of_sum(variance, 1.0 * (cells == each), errors) for each in range(n_cells)
+        ]
+        return np.maximum(robust / np.maximum(np.bincount(cells, errors**2, n_cells), 1e-300), 1)
 
     if target.classes is None:
         numbers = target.low + target.span * target.values
@@ -166,9 +178,8 @@ def estimates(
         margin = stats.t.ppf(0.975, df) * np.sqrt(means(errors**2) * design_effects(errors) / df)
         return [BinMeans("", mean, mean - margin, mean + margin)]
 
-    commonest = np.sort(np.argsort(-target.counts, kind="stable")[:_MOST_CLASSES])
     found = []
-    for code in [1] if len(target.classes) == 2 else commonest.tolist():
+    for code in shown_classes(target):
         share = means(is_member := target.values == code)
         n = sizes / design_effects(is_member - share[cells])
         middle = (share + _Z**2 / (2 * n)) / (1 + _Z**2 / n)

@@ -5,9 +5,11 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from nearhit._data.table import Table
-from nearhit._stats.clusters import read_groups
+from nearhit._stats.clusters import dependence_of
+from nearhit._stats.dependence import Dependence
 from nearhit._stats.outcome import Outcome
 from nearhit._utils.types import Categorical, Features, Labels
+from nearhit.plot._adjusted import adjusted_means
 from nearhit.plot._bins import (
     FEW_ROWS,
     BinMeans,
@@ -43,8 +45,15 @@ class Effect(NamedTuple):
 
     @classmethod
     def of(
-        cls, table: Table, feature: int, outcome: Outcome, target: str, groups: np.ndarray | None
+        cls,
+        table: Table,
+        feature: int,
+        outcome: Outcome,
+        target: str,
+        dependence: Dependence,
+        design: np.ndarray | None = None,
     ) -> "Effect":
+        """`design` has the covariates to adjust for."""
         n_bins = int(np.clip(table.n_rows // _ROWS_PER_BIN, _FEWEST_BINS, _MOST_BINS))
         classes, values = outcome.target.classes, outcome.target.values
         has_order = outcome.events is None and (classes is None or len(classes) == 2)
@@ -52,17 +61,21 @@ class Effect(NamedTuple):
         cells = np.where(bins.of_row < 0, len(bins.labels), bins.of_row)
         sizes = np.bincount(cells)
         missing = ["(missing)"] * (len(sizes) > len(bins.labels))
+        if design is None:
+            measure, means = "", estimates(outcome, cells, len(sizes), dependence)
+        else:
+            measure, means = ", adjusted", adjusted_means(outcome, cells, dependence, design)
         return cls(
             table.name(feature),
-            measure_of(outcome, target),
+            measure_of(outcome, target) + measure,
             bins.labels + missing,
             bins.middles + missing,
             sizes,
             len(bins.labels),
             bins.is_nominal,
             outcome.target.classes is not None,
-            estimates(outcome, cells, len(sizes), groups),
-            estimates(outcome, np.zeros_like(cells), 1),
+            means,
+            estimates(outcome, np.zeros_like(cells), 1, dependence),
         )
 
     def shown(self, value: float) -> str:
@@ -105,8 +118,8 @@ def effect(
     matplotlib.axes.Axes
     """
     table, (at,), outcome = read_data(X, y, [feature], task, categorical_features)
-    codes = None if groups is None else read_groups(groups, table.n_rows)
-    return draw_effect(Effect.of(table, at, outcome, target_name(y), codes), ax)
+    dependence = dependence_of(groups, table.n_rows)
+    return draw_effect(Effect.of(table, at, outcome, target_name(y), dependence), ax)
 
 
 def draw_effect(found: Effect, ax: "Axes | None" = None) -> "Axes":

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from nearhit._data.table import Table
+from nearhit._stats.dependence import Independent
 from nearhit._stats.outcome import Outcome
 from nearhit._utils.text import printable
 from nearhit._utils.types import Categorical, Features, Labels
@@ -122,7 +123,7 @@ def grid_of(table: Table, features: list[int], outcome: Outcome, target: str) ->
     counts, classes = np.bincount(cells, minlength=n_cells)[:n_cells], outcome.target.classes
     names, labels = (table.name(features[0]), table.name(features[1])), (across.labels, up.labels)
     if classes is None or len(classes) == 2:
-        shown = estimates(outcome, cells, n_cells + 1)[0].values[:n_cells]
+        shown = estimates(outcome, cells, n_cells + 1, Independent(len(cells)))[0].values[:n_cells]
         texts = [f"{v:.0%}" if classes is not None else number(v, 3) for v in np.nan_to_num(shown)]
         grid = PairGrid(measure_of(outcome, target), names, labels, shown, texts, counts)
         return grid if classes is None else grid._replace(limits=(0, 1))

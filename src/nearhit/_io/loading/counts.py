@@ -5,6 +5,7 @@ import math
 import numpy as np
 import pandas as pd
 
+from nearhit._data.genotypes import Genotypes
 from nearhit._data.text.spellings import as_text
 from nearhit._io.reading import Reading
 from nearhit._runtime.memory import require_memory
@@ -16,6 +17,8 @@ _WIDEST_GRID = 64
 
 
 def as_counts(reading: Reading, name: str) -> np.ndarray:
+    if isinstance(reading.packed and reading.packed.columns, Genotypes):
+        raise refusal(Option("counts"), " does not apply to a genome. Leave it out.")
     cells = reading.in_full([name]).table[name]
     counts = pd.to_numeric(cells.astype(object), errors="coerce").to_numpy(float, na_value=np.nan)
     if len(odd := np.flatnonzero(~(np.isfinite(counts) & (counts == np.abs(counts.round()))))):

@@ -143,7 +143,9 @@ def load(
             "No feature is left to test. Name fewer columns in ", Option("covariates"), "."
         )
     if request.counts is None and groups is None and reading.packed is None:
-        refuse_undeclared_counts(reading.table, roles.target, features)
+        # A column that is ignored may be part of the grid, or a remark beside it.
+        for names in (reading.names, [*roles.features, roles.target]):
+            refuse_undeclared_counts(reading.table[names], roles.target, features)
 
     is_used = reading.table.index.isin(y.index)
     X = reading.features(is_used, features)

@@ -71,6 +71,8 @@ def with_values(reading: Reading, data: Any, request: Request, remarks: Remarks)
             taken = [*columns] if isinstance(name, str) else [*reading.names, *columns]
             name = unique_names([*taken, name if isinstance(name, str) else role], Remarks())[-1]
             columns[name] = cells.set_axis(labels).loc[reading.table.index]
+            if name in reading.names:
+                remarks.note(f"{name!r} comes from the Series in ", Option(role), ", not the table")
             names[role] = [*names.get(role, ()), name] if role == "covariates" else name
     if columns:
         _add_columns(reading, pd.DataFrame(columns), request.settings, remarks)
