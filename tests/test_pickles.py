@@ -129,6 +129,15 @@ def test_a_search_of_the_second_release_keeps_its_tables(name):
         assert stored_cases.frames(each) == expected[name]
 
 
+@HOLDS_FRAMES
+def test_stored_variant_results_gain_the_page_and_the_json():
+    stored = released("VariantResults", SECOND)
+    features = json.loads(stored.to_json())["features"]
+    assert [each["p"] for each in features] == stored.variants["p"].tolist()
+    for text in (repr(stored), stored._repr_html_(), stored.to_html()):
+        assert features[0]["name"] in text
+
+
 @pytest.mark.parametrize("format", ["json", "csv"])
 @pytest.mark.parametrize("stored", ["find", "find-genome"])
 def test_findings_have_every_field_that_they_had(stored, format, capsys):

@@ -226,7 +226,7 @@ def test_with_covariates_the_summary_gives_adjusted_values(tmp_path, kind):
     expected = [model.fit().predict(design.assign(treated=each)).mean() for each in (0, 1)]
     find(table, np.asarray(y), covariates="old").to_html(page := tmp_path / "r.html")
     shown = re.search(
-        r"(-?[\d.]+)(%?) [^.]*?where treated is 0, and (?:in )?(-?[\d.]+)%? where it is 1",
+        r"(-?\d[\d.]*)(%?) \D*where treated is 0, and (?:in )?(-?[\d.]+)%? where it is 1",
         text_of(page, "summary"),
     )
     values = np.array([shown[1], shown[3]], float) / (100 if shown[2] else 1)
