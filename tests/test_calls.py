@@ -57,6 +57,7 @@ def test_names_and_values_give_the_estimators_results(table):
     for found in (
         find(table, "y", covariates="age", groups="patient"),
         find(table.set_index("patient"), covar=["age"], groups="patient", seed=0),
+        find(table.convert_dtypes(dtype_backend="pyarrow"), "y", covar="age", groups="patient"),
         find(table, y, covariates=table[["age"]], groups=patient),
         find(X, y.tolist(), covariates=age.to_numpy(), groups=patient.astype(str).tolist()),
         find(polar, polar["y"], covariates=polar["age"], groups=polar["patient"]),

@@ -152,6 +152,8 @@ def test_times_that_would_mislead_are_refused(survival):
     is_censored, days = survival["status"] == 0, survival["days"]
     with pytest.raises(ValueError, match="'days' is negative in"):
         find(survival.assign(days=days.mask(is_censored, -days)), event="status")
+    with pytest.raises(ValueError, match="'days' holds no numbers or durations"):
+        find(survival.assign(days=pd.to_datetime(days, unit="D")), event="status")
     for lost in (is_censored, is_censored & (survival.index % 2 == 0)):
         with pytest.raises(ValueError, match=r"missing in \d+% of the rows where 'status' is 0"):
             find(survival.assign(days=days.mask(lost)), event="status")

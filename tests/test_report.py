@@ -225,9 +225,7 @@ def test_with_covariates_the_summary_gives_adjusted_values(tmp_path, kind):
         model = sm.GLM(1.0 * y.f0, design, sm.families.Poisson(), exposure=y.f1)
     expected = [model.fit().predict(design.assign(treated=each)).mean() for each in (0, 1)]
     find(table, np.asarray(y), covariates="old").to_html(page := tmp_path / "r.html")
-    shown = re.search(
-        r"(-?\d[\d.]*)(%?) \D*where treated is 0, and (?:in )?(-?[\d.]+)%? where it is 1",
-        text_of(page, "summary"),
-    )
-    values = np.array([shown[1], shown[3]], float) / (100 if shown[2] else 1)
+    sentence = re.search(r"(?:averages|1 in|There are) (.*? it is 1)", text_of(page, "summary"))[1]
+    numbers = re.fullmatch(r"(\S+) .*treated is 0, and (?:in )?(\S+) where it is 1", sentence)
+    values = [float(text.replace("%", "e-2")) for text in numbers.groups()]
     assert values == pytest.approx(expected, abs=0.005)

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+from scipy.stats import chi2_contingency
 
 from nearhit._data.text.spellings import as_text
 from nearhit._io.names import folded, split_names
@@ -43,9 +44,10 @@ def as_events(cells: pd.Series, codes: pd.Series | None, wanted: Values | None) 
 
 def check_times(times: pd.Series, status: pd.Series) -> None:
     """Rows without a time are dropped, which is sound only if their status is not the reason."""
-    from scipy.stats.contingency import chi2_contingency
-
-    if times.dtype.kind in "ifm" and (n_negative := int((times < times.dtype.type(0)).sum())):
+    if times.dtype.kind not in "iufm":
+        fault = f"{times.name!r} holds no numbers or durations, but with "
+        raise refusal(fault, _EVENT, " the target is a time. Give the time from the start.")
+    if n_negative := int((times < times * 0).sum()):
         raise refusal(
             f"{times.name!r} is negative in {counted(n_negative, 'row')}, but it is the time to "
             "an event. Give every time as at least 0, and mark those that are censored in ",

@@ -105,7 +105,10 @@ def _as_table(values: Any, role: str, n_rows: int) -> pd.DataFrame:
 def _as_pandas(data: Any) -> pd.DataFrame:
     """By way of NumPy, since polars' own way needs pyarrow."""
     if isinstance(data, pd.DataFrame) or (frame := as_frame(data)) is None:
-        return pd.DataFrame(data)
+        table = pd.DataFrame(data)
+        in_arrow = table.dtypes[[isinstance(kind, pd.ArrowDtype) for kind in table.dtypes]]
+        # Arrow's numbers lack some of NumPy's arithmetic.
+        return table.astype({n: float for n, kind in in_arrow.items() if kind.kind in "iuf"})
     categories = [name for name, kind in frame.schema.items() if kind in (nw.Categorical, nw.Enum)]
     columns = {
         name: frame[name].to_list() if kind.is_nested() else frame[name].to_numpy()
