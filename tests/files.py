@@ -2,6 +2,7 @@
 
 import io
 
+import numpy as np
 import openpyxl
 
 from nearhit import read_table
@@ -28,3 +29,22 @@ def workbook(change=None, **sheets):
         change(sheet)
     book.save(buffer := io.BytesIO())
     return buffer.getvalue()
+
+
+def write_vcf(path, chromosomes, calls, field="GT", names=None):
+    """`calls` are variants × people, and -1 if missing."""
+    people = "\t".join(f"p{n}" for n in range(calls.shape[1]))
+    lines = [
+        "##fileformat=VCFv4.2",
+        *(f"##contig=<ID={name}>" for name in dict.fromkeys(chromosomes)),
+        '##FORMAT=<ID=GT,Number=1,Type=String,Description="">',
+        '##FORMAT=<ID=DS,Number=A,Type=Float,Description="">',
+        f"#CHROM\tPOS\tID\tREF\tALT\tQUAL\tFILTER\tINFO\tFORMAT\t{people}",
+    ]
+    for at, (chromosome, row) in enumerate(zip(chromosomes, calls, strict=True)):
+        cells = np.array(["0/0", "0/1", "1/1", "./."])[row] if field == "GT" else row.astype(str)
+        name = names[at] if names else f"v{at}"
+        site = f"{chromosome}\t{10**7 * (at + 1)}\t{name}\tA\tC\t.\t.\t.\t{field}"
+        lines.append("\t".join([site, *cells]).replace("nan", "."))
+    path.write_text("\n".join([*lines, ""]))
+    return path

@@ -316,9 +316,7 @@ def test_labels_that_only_sound_like_totals_are_data(saved):
     firms = saved(
         [["firm", "a", "y"], ["BP", 1, "u"], ["Eni", 3, "v"], ["Total", 5, "v"], ["Shell", 6, "u"]]
     )
-    with pytest.raises(ValueError, match="categorical='firm'"):
-        read(firms)
-    assert len(read(firms, categorical="firm")) == 4
+    assert len(read(firms)) == 4
 
 
 @pytest.mark.parametrize("word", ["refused", "verweigert"])

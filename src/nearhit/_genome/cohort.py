@@ -12,6 +12,7 @@ from nearhit._data.containers import as_frame, check_alignment, read_target
 from nearhit._data.genotypes import Genotypes
 from nearhit._genome import cautions, relatives
 from nearhit._genome.ancestry import components
+from nearhit._genome.sex import chance_of_male
 from nearhit._stats.clusters import FEWEST_GROUPS, read_groups
 from nearhit._stats.covariates import complete_rows, is_component, read_covariates
 from nearhit._stats.outcome import read_outcome
@@ -69,17 +70,22 @@ class Cohort:
         return any(map(is_component, self.covariates))
 
     def with_sex(self) -> Self:
-        """Men have no heterozygous call on X, and women no call on Y."""
-        n_variants = int(np.isin(plain_names(self.X.variants["chromosome"]), ["X", "Y"]).sum())
-        sex = self.X.people["SEX"].to_numpy()
+        """Otherwise variants on X and Y would pass for it."""
+        chromosomes = plain_names(self.X.variants["chromosome"])
+        n_variants = int(np.isin(chromosomes, ["X", "Y"]).sum())
         if not n_variants or _NAMES_OF_SEX & {name.casefold() for name in self.covariates}:
             return self
-        if not np.isin(sex, ["1", "2"]).all():
-            cautions.warn_of_sex(n_variants)
-        elif len(set(sex)) > 1:
-            self.notes.append("SEX was added to the covariates, since some variants are on X or Y")
-            return replace(self, covariates=self.covariates.assign(SEX=sex.astype(int)))
-        return self
+        n_unknown = int((~self.X.people["SEX"].isin(["1", "2"])).sum())
+        is_male = chance_of_male(self.X, chromosomes)
+        if np.ptp(is_male) < 0.5:
+            if n_unknown:
+                cautions.warn_of_sex(n_variants)
+            return self
+        self.notes.append("SEX was added to the covariates, since some variants are on X or Y")
+        if n_unknown:
+            self.notes.append(f"people whose SEX was estimated from those variants: {n_unknown:,}")
+        sex = pd.to_numeric(2 - is_male.round(2), downcast="integer")
+        return replace(self, covariates=self.covariates.assign(SEX=sex))
 
     def with_relatives(self, found: relatives.Relatives, are_dropped: bool) -> Self:
         pairs, n_people = found.pairs, len(self.X)

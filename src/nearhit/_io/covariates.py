@@ -7,6 +7,7 @@ from itertools import chain
 import pandas as pd
 
 from nearhit._io.genomes.genetics import has_people
+from nearhit._io.genomes.oxford import COVARIATES
 from nearhit._io.names import find_name, split_names
 from nearhit._io.phenotypes import match_rows, plink_keys, prepare_second_file, table_keys
 from nearhit._io.readers import read_source
@@ -22,12 +23,13 @@ def join_columns(
     """The columns for the reading's rows, and the reading's own columns of IDs."""
     is_plink, told = has_people(reading), Remarks()
     try:
-        source, own = prepare_second_file(Source(file, settings), reading, settings)
+        source, own = prepare_second_file(Source(file, settings), reading, settings, COVARIATES)
         as_text = read_source(source, replace(own, all_categorical=True, target="\0"), Remarks())
         keys = (plink_keys if is_plink else table_keys)(reading, as_text)
         markers = own.markers("") | Markers(frozenset(["-9"] * is_plink))
         own = replace(own, ignored=keys.their_names, na={**own.na, None: markers})
         table = read_source(source, own, told).table
+        table = table.astype({name: "category" for name in table if own.is_categorical(name)})
         told.raise_refusal()
         rows = match_rows(keys, str(file), is_plink, remarks)
     except ValueError as error:

@@ -2,7 +2,7 @@
 
 import io
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -14,6 +14,7 @@ from nearhit._io.formats.excel import is_workbook
 from nearhit._io.formats.statfiles import is_statfile
 from nearhit._io.genomes.genetics import add_phenotype, has_people, plink_spelling
 from nearhit._io.genomes.id_lists import comparable
+from nearhit._io.genomes.oxford import COVARIATES, PHENOTYPES, is_sample, read_sample
 from nearhit._io.names import ROW_LABELS, folded
 from nearhit._io.readers import read_source
 from nearhit._io.reading import Reading
@@ -42,7 +43,7 @@ def join_phenotype(reading: Reading, source: Source, settings: Settings, remarks
     if reading.is_sparse:
         raise refusal("A sparse file has no IDs by which to join a ", Option("phenotype"), " file.")
     try:
-        source, own = prepare_second_file(source, reading, settings)
+        source, own = prepare_second_file(source, reading, settings, PHENOTYPES + COVARIATES)
         # First all as text, since only the target need make sense.
         other = read_source(source, replace(own, all_categorical=True, target="\0"), Remarks())
         if other.packed is not None:
@@ -90,9 +91,12 @@ def join_phenotype(reading: Reading, source: Source, settings: Settings, remarks
 
 
 def prepare_second_file(
-    source: Source, reading: Reading, settings: Settings
+    source: Source, reading: Reading, settings: Settings, kinds: Collection[str]
 ) -> tuple[Source, Settings]:
-    """The options on layout describe the table, unless that is a genome and has none."""
+    """The options on layout describe the table, unless that is a genome and has none.
+
+    `kinds` are the types of column to take from a .sample file.
+    """
     own = replace(settings, phenotype=None, target=None, all_categorical=False, transpose=False)
     own = replace(own, filters=Filters())
     if reading.packed is None:
@@ -102,6 +106,11 @@ def prepare_second_file(
     if is_binary or not has_people(reading):
         return source, own
     data = source.text.utf8
+    if is_sample(data):
+        people, types = read_sample(data.decode(), "It", kinds)
+        data = people.to_csv(sep=" ", index=False).encode()
+        discrete = [name for name in people if types.get(name) == "D"]
+        own = replace(own, categorical=[*own.categorical, *discrete])
     # The last line that names the IDs, since a title above it may speak of them too.
     header = [None, *_HEADER.finditer(data[:_HEAD_BYTES])][-1]
     if header:  # PLINK 2 starts it with #, which would make it a comment

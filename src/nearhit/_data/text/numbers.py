@@ -34,15 +34,20 @@ def find_decimal(rows: Iterable[Sequence[str]], sep: str | None, remarks: Remark
     """The file's decimal mark, from its first rows."""
     rows = [[cell.strip() for cell in row] for row in rows]
     cells = dict.fromkeys(cell for row in rows for cell in row)
-    if sep != ";" and not any("," in cell for cell in cells):
+    if sep == "," and not any("," in cell for cell in cells):
         return "."
     mark, ambiguous = decimal_mark(cells)
-    if mark or not ambiguous or ("," not in ambiguous and sep != ";"):
+    if mark or not ambiguous:
         return mark or "."
-    # Those who write decimal commas separate by semicolons, and would give 332 its decimals too.
     place = next(row.index(ambiguous) for row in rows if ambiguous in row)
-    has_small = any(re.fullmatch(r"\W?\d{1,3}", row[place]) for row in rows if len(row) > place)
-    if sep == "," or (sep != ";" and has_small):
+    beside = [row[place] for row in rows if len(row) > place]
+    # 1.681 is a decimal, unless it stands beside such as 414.
+    has_hundreds = any(re.fullmatch(r"\W?[1-9]\d\d", cell) for cell in beside)
+    if "," not in ambiguous and sep != ";" and (sep == "," or not has_hundreds):
+        return "."
+    # Those who write decimal commas separate by semicolons, and would give 332 its decimals too.
+    has_small = any(re.fullmatch(r"\W?\d{1,3}", cell) for cell in beside)
+    if sep == "," or (sep != ";" and has_small and "," in ambiguous):
         cause = f"The comma in {ambiguous!r} was taken to group thousands. If it is not so, give "
         remarks.warn(cause, Wording("decimal=','", "--decimal comma"), ".")
     else:

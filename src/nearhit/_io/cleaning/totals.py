@@ -140,7 +140,7 @@ def _is_meant_as_total(label: _Label, rows: list[int], table: pd.DataFrame, sums
     if _BARE_MEAN.fullmatch(label.text):
         return is_at_an_end
     if _BARE_SUM.fullmatch(label.text):
-        return len(rows) == 1 or sums.stand_out(rows)
+        return sums.stand_out(rows)
     group = _BARE_SUM.sub("", label.text).strip(" :()")
     return len(rows) == 1 and group != label.text and bool((table[label.column] == group).any())
 

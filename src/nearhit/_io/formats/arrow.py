@@ -52,6 +52,8 @@ def read_parquet(source: Source, settings: Settings, remarks: Remarks) -> Readin
             _as_declared(column, field.type, field.name in categories)
             for column, field in zip(stored.columns, fields, strict=True)
         ]
+    except pa.ArrowNotImplementedError as error:
+        raise _unknown_type("Parquet", error) from None
     except (pa.ArrowException, OSError, UnicodeError):
         raise damaged("Parquet") from None
     table = pa.table(columns, [field.name for field in fields])
@@ -72,11 +74,20 @@ def read_feather(source: Source, settings: Settings, remarks: Remarks) -> Readin
         else:
             table = feather.read_table(pa.BufferReader(source.data))
         table.validate(full=True)
+    except pa.ArrowNotImplementedError as error:
+        raise _unknown_type("Feather", error) from None
     except (pa.ArrowException, OSError):
         raise damaged("Feather") from None
     _warn_of_nested(table.schema, remarks)
     flat = [n for n, field in enumerate(table.schema) if not pa.types.is_nested(field.type)]
     return _as_reading(table.select(flat), table.schema, "Feather", settings, remarks)
+
+
+def _unknown_type(format: str, error: Exception) -> ValueError:
+    return ValueError(
+        f"The {format} file holds what Arrow can't read ({error}). Save it again with plain "
+        "types, such as Int64 or Float64 in place of polars' 128-bit integers."
+    )
 
 
 def _warn_of_nested(schema: "pa.Schema", remarks: Remarks) -> None:

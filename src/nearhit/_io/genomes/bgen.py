@@ -8,8 +8,9 @@ import numpy as np
 import pandas as pd
 
 from nearhit._io.genomes.intake import Intake, Study, people_of, with_all_fields
+from nearhit._io.genomes.oxford import PHENOTYPES, read_sample
 from nearhit._utils.extras import require
-from nearhit._utils.remarks import quoted, refusal
+from nearhit._utils.remarks import refusal
 
 
 def is_bgen(path: Path) -> bool:
@@ -24,31 +25,13 @@ def bgen_files(path: Path) -> list[Path]:
     return [path, path.with_suffix(".sample")]
 
 
-def _read_sample(path: Path) -> pd.DataFrame:
-    """Its second line gives each column's type: 0 for IDs, and B or P for a phenotype."""
-    rows = [line.split() for line in path.read_text("utf-8-sig").splitlines() if line.strip()]
-    odd = next((row for row in rows if len(row) != len(rows[0])), None)
-    if len(rows) < 3 or odd or rows[1][0] != "0":
-        detail = f", but one line is {quoted(' '.join(odd))}" if odd else ""
-        raise refusal(f"{path} must have a line of names, of types, and for each person{detail}.")
-    table = pd.DataFrame(rows[2:], columns=rows[0], dtype=object)
-    has_families = rows[0][1:2] == ["ID_2"]
-    people = table.iloc[:, : 1 + has_families].set_axis(["FID", "IID"][1 - has_families :], axis=1)
-    for name, kind in zip(*rows[:2], strict=True):
-        if name.lower() == "sex":
-            people["SEX"] = table[name].where(table[name].isin(["1", "2"]), "0")
-        elif kind in ("B", "P"):  # a case is 1 here, and 2 in PLINK
-            people[name] = table[name].replace({"0": "1", "1": "2"} if kind == "B" else {})
-    return with_all_fields(people)
-
-
 def _people(reader: Any, path: Path, sample: Path) -> pd.DataFrame:
     has_ids = reader.header.has_sample_ids
     if not sample.is_file():
         if not has_ids:
             raise refusal(f"{path} does not name its people. Put {sample.name} beside it.")
         return people_of(reader.samples)
-    people = _read_sample(sample)
+    people = with_all_fields(read_sample(sample.read_text("utf-8-sig"), sample, PHENOTYPES)[0])
     if len(people) != reader.header.nsamples:
         raise refusal(
             f"{sample} has {len(people):,} people, but {path} has {reader.header.nsamples:,}. "
@@ -77,18 +60,21 @@ def _damaged(path: Path, cause: object) -> ValueError:
 
 
 def _calls(reader: Any, path: Path, intake: Intake) -> Iterator[np.ndarray]:
-    count = 0
+    count, polyploid = 0, None
     try:
         for variant in reader:
             count += 1
             name = variant.rsid if variant.rsid not in ("", ".") else variant.varid or "."
             if intake.takes(name, variant.chrom, variant.pos, *variant.alleles):
+                if (variant.ploidy > 2).any():
+                    polyploid = name
+                    break
                 # A haploid call counts twice, as in a .bed.
                 second = variant.alt_dosage * np.where(variant.ploidy == 1, 2, 1)
-                if (variant.ploidy > 2).any():
-                    raise ValueError(f"a call of {name} has over two alleles; give diploids")
                 yield intake.hard_calls(2 - second)
     except (ValueError, RuntimeError, IndexError, OSError) as error:
         raise _damaged(path, error) from None
+    if polyploid:
+        raise refusal(f"A call of {polyploid} has over two alleles. Give diploids.")
     if count != reader.header.nvariants:
         raise _damaged(path, f"it has {count:,} of {reader.header.nvariants:,} variants")

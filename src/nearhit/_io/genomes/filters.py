@@ -2,7 +2,6 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable
 from numbers import Real
 
 import numpy as np
@@ -18,6 +17,7 @@ from nearhit._utils.remarks import Remarks, counted, quoted, refusal
 
 _ROUNDING = 1e-12  # a rate that equals its limit passes
 _MALE = "1"
+_TWO_NAMES = {*PLINK_NUMBERS, *PLINK_NUMBERS.values()}
 
 
 def check_filters(filters: Filters) -> None:
@@ -64,42 +64,68 @@ def _chromosomes(given: Values) -> set[str]:
             names |= set(map(str, range(int(ends[0]), int(ends[1]) + 1)))
         else:
             names.add(plain_name(word))
-    return names | {each for both in PLINK_NUMBERS.items() if names & {*both} for each in both}
+    return names
 
 
 class VariantChoice:
-    """Asked of each variant in turn, so that the calls of the others are never held."""
+    """Asked of each variant in turn, so that the calls of the others are never held.
+
+    Only the whole file shows whether 23 is X, so what may be either is held until `settle`.
+    """
 
     def __init__(self, filters: Filters) -> None:
-        self._tests: dict[str, Callable[[str, str], bool]] = {}
-        self._dropped, self._n_seen, self._first = Counter[str](), 0, ""
-        if filters.chr is not None:
-            chromosomes = _chromosomes(filters.chr)
-            self._tests["chr"] = lambda chromosome, _: plain_name(chromosome) in chromosomes
-        if filters.extract is not None:
-            wanted = listed_variants(filters.extract, "extract")
-            self._tests["extract"] = lambda _, name: name in wanted
-        if filters.exclude is not None:
-            unwanted = listed_variants(filters.exclude, "exclude")
-            self._tests["exclude"] = lambda _, name: name not in unwanted
+        self._chromosomes = None if filters.chr is None else _chromosomes(filters.chr)
+        self._held = self._chromosomes
+        if self._chromosomes and self._chromosomes & _TWO_NAMES:
+            self._held = self._chromosomes | _TWO_NAMES
+        self._lists = {
+            option: listed_variants(ids, option)
+            for option in ("extract", "exclude")
+            if (ids := getattr(filters, option)) is not None
+        }
+        # A list may have rs1.1, as the second rs1 is printed.
+        endings = (name.rpartition(".") for names in self._lists.values() for name in names)
+        self._uses = {stem: 0 for stem, _, ending in endings if ending.isdecimal()}
+        self._dropped, self._first = Counter[tuple[str, str]](), ""
+        self.seen = Counter[str]()  # variants, by chromosome
 
-    def takes(self, chromosome: str, name: str) -> bool:
-        self._n_seen += 1
+    def takes(self, chromosome: str, name: str) -> str | None:
+        """The name that the variant is taken under, if it is."""
         self._first = self._first or f"{quoted(name)} on chromosome {quoted(chromosome)}"
-        for option, passes in self._tests.items():
-            if not passes(chromosome, name):
-                self._dropped[option] += 1
-                return False
-        return True
+        self.seen[chromosome := plain_name(chromosome)] += 1
+        printed = name
+        if name in self._uses:
+            printed += f".{self._uses[name]}" * (self._uses[name] > 0)
+            self._uses[name] += 1
+        if self._held is not None and chromosome not in self._held:
+            return None
+        for option, names in self._lists.items():
+            if (name in names or printed in names) == (option == "exclude"):
+                self._dropped[option, chromosome] += 1
+                return None
+        return printed
 
-    def tell(self, remarks: Remarks) -> None:
-        n_left = self._n_seen
-        for option in self._tests if n_left else ():
-            if (n_dropped := self._dropped[option]) == n_left:
+    def settle(self, has_plink_numbers: bool, remarks: Remarks) -> set[str]:
+        """The chromosomes to keep, once it has told what each filter dropped."""
+        kept, n_dropped = set(self.seen), {}
+        if (wanted := self._chromosomes) is not None:
+            # 23 is X too where the file has an X, and no autosome of that number.
+            numbers = (int(name) for name in self.seen if name.isdecimal())
+            if has_plink_numbers or max(numbers, default=0) <= 22:
+                pairs = [both for both in PLINK_NUMBERS.items() if wanted.intersection(both)]
+                wanted = wanted.union(*pairs)
+            kept &= wanted
+            n_dropped["chr"] = sum(self.seen[name] for name in self.seen.keys() - kept)
+        for option in self._lists:
+            n_dropped[option] = sum(self._dropped[option, name] for name in kept)
+        n_left = self.seen.total()
+        for option, count in n_dropped.items() if n_left else ():
+            if count == n_left:
                 fault = f" drops all {counted(n_left, 'variant')}. The first in the file is "
                 raise refusal(Option(option), fault, f"{self._first}. Check the spelling.")
-            _tell(option, n_dropped, n_left, "variants", remarks)
-            n_left -= n_dropped
+            _tell(option, count, n_left, "variants", remarks)
+            n_left -= count
+        return kept
 
 
 def by_quality(X: Genotypes, filters: Filters, remarks: Remarks) -> tuple[Genotypes, np.ndarray]:

@@ -64,6 +64,15 @@ def add_phenotype(
     known = without_declared(_as_numbers(cells, remarks), markers, ".")
     if known.dtype.kind in "iuf" and markers.has_usual:
         known = known.mask(known == -9)
+        is_near = known.between(-12, -6) & (known % 1 == 0)
+        if "-9" not in markers.declared and is_near.any() and written.isin(["-9", -9]).any():
+            remarks.refuse(
+                f"{name!r} has -9 beside {as_text(float(known[is_near].iloc[0]))}. Give ",
+                option_with("na", f"{name}=-9"),
+                " if -9 is missing, as in PLINK, or ",
+                option_with("na", f"{name}=none,NA"),
+                " if it is a value.",
+            )
     values = set(known.dropna()) if known.dtype.kind in "iuf" else set()
     if known.isna().all():
         where = settings.phenotype or "the file"

@@ -8,12 +8,15 @@ import numpy as np
 import pandas as pd
 
 from nearhit._data import planes as bits
+from nearhit._data.chromosomes import HAS_PLINK_NUMBERS, plain_name, plain_names
 from nearhit._data.genotypes import Genotypes
 from nearhit._io.genomes.filters import VariantChoice, by_quality, check_filters, chosen_people
 from nearhit._io.genomes.genetics import PLINK_PEOPLE
 from nearhit._io.genomes.id_lists import NO_FAMILY
+from nearhit._io.genomes.species import has_plink_numbers
 from nearhit._io.names import unique_names
 from nearhit._io.settings import Settings
+from nearhit._utils.messages import Option
 from nearhit._utils.remarks import Remarks, counted, refusal
 
 MISSING_CALL = -1
@@ -21,6 +24,8 @@ HARD_CALL_THRESHOLD = 0.1  # PLINK 2's default
 _MOST_DISTANCE = HARD_CALL_THRESHOLD + 1e-6  # 0.9 in float32 must pass
 _CALLS_AT_ONCE = 2**22
 _MOST_UNCERTAIN = 0.05  # of all calls, without a warning
+_HAPLOID = ["X", "Y", "MT", "Z", "W"]  # in some or all
+_SEXES = {"1": "1", "M": "1", "MALE": "1", "2": "2", "F": "2", "FEMALE": "2"}
 _VARIANT_FIELDS = ["name", "chromosome", "position", "allele1", "allele2"]
 
 
@@ -50,11 +55,13 @@ class Intake:
         self._settings, self.remarks = settings, remarks
         self._choice = VariantChoice(settings.filters)
         self._variants: list[tuple[str, str, int, str, str]] = []
+        self._without_ploidy: list[int] = []
         self._n_multiallelic = self._n_negative = self._n_dosages = self._n_uncertain = 0
 
     def start(self, people: pd.DataFrame) -> None:
         """`people` has PLINK's five fields, and any phenotypes."""
         self._n_people = len(people)
+        people = people.assign(SEX=people["SEX"].str.upper().map(_SEXES).fillna("0").astype(object))
         self._rows = chosen_people(people, self._settings.filters, self.remarks)
         self._people = people.iloc[self._rows].reset_index(drop=True)
         self.step = max(1, _CALLS_AT_ONCE // len(people) // 128) * 128  # variants, in whole words
@@ -65,17 +72,19 @@ class Intake:
         name = f"{chromosome}:{position}" if name == "." else name
         if position < 0:
             self._n_negative += 1
-        elif not self._choice.takes(chromosome, name):
+        elif (taken := self._choice.takes(chromosome, name)) is None:
             pass
         elif len(alleles) > 2:
             self._n_multiallelic += 1
         else:
-            self._variants.append((name, chromosome, position, alleles[0], alleles[-1]))
+            self._variants.append((taken, chromosome, position, alleles[0], alleles[-1]))
             return True
         return False
 
-    def hard_calls(self, dosages: np.ndarray) -> np.ndarray:
-        """Of dosages from 0 to 2, with NaN for none."""
+    def hard_calls(self, dosages: np.ndarray, has_ploidy: bool = True) -> np.ndarray:
+        """Of the last variant's dosages from 0 to 2, with NaN for none."""
+        if not has_ploidy:
+            self._without_ploidy.append(len(self._variants) - 1)
         calls = np.rint(dosages)
         distances = np.abs(dosages - calls)
         self._n_dosages += len(calls)
@@ -100,21 +109,40 @@ class Intake:
 
     def finish(self, planes: np.ndarray, format: str) -> Study:
         remarks, additive = self.remarks, self._settings.additive
-        self._choice.tell(remarks)
-        self._tell_losses()
         variants = pd.DataFrame(self._variants, columns=_VARIANT_FIELDS, dtype=object)
-        names = pd.Index(unique_names(variants.pop("name").tolist(), remarks), object, name="name")
-        variants = variants.astype({"position": np.int64}).set_axis(names)
+        variants = variants.astype({"position": np.int64})
         X = Genotypes(planes, variants, self._people[PLINK_PEOPLE], additive)
+        variants.attrs[HAS_PLINK_NUMBERS] = are_codes = has_plink_numbers(X, self._choice.seen)
+        X = X[
+            :, variants["chromosome"].map(plain_name).isin(self._choice.settle(are_codes, remarks))
+        ]
+        self._tell_losses(X.shape[1])
+        self._check_ploidy(X.variants)
+        variants = X.variants.drop(columns="name")
+        names = pd.Index(unique_names(X.variants["name"].tolist(), remarks), object, name="name")
+        X.variants, X.columns = variants.set_axis(names), names
         X, rows = by_quality(X, self._settings.filters, remarks)
         kind = "additive" if additive else "nominal"
         remarks.note_format(f"{format}: {len(X):,} people × {X.shape[1]:,} variants, {kind}")
         phenotypes = self._people.drop(columns=PLINK_PEOPLE).iloc[rows].reset_index(drop=True)
         return Study(X, phenotypes)
 
-    def _tell_losses(self) -> None:
+    def _check_ploidy(self, variants: pd.DataFrame) -> None:
+        names = plain_names(variants["chromosome"])
+        is_unclear = np.isin(names, _HAPLOID) & variants.index.isin(self._without_ploidy)
+        if is_unclear.any():
+            first = is_unclear.argmax()
+            raise refusal(
+                f"Variant {variants['name'].iloc[first]!r} on {names[first]} has DS but no GT, so "
+                "a dosage of 1 may be one allele of two, or of one. Export GT too, or leave such "
+                "chromosomes out, as with ",
+                Option("chr", "1-22"),
+                ".",
+            )
+
+    def _tell_losses(self, n_variants: int) -> None:
         splitting = "Split such sites first, as with bcftools norm -m-."
-        if not self._variants:
+        if not n_variants:
             if self._n_multiallelic:
                 raise refusal(f"Every variant has more than two alleles. {splitting}")
             if self._n_negative:

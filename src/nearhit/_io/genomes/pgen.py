@@ -15,7 +15,6 @@ from nearhit._utils.remarks import quoted, refusal
 
 _MAGIC = b"\x6c\x1b"
 _SUFFIXES = (".pgen", ".pvar", ".psam", ".pvar.zst")
-_SEXES = {"1": "1", "M": "1", "2": "2", "F": "2"}
 
 
 def is_pgen(path: Path) -> bool:
@@ -52,7 +51,6 @@ def _read_psam(path: Path) -> pd.DataFrame:
         fault = f"{path} must have {len(header)} fields on every line, but one is "
         raise refusal(fault, f"{quoted(' '.join(odd))}. Copy or make it again.")
     people = with_all_fields(pd.DataFrame(rows, columns=header, dtype=object))
-    people["SEX"] = people["SEX"].str.upper().map(_SEXES).fillna("0").astype(object)
     return people.drop(columns="SID", errors="ignore")
 
 

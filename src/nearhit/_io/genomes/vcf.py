@@ -12,7 +12,7 @@ import numpy as np
 
 from nearhit._io.genomes.intake import MISSING_CALL, Intake, Study, people_of
 from nearhit._utils.extras import require
-from nearhit._utils.remarks import refusal
+from nearhit._utils.remarks import counted, refusal
 
 _GZIP, _VCF, _BCF = b"\x1f\x8b", b"##fileformat=VCF", b"BCF\x02"
 # The empty block that ends a BGZF file: section 4.1.2 of the SAM specification.
@@ -74,7 +74,7 @@ def read_vcf(path: Path, intake: Intake) -> Study:
         if not reader.samples:
             raise refusal(f"{path} lists sites, but no people. Give a file with genotypes.")
         intake.start(people_of(reader.samples))
-        planes = intake.pack_stream(_calls(_records(reader, path), intake))
+        planes = intake.pack_stream(_calls(_records(reader, path), len(reader.samples), intake))
     return intake.finish(planes, "BCF" if _unpacked_head(path).startswith(_BCF) else "VCF")
 
 
@@ -90,11 +90,13 @@ def _records(reader: Iterator[Any], path: Path) -> Iterator[Any]:
         ) from None
 
 
-def _calls(records: Iterator[Any], intake: Intake) -> Iterator[np.ndarray]:
+def _calls(records: Iterator[Any], n_people: int, intake: Intake) -> Iterator[np.ndarray]:
+    n_taken = n_without = 0
     for record in records:
         place, alleles = (record.CHROM, record.POS), [*(record.ALT or ["."]), record.REF]
         if not intake.takes(record.ID or ".", *place, *alleles):
             continue
+        n_taken += 1
         if "GT" in (fields := record.FORMAT):
             if record.ploidy > 2:
                 raise refusal("A call at {}:{} has over two alleles. Give diploids.".format(*place))
@@ -102,9 +104,15 @@ def _calls(records: Iterator[Any], intake: Intake) -> Iterator[np.ndarray]:
         elif "DS" in fields and (dosages := record.format("DS")).dtype.kind == "f":
             if ((dosages < 0) | (dosages > 2)).any():
                 raise refusal("A DS at {}:{} is not from 0 to 2. Mend the file.".format(*place))
-            yield intake.hard_calls(dosages[:, 0])
+            yield intake.hard_calls(dosages[:, 0], has_ploidy=False)
         else:
-            raise refusal(
-                "The record at {}:{} has neither GT nor numbers in DS. ".format(*place),
-                "Make calls first, as with plink2 --vcf FILE dosage=GP --make-pgen.",
-            )
+            n_without += 1
+            yield np.full(n_people, MISSING_CALL)
+    if n_without == n_taken > 0:
+        raise refusal(
+            "The records have neither GT nor numbers in DS. "
+            "Make calls first, as with plink2 --vcf FILE dosage=GP --make-pgen."
+        )
+    if n_without:
+        records_of = counted(n_without, "record")
+        intake.remarks.warn(f"The calls of {records_of} with neither GT nor DS are missing.")
