@@ -4,6 +4,7 @@ import io
 
 import numpy as np
 import openpyxl
+import pytest
 
 from nearhit import read_table
 
@@ -33,6 +34,7 @@ def workbook(change=None, **sheets):
 
 def write_vcf(path, chromosomes, calls, field="GT", names=None):
     """`calls` are variants × people, and -1 if missing."""
+    pytest.importorskip("cyvcf2", reason="cyvcf2 does not run on Windows")
     people = "\t".join(f"p{n}" for n in range(calls.shape[1]))
     lines = [
         "##fileformat=VCFv4.2",

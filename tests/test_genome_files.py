@@ -19,6 +19,8 @@ from benchmarks.genome_cohorts import as_genotypes, draw_calls, vcf_text
 from nearhit import NearhitWarning, read_covariates, read_genotypes, read_table
 from nearhit._io.genomes import intake
 
+pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="it has no cyvcf2 or pgenlib")
+
 NA = np.nan
 HEADER = """##fileformat=VCFv4.2
 ##contig=<ID=1>
