@@ -36,7 +36,7 @@ import skrebate
 
 import nearhit as nh
 from nearhit._data.scratch import aligned_empty
-from nearhit._relief.backends.screens.terms import Term, zero_panels
+from nearhit._relief.backends.screens.terms import ScreenTerm, zero_panels
 from nearhit._relief.kernels import tiles
 from nearhit._runtime.workers import forced_backend
 
@@ -189,9 +189,9 @@ def profile(estimator, X, y):
 def tile_loop(kind):
     """A call with the longest runs and all operands in cache, and the diffs that it takes."""
     panels, out = zero_panels(256, 192), aligned_empty((256, 272), np.int32)
-    term, columns = Term(tiles.add_minima, panels, 192, -2), 2 * 192
+    term, columns = ScreenTerm(tiles.add_minima, panels, 192, -2), 2 * 192
     if kind == "genotypes":
-        term, columns = Term(tiles.add_planes, panels, tiles.PLANE_RUN, 1, 2), 16 * 192
+        term, columns = ScreenTerm(tiles.add_planes, panels, tiles.PLANE_RUN, 1, 2), 16 * 192
     return lambda: term.add(panels, panels, out), 256 * 256 * columns
 
 

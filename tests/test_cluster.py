@@ -248,8 +248,8 @@ def test_blocks_shrink_until_their_ties_fit(client, monkeypatch):
     monkeypatch.setattr("nearhit._relief.cluster.partitioned._MOST_ENTRIES", 1500)
     rng = np.random.default_rng(0)
     X, y = rng.integers(2, size=(200, 1)), rng.integers(2, size=200)
-    merged, merge = [], tasks.Candidates.open
-    monkeypatch.setattr(tasks.Candidates, "open", lambda s: merged.append(s) or merge(s))
+    merged, merge = [], tasks.NeighborArrays.open
+    monkeypatch.setattr(tasks.NeighborArrays, "open", lambda s: merged.append(s) or merge(s))
     assert_same(ReliefF(n_neighbors=2, n_iterations=60), *lazy(X, y))
     assert 0 < max(len(each.members) for each in merged) <= 1500
 

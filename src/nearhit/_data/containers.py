@@ -32,7 +32,7 @@ class Piece(NamedTuple):
     is_categorical: bool = False  # by its dtype, whatever its values look like
 
 
-class Source(NamedTuple):
+class Pieces(NamedTuple):
     n_rows: int
     n_features: int
     names: list[str] | None
@@ -95,22 +95,22 @@ def check_dimensions(ndim: int) -> None:
         )
 
 
-def read_features(X: Any) -> Source:
+def read_features(X: Any) -> Pieces:
     if isinstance(X, Genotypes):
         piece = Piece(np.arange(X.shape[1]), np.asarray(X), None, not X.additive)
-        return Source(*X.shape, X.columns.tolist(), [piece])
+        return Pieces(*X.shape, X.columns.tolist(), [piece])
     if nw.dependencies.is_pandas_dataframe(X):
-        return Source(X.shape[0], X.shape[1], pandas_names(X), list(_pandas_pieces(X)))
+        return Pieces(X.shape[0], X.shape[1], pandas_names(X), list(_pandas_pieces(X)))
     if (frame := as_frame(X)) is not None:
-        return Source(len(frame), len(frame.columns), frame.columns, list(_frame_pieces(frame)))
+        return Pieces(len(frame), len(frame.columns), frame.columns, list(_frame_pieces(frame)))
     array = as_array(X, "X")
     if array.dtype.names and array.ndim == 1:
         names = list(array.dtype.names)
         pieces = [_column(feature, array[name]) for feature, name in enumerate(names)]
-        return Source(len(array), len(names), names, pieces)
+        return Pieces(len(array), len(names), names, pieces)
     check_dimensions(array.ndim)
     pieces = list(_array_pieces(np.arange(array.shape[1]), array))
-    return Source(array.shape[0], array.shape[1], None, pieces)
+    return Pieces(array.shape[0], array.shape[1], None, pieces)
 
 
 def read_target(y: Any) -> Piece:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nearhit._data import scratch
-from nearhit._data.containers import Piece, Source, missing_cells
+from nearhit._data.containers import Piece, Pieces, missing_cells
 from nearhit._data.dense import Dense, read_only
 from nearhit._data.schema import find_features, label, safe_powers
 from nearhit._data.table import Table
@@ -27,7 +27,7 @@ class _Numbers(NamedTuple):
 
 
 def encode(
-    source: Source, categorical_features: Categorical = "auto", is_mapped: bool = False
+    source: Pieces, categorical_features: Categorical = "auto", is_mapped: bool = False
 ) -> Table:
     check_size(source)
     declared = declared_nominal(categorical_features, source)
@@ -96,7 +96,7 @@ def factorize(cells: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return np.fromiter(distinct, object), np.fromiter(map(codes.__getitem__, listed), np.intp)
 
 
-def check_size(source: Source) -> None:
+def check_size(source: Pieces) -> None:
     shape = (source.n_rows, source.n_features)
     if source.n_features == 0:
         raise ValueError(f"X has 0 feature(s) (shape={shape}) while a minimum of 1 is required.")
@@ -107,7 +107,7 @@ def check_size(source: Source) -> None:
         )
 
 
-def declared_nominal(option: Categorical, source: Source) -> np.ndarray:
+def declared_nominal(option: Categorical, source: Pieces) -> np.ndarray:
     count = source.n_features
     if option is None or (isinstance(option, str) and option in ("auto", "all")):
         return np.full(count, option == "all")
@@ -124,7 +124,7 @@ def declared_nominal(option: Categorical, source: Source) -> np.ndarray:
     return declared
 
 
-def _with_columns(source: Source, columns: dict[int, np.ndarray]) -> Source:
+def _with_columns(source: Pieces, columns: dict[int, np.ndarray]) -> Pieces:
     pieces = [Piece(np.array([f]), values[:, None], None, False) for f, values in columns.items()]
     for piece in source.pieces:
         is_kept = np.array([f not in columns for f in piece.features.tolist()])

@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from nearhit._data.containers import Piece, Source, missing_cells
+from nearhit._data.containers import Piece, Pieces, missing_cells
 from nearhit._data.encoding import factorize
 from nearhit._data.table import Table
 
 
-def encode_like(table: Table, source: Source, *, clip: bool = True) -> Table:
+def encode_like(table: Table, source: Pieces, *, clip: bool = True) -> Table:
     """New rows as `table` would store them.
 
     With `clip`, a number beyond the training range moves to its nearer end. Every unseen category

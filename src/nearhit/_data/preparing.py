@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from nearhit._data import scratch
-from nearhit._data.containers import Source, check_dimensions, pandas_names, read_features
+from nearhit._data.containers import Pieces, check_dimensions, pandas_names, read_features
 from nearhit._data.encoding import check_size, declared_nominal, encode
 from nearhit._data.genotypes import Genotypes, encode_genotypes
 from nearhit._data.schema import label
@@ -41,7 +41,7 @@ def prepare(X: Features, categorical_features: Categorical = "auto") -> Table:
 
 def _declared(shape: Sequence[int], names: list[str] | None, option: Categorical) -> np.ndarray:
     check_dimensions(len(shape))
-    source = Source(shape[0], shape[1], names, [])
+    source = Pieces(shape[0], shape[1], names, [])
     check_size(source)
     return declared_nominal(option, source)
 

@@ -5,7 +5,7 @@ from typing import Literal
 
 import numpy as np
 
-from nearhit._data.containers import Piece, Source, missing_cells, read_target
+from nearhit._data.containers import Piece, Pieces, missing_cells, read_target
 from nearhit._data.encoding import encode, factorize
 from nearhit._data.outliers import clip_outliers
 from nearhit._utils.messages import Message, Wording
@@ -133,7 +133,7 @@ def _numbers(piece: Piece) -> Target:
         remedy = Wording("ReliefF", "--task classification, with a --method")
         fault = "The target holds labels, but regression needs numbers. Use "
         raise ValueError(Message(fault, remedy, " for classes."))
-    table = encode(Source(len(piece.values), 1, ["y"], [piece._replace(is_nominal=False)]))
+    table = encode(Pieces(len(piece.values), 1, ["y"], [piece._replace(is_nominal=False)]))
     if table.span[0] == 0:
         raise ValueError(
             "The target is constant, so there is nothing to explain. Give a target that varies."

@@ -3,10 +3,10 @@
 import numpy as np
 import pandas as pd
 
-from nearhit._data.containers import Source, missing_cells
+from nearhit._data.containers import Pieces, missing_cells
 
 
-def as_cells(source: Source) -> tuple[np.ndarray, np.ndarray]:
+def as_cells(source: Pieces) -> tuple[np.ndarray, np.ndarray]:
     """Rows that can be stacked on any others (floats if all are), and which columns are nominal."""
     all_floats = all(
         piece.values.dtype.kind == "f" and not piece.is_nominal for piece in source.pieces

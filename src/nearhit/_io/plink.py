@@ -14,7 +14,7 @@ from nearhit._io.covariates import choose_columns, join_columns
 from nearhit._io.genomes.bed import check_start, fileset
 from nearhit._io.genomes.formats import genome_format
 from nearhit._io.genomes.intake import Intake
-from nearhit._io.reading import Packed, Reading, whole_if_possible
+from nearhit._io.reading import PackedColumns, Reading, whole_if_possible
 from nearhit._io.settings import Filters, Ids, Settings, Values, as_texts, parse_na
 from nearhit._io.source import Source
 from nearhit._io.table import read
@@ -163,7 +163,7 @@ def read_covariates(
     def ids(fields: Sequence[str]) -> pd.DataFrame:
         return people[list(fields)]
 
-    reading = Reading(people[[]], ids, packed=Packed(X, ids), ids=people)
+    reading = Reading(people[[]], ids, packed=PackedColumns(X, ids), ids=people)
     table, _ = join_columns(file, reading, Settings(), remarks)
     for warning in remarks.warnings:
         warn(warning)

@@ -16,7 +16,7 @@ from nearhit._utils.remarks import Remarks
 Columns = Callable[[Sequence[str]], pd.DataFrame]
 
 
-class Packed(NamedTuple):
+class PackedColumns(NamedTuple):
     """Columns that are too many for a data frame.
 
     unpack   gives a few of them in full
@@ -53,7 +53,7 @@ class Reading:
     decimal: str = "."
     sep: str | None = None
     codec: str = "utf-8"
-    packed: Packed | None = None
+    packed: PackedColumns | None = None
     has_labels: bool = False
     has_types: bool = False
     plain_text: Collection[str] = ()

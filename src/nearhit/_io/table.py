@@ -13,7 +13,7 @@ from nearhit._io.genomes.formats import is_genome
 from nearhit._io.names import find_name, find_names
 from nearhit._io.phenotypes import join_phenotype
 from nearhit._io.readers import read_source
-from nearhit._io.reading import Packed, Reading, replace_columns
+from nearhit._io.reading import PackedColumns, Reading, replace_columns
 from nearhit._io.settings import Settings, Values, as_texts, checked, parse_na, parse_size
 from nearhit._io.source import File, Source
 from nearhit._utils.messages import warn
@@ -180,7 +180,7 @@ def _as_frame(reading: Reading, categorical: list[str]) -> pd.DataFrame:
     return table.set_axis(pd.MultiIndex.from_frame(ids) if ids.shape[1] > 1 else ids.iloc[:, 0])
 
 
-def _as_sparse_frame(packed: Packed) -> pd.DataFrame:
+def _as_sparse_frame(packed: PackedColumns) -> pd.DataFrame:
     """Sparse columns, whose fill value is what the file leaves out. Dates are held in full."""
     X = packed.columns
     assert isinstance(X, SparseColumns)

@@ -12,7 +12,7 @@ from scipy.stats import t as student
 from sklearn.utils import Tags
 
 from nearhit._data.containers import (
-    Source,
+    Pieces,
     check_alignment,
     read_features,
     read_target,
@@ -145,7 +145,7 @@ class StreamingRelief(Selector):
             self._check_columns(X)
             stream, is_new = stream.copy(), False  # a batch that fails must leave no trace
         cells, is_nominal = as_cells(source)
-        labels, has_labels = as_cells(Source(source.n_rows, 1, None, [target]))
+        labels, has_labels = as_cells(Pieces(source.n_rows, 1, None, [target]))
         stream.is_nominal = stream.is_nominal | is_nominal
         stream.has_labels |= bool(has_labels[0])
 
@@ -173,7 +173,7 @@ class StreamingRelief(Selector):
 
 
 class _Stream:
-    def __init__(self, source: Source, max_history: int, rng: np.random.Generator) -> None:
+    def __init__(self, source: Pieces, max_history: int, rng: np.random.Generator) -> None:
         self.names, self.seed = source.names, int(rng.integers(2**62))
         self.cells, self.labels = np.empty((0, source.n_features)), np.empty(0)
         self.is_nominal = none = np.zeros(source.n_features, bool)

@@ -14,7 +14,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from nearhit._data.containers import (
-    Source,
+    Pieces,
     as_array,
     as_frame,
     check_dimensions,
@@ -198,7 +198,7 @@ class PairFeatures(TransformerMixin, Estimator):
         return np.hstack(columns, dtype=np.float32)
 
 
-def _read_columns(X: Features, features: np.ndarray) -> Source:
+def _read_columns(X: Features, features: np.ndarray) -> Pieces:
     if isinstance(X, SparseColumns):
         X = X.matrix
     if sparse.issparse(X):

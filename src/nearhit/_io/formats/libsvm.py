@@ -11,7 +11,7 @@ from scipy import sparse
 
 from nearhit._data.sparse import SparseColumns
 from nearhit._data.text.spellings import as_text
-from nearhit._io.reading import Packed, Reading
+from nearhit._io.reading import PackedColumns, Reading
 from nearhit._io.settings import LAYOUT_OPTIONS, Settings
 from nearhit._io.source import Source, check_size
 from nearhit._utils.remarks import Remarks, refusal
@@ -58,5 +58,5 @@ def read_libsvm(source: Source, settings: Settings, remarks: Remarks) -> Reading
     remarks.note_format(
         "libsvm: columns are named by their indices, and each row's label is 'target'"
     )
-    packed = Packed(SparseColumns(matrix, names, [None] * len(names)), unpack)
+    packed = PackedColumns(SparseColumns(matrix, names, [None] * len(names)), unpack)
     return Reading(pd.DataFrame(index=index), verbatim, packed=packed, is_sparse=True)

@@ -19,7 +19,7 @@ from nearhit._io.formats.arff import (
     is_arff,
     tokenize,
 )
-from nearhit._io.reading import Packed, Reading
+from nearhit._io.reading import PackedColumns, Reading
 from nearhit._io.settings import Settings
 from nearhit._io.source import Source, check_size
 from nearhit._utils.remarks import Remarks
@@ -91,7 +91,7 @@ def read_sparse_arff(source: Source, settings: Settings, remarks: Remarks) -> Re
         pd.DataFrame(index=numbers),
         lambda chosen: in_full(chosen).verbatim(chosen),
         row_word="line",
-        packed=Packed(X, lambda chosen: in_full(chosen).table, names[dates].tolist()),
+        packed=PackedColumns(X, lambda chosen: in_full(chosen).table, names[dates].tolist()),
         is_sparse=True,
     )
 

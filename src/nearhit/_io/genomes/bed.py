@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from nearhit._io.genomes.genetics import PLINK_PEOPLE
-from nearhit._io.genomes.intake import Intake, Study
+from nearhit._io.genomes.intake import Genome, Intake
 from nearhit._utils.extras import require
 from nearhit._utils.remarks import Remarks, quoted
 
@@ -112,7 +112,7 @@ def _read_variants(path: Path) -> pd.DataFrame:
     return variants[["name", "chromosome", "position", "allele1", "allele2"]]
 
 
-def read_bed(path: Path, intake: Intake) -> Study:
+def read_bed(path: Path, intake: Intake) -> Genome:
     paths = fileset(path)
     people, variants = _read_people(paths), _read_variants(paths.bim)
     n_people, n_variants = len(people), len(variants)

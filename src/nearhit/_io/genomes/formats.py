@@ -12,11 +12,11 @@ from nearhit._data.text.spellings import as_text
 from nearhit._io.genomes.bed import fileset, is_bed, read_bed
 from nearhit._io.genomes.bgen import bgen_files, is_bgen, read_bgen
 from nearhit._io.genomes.genetics import add_phenotype, plink_spelling
-from nearhit._io.genomes.intake import Intake, Study
+from nearhit._io.genomes.intake import Genome, Intake
 from nearhit._io.genomes.pgen import is_pgen, pgen_files, read_pgen
 from nearhit._io.genomes.vcf import is_vcf, read_vcf
 from nearhit._io.names import folded
-from nearhit._io.reading import Packed, Reading
+from nearhit._io.reading import PackedColumns, Reading
 from nearhit._io.settings import LAYOUT_OPTIONS, Settings
 from nearhit._io.source import Source
 from nearhit._utils.messages import Option, listing
@@ -28,7 +28,7 @@ class Format(NamedTuple):
 
     name: str
     matches: Callable[[Path], bool]
-    read: Callable[[Path, Intake], Study]
+    read: Callable[[Path, Intake], Genome]
     files: Callable[[Path], Sequence[Path]]
 
 
@@ -66,7 +66,7 @@ def read_genome(source: Source, settings: Settings, remarks: Remarks) -> Reading
         return pd.concat([others, calls], axis=1)[list(names)]
 
     table = pd.DataFrame(index=X.people.index)
-    reading = Reading(table, verbatim, sep=" ", packed=Packed(X, unpack), ids=X.people)
+    reading = Reading(table, verbatim, sep=" ", packed=PackedColumns(X, unpack), ids=X.people)
     if has_own_target:
         phenotype = _own_phenotype(phenotypes, settings.target, remarks)
         if phenotype.name in X.columns:

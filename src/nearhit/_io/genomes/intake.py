@@ -29,7 +29,7 @@ _SEXES = {"1": "1", "M": "1", "MALE": "1", "2": "2", "F": "2", "FEMALE": "2"}
 _VARIANT_FIELDS = ["name", "chromosome", "position", "allele1", "allele2"]
 
 
-class Study(NamedTuple):
+class Genome(NamedTuple):
     genotypes: Genotypes
     phenotypes: pd.DataFrame  # as the file spells them
 
@@ -107,7 +107,7 @@ class Intake:
         planes = bits.empty_planes(len(self._rows), len(self._variants))
         return np.concatenate(parts, axis=2, out=planes) if parts else planes
 
-    def finish(self, planes: np.ndarray, format: str) -> Study:
+    def finish(self, planes: np.ndarray, format: str) -> Genome:
         remarks, additive = self.remarks, self._settings.additive
         variants = pd.DataFrame(self._variants, columns=_VARIANT_FIELDS, dtype=object)
         variants = variants.astype({"position": np.int64})
@@ -125,7 +125,7 @@ class Intake:
         kind = "additive" if additive else "nominal"
         remarks.note_format(f"{format}: {len(X):,} people × {X.shape[1]:,} variants, {kind}")
         phenotypes = self._people.drop(columns=PLINK_PEOPLE).iloc[rows].reset_index(drop=True)
-        return Study(X, phenotypes)
+        return Genome(X, phenotypes)
 
     def _check_ploidy(self, variants: pd.DataFrame) -> None:
         names = plain_names(variants["chromosome"])

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from nearhit._io.genomes.bed import read_fam
-from nearhit._io.genomes.intake import Intake, Study, with_all_fields
+from nearhit._io.genomes.intake import Genome, Intake, with_all_fields
 from nearhit._utils.extras import require
 from nearhit._utils.remarks import quoted, refusal
 
@@ -54,7 +54,7 @@ def _read_psam(path: Path) -> pd.DataFrame:
     return people.drop(columns="SID", errors="ignore")
 
 
-def read_pgen(path: Path, intake: Intake) -> Study:
+def read_pgen(path: Path, intake: Intake) -> Genome:
     pgenlib = require("pgenlib", extra="pgen", purpose="Reading a .pgen file")
     pgen, pvar, psam = files = pgen_files(path)
     if absent := [str(each) for each in files if not each.is_file()]:

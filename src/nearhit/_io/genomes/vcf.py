@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from nearhit._io.genomes.intake import MISSING_CALL, Intake, Study, people_of
+from nearhit._io.genomes.intake import MISSING_CALL, Genome, Intake, people_of
 from nearhit._utils.extras import require
 from nearhit._utils.remarks import counted, refusal
 
@@ -59,7 +59,7 @@ def _check_ends(path: Path) -> None:
         )
 
 
-def read_vcf(path: Path, intake: Intake) -> Study:
+def read_vcf(path: Path, intake: Intake) -> Genome:
     cyvcf2 = require("cyvcf2", extra="vcf", purpose="Reading VCF or BCF")
     _check_ends(path)
     try:

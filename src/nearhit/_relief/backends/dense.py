@@ -19,7 +19,7 @@ from nearhit._relief.backends.screens.panels import PanelScreen
 from nearhit._relief.backends.screens.protocols import Estimates
 from nearhit._relief.backends.screens.radius import RadiusSearch
 from nearhit._relief.backends.screens.terms import (
-    Term,
+    ScreenTerm,
     add_missing,
     plane_columns,
     plane_term,
@@ -219,7 +219,7 @@ class DenseBackend(ScreeningBackend):
         return read_only(np.pad(codes, ((0, 0), (0, spare)))) if spare > 0 else codes
 
     @cached_property
-    def _planes(self) -> tuple[Term, float] | None:
+    def _planes(self) -> tuple[ScreenTerm, float] | None:
         columns, weight = plane_columns(self.table, self.metric.weights)
         return (plane_term(self.table, columns, self.layout.order), weight) if weight else None
 

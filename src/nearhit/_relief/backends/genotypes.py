@@ -12,7 +12,7 @@ from nearhit._data.genotypes import Packed
 from nearhit._data.planes import WORD
 from nearhit._relief.backends.genotype_terms import Panels, RoundedTerms, find_missing, step_diffs
 from nearhit._relief.backends.screens.backend import ScreeningBackend
-from nearhit._relief.backends.screens.terms import Term, empty_tile
+from nearhit._relief.backends.screens.terms import ScreenTerm, empty_tile
 from nearhit._relief.core.backend import Job
 from nearhit._relief.core.blocks import Pairs, tie_reach
 from nearhit._relief.core.metric import Metric
@@ -35,8 +35,8 @@ class GenotypeBackend(ScreeningBackend):
         self.steps = step_diffs(metric)
         terms = self.steps**metric.p * metric.weights
         self.panels = Panels(table, storage, terms, job.layout.order)
-        self._either = Term(tiles.add_planes, self.panels.words, tiles.PLANE_RUN, depth=2)
-        self._each = Term(tiles.add_planes, self.panels.words, tiles.PLANE_RUN, depth=1)
+        self._either = ScreenTerm(tiles.add_planes, self.panels.words, tiles.PLANE_RUN, depth=2)
+        self._each = ScreenTerm(tiles.add_planes, self.panels.words, tiles.PLANE_RUN, depth=1)
         self._tile_weights = self._by_kind(self.panels.by_one, self.panels.by_two)
         self._pair_weights = [
             (either, np.ascontiguousarray(weights.reshape(-1, WORD).T))

@@ -19,7 +19,7 @@ from nearhit._data.table import Table
 from nearhit._utils.types import Categorical
 
 
-class Columns(NamedTuple):
+class Survey(NamedTuple):
     """The fields of a `Table`, each by feature. A column with no known cell has no say."""
 
     n_rows: int
@@ -65,7 +65,7 @@ def encode_block(block: np.ndarray | pd.DataFrame, categorical_features: Categor
     return twice.take(np.arange(1))
 
 
-def survey(table: Table) -> Columns:
+def survey(table: Table) -> Survey:
     low, high, origin, unit = np.zeros((4, table.n_features))
     n_codes = np.zeros(table.n_features, np.int64)
     low[table.numeric], high[table.numeric] = table.low, table.low + table.span
@@ -73,14 +73,14 @@ def survey(table: Table) -> Columns:
     n_codes[table.nominal] = table.n_codes
     kinds = (table.n_rows, table.names, table.is_nominal, table.missing)
     scales = (low, high, origin, unit)
-    return Columns(*kinds, *scales, n_codes, dict(table.originals), table.numbers.dtype)
+    return Survey(*kinds, *scales, n_codes, dict(table.originals), table.numbers.dtype)
 
 
-def merge(*surveys: Columns) -> Columns:
+def merge(*surveys: Survey) -> Survey:
     return reduce(_merge_two, surveys)
 
 
-def _merge_two(a: Columns, b: Columns) -> Columns:
+def _merge_two(a: Survey, b: Survey) -> Survey:
     _check_alike(a, b)
     both = a.is_known & b.is_known
     # The origin nearer to 0 leaves floats, whose origin is 0, as they are.
@@ -116,7 +116,7 @@ def _merge_two(a: Columns, b: Columns) -> Columns:
     return merged._replace(low=low, high=high, dtype=np.result_type(dtype, holds))
 
 
-def _size(columns: Columns) -> np.ndarray:
+def _size(columns: Survey) -> np.ndarray:
     return np.maximum(abs(columns.low), abs(columns.high)) * columns.unit
 
 
@@ -126,7 +126,7 @@ def _side_by_side(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     return np.concatenate([first, second], dtype=None if are_alike else object)
 
 
-def _check_alike(a: Columns, b: Columns) -> None:
+def _check_alike(a: Survey, b: Survey) -> None:
     if a.names != b.names or len(a.is_nominal) != len(b.is_nominal):
         raise ValueError("The partitions of X differ in their columns. Give all the same ones.")
     differs = a.is_nominal != b.is_nominal
@@ -139,7 +139,7 @@ def _check_alike(a: Columns, b: Columns) -> None:
         )
 
 
-def _conversion(ours: Columns, common: Columns) -> tuple[np.ndarray, np.ndarray]:
+def _conversion(ours: Survey, common: Survey) -> tuple[np.ndarray, np.ndarray]:
     """By feature, a factor and a term that put stored numbers on the common scale."""
     counts = ours.is_known & ~ours.is_nominal
     shift = ours.origin - common.origin
@@ -154,7 +154,7 @@ def _conversion(ours: Columns, common: Columns) -> tuple[np.ndarray, np.ndarray]
     return scale, np.where(counts, shift, 0)
 
 
-def conform(common: Columns, table: Table) -> Table:
+def conform(common: Survey, table: Table) -> Table:
     """A block's table on the scales and codes of all blocks."""
     ours, model = survey(table), common.as_table()
     numbers = np.empty((table.n_rows, model.numbers.shape[1]), model.numbers.dtype)

@@ -49,7 +49,7 @@ def _mark(table: Table) -> tuple[int, int]:
 
 def _survey(
     block: np.ndarray | pd.DataFrame, categorical_features: Categorical
-) -> tuple[columns.Columns, tuple[int, int]]:
+) -> tuple[columns.Survey, tuple[int, int]]:
     table = columns.encode_block(block, categorical_features)
     return columns.survey(table), _mark(table)
 
@@ -57,7 +57,7 @@ def _survey(
 def _conform(
     block: np.ndarray | pd.DataFrame,
     categorical_features: Categorical,
-    common: columns.Columns,
+    common: columns.Survey,
     mark: tuple[int, int],
 ) -> Rows:
     table = columns.encode_block(block, categorical_features)

@@ -33,7 +33,7 @@ class Block(NamedTuple):
     k: int
 
 
-class Candidates(NamedTuple):
+class NeighborArrays(NamedTuple):
     """The arrays of `Neighbors`, without what it caches. Dask can tell their size."""
 
     rows: np.ndarray
@@ -70,7 +70,7 @@ class Plan:
         return n_entries > self.most_entries and len(rows) > 1
 
 
-def find_candidates(plan: Plan, block: Block, start: int, part: Rows) -> Candidates | None:
+def find_candidates(plan: Plan, block: Block, start: int, part: Rows) -> NeighborArrays | None:
     """Query rows from elsewhere join the part in a negative group, as nobody's neighbours."""
     own, distinct = np.arange(start, start + len(part)), np.unique(block.rows)
     guests = np.flatnonzero((distinct < start) | (distinct > own[-1]))
@@ -95,10 +95,10 @@ def find_candidates(plan: Plan, block: Block, start: int, part: Rows) -> Candida
     found_sizes, members, distances = map(np.concatenate, zip(*pieces, strict=True))
     sizes = np.zeros((len(query_rows), plan.n_groups), np.int64)
     sizes[:, present] = found_sizes.reshape(len(query_rows), -1)
-    return Candidates(block.rows, np.append(0, np.cumsum(sizes)), members, distances)
+    return NeighborArrays(block.rows, np.append(0, np.cumsum(sizes)), members, distances)
 
 
-def merge(plan: Plan, k: int, *lists: Candidates | None) -> Candidates | None:
+def merge(plan: Plan, k: int, *lists: NeighborArrays | None) -> NeighborArrays | None:
     merged = lists[0]
     for other in lists[1:]:
         if merged is None or other is None:
@@ -113,11 +113,11 @@ def merge(plan: Plan, k: int, *lists: Candidates | None) -> Candidates | None:
         found = found.within(kth + tie_reach(kth, len(plan.rule.groups)))
         if plan.is_too_many(len(found.members), found.rows):
             return None
-        merged = Candidates(found.rows, found.starts, found.members, found.distances)
+        merged = NeighborArrays(found.rows, found.starts, found.members, found.distances)
     return merged
 
 
-def has_long_chain(plan: Plan, merged: Candidates | None) -> bool:
+def has_long_chain(plan: Plan, merged: NeighborArrays | None) -> bool:
     """Whether near-ties from several parts link up to more than one part's lists reach."""
     if merged is None:
         return False
@@ -127,7 +127,9 @@ def has_long_chain(plan: Plan, merged: Candidates | None) -> bool:
     return bool((furthest - nearest > tie_reach(nearest, plan.smallest_part) / 2).any())
 
 
-def add_diffs(plan: Plan, block: Block, merged: Candidates | None, start: int, part: Rows) -> Share:
+def add_diffs(
+    plan: Plan, block: Block, merged: NeighborArrays | None, start: int, part: Rows
+) -> Share:
     """This part's share of the diffs, and the weights of all parts; by row if errors are due."""
     if merged is None:
         return None

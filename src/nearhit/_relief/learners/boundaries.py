@@ -12,7 +12,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from nearhit._relief.learners.gains import Sums
+from nearhit._relief.learners.gains import RowSums
 from nearhit._relief.scoring.contrast import Contrast
 
 _FEWEST_ROWS = 5  # in a bin
@@ -24,25 +24,25 @@ Gains = Callable[[np.ndarray], np.ndarray]
 
 
 @dataclass(frozen=True)
-class Evidence:
+class CutCriterion:
     """`gains` serves the rows of a mask. For one order of all rows, it handles `cells` numbers."""
 
     gains: Callable[[np.ndarray], Gains]
     cells: int
 
     @classmethod
-    def alone(cls, outcomes: np.ndarray, is_classes: bool) -> "Evidence":
+    def alone(cls, outcomes: np.ndarray, is_classes: bool) -> "CutCriterion":
         """Information gain."""
 
         def among(chosen: np.ndarray) -> Gains:
             count = np.count_nonzero(chosen)
-            sums = Sums.of(outcomes[chosen], np.ones(count), is_classes)
+            sums = RowSums.of(outcomes[chosen], np.ones(count), is_classes)
             return partial(sums.of_cuts, n_known=np.array([count]))
 
         return cls(among, len(outcomes) * (int(outcomes.max()) + 1 if is_classes else 2))
 
     @classmethod
-    def in_context(cls, contrast: Contrast) -> "Evidence":
+    def in_context(cls, contrast: Contrast) -> "CutCriterion":
         """How far a cut's Relief score lies above that of a random split of its sizes."""
         return cls(lambda chosen: partial(_excess, contrast.among(chosen)), len(contrast.first))
 
@@ -65,7 +65,7 @@ class Cutter:
     """Each test of a cut has the level `alpha`. A cut is named by the highest value below it."""
 
     values: np.ndarray
-    evidence: Evidence
+    evidence: CutCriterion
     alpha: float
     rng: np.random.Generator
     tested: dict[tuple[float, float], tuple[float, float] | None] = field(default_factory=dict)

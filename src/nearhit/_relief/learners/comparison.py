@@ -29,7 +29,7 @@ _QUICK = ("{}", "{}(0,1)")
 _FEWEST_ROWS = 20  # for a selector to fit on
 
 
-class Outcome(NamedTuple):
+class MeanScores(NamedTuple):
     """Means over the test folds. `curve` is the score with 1, 2, 3, ... features."""
 
     name: str
@@ -51,7 +51,7 @@ def compare_procedures(
     seed: int,
     verbose: bool,
     selectors: Sequence[Selector],
-) -> list[Outcome]:
+) -> list[MeanScores]:
     """The procedures, then 1-NN on each selector's features and on all, then a guess."""
     with posed(scorer, X, y, "nearhit compare") as problem:
         advice.check(problem)
@@ -113,6 +113,6 @@ def _nearest_neighbor(
 
 def _outcome(
     name: str, scores: np.ndarray, size: float, curve: np.ndarray | None = None
-) -> Outcome:
+) -> MeanScores:
     error = scores.std(ddof=1) / np.sqrt(len(scores))
-    return Outcome(name, float(scores.mean()), float(error), float(size), curve)
+    return MeanScores(name, float(scores.mean()), float(error), float(size), curve)

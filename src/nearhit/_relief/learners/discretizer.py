@@ -16,7 +16,7 @@ from nearhit._relief.estimators.meta import scorer_for
 from nearhit._relief.estimators.relief import RReliefF
 from nearhit._relief.estimators.scorer import ScoringSelector
 from nearhit._relief.learners.base import Learner, is_combined, require_pairs
-from nearhit._relief.learners.boundaries import Cutter, Evidence
+from nearhit._relief.learners.boundaries import CutCriterion, Cutter
 from nearhit._relief.learners.conditions import Quantity
 from nearhit._relief.scoring.prediction import distance_weights
 from nearhit._relief.scoring.problem import Problem
@@ -94,7 +94,7 @@ class ReliefDiscretizer(OneToOneFeatureMixin, TransformerMixin, Learner):
             table, cuts = problem.table, {}
             varying = table.numeric[problem.metric.table.span > 0].tolist()
             context = _in_context(_sampled(problem.quiet(), rng), rng)
-            alone = Evidence.alone(problem.target.values, problem.target.classes is not None)
+            alone = CutCriterion.alone(problem.target.values, problem.target.classes is not None)
             alike = _correlated(table)
             level = alpha / max(len(varying), 1) / (1 + combine)
             with problem.workers.stage("cutting", len(varying)) as advance:
@@ -104,7 +104,7 @@ class ReliefDiscretizer(OneToOneFeatureMixin, TransformerMixin, Learner):
                     tops = plain.cuts([], most - 1) if combine else []
                     if len(tops) < min(most, len(np.unique(values))) - 1:
                         _, pairs = context.without(alike(feature)).pairs(None, _PAIRS_PER_ROW)
-                        both = Cutter(values, Evidence.in_context(pairs), level, rng).cuts(
+                        both = Cutter(values, CutCriterion.in_context(pairs), level, rng).cuts(
                             tops, most - 1
                         )
                         tops = plain.settled(both, set(both) - set(tops)) if both != tops else tops

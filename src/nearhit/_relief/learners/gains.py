@@ -17,7 +17,7 @@ _CELLS_AT_ONCE = 2**18
 
 
 @dataclass(frozen=True)
-class Sums:
+class RowSums:
     """What each row, on the last axis, adds to a set's sums.
 
     Those are the weights of its classes; or its weight and its weighted, standardised number.
@@ -27,7 +27,7 @@ class Sums:
     is_classes: bool
 
     @classmethod
-    def of(cls, outcomes: np.ndarray, weights: np.ndarray, is_classes: bool) -> "Sums":
+    def of(cls, outcomes: np.ndarray, weights: np.ndarray, is_classes: bool) -> "RowSums":
         if is_classes:
             return cls((outcomes == np.unique(outcomes)[:, None]) * weights, True)
         centred = outcomes - np.average(outcomes, weights=weights)
@@ -65,7 +65,7 @@ class Gain(NamedTuple):
 
 
 def best_gains(
-    table: Table, features: np.ndarray, sums: Sums, least: int, count: int
+    table: Table, features: np.ndarray, sums: RowSums, least: int, count: int
 ) -> list[Gain]:
     """The best split of each of the `count` best features. Of equals, the earlier comes first.
 
@@ -83,7 +83,7 @@ def best_gains(
     ]
 
 
-def _best_cuts(table: Table, features: np.ndarray, sums: Sums, least: int) -> np.ndarray:
+def _best_cuts(table: Table, features: np.ndarray, sums: RowSums, least: int) -> np.ndarray:
     """Each feature's best gain, and the values on either side of that cut."""
     values, is_nominal = table.dense.cells(features).T, table.is_nominal[features]
     codes = table.codes.T[table.place[features[is_nominal]]].astype(np.intp)
@@ -101,7 +101,7 @@ def _best_cuts(table: Table, features: np.ndarray, sums: Sums, least: int) -> np
     return np.array([best, values[each, places], values[each, places + 1]])
 
 
-def _condition(table: Table, feature: int, sums: Sums, low: float, high: float) -> Cut | OneOf:
+def _condition(table: Table, feature: int, sums: RowSums, low: float, high: float) -> Cut | OneOf:
     if not table.is_nominal[feature]:
         quantity = Quantity((feature,))
         return Cut(quantity, *quantity.between(table, float(low), float(high)))

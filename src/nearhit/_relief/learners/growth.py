@@ -9,7 +9,7 @@ from nearhit._data.table import Table
 from nearhit._relief.learners import lookahead
 from nearhit._relief.learners.base import weighted
 from nearhit._relief.learners.conditions import Condition
-from nearhit._relief.learners.gains import Gain, Sums, best_gains
+from nearhit._relief.learners.gains import Gain, RowSums, best_gains
 from nearhit._relief.learners.splits import Split, Splitter
 from nearhit._relief.scoring.problem import Problem
 
@@ -115,7 +115,7 @@ class Grower:
         splitter = Splitter(part.table, outcomes, self.n_classes, contrast, limits.in_leaf)
         if not self.is_combined:
             return splitter.best(ranking, self.construct)
-        sums = Sums.of(outcomes, weights, bool(self.n_classes))
+        sums = RowSums.of(outcomes, weights, bool(self.n_classes))
         greedy = best_gains(part.table, ranking, sums, limits.in_leaf, _GREEDY_PROPOSALS)
         proposed: list[Gain | Split] = [*greedy, *splitter.proposals(ranking, self.construct)]
         if not (conditions := list(dict.fromkeys(each.condition for each in proposed))):

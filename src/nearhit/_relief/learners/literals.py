@@ -24,7 +24,7 @@ from nearhit._relief.learners.base import (
     weighted,
 )
 from nearhit._relief.learners.conditions import Cut, OneOf, Quantity
-from nearhit._relief.learners.gains import Sums, best_gains
+from nearhit._relief.learners.gains import RowSums, best_gains
 from nearhit._relief.scoring.contrast import DECIMALS, Contrast
 from nearhit._relief.scoring.problem import Problem
 from nearhit._runtime.memory import require_memory
@@ -118,7 +118,9 @@ def greedy_literal(
 ) -> Literal | None:
     """The richer side of the split that gains most, if it keeps `least` positive rows."""
     table, features = problem.table, np.flatnonzero(~problem.adjustments.is_id)
-    for _, condition in best_gains(table, features, Sums.of(is_positive, weights, True), least, 1):
+    for _, condition in best_gains(
+        table, features, RowSums.of(is_positive, weights, True), least, 1
+    ):
         sides = condition.holds(table, _ALL)
         no, yes = (np.average(is_positive[sides == s], weights=weights[sides == s]) for s in (0, 1))
         literal = condition if yes > no else condition.negated()

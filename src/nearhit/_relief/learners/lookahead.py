@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from nearhit._relief.learners.gains import GAIN_DECIMALS, Sums
+from nearhit._relief.learners.gains import GAIN_DECIMALS, RowSums
 
 MOST_LEVELS = 4
 _SPLIT_COST = 3.0  # nats, about what a split gains by chance
 _MARGIN = 2.0  # nats by which a split must lead to beat that which gains most at once
 
 
-def best_ahead(sides: np.ndarray, sums: Sums, n_levels: int) -> int:
+def best_ahead(sides: np.ndarray, sums: RowSums, n_levels: int) -> int:
     """`sides` has a row for each split, of 1, 0 and NaN. The first is the one to beat.
 
     A split is worth the mean gain of the best trees of 1, 2, ... levels that start with it. So an
@@ -29,7 +29,7 @@ def best_ahead(sides: np.ndarray, sums: Sums, n_levels: int) -> int:
     return int(lead.argmax()) if lead.max() > (_MARGIN if n_levels > 1 else 0) else 0
 
 
-def _crosstab(sides: np.ndarray, sums: Sums) -> np.ndarray:
+def _crosstab(sides: np.ndarray, sums: RowSums) -> np.ndarray:
     """The sums of each set of rows in which each split fails (0), holds (1), or does either (2)."""
     count = len(sides)
     cells = np.ravel_multi_index(tuple(np.nan_to_num(sides, nan=2).astype(np.intp)), (3,) * count)

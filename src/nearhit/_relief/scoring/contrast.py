@@ -18,7 +18,7 @@ from nearhit._relief.scoring.running import pair_sums
 DECIMALS = 12  # shares and scores that agree this far are tied, in whatever order they summed
 
 
-class Profile(NamedTuple):
+class CutScores(NamedTuple):
     """`scores[i]` is that of a cut between `values[i]` and `values[i + 1]`, which are sorted."""
 
     values: np.ndarray
@@ -43,7 +43,7 @@ class Contrast:
         differ = np.abs(sides[self.first] - sides[self.second]) > 0
         return round(float((self.weights * differ).sum()), DECIMALS)
 
-    def of_cuts(self, values: np.ndarray, covered: int = 0) -> Profile:
+    def of_cuts(self, values: np.ndarray, covered: int = 0) -> CutScores:
         """The score of every cut at once: a pair counts from its lower value up to its higher.
 
         With `covered` -1 or 1, only pairs whose query row is below, or above, the cut count.
@@ -54,7 +54,7 @@ class Contrast:
         signed, count = self.weights * (rising - falling), len(values)
         steps = np.bincount(self.first, signed, count) - np.bincount(self.second, signed, count)
         order = np.argsort(values)[: np.count_nonzero(values == values)]
-        return Profile(values[order], np.cumsum(steps[order])[:-1].round(DECIMALS), order)
+        return CutScores(values[order], np.cumsum(steps[order])[:-1].round(DECIMALS), order)
 
     def among(self, chosen: np.ndarray) -> "Contrast":
         """The pairs within a mask of rows, which are numbered afresh."""

@@ -12,7 +12,7 @@ from scipy import sparse
 
 from nearhit._relief.backends.cuda import device, pairs, tiles
 from nearhit._relief.backends.cuda.device import DeviceArray
-from nearhit._relief.backends.screens.terms import Term
+from nearhit._relief.backends.screens.terms import ScreenTerm
 from nearhit._relief.core.custom_diffs import CustomDiff
 from nearhit._relief.core.metric import Metric
 from nearhit._relief.core.missing import MissingDiffs
@@ -64,10 +64,10 @@ def cell_blocks(metric: Metric, weights: np.ndarray) -> list[Cells]:
     return column_blocks
 
 
-class Packed:
+class DeviceTerm:
     """The screen's quantised values or bit planes, with rows in the layout's order."""
 
-    def __init__(self, term: Term, words: slice) -> None:
+    def __init__(self, term: ScreenTerm, words: slice) -> None:
         self.kernel = _ON_QUANTISED.get(term.kernel, f"{term.depth} planes")
         self.factor = 1 if term.kernel in _ON_QUANTISED else term.factor
         self._held = device.Held(_by_row, term, words)
@@ -78,7 +78,7 @@ class Packed:
         tiles.add(self.kernel, *self._held(), positions, 0.0, 1.0, self.factor * weight, out)
 
 
-def _by_row(term: Term, words: slice) -> tuple[np.ndarray, np.ndarray]:
+def _by_row(term: ScreenTerm, words: slice) -> tuple[np.ndarray, np.ndarray]:
     rows = np.ascontiguousarray(term.panels[:, words].transpose(0, 2, 1))
     rows = rows.reshape(-1, rows.shape[2])
     if term.kernel not in _ON_QUANTISED:
@@ -89,10 +89,10 @@ def _by_row(term: Term, words: slice) -> tuple[np.ndarray, np.ndarray]:
     return quantised, np.ascontiguousarray(term.constants[words].T).view(np.uint16)
 
 
-def packed_blocks(term: Term) -> list[Packed]:
+def packed_blocks(term: ScreenTerm) -> list[DeviceTerm]:
     n_words = term.panels.shape[1]
     cuts = _cut(0, n_words, term.panels.nbytes // n_words, term.depth)
-    return [Packed(term, words) for words in cuts]
+    return [DeviceTerm(term, words) for words in cuts]
 
 
 class MissingBlock:

@@ -12,8 +12,8 @@ from nearhit._relief.backends.cuda import device, tiles
 from nearhit._relief.backends.cuda import pairs as pair_kernels
 from nearhit._relief.backends.cuda.column_blocks import (
     Cells,
+    DeviceTerm,
     MissingBlock,
-    Packed,
     cell_blocks,
     missing_blocks,
     packed_blocks,
@@ -35,7 +35,7 @@ _SHORTEST_SEGMENT = 16
 _LANES_PER_PAIR = 32
 
 
-class Plan(NamedTuple):
+class Segments(NamedTuple):
     """Runs of pairs, sorted by slot and laid end to end, then cut into segments of one slot.
 
     cuts, first_runs   where each segment begins, and in which run
@@ -51,7 +51,7 @@ class Plan(NamedTuple):
     second: np.ndarray
 
 
-def _plan(pairs: Pairs, n_features: int) -> tuple[Plan, np.ndarray, np.ndarray] | None:
+def _plan(pairs: Pairs, n_features: int) -> tuple[Segments, np.ndarray, np.ndarray] | None:
     """A plan, the slots that get anything, and the edges of their segments."""
     sizes = pairs.run_sizes
     runs = np.flatnonzero((pairs.weights != 0) & (sizes > 0))
@@ -62,7 +62,7 @@ def _plan(pairs: Pairs, n_features: int) -> tuple[Plan, np.ndarray, np.ndarray] 
     lasts, count = np.flatnonzero(np.diff(slots, append=-1)), int(ends[-1])
     length = max(_SHORTEST_SEGMENT, math.isqrt(count) // 4, count * n_features // _TASKS_PER_SUM)
     cuts = np.union1d(np.arange(0, count, length), ends[lasts])
-    plan = Plan(
+    plan = Segments(
         cuts,
         np.searchsorted(ends, cuts[:-1], side="right"),
         ends,
@@ -194,7 +194,7 @@ class DeviceDistances(ScreeningBackend):
         ] + steep
 
     @cached_property
-    def _planes(self) -> list[Packed]:
+    def _planes(self) -> list[DeviceTerm]:
         if not self._plane_weight:
             return []
         return packed_blocks(plane_term(self.metric.table, self._plane_columns, self.layout.order))

@@ -15,7 +15,7 @@ from nearhit._relief.backends.screens.panels import (
     PanelScreen,
     mean_spread,
 )
-from nearhit._relief.backends.screens.terms import Term
+from nearhit._relief.backends.screens.terms import ScreenTerm
 from nearhit._relief.core.blocks import Layout, tie_reach
 from nearhit._relief.core.metric import Metric
 from nearhit._relief.kernels import tiles
@@ -52,15 +52,15 @@ class EuclideanScreen(PanelScreen):
         of_rows, of_constants = math.sqrt(error / 2), 0.0
         if metric.ramped.any():
             constants, of_constants = self._round_constants(caps * metric.dead[numeric], caps)
-            term = Term(tiles.add_ramp_squares, panels, _NEVER_WIDENED, constants=constants)
+            term = ScreenTerm(tiles.add_ramp_squares, panels, _NEVER_WIDENED, constants=constants)
         else:
-            term = Term(tiles.add_squares, panels, _NEVER_WIDENED)
+            term = ScreenTerm(tiles.add_squares, panels, _NEVER_WIDENED)
         self.terms.append(term)
         if len(coded):
             caps = scale * roots[table.nominal[coded]]
             constants, error = self._round_constants(0 * caps, caps)
             panels, kernel = self._pack_codes(coded), tiles.add_mismatch_squares
-            self.terms.append(Term(kernel, panels, _NEVER_WIDENED, constants=constants))
+            self.terms.append(ScreenTerm(kernel, panels, _NEVER_WIDENED, constants=constants))
             of_constants += error
 
         self.unit = _FINER * scale

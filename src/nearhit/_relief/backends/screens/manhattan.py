@@ -30,7 +30,7 @@ from nearhit._relief.backends.screens.panels import (
 )
 from nearhit._relief.backends.screens.tails import Tails, Windows, find_windows
 from nearhit._relief.backends.screens.terms import (
-    Term,
+    ScreenTerm,
     add_missing,
     plane_columns,
     plane_term,
@@ -152,7 +152,7 @@ class ManhattanScreen(PanelScreen):
         panels, self.totals, error = self._pack(table.numbers, columns, low, factor, top)
         self.error += 2 * error
         run = _NEVER_WIDENED if tiles.HAS_DOT_PRODUCT else self._run_for(top)
-        self.terms.append(Term(self._minima, panels, run, factor=-2))
+        self.terms.append(ScreenTerm(self._minima, panels, run, factor=-2))
         if windows is not None:
             self.tails = Tails(metric, self.layout, columns, windows, self.unit)
             self.totals[: table.n_rows] += self.tails.totals
@@ -165,7 +165,9 @@ class ManhattanScreen(PanelScreen):
         panels, _, error = self._pack(table.numbers, columns, table.low[columns], factor, top)
         constants, of_constants = self._round_constants(caps * self.metric.dead[columns], caps)
         self.error += 2 * error + of_constants
-        self.terms.append(Term(self._ramps, panels, self._run_for(caps.max()), constants=constants))
+        self.terms.append(
+            ScreenTerm(self._ramps, panels, self._run_for(caps.max()), constants=constants)
+        )
 
     def _add_coded(self, columns: np.ndarray) -> None:
         table, panels = self.metric.table, self._pack_codes(columns)
@@ -173,7 +175,7 @@ class ManhattanScreen(PanelScreen):
         constants, error = self._round_constants(0 * caps, caps)
         self.error += error
         self.terms.append(
-            Term(self._mismatches, panels, self._run_for(caps.max()), constants=constants)
+            ScreenTerm(self._mismatches, panels, self._run_for(caps.max()), constants=constants)
         )
 
     def _add_missing(self, masked_features: np.ndarray) -> None:

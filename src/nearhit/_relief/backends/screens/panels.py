@@ -8,7 +8,7 @@ import numpy as np
 
 from nearhit._relief.backends.screens.terms import (
     NO_START,
-    Term,
+    ScreenTerm,
     empty_panels,
     empty_tile,
     round_up,
@@ -47,7 +47,7 @@ class PanelScreen(ABC):
     def __init__(self, metric: Metric, layout: Layout, workers: Workers, bits: int = 16) -> None:
         self.dtype, self.per_word = np.dtype(f"u{bits // 8}"), 32 // bits
         self.metric, self.layout, self.workers = metric, layout, workers
-        self.terms: list[Term] = []
+        self.terms: list[ScreenTerm] = []
         self.totals = np.zeros(round_up(metric.table.n_rows, LANES), np.int32)
 
     @abstractmethod

@@ -51,7 +51,7 @@ def zero_panels(
 
 
 @dataclass(frozen=True)
-class Term:
+class ScreenTerm:
     """One integer part of the distance. Its panels hold all rows, in the layout's order."""
 
     kernel: Callable[..., None]
@@ -100,7 +100,7 @@ def plane_columns(table: Table, weights: np.ndarray) -> tuple[np.ndarray, float]
     return np.flatnonzero(narrow & (weights == weight)), weight
 
 
-def plane_term(table: Table, columns: np.ndarray, order: np.ndarray, factor: int = 1) -> Term:
+def plane_term(table: Table, columns: np.ndarray, order: np.ndarray, factor: int = 1) -> ScreenTerm:
     """Counts the columns in which two known codes differ, exactly."""
     n_bits = 2 if table.n_codes[columns].max() <= 4 else 4
     has_missing = bool(table.missing[table.nominal[columns]].any())
@@ -119,7 +119,7 @@ def plane_term(table: Table, columns: np.ndarray, order: np.ndarray, factor: int
             words = packed.view(np.uint32).reshape(-1, LANES, n_words)
             target[:, plane::depth] = words.transpose(0, 2, 1)
     kernel = tiles.add_known_planes if has_missing else tiles.add_planes
-    return Term(kernel, panels, tiles.PLANE_RUN, factor, depth)
+    return ScreenTerm(kernel, panels, tiles.PLANE_RUN, factor, depth)
 
 
 def add_missing(
