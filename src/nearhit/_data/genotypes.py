@@ -8,6 +8,7 @@ import numpy as np
 
 from nearhit._data import planes as bits
 from nearhit._data.compact import CompactColumns, split_key
+from nearhit._data.dosages import Dosages
 from nearhit._data.schema import find_features
 from nearhit._data.storage import ALL, Bounds, Storage, ValueCounts, mix, position_keys
 from nearhit._data.table import Table
@@ -47,11 +48,18 @@ class Genotypes(CompactColumns):
     <Genotypes of 100 people × 30 variants, nominal>
     """
 
+    _dosages: Dosages | None = None  # older pickles have none
+
     def __init__(
-        self, planes: np.ndarray, variants: "pd.DataFrame", people: "pd.DataFrame", additive: bool
+        self,
+        planes: np.ndarray,
+        variants: "pd.DataFrame",
+        people: "pd.DataFrame",
+        additive: bool,
+        dosages: Dosages | None = None,
     ) -> None:
         self._planes, self.variants, self.people, self.additive = planes, variants, people, additive
-        self.columns = variants.index
+        self.columns, self._dosages = variants.index, dosages
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -78,7 +86,10 @@ class Genotypes(CompactColumns):
         if not np.array_equal(columns, np.arange(self.shape[1])):
             planes = bits.take_variants(planes, columns)
         people = self.people.iloc[rows].reset_index(drop=True)
-        part = Genotypes(planes, self.variants.iloc[columns], people, self.additive)
+        dosages = self._dosages
+        if dosages is not None and planes is not self._planes:
+            dosages = dosages.take(rows, columns)
+        part = Genotypes(planes, self.variants.iloc[columns], people, self.additive, dosages)
         return part if len(shape) == 2 else np.asarray(part).reshape(shape)[()]
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
@@ -101,6 +112,13 @@ class Genotypes(CompactColumns):
 
         table = pd.DataFrame(np.asarray(self), pd.MultiIndex.from_frame(self.people), self.columns)
         return table if self.additive else table.astype(pd.CategoricalDtype([0, 1, 2]))
+
+    def _dosages_of(self, variants: np.ndarray) -> np.ndarray:
+        """People × variants, in float32: each dosage to 0.004, or else the call, or else NaN."""
+        values = bits.calls_of(self._planes, variants)
+        if self._dosages is not None:
+            self._dosages.fill(values, variants)
+        return values
 
     def _count_missing(self) -> np.ndarray:
         return len(self) - bits.count_calls(self._planes, self.shape[1]).sum(axis=1)

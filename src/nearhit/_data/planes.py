@@ -7,7 +7,7 @@
 So two known calls differ in as many planes as their counts lie apart.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -38,6 +38,21 @@ def store(planes: np.ndarray, start: int, calls: np.ndarray) -> None:
         for bit in range(8):
             packed[: len(bits[bit::8])] |= bits[bit::8].view(np.uint8) * np.uint8(1 << bit)
         planes.view(np.uint8)[:, plane, start // 8 : start // 8 + len(packed)] = packed.T
+
+
+def join(parts: Sequence[tuple[np.ndarray, int]]) -> np.ndarray:
+    """The variants of several planes, each with its number of them, side by side."""
+    if len(parts) == 1:
+        return parts[0][0]
+    planes, start = empty_planes(len(parts[0][0]), sum(count for _, count in parts)), 0
+    for part, count in parts:
+        word, shift = divmod(start, WORD)
+        words = part[:, :, : -(-count // WORD)]
+        planes[:, :, word : word + words.shape[2]] |= words << shift
+        following = planes[:, :, word + 1 : word + 1 + words.shape[2]]
+        following |= words[:, :, : following.shape[2]] >> (WORD - shift)
+        start += count
+    return planes
 
 
 def as_mask(chosen: np.ndarray, n_words: int) -> np.ndarray:

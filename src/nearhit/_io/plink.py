@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Literal, cast
 
@@ -12,8 +12,7 @@ import pandas as pd
 from nearhit._data.genotypes import Genotypes, require_genotypes
 from nearhit._io.covariates import choose_columns, join_columns
 from nearhit._io.genomes.bed import check_start, fileset
-from nearhit._io.genomes.formats import genome_format
-from nearhit._io.genomes.intake import Intake
+from nearhit._io.genomes.formats import read_files, require_genome
 from nearhit._io.reading import PackedColumns, Reading, whole_if_possible
 from nearhit._io.settings import Filters, Ids, Settings, Values, as_texts, parse_na
 from nearhit._io.source import Source
@@ -23,7 +22,7 @@ from nearhit._utils.remarks import Remarks, refusal
 
 
 def read_genotypes(
-    file: str | os.PathLike[str],
+    file: str | os.PathLike[str] | Iterable[str | os.PathLike[str]],
     *,
     phenotype: str | os.PathLike[str] | Literal[False] | None = None,
     target: str | None = None,
@@ -47,8 +46,9 @@ def read_genotypes(
 
     Parameters
     ----------
-    file : path
+    file : path, or several
         The genotypes. Their `.bim` and `.fam`, `.pvar` and `.psam`, or `.sample` lie beside them.
+        Several files, as for each chromosome, must have the same people in the same order.
     phenotype : path, False or None, default=None
         A table of `FID`, `IID` and phenotypes, which is matched by ID. None takes the genome's
         own phenotype, if it has one. False keeps everyone, and gives None for y.
@@ -91,21 +91,21 @@ def read_genotypes(
     <Genotypes of 400 people × 59 variants, nominal>
     """
     _check_arguments(phenotype, target, additive)
-    path, remarks = Path(file).expanduser(), Remarks()
-    if (format := genome_format(path)) is None:
-        path.stat()
-        raise ValueError(
-            f"{path} is no .bed, .pgen, VCF, BCF or BGEN. For a table, use read_table."
-        )
+    files = [file] if isinstance(file, str | os.PathLike) else file
+    paths, remarks = [Path(each).expanduser() for each in files], Remarks()
+    if not paths or len({each.resolve() for each in paths}) < len(paths):
+        raise ValueError("file is empty, or names a file twice. Give each file once.")
+    require_genome(path := paths[0])
     settings = Settings(
         phenotype=phenotype or None,
         target=target,
         additive=additive,
+        more_files=paths[1:],
         na=parse_na(na),
         filters=Filters(keep, remove, extract, exclude, chr, maf, geno, mind),
     )
     if phenotype is False:
-        X, y = format.read(path, Intake(settings, remarks)).genotypes, None
+        X, y = read_files(path, settings, remarks).genotypes, None
     else:
         reading = read(Source(path, settings), settings, remarks)
         X, y = _with_phenotype(reading, remarks, is_needed=bool(phenotype or target))

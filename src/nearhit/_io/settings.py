@@ -2,10 +2,11 @@
 
 import os
 import re
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from numbers import Integral
+from pathlib import Path
 from typing import NamedTuple
 
 from nearhit._data.text.column import DATE_ORDER_OPTION, DECIMAL_OPTION
@@ -58,6 +59,7 @@ class Settings:
     na               markers by column; under None, those for all columns
     ignored          columns that won't be used, and so need not make sense
     all_categorical  whether every column but the target is a category
+    more_files       those of a genome's further chromosomes
     on_variant       called for each variant of a genome, to show progress
     """
 
@@ -82,6 +84,7 @@ class Settings:
     phenotype: str | os.PathLike[str] | None = None
     target: str | None = None
     filters: Filters = field(default_factory=Filters)
+    more_files: Sequence[Path] = ()
     on_variant: Callable[[], None] | None = None
 
     @cached_property

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from nearhit._io.genomes.genetics import PLINK_PEOPLE
-from nearhit._io.genomes.intake import Genome, Intake
+from nearhit._io.genomes.intake import Intake
 from nearhit._utils.extras import require
 from nearhit._utils.remarks import Remarks, quoted
 
@@ -112,7 +112,7 @@ def _read_variants(path: Path) -> pd.DataFrame:
     return variants[["name", "chromosome", "position", "allele1", "allele2"]]
 
 
-def read_bed(path: Path, intake: Intake) -> Genome:
+def read_bed(path: Path, intake: Intake) -> str:
     paths = fileset(path)
     people, variants = _read_people(paths), _read_variants(paths.bim)
     n_people, n_variants = len(people), len(variants)
@@ -133,10 +133,10 @@ def read_bed(path: Path, intake: Intake) -> Genome:
                 last_calls.append(calls[-4:].copy())
                 yield calls[:n_people].T
 
-    planes = intake.pack(blocks(), len(taken))
+    intake.pack(blocks())
     if last_calls:
         _check_filling(paths, np.hstack(last_calls), n_people, intake.remarks)
-    return intake.finish(planes, "PLINK")
+    return "PLINK"
 
 
 def _check_size(paths: Fileset, n_people: int, n_variants: int) -> None:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from nearhit._io.genomes.intake import Genome, Intake, people_of, with_all_fields
+from nearhit._io.genomes.intake import Intake, people_of, with_all_fields
 from nearhit._io.genomes.oxford import PHENOTYPES, read_sample
 from nearhit._utils.extras import require
 from nearhit._utils.remarks import refusal
@@ -43,7 +43,7 @@ def _people(reader: Any, path: Path, sample: Path) -> pd.DataFrame:
     return people
 
 
-def read_bgen(path: Path, intake: Intake) -> Genome:
+def read_bgen(path: Path, intake: Intake) -> str:
     bgen = require("bgen", extra="bgen", purpose="Reading a .bgen file")
     try:
         reader = bgen.BgenReader(path.resolve(), delay_parsing=True)
@@ -51,8 +51,8 @@ def read_bgen(path: Path, intake: Intake) -> Genome:
         raise _damaged(path, error) from None
     with reader:
         intake.start(_people(reader, *bgen_files(path)))
-        planes = intake.pack_stream(_calls(reader, path, intake))
-    return intake.finish(planes, "BGEN")
+        intake.pack_stream(_calls(reader, path, intake))
+    return "BGEN"
 
 
 def _damaged(path: Path, cause: object) -> ValueError:

@@ -20,7 +20,7 @@ from nearhit._io.reading import PackedColumns, Reading
 from nearhit._io.settings import LAYOUT_OPTIONS, Settings
 from nearhit._io.source import Source
 from nearhit._utils.messages import Option, listing
-from nearhit._utils.remarks import Remarks, refusal
+from nearhit._utils.remarks import Remarks, message_of, refusal
 
 
 class Format(NamedTuple):
@@ -28,7 +28,7 @@ class Format(NamedTuple):
 
     name: str
     matches: Callable[[Path], bool]
-    read: Callable[[Path, Intake], Genome]
+    read: Callable[[Path, Intake], str]  # which gives the format's full name
     files: Callable[[Path], Sequence[Path]]
 
 
@@ -48,11 +48,31 @@ def is_genome(source: Source) -> bool:
     return genome_format(source.path) is not None
 
 
+def read_files(first: Path, settings: Settings, remarks: Remarks) -> Genome:
+    """The variants of the first file, and then those of `more_files`."""
+    paths, intake, names = [first, *settings.more_files], Intake(settings, remarks), []
+    for path, format in [(path, require_genome(path)) for path in paths]:
+        try:
+            names.append(format.read(path, intake))
+        except ValueError as error:
+            if len(paths) == 1:
+                raise
+            raise refusal(f"In {path}: ", message_of(error)) from None
+    return intake.finish(" and ".join(dict.fromkeys(names)))
+
+
+def require_genome(path: Path) -> Format:
+    if (format := genome_format(path)) is None:
+        path.stat()
+        raise refusal(f"{path} is no .bed, .pgen, VCF, BCF or BGEN. For a table, use read_table.")
+    return format
+
+
 def read_genome(source: Source, settings: Settings, remarks: Remarks) -> Reading:
     format, has_own_target = genome_format(source.path), settings.phenotype is None
     assert format is not None and source.path is not None
     settings.rule_out(format.name, *(LAYOUT_OPTIONS if has_own_target else ["transpose"]))
-    X, phenotypes = format.read(source.path, Intake(settings, remarks))
+    X, phenotypes = read_files(source.path, settings, remarks)
 
     def unpack(names: Sequence[str]) -> pd.DataFrame:
         require_few_calls(len(X), len(names), "Writing a table")

@@ -9,6 +9,7 @@ import pandas as pd
 
 from nearhit._data import planes as bits
 from nearhit._data.chromosomes import HAS_PLINK_NUMBERS, plain_name, plain_names
+from nearhit._data.dosages import Dosages, as_bytes, differ
 from nearhit._data.genotypes import Genotypes
 from nearhit._io.genomes.filters import VariantChoice, by_quality, check_filters, chosen_people
 from nearhit._io.genomes.genetics import PLINK_PEOPLE
@@ -16,6 +17,7 @@ from nearhit._io.genomes.id_lists import NO_FAMILY
 from nearhit._io.genomes.species import has_plink_numbers
 from nearhit._io.names import unique_names
 from nearhit._io.settings import Settings
+from nearhit._runtime.memory import require_memory
 from nearhit._utils.messages import Option
 from nearhit._utils.remarks import Remarks, counted, refusal
 
@@ -47,6 +49,7 @@ def with_all_fields(people: pd.DataFrame) -> pd.DataFrame:
 class Intake:
     """A reader gives the people, asks `takes` of each variant, and packs the calls of those taken.
 
+    Several files of the same people may follow each other before `finish`.
     Calls are int8 copies of the first allele, and negative if missing.
     """
 
@@ -56,11 +59,22 @@ class Intake:
         self._choice = VariantChoice(settings.filters)
         self._variants: list[tuple[str, str, int, str, str]] = []
         self._without_ploidy: list[int] = []
+        self._parts: list[tuple[np.ndarray, int]] = []
+        self._dosages, self._with_dosages = bytearray(), list[int]()
+        self._ids = pd.DataFrame()
         self._n_multiallelic = self._n_negative = self._n_dosages = self._n_uncertain = 0
 
     def start(self, people: pd.DataFrame) -> None:
         """`people` has PLINK's five fields, and any phenotypes."""
-        self._n_people = len(people)
+        self._first = len(self._variants)
+        if self._parts:
+            if not people[["FID", "IID"]].equals(self._ids):
+                raise refusal(
+                    "It has other people than the first file, or has them in another order. "
+                    "Export every file with the same people."
+                )
+            return
+        self._n_people, self._ids = len(people), people[["FID", "IID"]]
         people = people.assign(SEX=people["SEX"].str.upper().map(_SEXES).fillna("0").astype(object))
         self._rows = chosen_people(people, self._settings.filters, self.remarks)
         self._people = people.iloc[self._rows].reset_index(drop=True)
@@ -89,29 +103,57 @@ class Intake:
         distances = np.abs(dosages - calls)
         self._n_dosages += len(calls)
         self._n_uncertain += int(np.count_nonzero(distances > _MOST_DISTANCE))
-        return np.where(distances <= _MOST_DISTANCE, calls, MISSING_CALL)
+        calls = np.where(distances <= _MOST_DISTANCE, calls, MISSING_CALL)
+        self.keep_dosages(dosages, calls)
+        return calls
 
-    def pack(self, blocks: Iterable[np.ndarray], n_variants: int) -> np.ndarray:
-        """From blocks of `step` variants × all the file's people."""
+    def keep_dosages(self, dosages: np.ndarray, calls: np.ndarray, at: int | None = None) -> None:
+        """Of the last variant, or of the one at this place among those taken from the file."""
+        codes = as_bytes(dosages[self._rows])
+        if not differ(codes, calls[self._rows]):
+            return
+        if len(self._with_dosages) % self.step == 0:
+            require_memory(
+                self.step * len(codes) + len(self._dosages) // 8,  # as the buffer grows
+                f"Holding more than {len(self._with_dosages):,} variants' dosages",
+                "Take fewer variants or people, as with --chr, --extract or --keep.",
+            )
+        self._with_dosages.append(len(self._variants) - 1 if at is None else self._first + at)
+        self._dosages += codes.data
+
+    def pack(self, blocks: Iterable[np.ndarray]) -> None:
+        """From blocks of `step` variants × all the file's people, once all are taken."""
+        n_variants = len(self._variants) - self._first
+        self._parts.append((self._packed(blocks, n_variants), n_variants))
+
+    def _packed(self, blocks: Iterable[np.ndarray], n_variants: int) -> np.ndarray:
         planes = bits.empty_planes(len(self._rows), n_variants)
         for at, calls in enumerate(blocks):
             calls = calls if len(self._rows) == self._n_people else calls.take(self._rows, axis=1)
             bits.store(planes, at * self.step, calls.T)
         return planes
 
-    def pack_stream(self, calls: Iterator[np.ndarray]) -> np.ndarray:
+    def pack_stream(self, calls: Iterator[np.ndarray]) -> None:
         """From one variant's calls after another's, however many come."""
-        parts, variant = [], np.dtype((np.int8, (self._n_people,)))
+        variant = np.dtype((np.int8, (self._n_people,)))
+        self._parts.append((self._packed([], 0), 0))  # so that even an empty file leaves a part
         while len(block := np.fromiter(islice(calls, self.step), variant)):
-            parts.append(self.pack([block], len(block)))
-        planes = bits.empty_planes(len(self._rows), len(self._variants))
-        return np.concatenate(parts, axis=2, out=planes) if parts else planes
+            self._parts.append((self._packed([block], len(block)), len(block)))
 
-    def finish(self, planes: np.ndarray, format: str) -> Genome:
+    def _held_dosages(self) -> Dosages | None:
+        if not self._with_dosages:
+            return None
+        places = np.full(len(self._variants), -1)
+        places[self._with_dosages] = np.arange(len(self._with_dosages))
+        return Dosages(np.frombuffer(self._dosages, np.uint8).reshape(-1, len(self._rows)), places)
+
+    def finish(self, format: str) -> Genome:
+        planes = bits.join(self._parts)
+        self._parts.clear()
         remarks, additive = self.remarks, self._settings.additive
         variants = pd.DataFrame(self._variants, columns=_VARIANT_FIELDS, dtype=object)
         variants = variants.astype({"position": np.int64})
-        X = Genotypes(planes, variants, self._people[PLINK_PEOPLE], additive)
+        X = Genotypes(planes, variants, self._people[PLINK_PEOPLE], additive, self._held_dosages())
         variants.attrs[HAS_PLINK_NUMBERS] = are_codes = has_plink_numbers(X, self._choice.seen)
         X = X[
             :, variants["chromosome"].map(plain_name).isin(self._choice.settle(are_codes, remarks))

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from nearhit._io.genomes.bed import read_fam
-from nearhit._io.genomes.intake import Genome, Intake, with_all_fields
+from nearhit._io.genomes.intake import Intake, with_all_fields
 from nearhit._utils.extras import require
 from nearhit._utils.remarks import quoted, refusal
 
@@ -54,7 +54,7 @@ def _read_psam(path: Path) -> pd.DataFrame:
     return people.drop(columns="SID", errors="ignore")
 
 
-def read_pgen(path: Path, intake: Intake) -> Genome:
+def read_pgen(path: Path, intake: Intake) -> str:
     pgenlib = require("pgenlib", extra="pgen", purpose="Reading a .pgen file")
     pgen, pvar, psam = files = pgen_files(path)
     if absent := [str(each) for each in files if not each.is_file()]:
@@ -71,13 +71,13 @@ def read_pgen(path: Path, intake: Intake) -> Genome:
             intake.start(people)
             everyone = range(variants.get_variant_ct())
             taken = np.array([v for v in everyone if _is_taken(variants, v, intake)], np.uint32)
-            planes = intake.pack(_blocks(reader, taken, intake.step), len(taken))
+            intake.pack(_blocks(reader, taken, intake, _may_hold_dosages(pgen)))
     except RuntimeError as error:
         raise refusal(
             f"{pgen} is truncated, or does not match its {pvar.suffix} and {psam.suffix} "
             f"({' '.join(str(error).split()).rstrip('.')}). Copy or make the three files again."
         ) from None
-    return intake.finish(planes, "PLINK 2")
+    return "PLINK 2"
 
 
 def _is_taken(variants: Any, at: int, intake: Intake) -> bool:
@@ -90,8 +90,21 @@ def _is_taken(variants: Any, at: int, intake: Intake) -> bool:
     )
 
 
-def _blocks(reader: Any, taken: np.ndarray, step: int) -> Iterator[np.ndarray]:
-    for start in range(0, len(taken), step):
-        some = taken[start : start + step]
-        reader.read_list(some, calls := np.empty((len(some), reader.get_raw_sample_ct()), np.int8))
+def _may_hold_dosages(pgen: Path) -> bool:
+    """By its header: records of a fixed width with dosages, or with types of over 4 bits."""
+    with pgen.open("rb") as stream:
+        head = stream.read(12)
+    return head[2] in (3, 4) or (head[2] >= 0x10 and head[11] & 15 >= 4)
+
+
+def _blocks(
+    reader: Any, taken: np.ndarray, intake: Intake, has_dosages: bool
+) -> Iterator[np.ndarray]:
+    dosages = np.empty(reader.get_raw_sample_ct(), np.float32)
+    for start in range(0, len(taken), intake.step):
+        some = taken[start : start + intake.step]
+        reader.read_list(some, calls := np.empty((len(some), len(dosages)), np.int8))
+        for at, variant in enumerate(some.tolist() if has_dosages else ()):
+            reader.read_dosages(variant, dosages)
+            intake.keep_dosages(np.where(dosages < 0, np.nan, dosages), calls[at], start + at)
         yield calls

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from nearhit._io.genomes.intake import MISSING_CALL, Genome, Intake, people_of
+from nearhit._io.genomes.intake import MISSING_CALL, Intake, people_of
 from nearhit._utils.extras import require
 from nearhit._utils.remarks import counted, refusal
 
@@ -18,6 +18,7 @@ _GZIP, _VCF, _BCF = b"\x1f\x8b", b"##fileformat=VCF", b"BCF\x02"
 # The empty block that ends a BGZF file: section 4.1.2 of the SAM specification.
 _BGZF_END = bytes.fromhex("1f8b08040000000000ff0600424302001b0003000000000000000000")
 _CALLS = np.array([0, 1, 2, MISSING_CALL], np.int8)  # by cyvcf2's gt_types
+_NO_SECOND_ALLELE = -2
 _SUFFIXES = (".vcf", ".vcf.gz", ".vcf.bgz", ".bcf")
 
 
@@ -59,7 +60,7 @@ def _check_ends(path: Path) -> None:
         )
 
 
-def read_vcf(path: Path, intake: Intake) -> Genome:
+def read_vcf(path: Path, intake: Intake) -> str:
     cyvcf2 = require("cyvcf2", extra="vcf", purpose="Reading VCF or BCF")
     _check_ends(path)
     try:
@@ -74,8 +75,8 @@ def read_vcf(path: Path, intake: Intake) -> Genome:
         if not reader.samples:
             raise refusal(f"{path} lists sites, but no people. Give a file with genotypes.")
         intake.start(people_of(reader.samples))
-        planes = intake.pack_stream(_calls(_records(reader, path), len(reader.samples), intake))
-    return intake.finish(planes, "BCF" if _unpacked_head(path).startswith(_BCF) else "VCF")
+        intake.pack_stream(_calls(_records(reader, path), len(reader.samples), intake))
+    return "BCF" if _unpacked_head(path).startswith(_BCF) else "VCF"
 
 
 def _records(reader: Iterator[Any], path: Path) -> Iterator[Any]:
@@ -90,6 +91,12 @@ def _records(reader: Iterator[Any], path: Path) -> Iterator[Any]:
         ) from None
 
 
+def _as_diploid(dosages: np.ndarray, record: Any) -> np.ndarray:
+    """A haploid dosage counts twice, as its call does, unless the file has doubled it already."""
+    is_haploid = (record.ploidy == 1) | (record.genotype.array()[:, 1] == _NO_SECOND_ALLELE)
+    return dosages if (dosages[is_haploid] > 1).any() else dosages * (1 + is_haploid)
+
+
 def _calls(records: Iterator[Any], n_people: int, intake: Intake) -> Iterator[np.ndarray]:
     n_taken = n_without = 0
     for record in records:
@@ -97,14 +104,21 @@ def _calls(records: Iterator[Any], n_people: int, intake: Intake) -> Iterator[np
         if not intake.takes(record.ID or ".", *place, *alleles):
             continue
         n_taken += 1
-        if "GT" in (fields := record.FORMAT):
+        fields = record.FORMAT
+        dosages = record.format("DS") if "DS" in fields else None
+        dosages = dosages[:, 0] if dosages is not None and dosages.dtype.kind == "f" else None
+        is_in_range = dosages is not None and not ((dosages < 0) | (dosages > 2)).any()
+        if "GT" in fields:
             if record.ploidy > 2:
                 raise refusal("A call at {}:{} has over two alleles. Give diploids.".format(*place))
-            yield _CALLS[record.gt_types]
-        elif "DS" in fields and (dosages := record.format("DS")).dtype.kind == "f":
-            if ((dosages < 0) | (dosages > 2)).any():
+            calls = _CALLS[record.gt_types]
+            if dosages is not None and is_in_range:
+                intake.keep_dosages(_as_diploid(dosages, record), calls)
+            yield calls
+        elif dosages is not None:
+            if not is_in_range:
                 raise refusal("A DS at {}:{} is not from 0 to 2. Mend the file.".format(*place))
-            yield intake.hard_calls(dosages[:, 0], has_ploidy=False)
+            yield intake.hard_calls(dosages, has_ploidy=False)
         else:
             n_without += 1
             yield np.full(n_people, MISSING_CALL)
