@@ -143,6 +143,7 @@ class SearchResult(TabularResult):
 
 
 def with_tested(features: pd.DataFrame) -> pd.DataFrame:
+    """Results that were stored without that column show it by their `search`."""
     return features if "tested" in features else features.assign(tested=features["search"] != "")
 
 

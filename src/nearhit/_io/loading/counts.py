@@ -7,6 +7,7 @@ import pandas as pd
 
 from nearhit._data.genotypes import Genotypes
 from nearhit._data.text.spellings import as_text
+from nearhit._io.loading.roles import Roles
 from nearhit._io.reading import Reading
 from nearhit._runtime.memory import require_memory
 from nearhit._utils.messages import Option
@@ -48,10 +49,15 @@ def row_numbers(table: pd.DataFrame) -> list[str]:
     return numbers if rest.shape[1] > 1 and not rest.duplicated().any() else []
 
 
-def refuse_undeclared_counts(table: pd.DataFrame, target: str, features: list[str]) -> None:
+def refuse_undeclared_counts(table: pd.DataFrame, roles: Roles, features: list[str]) -> None:
+    """A column that is ignored may be part of the grid, or a remark beside it."""
+    if table.shape[1] <= _WIDEST_GRID:
+        for part in (table, table[[*roles.features, roles.target]]):
+            _refuse_grid(part, roles.target, features)
+
+
+def _refuse_grid(table: pd.DataFrame, target: str, features: list[str]) -> None:
     """In a complete grid that includes the target, no other column can be related to it."""
-    if table.shape[1] > _WIDEST_GRID:
-        return
     table = table.drop(columns=[name for name in row_numbers(table) if name != target])
     sizes = table.nunique(dropna=False)
     for name in table.columns.intersection(features):

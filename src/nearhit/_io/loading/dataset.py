@@ -143,9 +143,7 @@ def load(
             "No feature is left to test. Name fewer columns in ", Option("covariates"), "."
         )
     if request.counts is None and groups is None and reading.packed is None:
-        # A column that is ignored may be part of the grid, or a remark beside it.
-        for names in (reading.names, [*roles.features, roles.target]):
-            refuse_undeclared_counts(reading.table[names], roles.target, features)
+        refuse_undeclared_counts(reading.table, roles, features)
 
     is_used = reading.table.index.isin(y.index)
     X = reading.features(is_used, features)

@@ -106,15 +106,15 @@ def _as_pandas(data: Any) -> pd.DataFrame:
     """By way of NumPy, since polars' own way needs pyarrow."""
     if isinstance(data, pd.DataFrame) or (frame := as_frame(data)) is None:
         table = pd.DataFrame(data)
-        in_arrow = table.dtypes[[isinstance(kind, pd.ArrowDtype) for kind in table.dtypes]]
         # Arrow's numbers lack some of NumPy's arithmetic.
-        return table.astype({n: float for n, kind in in_arrow.items() if kind.kind in "iuf"})
-    categories = [name for name, kind in frame.schema.items() if kind in (nw.Categorical, nw.Enum)]
-    columns = {
-        name: frame[name].to_list() if kind.is_nested() else frame[name].to_numpy()
-        for name, kind in frame.schema.items()
-    }
-    return pd.DataFrame(columns).astype(dict.fromkeys(categories, "category"))
+        kinds = ((n, kind) for n, kind in table.dtypes.items() if isinstance(kind, pd.ArrowDtype))
+        numbers = {name: float for name, kind in kinds if kind.kind in "iuf"}
+        return table.astype(numbers) if numbers else table
+    columns = {}
+    for name, kind in frame.schema.items():
+        cells = frame[name].to_list() if kind.is_nested() else frame[name].to_numpy()
+        columns[name] = pd.Categorical(cells) if kind in (nw.Categorical, nw.Enum) else cells
+    return pd.DataFrame(columns)
 
 
 def _add_columns(
