@@ -12,7 +12,7 @@ import pandas as pd
 from nearhit._io.loading.dataset import Dataset
 from nearhit._results.report import report_values
 from nearhit._results.result import OutputPath
-from nearhit._results.search import SearchResult, with_tested
+from nearhit._results.search import TestedFeatures, with_tested
 from nearhit._runtime.workers import Workers
 from nearhit._search.base import StudySelector
 from nearhit._search.study import Study, open_workers
@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Findings(SearchResult):
+class Findings(TestedFeatures):
     """What `find` found in a table. It shows itself in a notebook, and can be pickled.
 
     It holds the rows that were tested, from which it draws its pictures, and so does its pickle.

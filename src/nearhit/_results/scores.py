@@ -34,6 +34,7 @@ _NUMBERS = ("rank", "score", "missing", "p", "fwer p", "q", "chr", "position")
 _PVALUES = {"p": "pvalue", "fwer p": "fwer_pvalue", "q": "qvalue"}
 _FEWEST_FOR_POSITIONS = 1000
 _MOST_ON_A_TERMINAL, _LONGEST_BAR = 50, 40
+_LEAST_ROOM = 16  # for a name and its bar
 _MOST_ON_A_PAGE, _MOST_PAIRS = 100, 10
 
 
@@ -171,14 +172,21 @@ class ReliefScores(TabularResult):
         return [TextTable([*columns], [*zip(*columns.values(), strict=True)], _NUMBERS)]
 
     def _show(self, top: int | None) -> tuple[int, int]:
-        """Print for a terminal, with bars that start at 0. Returns as `SearchResult._show`."""
+        """Print for a terminal, with bars that start at 0. Returns as `TestedFeatures._show`."""
         top, console = top or _MOST_ON_A_TERMINAL, Console(highlight=False)
         rows, texts = self.features[:top], self._columns(top)
         names = texts.pop("name")
         if not rows["missing"].any():
             del texts["missing"]
-        taken = sum(2 + max(map(len, [title, *cells])) for title, cells in texts.items())
-        room = max(console.width - taken - 4, 16)
+
+        def spare() -> int:
+            widths = (max(map(len, [title, *cells])) for title, cells in texts.items())
+            return console.width - 4 - sum(2 + each for each in widths)
+
+        for title in ("missing", "kind", "p"):  # or rich would cut every number short
+            if spare() < _LEAST_ROOM:
+                texts.pop(title, None)
+        room = max(spare(), _LEAST_ROOM)
         names = [shorten(printable(name), room * 2 // 3) for name in names]
         width = min(max(room - max(7, *map(cell_len, names)), 4), _LONGEST_BAR)
         scores = rows["score"].tolist()

@@ -24,7 +24,7 @@ _ROWS_ON_A_PAGE, _NEAR_MISSES_ON_A_PAGE, _MOST_NAMED = 100, 10, 5
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class SearchResult(TabularResult):
+class TestedFeatures(TabularResult):
     """`scarce` says what there were few of, if anything."""
 
     pairs: pd.DataFrame

@@ -9,7 +9,7 @@ import pandas as pd
 
 from nearhit._results.page import Picture
 from nearhit._results.result import OutputPath
-from nearhit._results.search import SearchResult, pairs_to_draw
+from nearhit._results.search import TestedFeatures, pairs_to_draw
 from nearhit._results.text import TextTable, count_passed
 from nearhit._utils.remarks import counted
 from nearhit._utils.text import shorten
@@ -24,7 +24,7 @@ _LONGEST_ALLELE = 8
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class VariantResults(SearchResult):
+class VariantResults(TestedFeatures):
     """What `find_variants`, or `find`, found in a genome. It shows itself in a notebook.
 
     It has the methods of `Findings`, and `features` is another name for `variants`.
@@ -176,7 +176,8 @@ class VariantResults(SearchResult):
     def _pair_picture(self, pair: Any) -> Picture:
         means, counts = np.array(pair.means, float).T.ravel(), np.array(pair.counts).T.ravel()
         names, title = (pair.first, pair.second), self.means_title
-        texts = [number(mean, 3) for mean in np.nan_to_num(means)]
+        is_share = self.task == "classification"
+        texts = [f"{m:.0%}" if is_share else number(m, 3) for m in np.nan_to_num(means)]
         labels = self._genotypes(pair.first), self._genotypes(pair.second)
         grid = PairGrid(title[:1].upper() + title[1:], names, labels, means, texts, counts)
         return Picture.of(partial(draw_grid, grid), f"The {title} by {names[0]} and {names[1]}.")
