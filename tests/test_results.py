@@ -11,6 +11,7 @@ from numpy.testing import assert_allclose
 from pandas.testing import assert_frame_equal
 from scipy import stats
 from sklearn.base import clone
+from statsmodels.stats.proportion import proportion_confint
 
 import nearhit
 from nearhit import plot
@@ -84,7 +85,9 @@ def test_a_share_has_wilsons_interval_which_repeated_rows_do_not_narrow():
     repeated = intervals(plot.effect(X.iloc[rows], Y.iloc[rows], "kind", groups=rows))
     for name, is_dear in (Y == "dear").groupby(X["kind"]):
         expected = stats.binomtest(is_dear.sum(), len(is_dear)).proportion_ci(method="wilson")
-        assert_allclose([intervals(ax)[name], repeated[name]], [expected] * 2)
+        assert_allclose(intervals(ax)[name], expected)
+        counts = np.array([is_dear.sum(), len(is_dear)]) * 119 / 120  # the mean uses up one group
+        assert_allclose(repeated[name], proportion_confint(*counts, method="wilson"))
 
 
 def test_numbers_go_in_bins_of_equal_counts_and_missing_values_apart():

@@ -147,11 +147,10 @@ class ReliefScores(TabularResult):
         return about | {"rows": len(self._data.y), "features": features}
 
     def _csv_records(self, top: int | None) -> Iterator[dict[str, Any]]:
-        for row in self.features[:top].itertuples(index=False):
-            record = row._asdict()
-            yield record | {
-                k: as_text_cell(record[k]) for k in ("name", "chromosome") if k in record
-            }
+        columns = {key: cells.tolist() for key, cells in self.features[:top].items()}
+        for key in columns.keys() & {"name", "chromosome"}:
+            columns[key] = map(as_text_cell, columns[key])
+        return (dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True))
 
     def _columns(self, top: int | None) -> dict[str, list[str]]:
         """The cells by title. A star marks a significant feature."""
