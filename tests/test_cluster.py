@@ -20,11 +20,12 @@ from sklearn.base import clone
 
 import nearhit
 from nearhit import ReliefF, RReliefF
+from nearhit._data import dask_blocks
 from nearhit._relief.backends.dense import DenseBackend
 from nearhit._relief.backends.kd_tree import TreeSearch
 from nearhit._relief.backends.screens.manhattan import ManhattanScreen
 from nearhit._relief.backends.screens.panels import PanelScreen
-from nearhit._relief.cluster import parts, sources, tasks, whole
+from nearhit._relief.cluster import parts, tasks, whole
 from nearhit._runtime import cluster, shared
 from nearhit._runtime.memory import TooLargeError
 from nearhit._runtime.workers import forced_backend, forced_shortcuts
@@ -47,7 +48,7 @@ def kept_copies(client):
 @pytest.fixture
 def in_parts(client, monkeypatch):
     force_parts(monkeypatch)
-    monkeypatch.setattr(sources.Blocks, "gather", lambda _: pytest.fail("X was gathered"))
+    monkeypatch.setattr(dask_blocks.Blocks, "gather", lambda _: pytest.fail("X was gathered"))
 
 
 @pytest.fixture(params=["whole", "in_parts"])

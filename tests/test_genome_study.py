@@ -131,7 +131,7 @@ def test_effects_are_those_of_a_regression(rng, kind):
         else:  # a slight effect gets one step from the covariates' model
             covariance = np.linalg.inv(-full.hessian(start))
             beta, se = covariance[0] @ full.score(start), covariance[0, 0] ** 0.5
-        slack = {"number": 1e-6, "classes": 0.005, "times": 0.1}[kind]  # Cox's error is Poisson's
+        slack = {"number": 1e-6, "classes": 0.005, "times": 0.005}[kind]
         assert_allclose([row["beta"], row["se"]], [beta, se], rtol=0, atol=slack * se)
 
 

@@ -211,3 +211,17 @@ def test_a_count_that_is_too_large_is_filled_before_noise_is_taken():
     y = X[:, 3] + rng.normal(size=800)
     assert SelectMinimal(2).fit(X, y).top_features_.tolist() == [3, 7]
     assert SelectMinimal().fit(X, y).top_features_.tolist() == [3]
+
+
+def test_weak_features_beside_a_sharp_pair_add_and_the_order_of_rows_does_not_matter():
+    rng = RNG(0)
+    hour, day, weather = (
+        rng.integers(24, size=3000),
+        rng.integers(2, size=3000),
+        rng.random((3000, 3)),
+    )
+    y = 3 * np.sin(hour * (1 + day)) + 2 * weather.sum(axis=1) + 0.3 * rng.normal(size=3000)
+    X, rows = np.c_[hour, day, weather], rng.permutation(3000)
+    fitted, again = SelectMinimal(5, cv=3).fit(X, y), SelectMinimal(5, cv=3).fit(X[rows], y[rows])
+    assert (fitted.results_["gain"] > 0).all()
+    assert_allclose(again.curve_, fitted.curve_, rtol=1e-4)

@@ -280,6 +280,39 @@ def test_directions_are_put_in_words(rng):
         assert results["sign"].tolist()[:2] == [1, -1]
 
 
+def test_a_peak_a_highest_category_and_an_effect_that_only_adds_are_told_truly(rng):
+    X = pd.DataFrame({"hour": rng.integers(24, size=3000), "price": rng.normal(size=3000)})
+    X["grade"] = rng.choice(list("ABCD"), 3000, p=[0.5, 0.3, 0.18, 0.02])
+    X["rival"] = X["price"] + 0.5 * rng.normal(size=3000)
+    y = 3 * np.exp(-((X["hour"] - 18) ** 2) / 8) + X["grade"].map({"A": 0, "B": 0, "C": 1, "D": 2})
+    y += 0.8 * X["rival"] - X["price"] + 0.3 * rng.normal(size=3000)
+    found = SelectRelevant().fit(X, y).results_.set_index("name")["direction"]
+    assert found[["hour", "grade", "rival"]].tolist() == [
+        "higher around 18",
+        "higher at 'D'",
+        "higher at high values, with price held fixed",
+    ]
+
+
+def test_categorical_features_names_covariates_too(rng):
+    X, y = mixed(rng, 200)
+    site = pd.DataFrame({"site": rng.integers(12, size=200)})
+    declared = SelectRelevant(categorical_features=["site"]).fit(X, y, site)
+    assert_allclose(declared.pvalues_, SelectRelevant().fit(X, y, site.astype("category")).pvalues_)
+
+
+def test_a_feature_that_acts_only_with_a_covariate_names_it(rng):
+    X, sex = rng.normal(size=(400, 3)), pd.Series(rng.choice([-1, 1], 400), name="sex")
+    best = SelectRelevant().fit(X, X[:, 1] * sex + rng.normal(size=400), sex).results_.iloc[0]
+    assert best[["name", "direction", "selected"]].tolist() == ["x1", "depends on sex", True]
+
+
+def test_only_true_repeats_count_once(rng):
+    X = np.r_[rng.normal(size=(300, 5)), np.zeros((200, 5))]
+    rows, y = np.r_[np.arange(500), 0, 1, 2], rng.random(500) < np.repeat([0.2, 0.8], [300, 200])
+    assert SelectRelevant().fit(X[rows], y[rows]).n_repeated_rows_ == 3
+
+
 def test_a_few_codes_need_no_declaring(rng):
     X = rng.integers(9, size=(600, 3))
     results = (
@@ -304,6 +337,7 @@ X, Y = np.random.default_rng(0).normal(size=(60, 3)), np.arange(60) % 2
         ({"control": "none"}, {}, "control is 'none'"),
         ({"pairs": True}, {}, "pairs is True"),
         ({"device": "cuda"}, {}, "device is 'cuda'"),
+        ({}, {"y": [f"id {k}" for k in range(60)]}, "60 classes in 60 rows, as an ID"),
         ({}, {"X": 0 * X}, "No feature varies"),
         ({}, {"covariates": Y}, "covariates determine the target"),
         ({}, {"y": X[:, 0], "covariates": X[:, 0] ** 3}, "covariates determine the target"),

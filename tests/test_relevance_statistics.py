@@ -13,11 +13,13 @@ from nearhit._data.preparing import prepare
 from nearhit._runtime.workers import Workers
 from nearhit._search import scan
 from nearhit._search.neighbors import Neighborhood
+from nearhit._search.study import Study
 from nearhit._stats.clusters import Clusters
+from nearhit._stats.cox import Cox
 from nearhit._stats.cumulants import Cumulants
 from nearhit._stats.dependence import Independent
 from nearhit._stats.evidence import chi2_evidence
-from nearhit._stats.families import Cox, Linear, Logistic
+from nearhit._stats.families import Linear, Logistic
 from nearhit._stats.multiplicity import holm
 from nearhit._stats.null_model import NullModel
 from nearhit._stats.outcome import read_outcome
@@ -36,7 +38,9 @@ def sm():
 
 
 def response_for(y):
-    return Response.of(read_outcome(y, "auto"), None, Independent(len(y)))
+    return Response.of(
+        read_outcome(y, "auto"), None, Independent(len(y)), columns_of(np.eye(len(y), 1))
+    )
 
 
 def columns_of(X):
@@ -129,7 +133,7 @@ def test_beyond_additive_is_least_squares(rng):
     additive = residuals(with_intercept(indicators(first), indicators(second)), values)
     full = residuals(with_intercept(indicators(4 * first + second)), values)
     expected = -stats.chi2.logsf(additive @ additive - full @ full, 6)
-    assert beyond_additive(sizes, sums[None]) == pytest.approx(expected, rel=1e-6)
+    assert chi2_evidence(*beyond_additive(sizes, sums[None])) == pytest.approx(expected, rel=1e-6)
 
 
 @pytest.mark.parametrize("share", [0.5, 0.1])
@@ -303,3 +307,31 @@ def test_the_pair_kernel_agrees_with_plain_tables(rng, n_rows, n_features, n_cla
     given[*found[:, :2].T.astype(int)] = found[:, 2]
     assert len(found) > n_features
     assert_allclose(given, np.maximum(expected, 0), atol=2e-3)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_a_column_that_varies_has_two_bins_or_more(seed):
+    rng = np.random.default_rng(seed)
+    values = rng.normal(size=(500, 40)).round(seed % 3)
+    commonest = rng.choice([-9, 0, 9], 40)
+    X = np.where(rng.random((500, 40)) < rng.uniform(0.3, 0.999, 40), commonest, values)
+    levels, varies = levels_of(prepare(X), np.arange(40)), np.ptp(X, axis=0) > 0
+    for bins in (levels.bins, scan.three_levels(levels)):
+        assert_array_equal(np.ptp(bins, axis=1) > 0, varies)
+
+
+def test_a_stratified_cox_fit_and_its_information_agree_with_statsmodels(rng, sm):
+    x, strata = rng.normal(size=(300, 2)), rng.integers(3, size=300)
+    times, events = np.ceil(10 * rng.weibull(1 + strata) / np.exp(x[:, 0])), rng.random(300) < 0.7
+    theirs = sm.PHReg(times, x, events, strata=strata, ties="breslow").fit()
+    ours = Cox(times, events, strata).fit(x)
+    assert ours.log_likelihood == pytest.approx(theirs.llf, abs=1e-3)
+    assert_allclose(np.linalg.inv(ours.information(x, x)), theirs.cov_params(), rtol=0.01)
+
+
+@pytest.mark.parametrize(("shape", "n_strata"), [(1, 1), (4, 2)])
+def test_a_category_stratifies_where_hazards_cross(rng, shape, n_strata):
+    arm = rng.integers(2, size=400)
+    y = np.rec.fromarrays([rng.random(400) < 0.8, rng.weibull(np.where(arm, shape, 1)) * (1 + arm)])
+    study = Study.of(rng.normal(size=(400, 1)), y, arm)
+    assert study.null.family.strata.max() + 1 == n_strata

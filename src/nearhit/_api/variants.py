@@ -83,9 +83,8 @@ def find_variants(
         cohort = (cohort.with_components(pcs) if pcs else cohort).with_sex()
         X, covariates = cohort.X, cohort.covariates if cohort.covariates.shape[1] else None
         study = selector._study(X, cohort.y, covariates, cohort.groups, workers)
-        directions, outcome = selector._fit_study(study, X), study.outcome
-        X = X[study.rows] if study.n_repeated_rows else X
-        effects = additive_effects(X, study.response, workers)
+        directions, outcome = selector._fit_study(study, X), study.whole.outcome
+        effects = additive_effects(X, study.whole.response, workers)
 
     results, linkage = selector.results_, Linkage(X, clump_r2, clump_kb)
     variants = variant_table(X, results, effects, clump_variants(linkage, results), outcome)

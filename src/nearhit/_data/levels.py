@@ -55,11 +55,16 @@ class Levels:
         )
 
     @cached_property
+    def thirds(self) -> np.ndarray:
+        """By level, from 1."""
+        thirds = 1 + np.minimum(quantile_bins(self.counts[:, 1:], 3), 2)
+        return np.pad(thirds, ((0, 0), (1, 0)))
+
+    @cached_property
     def bin_of_level(self) -> np.ndarray:
         """Few values stay apart, many numbers go in thirds, and rare categories together."""
         own = np.minimum(np.arange(self.counts.shape[1]), MOST_BINS)
-        thirds = (own > 0) * (1 + (3 * self.midranks).astype(np.intp))
-        return np.where(self.is_continuous[:, None], thirds, own).astype(np.uint8)
+        return np.where(self.is_continuous[:, None], self.thirds, own).astype(np.uint8)
 
     @cached_property
     def bins(self) -> np.ndarray:
@@ -120,7 +125,10 @@ def levels_of(table: Table, features: np.ndarray) -> Levels:
     known = counts[:, 1:].astype(np.int64)
     levels, n_values = (known > 0).cumsum(axis=1), np.count_nonzero(known, axis=1)
     if (is_fine := ~is_nominal & (n_values > QUANTILES)).any():
-        levels[is_fine] = 1 + quantile_bins(known[is_fine], QUANTILES)
+        quantiles = np.minimum(quantile_bins(known[is_fine], QUANTILES), QUANTILES - 1)
+        # Ties leave some quantiles empty, and levels are numbered without those.
+        quantiles = np.maximum.accumulate(np.where(known[is_fine] > 0, quantiles, -1), axis=1)
+        levels[is_fine] = (np.diff(quantiles, prepend=-1) > 0).cumsum(axis=1)
     if (is_many := is_nominal & (n_values > FEW_VALUES)).any():
         places = np.argsort(-known[is_many], axis=1, kind="stable").argsort(axis=1)
         levels[is_many] = np.minimum(places + 1, MOST_CATEGORIES)
@@ -199,6 +207,19 @@ class Columns:
     def commonest(self, places: np.ndarray) -> np.ndarray:
         """How many rows have each feature's commonest level."""
         return self._counts.max(axis=1)[self._sources[places]]
+
+    def row_hashes(self, places: np.ndarray, seed: int) -> tuple[np.ndarray, np.ndarray]:
+        """Of each row's levels in some features: one that tells rows apart, and one for drawing
+        rows, which the order of neither the rows nor the columns changes."""
+        contents, lots = np.zeros((2, self.n_rows), np.uint64)
+        keys = position_keys(len(places))
+        for block in self.blocks(np.arange(len(places))):
+            levels = self[places[block]]
+            of_level = np.arange(levels.counts.shape[1], dtype=np.uint64) + np.uint64(seed)
+            hashes = look_up(mix(of_level + self.signatures[places[block], None]), levels.codes)
+            contents += keys[block] @ hashes
+            lots += hashes.sum(axis=0)
+        return contents, mix(lots)
 
     def blocks(self, items: np.ndarray) -> list[np.ndarray]:
         """So many at a time that their cells stay in the cache."""

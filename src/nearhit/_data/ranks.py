@@ -10,7 +10,13 @@ def midranks(counts: np.ndarray) -> np.ndarray:
 
 
 def quantile_bins(counts: np.ndarray, n_bins: int) -> np.ndarray:
-    """Each value's bin, from 0, along the last axis. Bins have nearly equal counts."""
+    """Each value's bin, from 0, along the last axis. Bins have nearly equal counts.
+
+    A value in over half of the rows, such as zero, counts as a third of them. Otherwise it would
+    leave the other values hardly a bin.
+    """
+    rest = counts.sum(axis=-1, keepdims=True) - counts
+    counts = np.where(counts > rest, (rest + 1) // 2, counts)
     twice = 2 * counts.cumsum(axis=-1, dtype=np.int64) - counts
     return n_bins * twice // np.maximum(2 * counts.sum(axis=-1, dtype=np.int64), 1)[..., None]
 

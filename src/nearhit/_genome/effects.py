@@ -6,7 +6,7 @@ from nearhit._data import planes as bits
 from nearhit._data.genotypes import Genotypes
 from nearhit._genome.calls import centred
 from nearhit._runtime.workers import Workers, in_blocks
-from nearhit._stats.families import Linear, information, solver
+from nearhit._stats.families import Linear, solver
 from nearhit._stats.null_model import NullModel
 from nearhit._stats.response import Response
 
@@ -26,19 +26,18 @@ def additive_effects(X: Genotypes, response: Response, workers: Workers) -> np.n
     if null.fit.residuals.shape[1] > 1:
         return np.full((X.shape[1], 2), np.nan)
     if is_linear := isinstance(null.family, Linear):
-        assert response.own_scale is not None
-        null = NullModel(response.own_scale, null.design, null.dependence)
+        null = NullModel(response.scales[0], null.design, null.dependence)
         values = response.outcome.target.span * response.outcome.target.values
         left = values - null.design @ (null.design.T @ values) / len(values)
         unit = np.sqrt(left @ left / (len(values) - null.design.shape[1]))
-    design, residuals, weights = null.design, null.fit.residuals[:, 0], null.fit.weights[:, 0, 0]
-    fitting = solver(information(design, design, null.fit.weights))(design.T * weights)
+    design, fit = null.design, null.fit
+    residuals, solve = fit.residuals[:, 0], solver(fit.information(design, design))
     n_free = len(X) - design.shape[1]
 
     def estimate(variants: np.ndarray) -> np.ndarray:
         calls = centred(bits.calls_of(X._planes, variants).astype(np.float64))
-        calls -= design @ (fitting @ calls)
-        variances = weights @ calls**2
+        calls -= design @ solve(fit.information(design, calls))
+        variances = fit.variances(calls := fit.centred(calls))
         variances[variances < _LEAST_INFORMATION] = np.nan
         beta, se = residuals @ calls / variances, variances**-0.5
         if is_linear:
@@ -55,5 +54,5 @@ def _fitted(null: NullModel, calls: np.ndarray) -> tuple[float, float]:
     design = np.column_stack([null.design, calls])
     fit = null.family.fit(design, null.fit)
     beta = solver(design.T @ design)(design.T @ fit.predictor)[-1, 0]
-    variance = solver(information(design, design, fit.weights))(np.eye(design.shape[1])[-1])[-1]
+    variance = solver(fit.information(design, design))(np.eye(design.shape[1])[-1])[-1]
     return (beta, np.sqrt(variance)) if abs(beta) < _LARGEST_LOG_RATIO else (np.nan, np.nan)

@@ -45,7 +45,7 @@ def by_alleles(directions: dict[int, Direction], X: Genotypes) -> dict[int, str]
             ("at value", 2): f"in {first}/{first}",
         }
         place = places.get((found.place, found.value))
-        words[variant] = f"{found.more} {place}" if place else str(found)
+        words[variant] = f"{found.more} {place}" if place and not found.partners else str(found)
     return words
 
 

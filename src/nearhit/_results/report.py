@@ -58,7 +58,7 @@ def report_values(data: Dataset, study: Study, fitted: SelectRelevant) -> dict[s
         "covariates": [] if data.covariates is None else list(data.covariates),
         "are_rows_independent": study.dependence.are_rows_independent,
         "leads": [_lead(study, feature, data.target) for feature in leads],
-        "pair_pictures": pair_pictures(study.table, study.outcome, data.target, pairs),
+        "pair_pictures": pair_pictures(study.whole.table, study.whole.outcome, data.target, pairs),
         "steps": steps.to_dict("records"),
         "steps_picture": steps_picture,
     }
@@ -72,6 +72,7 @@ def _distinct(names: list[str], steps: pd.DataFrame) -> list[str]:
 
 
 def _lead(study: Study, feature: int, target: str) -> Lead:
+    study = study.whole
     design = None if study.covariates is None else study.null.design
     effect = Effect.of(
         study.table, feature, study.outcome, label(target, 30), study.dependence, design

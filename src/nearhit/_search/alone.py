@@ -9,9 +9,10 @@ from nearhit._runtime.workers import Workers
 from nearhit._stats.evidence import chi2_evidence, share_explained
 from nearhit._stats.response import Response
 
-_TREND_WEIGHT = 0.75
+_TREND_WEIGHT, _TREND_WEIGHT_IN_SMALL_CLASSES = 0.75, 0.95
 _WORTH_A_REGRESSION = -np.log(0.02)
 _FEW_FEATURES = 200
+_FEW_TIES = 0.25  # of the rows, in the commonest level
 
 
 class Alone(NamedTuple):
@@ -52,7 +53,14 @@ def _test(levels: Levels, response: Response, least: float) -> Alone:
     share = np.maximum(share, share_explained(score, len(slopes), (tabulator.residuals**2).sum()))
 
     is_two_valued = (levels.n_values == 2) & (levels.counts[:, 0] == 0)
-    for f in np.flatnonzero(levels.is_ordered & (by_trend > least)):
+    has_anova = np.zeros(len(levels.codes), bool)
+    if response.anova is not None:
+        has_anova = levels.is_continuous & (
+            levels.counts.max(axis=1) <= _FEW_TIES * len(null.design)
+        )
+        trends = look_up(levels.trend_of_level, levels.codes)
+        by_trend[has_anova] = response.anova.evidence(trends[has_anova].T)
+    for f in np.flatnonzero(levels.is_ordered & ~has_anova & (by_trend > least)):
         by_trend[f] = null.test(levels.trend_of_level[f, levels.codes[f], None]).evidence
     for f in (
         np.flatnonzero((by_bin > least) & ~is_two_valued) if not response.is_exchangeable else ()
@@ -60,7 +68,8 @@ def _test(levels: Levels, response: Response, least: float) -> Alone:
         codes = levels.bins[f] if is_many[f] else levels.codes[f]
         by_bin[f] = null.test(indicators(np.minimum(codes, min(null.most_columns, 255)))).evidence
 
-    either = np.maximum(by_trend + np.log(_TREND_WEIGHT), by_bin + np.log(1 - _TREND_WEIGHT))
+    weight = np.where(has_anova, _TREND_WEIGHT_IN_SMALL_CLASSES, _TREND_WEIGHT)
+    either = np.maximum(by_trend + np.log(weight), by_bin + np.log(1 - weight))
     has_trend = levels.is_ordered & (levels.n_values > 1)
     evidence = np.where(is_two_valued, by_trend, np.where(has_trend, either, by_bin))
     sign = np.sign(slopes[0].round(6)) * (len(slopes) == 1)

@@ -3,14 +3,21 @@
 from typing import Literal, NamedTuple
 
 import numpy as np
+from scipy.optimize import isotonic_regression
 
 from nearhit._data.genotypes import Packed
-from nearhit._data.levels import MOST_CATEGORIES, Columns
-from nearhit._stats.families import Logistic
+from nearhit._data.levels import FEW_VALUES, MOST_CATEGORIES, Levels
+from nearhit._search.sets import cells_of
+from nearhit._search.study import Study
+from nearhit._stats.evidence import chi2_evidence
 from nearhit._stats.response import MOST_CLASSES, Response
+from nearhit._stats.tables import beyond_additive, explained_squares
 
-_MOSTLY_A_TREND = 0.6  # of what the bins explain
-
+_MOSTLY_A_TREND = 0.6  # of what a few values explain
+_MOSTLY_STEADY = 0.9  # of what the levels explain
+_MOSTLY_ADDS = 0.75  # of what it explains within its partners' cells
+_CLEAR = -np.log(0.001)
+_ENDS = 0.15  # of the ranks
 
 Place = Literal[
     "at high values",
@@ -21,53 +28,29 @@ Place = Literal[
     "where missing",
     "where not missing",
     "at value",
+    "around value",
+    "depends",
 ]
 
 
 class Direction(NamedTuple):
-    """Where a feature alone has `more` of the target. `value` is the user's, for "at value"."""
+    """Where a feature has `more` of the target, with its `partners` held fixed; or that it depends
+    on them. `value` is the user's own."""
 
     more: str
     place: Place
     value: object = None
+    partners: tuple[str, ...] = ()
 
     def __str__(self) -> str:
-        place = f"at {shown(self.value, 'value ')}" if self.place == "at value" else self.place
-        return f"{self.more} {place}"
-
-
-def direction(columns: Columns, response: Response, feature: int) -> Direction:
-    """Where the target is highest, or a class or the event most frequent, given the covariates."""
-    levels, table = columns[[columns.place[feature]]], columns.table
-    is_many = levels.has_many_numbers[0]
-    bins = levels.bins[0] if is_many else levels.codes[0]
-    sizes, (names, residuals) = np.bincount(bins), _outputs(response)
-    sums = np.stack([np.bincount(bins, column) for column in residuals.T])
-    squares = sums**2 / np.maximum(sizes, 1)
-    output = (squares.sum(axis=1) / np.maximum(residuals.var(axis=0), 1e-12)).argmax()
-    sums, squares, more = sums[output], squares[output], names[output]
-    highest = (sums / np.sqrt(np.maximum(sizes, 1))).argmax()
-    if squares[0] > squares[1:].sum():
-        return Direction(more, "where missing" if sums[0] > 0 else "where not missing")
-
-    if levels.n_values[0] > 2 and (
-        isinstance(table.storage, Packed) or not table.is_nominal[feature]
-    ):
-        trend = levels.trend_of_level[0, levels.codes[0]]
-        slope = trend @ residuals[:, output]
-        if slope**2 >= _MOSTLY_A_TREND * squares[1:].sum() * (trend @ trend):
-            return Direction(more, "at high values" if slope > 0 else "at low values")
-        if is_many:
-            means = (sums / np.maximum(sizes, 1))[1:][sizes[1:] > 0]
-            if len(means) < 3 or (np.diff(means) > 0).all() or (np.diff(means) < 0).all():
-                return Direction(
-                    more, "at high values" if means[-1] > means[0] else "at low values"
-                )
-            return Direction(more, "at middle values" if means[1] > means[0] else "at both ends")
-    if highest in (0, MOST_CATEGORIES):
-        return Direction(more, "at rare values" if highest else "where missing")
-    stored = table.column(feature).values[[(bins == highest).argmax()]]
-    return Direction(more, "at value", table.decode(feature, stored).tolist()[0])
+        partners, place = ", ".join(self.partners), str(self.place)
+        if self.place == "depends":
+            return f"depends on {partners or 'other features'}"
+        if self.place == "at value":
+            place = f"at {shown(self.value, 'value ')}"
+        elif self.place == "around value":
+            place = f"around {shown(self.value)}"
+        return f"{self.more} {place}" + f", with {partners} held fixed" * bool(partners)
 
 
 def shown(value: object, before_others: str = "") -> str:
@@ -77,12 +60,84 @@ def shown(value: object, before_others: str = "") -> str:
     return before_others + (f"{value:.10g}" if isinstance(value, float) else str(value))
 
 
-def _outputs(response: Response) -> tuple[list[str], np.ndarray]:
+def direction_with(study: Study, feature: int, partners: tuple[int, ...]) -> Direction:
+    """For a feature that was found with others, which its effect may only add to."""
+    names, tabulator = tuple(map(study.name, partners)), study.response.tabulator
+    bins = study.bins(int(study.columns.place[feature])).astype(np.intp)
+    strata = cells_of([0 * bins, *map(study.bins, partners)])
+    shape = (-1, 1, int(strata.max()) + 1, int(bins.max()) + 1)
+    tables = tabulator.tabulate((strata * shape[3] + bins)[None], shape[2] * shape[3])
+    sizes, sums = tabulator.sizes(tables.reshape(shape)), tabulator.sums(tables.reshape(shape))
+    within = explained_squares(sizes, sums).sum() - explained_squares(sizes.sum(2), sums.sum(3))[0]
+    interaction, df = (each[0] for each in beyond_additive(sizes, sums))
+    adding = within - interaction
+    is_clear = chi2_evidence([adding, interaction], [bins.max() * len(sums), df]) > _CLEAR
+    if not is_clear[0] or (is_clear[1] and adding < _MOSTLY_ADDS * (within - df)):
+        return Direction("", "depends", None, names)
+    return direction(study, feature, strata)._replace(partners=names)
+
+
+def direction(study: Study, feature: int, strata: np.ndarray | None = None) -> Direction:
+    """Where the target is highest, or a class or the event most frequent, given the covariates."""
+    names, residuals = outputs(study.response)
+    if strata is not None:
+        means = np.stack([np.bincount(strata, each) for each in residuals.T], axis=1)
+        residuals = residuals - (means / np.bincount(strata)[:, None])[strata]
+    residuals = residuals / np.maximum(residuals.std(axis=0), 1e-9)
+    levels, table = study.columns[[study.columns.place[feature]]], study.table
+    codes, sizes = levels.codes[0], levels.counts[0]
+    sums = np.stack([np.bincount(codes, each, len(sizes)) for each in residuals.T])
+    squares = sums**2 / np.maximum(sizes, 1)
+    output = squares.sum(axis=1).argmax()
+    sums, squares, more = sums[output], squares[output], names[output]
+    if sizes[0] and squares[0] > max(squares[1:].sum() - levels.n_values[0], 0):
+        return Direction(more, "where missing" if sums[0] > 0 else "where not missing")
+
+    known = np.flatnonzero(sizes[1:]) + 1
+    sizes = sizes[known]
+    means = sums[known] / sizes - sums[known].sum() / sizes.sum()
+    # Each mean shrinks by its share of noise, so that a few lucky rows are not the highest.
+    spread = max(sizes @ means**2 - len(known) + 1, 1) / sizes.sum()
+    peak = int((means * sizes / (sizes + 1 / spread)).argmax())
+    place: Place = "at rare values" if known[peak] == MOST_CATEGORIES else "at value"
+    if len(known) > 2 and (isinstance(table.storage, Packed) or not table.is_nominal[feature]):
+        place = _shape(levels, known, means, peak)
+    if place not in ("at value", "around value"):
+        return Direction(more, place)
+    stored = np.sort(table.column(feature).values[codes == known[peak]])
+    if place == "at value" and stored[0] != stored[-1]:
+        place = "around value"
+    return Direction(more, place, table.decode(feature, stored[[len(stored) // 2]]).tolist()[0])
+
+
+def _shape(levels: Levels, known: np.ndarray, means: np.ndarray, peak: int) -> Place:
+    """Of the means of a number's levels, where the target has a variance of 1."""
+    sizes, ranks = levels.counts[0, known], levels.midranks[0, known]
+    trend, total = levels.trend_of_level[0, known], sizes @ means**2
+    slope = (sizes * trend) @ means
+    steady = isotonic_regression(means, weights=sizes, increasing=slope > 0).x
+    misfit = sizes @ (means - steady) ** 2
+    is_noise = chi2_evidence(misfit, len(known) - 1) < _CLEAR and misfit - len(known) < total / 3
+    is_steady = is_noise or misfit < (1 - _MOSTLY_STEADY) * total
+    if len(known) <= FEW_VALUES:
+        is_steady &= slope**2 >= _MOSTLY_A_TREND * total * (sizes @ trend**2)
+    if is_steady:
+        return "at high values" if slope > 0 else "at low values"
+    if not levels.has_many_numbers[0]:
+        return "at value"
+    is_low, is_high = ranks <= max(_ENDS, ranks[0]), ranks >= min(1 - _ENDS, ranks[-1])
+    if not (is_low | is_high)[peak]:
+        return "at middle values" if 1 / 3 < ranks[peak] < 2 / 3 else "around value"
+    if min((sizes * means)[is_low].sum(), (sizes * means)[is_high].sum()) > 0:
+        return "at both ends"
+    return "at high values" if is_high[peak] else "at low values"
+
+
+def outputs(response: Response) -> tuple[list[str], np.ndarray]:
     """What a positive residual means, for each column of residuals."""
     residuals, target = response.null.fit.residuals, response.outcome.target
-    if not isinstance(response.null.family, Logistic):
+    if response.labels is None or target.classes is None:
         return ["higher" if response.outcome.events is None else "earlier events"], residuals
-    assert response.labels is not None and target.classes is not None
     rows = np.unique(response.labels, return_index=True)[1]
     names = [
         f"more {shown(name, 'of class ')}" for name in target.classes[target.values[rows]].tolist()

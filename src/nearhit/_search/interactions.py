@@ -4,7 +4,7 @@ from functools import cached_property
 
 import numpy as np
 
-from nearhit._data.levels import Columns, Levels, indicators
+from nearhit._data.levels import MOST_BINS, Columns, Levels, indicators
 from nearhit._stats.evidence import Test
 from nearhit._stats.null_model import NullModel
 from nearhit._stats.response import Response
@@ -40,32 +40,43 @@ class Additive:
         self.null = null.with_terms(*self._terms)
 
     @cached_property
-    def _on_own_scale(self) -> NullModel | None:
-        model = self.response.own_scale
-        return None if model is None else NullModel(model, self.null.design, self.null.dependence)
+    def _on_other_scales(self) -> list[NullModel]:
+        design, dependence = self.null.design, self.null.dependence
+        return [NullModel(family, design, dependence) for family in self.response.scales]
 
     def test(self, first: int, second: int, least: float = -np.inf) -> Test:
-        """The weaker of two tests: on the model's scale, and on the target's own.
+        """The weakest of the tests on each scale: the target's own, its log, and the model's.
 
-        If one gives less evidence than `least`, the other is spared.
+        If one gives less evidence than `least`, the others are spared.
         """
         pair = {feature: self.columns[[feature]] for feature in sorted((first, second))}
-        bins = [levels.bins[0] for levels in pair.values()]
         extra = [main_effect(pair[feature]) for feature in pair if feature not in self.features]
-        # Where one is missing, the other may stand in for it, which is no interaction.
-        for ours, theirs in (bins, bins[::-1]):
+        bins = [_modelled_bins(levels) for levels in pair.values()]
+        # Where one is missing or pooled, the other may stand in for it, which is no interaction.
+        for ours, theirs in zip(bins, reversed(pair.values()), strict=True):
             if not ours.all():
-                extra.append(indicators(theirs) * (ours == 0)[:, None])
+                extra.append(with_intercept(main_effect(theirs)) * (ours == 0)[:, None])
         extra.append(_small_cells(*bins))
         left, right = map(_known_indicators, bins)
         cells = (left[:, :, None] * right[:, None]).reshape(len(left), -1)
         cells = cells[:, cells.any(axis=0)]
         weakest = Test(np.array(np.inf), np.zeros(()))
-        for null in (self._on_own_scale, self.null):
-            if null is not None and weakest.evidence >= least:
+        for null in (*self._on_other_scales, self.null):
+            if weakest.evidence >= least:
                 test = null.with_terms(*extra).test(cells)
                 weakest = test if test.evidence < weakest.evidence else weakest
         return weakest
+
+
+def with_intercept(columns: np.ndarray) -> np.ndarray:
+    return np.column_stack([np.ones(len(columns)), columns])
+
+
+def _modelled_bins(levels: Levels) -> np.ndarray:
+    """Categories that the main effect can't tell apart count as missing."""
+    bins = levels.bins[0]
+    is_pooled = not levels.is_ordered[0] and levels.n_values[0] > _MOST_CATEGORIES
+    return np.where(bins == MOST_BINS, 0, bins) if is_pooled else bins
 
 
 def _small_cells(first: np.ndarray, second: np.ndarray) -> np.ndarray:

@@ -11,7 +11,6 @@ from scipy import sparse, special
 
 from nearhit._data.dense import Dense, read_only
 from nearhit._data.levels import Columns, look_up
-from nearhit._data.storage import mix, position_keys
 from nearhit._data.table import Table
 from nearhit._relief.core.blocks import Neighbors
 from nearhit._relief.scoring.nearest_rows import nearest
@@ -80,17 +79,10 @@ def _distinct_rows(
     columns: Columns, features: np.ndarray, residuals: np.ndarray, most: int, seed: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """A row's own cells decide whether it is drawn, so the order of the rows does not."""
-    contents, lots = np.zeros((2, columns.n_rows), np.uint64)
-    keys = position_keys(len(features))
-    for block in columns.blocks(np.arange(len(features))):
-        levels = columns[features[block]]
-        of_level = np.arange(levels.counts.shape[1], dtype=np.uint64) + np.uint64(seed)
-        hashes = look_up(mix(of_level + columns.signatures[features[block], None]), levels.codes)
-        contents += keys[block] @ hashes
-        lots += hashes.sum(axis=0)
+    contents, lots = columns.row_hashes(features, seed)
     _, rows, sets, sizes = np.unique(contents, True, True, True)
     sums = np.stack([np.bincount(sets, column) for column in residuals.T], axis=1)
-    drawn = np.argsort(mix(lots[rows]), kind="stable")[:most]
+    drawn = np.argsort(lots[rows], kind="stable")[:most]
     return rows[drawn], (sums / np.sqrt(sizes)[:, None])[drawn]
 
 

@@ -9,8 +9,8 @@ from nearhit._data.levels import Columns
 from nearhit._runtime.workers import Workers
 from nearhit._search.interactions import Additive
 from nearhit._search.scan import scan_pairs
-from nearhit._stats.evidence import Evidence, Test
-from nearhit._stats.response import Response
+from nearhit._search.study import Study
+from nearhit._stats.evidence import Evidence, Test, chi2_evidence
 from nearhit._stats.tables import beyond_additive
 from nearhit._utils.messages import Option, warn
 
@@ -39,14 +39,12 @@ class Interactions(NamedTuple):
 
 
 def search_pairs(
-    workers: Workers,
-    columns: Columns,
-    response: Response,
-    alone: np.ndarray,
-    *,
-    narrow: bool,
-    alpha: float,
+    study: Study, alone: np.ndarray, *, narrow: bool, alpha: float
 ) -> tuple[Evidence, Interactions]:
+    columns, response, workers = study.columns, study.response, study.workers
+    with_covariates = _with_covariates(study)
+    if len(columns) < 2:
+        return _best_partners(study, alone, *with_covariates), Interactions.none()
     additive = Additive(columns, response, alone)
     tabulator, adjusted = response.tabulator, response.tabulator_for(additive.null)
     ranked = np.argsort(-alone, kind="stable")
@@ -67,11 +65,14 @@ def search_pairs(
         if additive.features:
             tables = adjusted.tabulate(cells, width**2).reshape(shape)
         known = tables[:, :, 1:, 1:]
-        return *both_ways, beyond_additive(adjusted.sizes(known), adjusted.sums(known))
+        return *both_ways, chi2_evidence(
+            *beyond_additive(adjusted.sizes(known), adjusted.sums(known))
+        )
 
     parts = workers.map(tabulate, columns.blocks(pairs), "testing pairs")
     evidence, shares, screened = map(np.concatenate, zip(*parts, strict=True))
-    added = _best_partners(workers, columns, response, pairs, Test(evidence, shares), alone)
+    with_features = pairs.ravel(), pairs[:, ::-1].ravel(), evidence.ravel(), shares.ravel()
+    added = _best_partners(study, alone, *map(np.append, with_features, with_covariates))
     least = math.log(math.comb(len(columns), 2) / alpha)
     found = _confirmed(workers, additive, pairs, screened, least)
     return added, found._replace(n_searched=len(ranked))
@@ -101,17 +102,36 @@ def _narrowed(ranked: np.ndarray, n_rows: int) -> np.ndarray:
     return ranked[:most]
 
 
+def _with_covariates(study: Study) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """Each feature with each covariate, and the evidence and share that it has in its bins."""
+    columns, tabulator, found = study.columns, study.response.tabulator, study.covariate_bins
+
+    def test(block: np.ndarray) -> np.ndarray:
+        bins, tests = columns[block].bins, []
+        for strata in found.values():
+            shape = (-1, len(block), int(strata.max()) + 1, int(bins.max()) + 1)
+            tables = tabulator.tabulate(strata * np.uint8(shape[3]) + bins, shape[2] * shape[3])
+            tests.append(tabulator.test(tables.reshape(shape)))
+        return np.array(tests).transpose(2, 0, 1)
+
+    features = np.arange(len(columns) * bool(found))
+    parts = study.workers.map(test, columns.blocks(features), "testing with covariates")
+    evidence, shares = np.vstack([np.zeros((0, len(found), 2)), *parts]).reshape(-1, 2).T
+    partners = np.tile(np.array(list(found), np.intp), len(features))
+    return features.repeat(len(found)), partners, evidence, shares
+
+
 def _best_partners(
-    workers: Workers,
-    columns: Columns,
-    response: Response,
-    pairs: np.ndarray,
-    tests: Test,
+    study: Study,
     alone: np.ndarray,
+    features: np.ndarray,
+    partners: np.ndarray,
+    evidence: np.ndarray,
+    shares: np.ndarray,
 ) -> Evidence:
-    """`tests` say what each of a pair adds to the other."""
-    features, partners = pairs.ravel(), pairs[:, ::-1].ravel()
-    evidence, shares, cost = tests.evidence.ravel(), tests.share.ravel(), math.log(len(columns) - 1)
+    """The tables' evidence and shares say what each feature adds to a partner."""
+    columns, response, workers = study.columns, study.response, study.workers
+    cost = math.log(len(columns) - 1 + len(study.covariate_bins))
     order = np.lexsort((-evidence.round(8), features))
     rank = np.arange(len(order)) - np.searchsorted(features[order], features[order])
     best = Evidence.none(len(columns))
@@ -124,7 +144,7 @@ def _best_partners(
         tried = tried[evidence[tried] - cost > enough]
 
         def confirm(at: int) -> Test:
-            return response.test_within(*columns[[partners[at], features[at]]].bins)
+            return response.test_within(study.bins(partners[at]), study.bins(features[at]))
 
         results = list(workers.map(confirm, tried.tolist(), "adjusting pairs"))
     for at, test in zip(tried, results, strict=True):

@@ -7,24 +7,25 @@ import pandas as pd
 from scipy.stats import false_discovery_control
 
 from nearhit._data.levels import Columns
-from nearhit._search.directions import Direction, direction
+from nearhit._search.directions import Direction, direction, direction_with
 from nearhit._search.pairs import Interactions
 from nearhit._search.search import SearchResult
+from nearhit._search.study import Study
 from nearhit._stats.evidence import as_pvalues
 from nearhit._stats.multiplicity import holm
-from nearhit._stats.response import Response
 
 _DESCRIBED_BELOW = 0.05
 _FEW_FEATURES = 20
 
 
 def feature_results(
-    columns: Columns, response: Response, findings: SearchResult, alpha: float
+    study: Study, findings: SearchResult, alpha: float
 ) -> tuple[pd.DataFrame, dict[int, Direction]]:
     """A row for each feature, indexed by its position, best first. Copies share their results.
 
-    With the records behind the words of those that matter alone.
+    With the records behind the words.
     """
+    columns = study.columns
     table, place, searches = columns.table, columns.place, findings.searches
     evidence, alone = findings.evidence, findings.alone
     pvalues = as_pvalues(evidence)
@@ -39,6 +40,9 @@ def feature_results(
     def spread(values: np.ndarray, otherwise: object) -> np.ndarray:
         return np.append(values, np.array([otherwise], values.dtype))[place]
 
+    def position(place: int) -> int:
+        return int(columns.features[place]) if place < len(columns) else table.n_features + place
+
     qvalues, level = false_discovery_control(pvalues), max(alpha, _DESCRIBED_BELOW)
     leading = np.sort(evidence)[-_FEW_FEATURES:][0]
     is_described = (qvalues <= level) | ((pvalues <= level) & (evidence >= leading))
@@ -46,15 +50,14 @@ def feature_results(
     directions, records = [""] * table.n_features, {}
     for feature in np.flatnonzero(spread(pvalues, 1) < 1).tolist():
         at = int(place[feature])
-        others = sorted(columns.features[each] for each in searches[names[at]].partners.get(at, ()))
-        partners[feature] = tuple(map(table.name, others))
-        if not is_described[at]:
-            continue
-        if names[at] == "alone":
-            records[feature] = direction(columns, response, feature)
+        others = tuple(sorted(searches[names[at]].partners.get(at, ()), key=position))
+        partners[feature] = tuple(map(study.name, others))
+        if is_described[at]:
+            is_alone = names[at] == "alone"
+            records[feature] = (
+                direction(study, feature) if is_alone else direction_with(study, feature, others)
+            )
             directions[feature] = str(records[feature])
-        else:
-            directions[feature] = "depends on " + (", ".join(partners[feature]) or "other features")
     results = pd.DataFrame(
         {
             "name": [table.name(feature) for feature in range(table.n_features)],

@@ -74,7 +74,7 @@ def three_levels(levels: Levels) -> np.ndarray:
     values."""
     of_level = np.clip(levels.bin_of_level, 1, 3) - np.uint8(1)
     is_spread = levels.is_ordered & (levels.n_values > 3)
-    of_level[is_spread] = 3 * levels.midranks[is_spread]
+    of_level[is_spread] = levels.thirds[is_spread] - 1
     sizes = (levels.counts[:, 1:, None] * (of_level[:, 1:, None] == np.arange(3))).sum(axis=1)
     of_level = ((of_level - sizes.argmax(axis=1)[:, None]) % 3).astype(np.uint8)
     of_level[:, 0] = 0

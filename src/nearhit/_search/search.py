@@ -15,6 +15,7 @@ from nearhit._stats.evidence import Evidence
 
 # The shares of the error rate. Those of searches that are not run go to the others.
 WEIGHTS = {"alone": 0.5, "pair": 0.25, "set": 0.1, "neighbors": 0.15}
+_ALONE_IN_SMALL_CLASSES = 4.5  # whose few rows leave the other searches hardly any power
 MOST_FEATURES_FOR_NEIGHBORS = 2000  # beyond, the nearest rows are hardly nearer than the rest
 _FEWEST_ROWS, _ROWS_PER_FEATURE, _MOST_ROWS = 4000, 150, 20_000
 _MOST_DIFFS = 6e10
@@ -43,24 +44,23 @@ def search(study: Study, pairs: str | None, alpha: float, seed: int) -> SearchRe
     has_neighbors = 1 < n_features <= MOST_FEATURES_FOR_NEIGHBORS
     is_run = {
         "alone": True,
-        "pair": pairs is not None and n_features > 1,
+        "pair": pairs is not None and n_features + len(study.covariate_bins) > 1,
         "set": n_features > 2,
         "neighbors": has_neighbors and response.is_exchangeable,
     }
-    total = sum(weight for name, weight in WEIGHTS.items() if is_run[name])
+    weights = WEIGHTS if response.anova is None else WEIGHTS | {"alone": _ALONE_IN_SMALL_CLASSES}
+    total = sum(weight for name, weight in weights.items() if is_run[name])
     searches: dict[str, Evidence] = {}
 
     def add(name: str, found: Evidence) -> None:
-        found.values = found.values + math.log(WEIGHTS[name] / total)
+        found.values = found.values + math.log(weights[name] / total)
         searches[name] = found
 
     alone, interactions = search_alone(columns, response, workers), Interactions.none()
     add("alone", Evidence(alone.evidence, alone.share))
     if is_run["pair"]:
         narrow = pairs == "auto"
-        added, interactions = search_pairs(
-            workers, columns, response, alone.evidence, narrow=narrow, alpha=alpha
-        )
+        added, interactions = search_pairs(study, alone.evidence, narrow=narrow, alpha=alpha)
         add("pair", added)
 
     near = partial(
@@ -87,7 +87,7 @@ def search(study: Study, pairs: str | None, alpha: float, seed: int) -> SearchRe
         add("set", search_sets(columns, response, proposed))
     if is_run["neighbors"]:
         cost = math.log(len(contrasts))
-        to_beat = _best(searches) + cost - math.log(WEIGHTS["neighbors"] / total)
+        to_beat = _best(searches) + cost - math.log(weights["neighbors"] / total)
         found = np.zeros(n_features)
         for contrast, z in zip(contrasts, z_scores, strict=True):
             found = np.maximum(found, contrast.evidence(z, np.maximum(to_beat, found)))

@@ -42,7 +42,8 @@ class SelectRelevant(StudySelector):
         pair.
     {task}
     categorical_features : "auto", "all", or list of names or indices, default="auto"
-        Columns of numbers to take as categories. One of few values needs no declaring.
+        Columns of numbers to take as categories, also covariates by name. One of few values
+        needs no declaring.
     random_state : int, generator or None, default=0
         Seeds the rows that the neighbour search draws from a long table.
     n_jobs : int or None, default=None
@@ -70,7 +71,7 @@ class SelectRelevant(StudySelector):
     qvalues_ : ndarray of shape (n_features,)
         Benjamini-Hochberg q-values.
     n_repeated_rows_ : int
-        How many rows were left out, as repeats of others that can't be chance.
+        How many rows add no evidence, as repeats of others that can't be chance.
     n_features_in_pairs_ : int
         Among how many distinct features pairs were sought.
     is_id_ : ndarray of shape (n_features,)
@@ -153,7 +154,7 @@ class SelectRelevant(StudySelector):
             cautions.warn_of_groups(table, int(columns.features[label]))
             is_clear[label] = False  # which is why it explains so much
         cautions.warn_of_leaks(columns, findings.alone.share, is_clear)
-        results, directions = feature_results(columns, response, findings, alpha)
+        results, directions = feature_results(study, findings, alpha)
         self._note_study(study, X)
         self.pvalues_, self.fwer_pvalues_, self.qvalues_, scores = (
             results.sort_index()[["p", "fwer_p", "q", "score"]].to_numpy().T.copy()

@@ -15,6 +15,7 @@ N_PROPOSED = 8
 _N_PARTNERS = (2, 3, 4)
 _HALVED_ABOVE = 40
 _SHARE_KEPT = 0.8
+_WORTH_A_REGRESSION = math.log(5)
 
 
 def propose(z_scores: np.ndarray, rescore: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
@@ -78,7 +79,7 @@ def search_sets(columns: Columns, response: Response, proposed: np.ndarray) -> E
         likely = chi2_evidence(gain / left, df) - [cost[len(each)] for each in sets]
         if not response.is_exchangeable:
             likely[n_cells * bins[member].max() > response.null.most_columns] = -np.inf
-        if likely.max() > 0:
+        if likely.max() > (0 if response.is_exchangeable else _WORTH_A_REGRESSION):
             partners = sets[likely.round(8).argmax()]
             test = response.test_within(cells_of([bins[p] for p in partners]), bins[member])
             best.offer(feature, tuple(proposed[list(partners)].tolist()), test, cost[len(partners)])

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
@@ -17,12 +17,12 @@ from nearhit._data.storage import hash_floats
 from nearhit._data.table import Table
 from nearhit._relief.scoring.adjustments import Adjustments
 from nearhit._runtime.workers import Verbose, Workers
-from nearhit._stats.clusters import dependence_of
-from nearhit._stats.covariates import complete_rows, read_covariates
+from nearhit._stats.clusters import Clusters, dependence_of
+from nearhit._stats.covariates import among_features, complete_rows, covariate_bins, read_covariates
 from nearhit._stats.dependence import Dependence
 from nearhit._stats.null_model import NullModel
 from nearhit._stats.outcome import Outcome, read_outcome
-from nearhit._stats.repeats import independent_rows
+from nearhit._stats.repeats import repeat_sets
 from nearhit._stats.response import Response
 from nearhit._utils import options
 from nearhit._utils.extras import require
@@ -58,6 +58,8 @@ class Study:
     rows      their positions among those that were given
     columns   the features that are tested: no ID and no constant, and each set of copies once
     notes     what was assumed, dropped and allowed for
+    with_repeats
+              where repeated rows count once in the tests, the study that has them all, as groups
     """
 
     columns: Columns
@@ -67,8 +69,8 @@ class Study:
     rows: np.ndarray
     is_id: np.ndarray
     workers: Workers
-    n_repeated_rows: int = 0
     notes: tuple[Message, ...] = ()
+    with_repeats: "Study | None" = None
 
     @classmethod
     def of(
@@ -95,7 +97,10 @@ class Study:
             X, y, covariates, groups = gathered(workers.cluster, X, y, covariates, groups)
         outcome = read_outcome(y, task)
         n_rows = len(outcome.target.values)
-        adjusting = None if covariates is None else read_covariates(covariates, n_rows)
+        adjusting = None
+        if covariates is not None:
+            adjusting = read_covariates(covariates, n_rows, categorical_features)
+            categorical_features = among_features(categorical_features, X, adjusting)
         dependence = dependence_of(groups, n_rows)
         table = prepare(X, categorical_features)
         if table.n_rows != n_rows:
@@ -114,25 +119,55 @@ class Study:
         workers: Workers,
         are_counted: bool = False,
     ) -> Self:
-        is_id, rows, notes = _find_ids(table), np.arange(table.n_rows), []
+        is_id, rows = _find_ids(table), np.arange(table.n_rows)
         if covariates is not None and covariates.missing.any():
             rows = complete_rows(covariates)
             table, outcome = table.take(rows), outcome.take(rows)
             covariates, dependence = covariates.take(rows), dependence.take(rows)
             _require_varying(outcome)
-        features, n_repeats = np.flatnonzero(~is_id), 0
-        columns = Columns(table, features, workers)
-        # With groups, repeats stay, since their group already makes them one.
-        if dependence.are_rows_independent and len(columns) and not are_counted:
-            kept = _without_repeats(columns, outcome, covariates)
-            if n_repeats := len(rows) - len(kept):
-                outcome, covariates = outcome.take(kept), covariates and covariates.take(kept)
-                columns = Columns(table.take(kept), features, workers)
-                rows, dependence = rows[kept], dependence.take(kept)
-                notes.append(Message(f"repeated rows count once, which leaves out {n_repeats:,}"))
-        return cls(
-            columns, outcome, covariates, dependence, rows, is_id, workers, n_repeats, tuple(notes)
+        columns = Columns(table, np.flatnonzero(~is_id), workers)
+        study = cls(columns, outcome, covariates, dependence, rows, is_id, workers)
+        # With groups, repeats need no look, since their group already makes them one.
+        may_repeat = dependence.are_rows_independent and len(columns) and not are_counted
+        return study._with_repeats_once() if may_repeat else study
+
+    def take(self, rows: np.ndarray) -> Self:
+        return replace(
+            self,
+            columns=Columns(self.table.take(rows), np.flatnonzero(~self.is_id), self.workers),
+            outcome=self.outcome.take(rows),
+            covariates=self.covariates and self.covariates.take(rows),
+            dependence=self.dependence.take(rows),
+            rows=self.rows[rows],
+            with_repeats=None,
         )
+
+    def _with_repeats_once(self) -> Self:
+        """A repeat has the same features, target and covariates as another row."""
+        keys, storage = hash_floats(self.outcome.target.values), self.table.storage
+        if self.outcome.events is not None:
+            keys += self.outcome.events
+        if self.covariates is not None:
+            keys += self.covariates.storage.row_hashes()
+        leading = storage.select(self.columns.features[:_LEADING_FEATURES])
+        if len(np.unique(keys + leading.row_hashes())) == len(keys):
+            return self
+        sets = repeat_sets(storage.select(self.columns.features), keys)
+        firsts, groups = np.unique(sets, return_inverse=True)
+        if len(firsts) == len(keys):
+            return self
+        note = Message(f"{len(keys) - len(firsts):,} repeated rows add no evidence to the tests")
+        whole = replace(self, dependence=Clusters(groups))
+        return replace(self.take(firsts), notes=(*self.notes, note), with_repeats=whole)
+
+    @property
+    def whole(self) -> "Study":
+        """For rates and effects, which repeated rows must not move."""
+        return self.with_repeats or self
+
+    @property
+    def n_repeated_rows(self) -> int:
+        return len(self.whole.rows) - len(self.rows)
 
     @property
     def table(self) -> Table:
@@ -140,8 +175,26 @@ class Study:
 
     @cached_property
     def response(self) -> Response:
-        is_genome = isinstance(self.table.storage, Packed)
-        return Response.of(self.outcome, self.covariates, self.dependence, is_genome)
+        return Response.of(self.outcome, self.covariates, self.dependence, self.columns)
+
+    @cached_property
+    def covariate_bins(self) -> dict[int, np.ndarray]:
+        """Covariates can be features' partners. Their places follow those of the columns."""
+        if self.covariates is None:
+            return {}
+        found = covariate_bins(self.covariates, isinstance(self.table.storage, Packed))
+        return {len(self.columns) + covariate: bins for covariate, bins in found.items()}
+
+    def bins(self, place: int) -> np.ndarray:
+        is_feature = place < len(self.columns)
+        return self.columns[[place]].bins[0] if is_feature else self.covariate_bins[place]
+
+    def name(self, place: int) -> str:
+        if place < len(self.columns):
+            return self.table.name(self.columns.features[place])
+        assert self.covariates is not None
+        covariate, names = place - len(self.columns), self.covariates.names
+        return names[covariate] if names else f"covariate {covariate}"
 
     @property
     def null(self) -> NullModel:
@@ -165,16 +218,3 @@ def _require_varying(outcome: Outcome) -> None:
     if np.ptp(outcome.target.values) == 0 or not (outcome.events is None or outcome.events.any()):
         fault = ", the target does not vary. Leave out the covariate that is mostly missing."
         raise ValueError(Message("In the rows that have all ", Option("covariates"), fault))
-
-
-def _without_repeats(columns: Columns, outcome: Outcome, covariates: Table | None) -> np.ndarray:
-    """A repeat has the same features, target and covariates as another row."""
-    keys, storage = hash_floats(outcome.target.values), columns.table.storage
-    if outcome.events is not None:
-        keys += outcome.events
-    if covariates is not None:
-        keys += covariates.storage.row_hashes()
-    leading = storage.select(columns.features[:_LEADING_FEATURES])
-    if len(np.unique(keys + leading.row_hashes())) == len(keys):
-        return np.arange(len(keys))
-    return independent_rows(storage.select(columns.features), keys)

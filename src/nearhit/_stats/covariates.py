@@ -1,26 +1,29 @@
-"""Covariates as the columns of a regression: a spline for each number, and each category apart."""
+"""Covariates as the columns of a regression: a curve for each number, and each category apart."""
 
 import re
+from collections.abc import Callable, Iterable
 
 import numpy as np
 import pandas as pd
-from scipy.interpolate import BSpline
 
 from nearhit._data.containers import as_array, as_frame, read_features
 from nearhit._data.encoding import encode
-from nearhit._data.levels import FEW_VALUES, indicators
+from nearhit._data.levels import FEW_VALUES, indicators, levels_of
+from nearhit._data.ranks import quantile_bins
 from nearhit._data.table import Table
 from nearhit._runtime.memory import require_memory
+from nearhit._stats.curves import DEGREE, Curve, orthogonal, refined
 from nearhit._utils.messages import Message, Option, listing, warn
-from nearhit._utils.types import Features
+from nearhit._utils.types import Categorical, Features
 
-_DEGREE = 3
 _MOST_PIECES = 16
 _ROWS_PER_COLUMN = 10
 _MOST_COLUMNS = 1000
+_MOST_CELLS_OF_CURVES = 2**26
 
 
-def read_covariates(covariates: Features, n_rows: int) -> Table:
+def read_covariates(covariates: Features, n_rows: int, categorical: Categorical = "auto") -> Table:
+    """Those that `categorical` names are categories."""
     if isinstance(covariates, pd.Series):
         covariates = covariates.to_frame()
     elif as_frame(covariates) is None:
@@ -31,7 +34,16 @@ def read_covariates(covariates: Features, n_rows: int) -> Table:
         fault = f" has {source.n_rows} row(s) and {source.n_features} column(s), but y has {n_rows}"
         remedy = " rows. Give the covariates' values, with one row for each target."
         raise ValueError(Message(Option("covariates"), fault, remedy))
-    return encode(source)
+    named = [] if isinstance(categorical, str) else np.asarray(categorical, object).ravel().tolist()
+    return encode(source, [name for name in source.names or () if name in named] or "auto")
+
+
+def among_features(categorical: Categorical, X: Features, covariates: Table) -> Categorical:
+    """Without the names that only covariates have."""
+    if isinstance(categorical, str) or not isinstance(categorical, Iterable):
+        return categorical
+    others = set(covariates.names or ()).difference(getattr(X, "columns", ()))
+    return [key for key in categorical if key not in others]
 
 
 def complete_rows(table: Table) -> np.ndarray:
@@ -49,14 +61,20 @@ def is_component(name: str) -> bool:
     return bool(re.fullmatch(r"(?i)PC_?\d+(_AVG)?", name))
 
 
-def covariate_basis(table: Table, is_genome: bool = False) -> np.ndarray:
+def covariate_basis(
+    table: Table,
+    is_genome: bool,
+    targets: np.ndarray,
+    suspects: Callable[[np.ndarray], np.ndarray],
+) -> np.ndarray:
     """Orthogonal columns of mean square 1, which span an intercept and all the covariates.
 
+    The curves must fit the `targets`, and the features that `suspects` gives for a rough basis.
     A genome's principal components get a line each, as allele frequencies follow them in a line.
     """
     n_rows, affordable = table.n_rows, table.n_rows // (_ROWS_PER_COLUMN * table.n_features)
-    n_pieces = int(np.clip(min(round(n_rows**0.25), affordable - _DEGREE + 1), 0, _MOST_PIECES))
-    parts, n_columns = [np.ones((n_rows, 1))], 1
+    n_pieces = int(np.clip(min(round(n_rows**0.25), affordable - DEGREE + 1), 0, _MOST_PIECES))
+    parts, n_columns, curves = [np.ones((n_rows, 1))], 1, []
     for covariate in range(table.n_features):
         values = table.column(covariate).values
         distinct, codes = np.unique(values, return_inverse=True)
@@ -65,7 +83,7 @@ def covariate_basis(table: Table, is_genome: bool = False) -> np.ndarray:
             parts.append(((values - values.mean()) / values.std())[:, None])
             n_columns += 1
             continue
-        n_columns += len(distinct) - 1 if is_discrete else n_pieces + _DEGREE - 1
+        n_columns += len(distinct) - 1 if is_discrete else n_pieces + DEGREE - 1
         if n_columns > min(n_rows / 2, _MOST_COLUMNS):
             fault = (
                 f" needs {n_columns:,} coefficients up to {table.label(covariate)}, which is too "
@@ -75,14 +93,29 @@ def covariate_basis(table: Table, is_genome: bool = False) -> np.ndarray:
             raise ValueError(Message(Option("covariates"), fault, Option("groups"), "."))
         job = f"Adjusting {n_rows:,} rows for {n_columns:,} coefficients"
         require_memory(32 * n_rows * n_columns, job, "Give fewer covariates.")
-        parts.append(indicators(codes) if is_discrete else _spline(values, n_pieces))
-    vectors, sizes, _ = np.linalg.svd(np.hstack(parts), full_matrices=False)
-    return vectors[:, sizes > 1e-7 * sizes[0]] * np.sqrt(n_rows)
+        if not is_discrete:
+            curves.append(Curve(values, n_pieces))
+        parts.append(indicators(codes) if is_discrete else curves[-1].columns())
+    basis = orthogonal(np.hstack(parts))
+    most = min(n_rows // 3, _MOST_COLUMNS, basis.shape[1] + _MOST_CELLS_OF_CURVES // n_rows)
+    return refined(basis, curves, targets, suspects(basis), most) if curves else basis
 
 
-def _spline(values: np.ndarray, n_pieces: int) -> np.ndarray:
-    """Cubic, with knots at quantiles, or a parabola if rows are few."""
-    numbers = values.astype(np.float64)
-    degree = _DEGREE if n_pieces else 2
-    knots = np.unique(np.quantile(numbers, np.linspace(0, 1, max(n_pieces, 1) + 1)))
-    return BSpline.design_matrix(numbers, np.pad(knots, degree, mode="edge"), degree).toarray()
+def covariate_bins(table: Table, is_genome: bool) -> dict[int, np.ndarray]:
+    """By covariate that varies, but for a genome's principal components."""
+    bins = levels_of(table, np.arange(table.n_features)).bins
+    return {
+        covariate: np.unique(own, return_inverse=True)[1].astype(np.uint8)
+        for covariate, own in enumerate(bins)
+        if np.ptp(own) and not (is_genome and is_component(table.name(covariate)))
+    }
+
+
+def hazard_strata(table: Table, is_genome: bool, n_events: int) -> list[np.ndarray]:
+    """For each covariate that might stratify Cox's model, its categories or its quantiles."""
+    found, n_bins = [], int(np.clip(np.sqrt(n_events) / 1.5, 2, 30))
+    for covariate in covariate_bins(table, is_genome):
+        _, codes, counts = np.unique(table.column(covariate).values, False, True, True)
+        is_discrete = table.is_nominal[covariate] or len(counts) <= FEW_VALUES
+        found.append(codes if is_discrete else quantile_bins(counts, n_bins)[codes])
+    return found

@@ -1,9 +1,14 @@
 """How rows depend on each other. Tests, screens, folds and plots ask this, and never branch."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
+from sklearn.model_selection import GroupKFold, PredefinedSplit
+
+Fold = tuple[np.ndarray, np.ndarray]  # the positions to fit, and those to hold out
 
 
 class Variance:
@@ -33,12 +38,9 @@ class Dependence(ABC):
     @abstractmethod
     def take(self, rows: np.ndarray) -> "Dependence": ...
 
-    def folds(self, count: int, strata: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        """Each row's fold. No unit is split, and folds share the strata evenly where they can."""
-        units = self.units
-        order = rng.permutation(units.max() + 1)
-        keys = strata if self.are_rows_independent else -np.bincount(units)
-        return (order[np.argsort(keys[order], kind="stable")].argsort() % count)[units]
+    def folds(self, count: int, strata: np.ndarray, rows: np.ndarray) -> Iterator[Fold]:
+        """Splits of all rows, which are given in random order. No unit is split."""
+        return GroupKFold(count).split(rows, groups=pd.factorize(self.units[rows])[0])
 
 
 @dataclass(frozen=True)
@@ -55,3 +57,8 @@ class Independent(Dependence):
 
     def take(self, rows: np.ndarray) -> "Independent":
         return Independent(len(rows))
+
+    def folds(self, count: int, strata: np.ndarray, rows: np.ndarray) -> Iterator[Fold]:
+        """Rows are dealt stratum by stratum, which also serves a class of fewer rows than folds."""
+        dealt = np.argsort(strata[rows], kind="stable").argsort() % count
+        return PredefinedSplit(dealt).split()

@@ -48,6 +48,14 @@ def chi2_evidence(statistic: ArrayLike, df: ArrayLike) -> np.ndarray:
     return np.where(np.greater(df, 0), evidence, 0.0)
 
 
+def beta_evidence(share: ArrayLike, df: ArrayLike, n_free: ArrayLike) -> np.ndarray:
+    """That of the F test, where `df` of `n_free` dimensions explain this share of the squares."""
+    left, df = np.clip(np.subtract(1, share), 1e-12, 1), np.asarray(df)
+    p = special.betainc((n_free - df) / 2, df / 2, left)
+    far = chi2_evidence((df / 2 + 1 - n_free) * np.log(left), df)  # Bartlett's approximation
+    return np.where(p < _SMALLEST_P, far, -np.log(np.maximum(p, _SMALLEST_P)))
+
+
 def is_beyond_doubt(score: ArrayLike, df: ArrayLike) -> np.ndarray:
     """Whether no error rate is at stake. The likelihood ratio then orders strong effects better."""
     return np.greater(score, np.multiply(df, 3) + 100)

@@ -1,9 +1,9 @@
-"""Regressions of a target on a design: linear, multinomial logistic, and Cox's."""
+"""Regressions of a target on a design: linear, multinomial logistic, and log-linear."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from dataclasses import dataclass, replace
 from itertools import combinations_with_replacement
-from typing import NamedTuple
 
 import numpy as np
 from scipy import linalg
@@ -12,10 +12,11 @@ from nearhit._stats.cumulants import Cumulants
 
 _MOST_STEPS = 60
 _CONVERGED = 1e-4  # on the scale of a chi-square
-_LARGEST_EXPONENT = 200.0
+LARGEST_EXPONENT = 200.0
 
 
-class Fit(NamedTuple):
+@dataclass(frozen=True)
+class Fit:
     """`predictor` and `residuals` are rows × outputs, and `weights` rows × outputs × outputs.
 
     `cumulant` takes a tilt for each residual, and gives the log of the mean of exp(their
@@ -26,17 +27,28 @@ class Fit(NamedTuple):
     residuals: np.ndarray
     weights: np.ndarray
     cumulant: Callable[[np.ndarray], float]
-    log_likelihood: float = 0.0
+    log_likelihood: float
 
-
-def information(left: np.ndarray, right: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """Between the coefficients of two designs, which are laid out output by output."""
-    n_outputs = weights.shape[1]
-    blocks = np.zeros((n_outputs, left.shape[1], n_outputs, right.shape[1]))
-    for k, m in combinations_with_replacement(range(n_outputs), 2):
-        if weights[:, k, m].any():
+    def information(self, left: np.ndarray, right: np.ndarray) -> np.ndarray:
+        """Between the coefficients of two designs, which are laid out output by output."""
+        weights, n_outputs = self.weights, self.weights.shape[1]
+        blocks = np.zeros((n_outputs, left.shape[1], n_outputs, right.shape[1]))
+        for k, m in combinations_with_replacement(range(n_outputs), 2):
             blocks[k, :, m] = blocks[m, :, k] = left.T @ (right * weights[:, k, m, None])
-    return blocks.reshape(n_outputs * left.shape[1], -1)
+        return blocks.reshape(n_outputs * left.shape[1], -1)
+
+    def variances(self, columns: np.ndarray) -> np.ndarray:
+        """The information's diagonal, for a single output."""
+        return self.weights[:, 0, 0] @ columns**2
+
+    def centred(self, contrasts: np.ndarray) -> np.ndarray:
+        """Without any part that the likelihood ignores."""
+        return contrasts
+
+
+class LinearFit(Fit):
+    def information(self, left: np.ndarray, right: np.ndarray) -> np.ndarray:
+        return np.kron(np.eye(self.weights.shape[1]), left.T @ right)
 
 
 def solver(matrix: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
@@ -83,10 +95,10 @@ class Linear(Family):
             return sum(each.generating(tilts[:, k]).sum() for k, each in enumerate(tails))
 
         weights = np.broadcast_to(np.eye(n_outputs), (n_rows, n_outputs, n_outputs))
-        return Fit(predictor, residuals, weights, cumulant)
+        return LinearFit(predictor, residuals, weights, cumulant, 0.0)
 
 
-class _ByNewton(Family):
+class NewtonFamily(Family):
     @abstractmethod
     def _at(self, predictor: np.ndarray) -> Fit: ...
 
@@ -97,7 +109,7 @@ class _ByNewton(Family):
         fit = start or self._at(self._first_guess())
         for _ in range(_MOST_STEPS):
             score = (fit.residuals.T @ design).ravel()
-            step = solver(information(design, design, fit.weights))(score)
+            step = solver(fit.information(design, design))(score)
             if score @ step < _CONVERGED:
                 break
             move = design @ step.reshape(-1, design.shape[1]).T
@@ -109,7 +121,7 @@ class _ByNewton(Family):
         return fit
 
 
-class Logistic(_ByNewton):
+class Logistic(NewtonFamily):
     """The outputs are all classes but the first."""
 
     def __init__(self, labels: np.ndarray) -> None:
@@ -136,27 +148,27 @@ def _log_normalizer(predictor: np.ndarray) -> np.ndarray:
     return top + np.log(np.exp(-top) + np.exp(predictor - top[:, None]).sum(axis=1))
 
 
-class Cox(_ByNewton):
-    """Proportional hazards with Breslow's baseline. The residuals are the martingale ones.
+class QuasiPoisson(NewtonFamily):
+    """Effects multiply a mean that can't be negative. Residuals come scaled by the dispersion."""
 
-    The weights are Poisson's, which give a score a little more variance than Cox's own.
-    """
+    knows_variance = False
 
-    def __init__(self, times: np.ndarray, events: np.ndarray) -> None:
-        self.moments, self.events = np.unique(times, return_inverse=True)[1], events.astype(float)
-        self.n_events = np.bincount(self.moments, self.events)
+    def __init__(self, values: np.ndarray) -> None:
+        self.values = values[:, None] / values.mean()
 
     def _first_guess(self) -> np.ndarray:
-        return np.zeros((len(self.events), 1))
+        return np.zeros(self.values.shape)
 
     def _at(self, predictor: np.ndarray) -> Fit:
-        logs = np.clip(predictor[:, 0], -_LARGEST_EXPONENT, _LARGEST_EXPONENT)
-        at_risk = np.bincount(self.moments, np.exp(logs))[::-1].cumsum()[::-1]
-        expected = (self.n_events / at_risk).cumsum()[self.moments] * np.exp(logs)
+        means = np.exp(np.minimum(predictor, LARGEST_EXPONENT))
 
         def cumulant(tilts: np.ndarray) -> float:
-            return expected @ (np.expm1(np.minimum(tilts, _LARGEST_EXPONENT)) - tilts)[:, 0]
+            return (means * tilts**2).sum() / 2
 
-        log_likelihood = self.events @ logs - self.n_events @ np.log(at_risk)
-        residuals = (self.events - expected)[:, None]
-        return Fit(predictor, residuals, expected[:, None, None], cumulant, log_likelihood)
+        log_likelihood = (self.values * predictor - means).sum()
+        return Fit(predictor, self.values - means, means[:, :, None], cumulant, log_likelihood)
+
+    def fit(self, design: np.ndarray, start: Fit | None = None) -> Fit:
+        fit = super().fit(design, start and self._at(start.predictor))
+        dispersion = (fit.residuals**2).sum() / fit.weights.sum()
+        return replace(fit, residuals=fit.residuals / np.sqrt(dispersion + 1e-6))

@@ -1,10 +1,12 @@
 """Rao's score test of some columns against a fitted model, with guards for its far tail."""
 
+from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
 from scipy import optimize
 
+from nearhit._stats.cox import Cox
 from nearhit._stats.dependence import Dependence
 from nearhit._stats.evidence import (
     Test,
@@ -12,12 +14,13 @@ from nearhit._stats.evidence import (
     is_beyond_doubt,
     share_explained,
 )
-from nearhit._stats.families import Family, Fit, Logistic, information, solver
+from nearhit._stats.families import Family, Fit, Logistic, solver
 
 _LEAST_INFORMATION = 1e-3  # a row of a balanced class has 0.25
 _MOST_COEFFICIENTS = 300
 _MOST_CELLS = 2**25
 _WORTH_A_FIT = 10
+_FEW_FOR_COX = 4  # with more columns, single long times carry the score
 
 
 class NullModel:
@@ -34,7 +37,7 @@ class NullModel:
         self.family, self.design, self.dependence = family, design, dependence
         self.fit = family.fit(design, start)
         self.variance = dependence.variance(self.fit.residuals, design)
-        self._solve = solver(information(design, design, self.fit.weights))
+        self._solve = solver(self.fit.information(design, design))
 
     @cached_property
     def effective_rows(self) -> float:
@@ -62,9 +65,9 @@ class NullModel:
         n_rows, n_outputs = residuals.shape
         if not columns.shape[1]:
             return Test(np.zeros(()), np.zeros(()))
-        shared = information(self.design, columns, weights)
+        shared = self.fit.information(self.design, columns)
         slopes = self._solve(shared)
-        variances, axes = np.linalg.eigh(information(columns, columns, weights) - shared.T @ slopes)
+        variances, axes = np.linalg.eigh(self.fit.information(columns, columns) - shared.T @ slopes)
         is_kept = variances > _LEAST_INFORMATION
         if not (df := int(is_kept.sum())):
             return Test(np.zeros(()), np.zeros(()))
@@ -74,25 +77,32 @@ class NullModel:
         scores = np.tensordot(residuals.T @ columns, own)
         scores -= np.tensordot(residuals.T @ self.design, theirs)
         direction = columns @ (own @ scores).T - self.design @ (theirs @ scores).T
+        direction = self.fit.centred(direction)
         statistic = score = scores @ scores
         are_independent = self.dependence.are_rows_independent
         if self.family.knows_variance and are_independent and is_beyond_doubt(score, df):
             statistic = self._likelihood_ratio(columns)
-        elif score > df and 2 * self.fit.cumulant(direction) > score:  # the ratio may be less
+        elif (
+            score > df and self._cumulant(direction, score)(1) > score / 2
+        ):  # the ratio may be less
             if self.family.knows_variance and df > 1 and score > df + _WORTH_A_FIT:
                 statistic = min(score, self._likelihood_ratio(columns))
             else:
                 statistic = min(score, self._ratio_along(direction, score))
         if self.family.knows_variance:  # both statistics run high where coefficients are many
             statistic /= 1 + (self.design.shape[1] - 2 + df / n_outputs) / self.effective_rows
-        if not are_independent or not self.family.knows_variance:
+        is_sparse = isinstance(self.family, Cox) and df > _FEW_FOR_COX
+        if is_sparse or not are_independent or not self.family.knows_variance:
             terms = np.zeros((n_rows, df))
             for k in range(n_outputs):
-                contrasts, errors = columns @ own[k] - self.design @ theirs[k], residuals[:, k]
-                if are_independent:
+                contrasts, errors = (
+                    self.fit.centred(columns @ own[k] - self.design @ theirs[k]),
+                    residuals[:, k],
+                )
+                if are_independent and not is_sparse:
                     # What the other rows fit is no error, but what a row fits of itself is.
                     leverages = np.einsum("ij,ij->i", contrasts, contrasts)
-                    errors = errors - (direction[:, k] - leverages * errors)
+                    errors = errors - weights[:, k, k] * (direction[:, k] - leverages * errors)
                 terms += errors[:, None] * contrasts
             squares = (direction**2).sum(axis=0) + 1e-300
             effect = np.average(self.variance.design_effects(direction), weights=squares)
@@ -104,10 +114,16 @@ class NullModel:
         fit = self.family.fit(np.hstack([self.design, columns]), self.fit)
         return 2 * (fit.log_likelihood - self.fit.log_likelihood)
 
+    def _cumulant(self, direction: np.ndarray, score: float) -> Callable[[float], float]:
+        """That of the score, by the step in a direction, scaled to the score's own variance."""
+        scale = score / np.einsum("ik,ikm,im->", direction, self.fit.weights, direction)
+        return lambda step: scale * self.fit.cumulant(step * direction)
+
     def _ratio_along(self, direction: np.ndarray, score: float) -> float:
         """The likelihood ratio at the best step in one direction, which needs no fit."""
+        cumulant = self._cumulant(direction, score)
 
         def loss(step: float) -> float:
-            return 2 * (self.fit.cumulant(step * direction) - step * score)
+            return 2 * (cumulant(step) - step * score)
 
         return -optimize.minimize_scalar(loss, bounds=(0, 2), options={"xatol": 1e-3}).fun

@@ -1,24 +1,29 @@
 """The target, the covariates and the dependence: what every feature is tested against."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 from scipy import stats
 
-from nearhit._data.levels import indicators
+from nearhit._data.genotypes import Packed
+from nearhit._data.levels import Columns, indicators, look_up
 from nearhit._data.ranks import normal_scores
 from nearhit._data.table import Table
-from nearhit._stats.covariates import covariate_basis
+from nearhit._stats.anova import Anova
+from nearhit._stats.covariates import covariate_basis, hazard_strata
+from nearhit._stats.cox import Cox
+from nearhit._stats.curves import left_by
 from nearhit._stats.dependence import Dependence
 from nearhit._stats.evidence import Test
-from nearhit._stats.families import Cox, Family, Linear, Logistic, standardized
+from nearhit._stats.families import Family, Linear, Logistic, QuasiPoisson, standardized
 from nearhit._stats.null_model import NullModel
 from nearhit._stats.outcome import Outcome
 from nearhit._stats.tables import ClassCounts, ResidualSums, Tabulator
 from nearhit._utils.messages import Message, Option
 
 MOST_CLASSES = 16
+_MOST_SCREENED, _MOST_SUSPECTS = 2000, 30
 _LEAST_LEFT_OF_CLASSES = 0.02  # of the variance, after the covariates
 _LEAST_LEFT_OF_NUMBERS = 1e-6
 
@@ -27,53 +32,67 @@ _LEAST_LEFT_OF_NUMBERS = 1e-6
 class Response:
     """`null` has the covariates alone.
 
-    own_scale   the target as it is, on which effects may add although they don't in the null's
-    labels      for classes, of which the rarest may be pooled
+    scales   other models of the target, in which effects may add though they don't in the null
+    labels   for classes, of which the rarest may be pooled
     """
 
     outcome: Outcome
     null: NullModel
-    own_scale: Family | None
+    scales: tuple[Family, ...]
     labels: np.ndarray | None
 
     @classmethod
     def of(
-        cls,
-        outcome: Outcome,
-        covariates: Table | None,
-        dependence: Dependence,
-        is_genome: bool = False,
+        cls, outcome: Outcome, covariates: Table | None, dependence: Dependence, columns: Columns
     ) -> "Response":
-        values, labels = outcome.target.values, None
-        basis = (
-            np.ones((len(values), 1))
-            if covariates is None
-            else covariate_basis(covariates, is_genome)
-        )
-        if covariates is not None and outcome.target.classes is None:
+        values, labels, target = outcome.target.values, None, outcome.target
+        basis, is_genome = np.ones((len(values), 1)), isinstance(columns.table.storage, Packed)
+        if covariates is not None and target.classes is None:
             _refuse_the_target_itself(covariates, values)
+
+        def basis_for(targets: np.ndarray) -> np.ndarray:
+            if covariates is None:
+                return basis
+            suspects = partial(_suspects, columns, targets)
+            return covariate_basis(covariates, is_genome, targets, suspects)
+
         family: Family
+        scales: tuple[Family, ...] = ()
         if outcome.events is not None:
-            family, own_scale = Cox(values, outcome.events), None
-        elif outcome.target.classes is not None:
-            labels = _pooled(values)
-            family = Logistic(labels)
-            own_scale = Linear(family.values)
+            family = Cox(values, outcome.events)
+            if covariates is not None:
+                basis = basis_for(family.fit(basis).residuals)
+                family = family.stratified(
+                    basis, hazard_strata(covariates, is_genome, outcome.events.sum())
+                )
+        elif target.classes is not None:
+            family = Logistic(labels := _pooled(values))
+            basis, scales = basis_for(family.values), (Linear(family.values),)
         else:
-            own_scale = Linear(((values - values.mean()) / values.std())[:, None])
-            family = Linear(_scores_to_test(own_scale.values[:, 0], basis)[:, None])
+            own, ranked = ((v - v.mean()) / v.std() for v in (values, normal_scores(values)))
+            basis = basis_for(np.column_stack([own, ranked]))
+            family = Linear(_scores_to_test(own, ranked, basis)[:, None])
+            scales = (Linear(own[:, None]),)
+            if target.low >= 0:
+                scales += (QuasiPoisson(target.low / target.span + values),)
         null = NullModel(family, basis, dependence)
         if isinstance(family, Logistic) and covariates is not None:
             left = (null.fit.residuals**2).mean(axis=0).sum() / family.values.var(axis=0).sum()
             _require_variance(left, _LEAST_LEFT_OF_CLASSES)
-        return cls(outcome, null, own_scale, labels)
+        return cls(outcome, null, scales, labels)
 
     @property
     def is_exchangeable(self) -> bool:
         """Whether rows are exchangeable, so that a table is the test, and no mere screen."""
-        null = self.null
-        is_unadjusted = null.design.shape[1] == 1 and self.outcome.events is None
-        return is_unadjusted and null.dependence.are_rows_independent
+        is_unadjusted = self.null.design.shape[1] == 1 and self.outcome.events is None
+        return is_unadjusted and self.null.dependence.are_rows_independent
+
+    @cached_property
+    def anova(self) -> Anova | None:
+        """The test of trends, if the classes are many and small."""
+        labels, basis = self.outcome.target.values, self.null.design
+        is_apt = self.labels is not None and self.null.dependence.are_rows_independent
+        return Anova(labels, basis) if is_apt and Anova.suits(labels, basis) else None
 
     @cached_property
     def tabulator(self) -> Tabulator:
@@ -97,9 +116,25 @@ class Response:
         if n_strata * own.shape[1] > self.null.most_columns:
             return Test(np.zeros(()), np.zeros(()))
         # Otherwise a feature that follows a covariate would stand in for it within each stratum.
-        own -= basis @ (basis.T @ own) / len(basis)
+        own = left_by(basis, own)
         within = (strata[:, None] == np.arange(n_strata))[:, :, None] * own[:, None]
         return self.null.with_terms(indicators(strata)).test(within.reshape(len(basis), -1))
+
+
+def _suspects(columns: Columns, targets: np.ndarray, basis: np.ndarray) -> np.ndarray:
+    """The trends of the features that most seem to add to a basis, as rows × features."""
+    residuals = left_by(basis, targets)
+
+    def trends(places: np.ndarray) -> np.ndarray:
+        levels = columns[places]
+        return look_up(levels.trend_of_level, levels.codes).T
+
+    places = np.arange(0, len(columns), 1 + len(columns) // _MOST_SCREENED)
+    if len(places) > _MOST_SUSPECTS:
+        parts = (left_by(basis, trends(block)) for block in columns.blocks(places))
+        fits = [((residuals.T @ own) ** 2).sum(0) / ((own**2).sum(0) + 1e-6) for own in parts]
+        places = places[np.argsort(-np.concatenate(fits).round(6), kind="stable")[:_MOST_SUSPECTS]]
+    return trends(places) if len(places) else basis[:, :0]
 
 
 def _pooled(labels: np.ndarray) -> np.ndarray:
@@ -109,13 +144,11 @@ def _pooled(labels: np.ndarray) -> np.ndarray:
     return np.maximum(MOST_CLASSES - 1 - np.argsort(-counts, kind="stable").argsort(), 0)[labels]
 
 
-def _scores_to_test(values: np.ndarray, basis: np.ndarray) -> np.ndarray:
+def _scores_to_test(values: np.ndarray, scores: np.ndarray, basis: np.ndarray) -> np.ndarray:
     """Normal scores of the target, or of its residuals if the covariates fit its own scale best."""
-    scores = normal_scores(values)
-    scores = (scores - scores.mean()) / scores.std()
     if basis.shape[1] == 1:
         return scores
-    own, ranked = (each - basis @ (basis.T @ each) / len(basis) for each in (values, scores))
+    own, ranked = left_by(basis, values), left_by(basis, scores)
     _require_variance(min(own.var(), ranked.var()), _LEAST_LEFT_OF_NUMBERS)
     # Ranks of residuals would break ties by the covariates, and by nothing else.
     has_ties = np.unique(values, return_counts=True)[1].max() > 0.1 * len(values)

@@ -122,8 +122,8 @@ def explained_squares(sizes: np.ndarray, sums: np.ndarray) -> np.ndarray:
     return (sums**2 / np.maximum(sizes, 1)).sum((0, -1))
 
 
-def beyond_additive(sizes: np.ndarray, sums: np.ndarray) -> np.ndarray:
-    """The evidence against row and column effects that add, by least squares."""
+def beyond_additive(sizes: np.ndarray, sums: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The sum of squares against row and column effects that add, and its degrees of freedom."""
     by_row, by_column = np.maximum(sizes.sum(axis=2), 1), sizes.sum(axis=1)
     shares, row_sums = sizes / by_row[:, :, None], sums.sum(axis=3)
     normal = np.eye(sizes.shape[2]) * (by_column[:, None] + 1e-7) - shares.mT @ sizes
@@ -132,4 +132,4 @@ def beyond_additive(sizes: np.ndarray, sums: np.ndarray) -> np.ndarray:
     additive += (left * np.linalg.solve(normal, left)).sum((1, 2))
     df = np.count_nonzero(sizes, axis=(1, 2)) - _splits(sizes.sum(axis=2), 1)
     df -= _splits(by_column, 1) + 1
-    return chi2_evidence(explained_squares(sizes, sums).sum(axis=-1) - additive, df * len(sums))
+    return explained_squares(sizes, sums).sum(axis=-1) - additive, df * len(sums)

@@ -16,7 +16,7 @@ from nearhit._relief.permutation.confirmation import confirm
 from nearhit._relief.permutation.stages import Staged, run_stages
 from nearhit._relief.scoring.problem import Problem
 from nearhit._stats.multiplicity import holm
-from nearhit._stats.repeats import independent_rows
+from nearhit._stats.repeats import repeat_sets
 from nearhit._utils import options
 from nearhit._utils.messages import Option, warn
 from nearhit._utils.types import RandomState
@@ -118,7 +118,7 @@ class SelectSignificant(Wrapper):
         rng, n_features = options.generator(self.random_state), problem.n_features
         scores = observed = problem.quiet().scores()
         tested = problem.metric.table.storage  # in which IDs are constant
-        rows = independent_rows(tested, hash_floats(problem.target.values))
+        rows = np.unique(repeat_sets(tested, hash_floats(problem.target.values)))
         if n_repeats := problem.n_rows - len(rows):
             problem = problem.take(rows)
             observed = problem.quiet().scores()

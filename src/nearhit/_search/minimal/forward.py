@@ -55,6 +55,7 @@ class Forward:
         self._sets: list[tuple[int, ...]] | None = None
         self._are_sets_final = False
         self._errors: np.ndarray
+        self._smoother: Smoother
         self.chosen: list[int] = []
         self.steps: list[Step] = []
 
@@ -109,11 +110,14 @@ class Forward:
         self.chosen += new
         self._candidates.take_out(new)
         self._ridge = best.ridge
+        self._errors = self._smoother.errors(self._ridge.errors())
         if best.is_in_distance:
-            self._in_distance += new
+            before = self._in_distance, self._smoother, self._errors
+            self._in_distance = self._in_distance + new
             self._find_neighbors()
-        else:
-            self._errors = self._smoother.errors(self._ridge.errors())
+            # Each further dimension makes the neighbours less near in all the others.
+            if self._loss(self._errors) > self._loss(before[2]) + _SLACK * variance:
+                self._in_distance, self._smoother, self._errors = before
         self.steps.append(Step(new, best.members, loss - self._loss(self._errors)))
         if len(new) > 2:  # it may have hidden another from the neighbours
             self._sets, self._are_sets_final = None, False

@@ -57,7 +57,7 @@ def _pairs(
     def test(block: np.ndarray) -> np.ndarray:
         cells, width = pair_cells(columns, block)
         tables = tabulator.tabulate(cells, width**2).reshape(-1, len(block), width, width)
-        return beyond_additive(tabulator.sizes(tables), tabulator.sums(tables))
+        return chi2_evidence(*beyond_additive(tabulator.sizes(tables), tabulator.sums(tables)))
 
     evidence = np.concatenate([[], *workers.map(test, columns.blocks(pairs))])
     evidence -= cost_of_choosing(len(columns), 2)
@@ -72,8 +72,9 @@ def _larger_sets(
 
     def rescore(features: np.ndarray) -> np.ndarray:
         most_rows = min(max(_ROWS_PER_FEATURE * len(features), _FEWEST_ROWS), _MOST_ROWS)
-        options = {"k": NEAR, "most_rows": most_rows, "seed": seed}
-        near = Neighborhood(workers, columns, features, tabulator.residuals, **options)
+        near = Neighborhood(
+            workers, columns, features, tabulator.residuals, k=NEAR, most_rows=most_rows, seed=seed
+        )
         return near.contrast(NEAR).z_scores()
 
     proposed = np.arange(len(columns))

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from nearhit._data.levels import Columns
+from nearhit._data.storage import hash_floats, mix
 from nearhit._runtime.workers import Workers
 from nearhit._search.study import Study
-from nearhit._stats.dependence import Dependence
+from nearhit._stats.dependence import Dependence, Fold
 
 _USUAL_ROWS, _MOST_ROWS = 20_000, 200_000
 _RARE_ROWS = 1000
@@ -18,6 +19,7 @@ class Task:
     """`target` is rows × outputs: what the `covariates`, which hold an intercept, leave of it.
 
     strata   classes, which folds share evenly
+    lots     a random number for each row, which its cells decide and not its place
     """
 
     workers: Workers
@@ -26,6 +28,7 @@ class Task:
     covariates: np.ndarray
     dependence: Dependence
     strata: np.ndarray
+    lots: np.ndarray
     seed: int
 
     @classmethod
@@ -37,19 +40,22 @@ class Task:
         strata = np.zeros(n_rows, np.intp) if strata is None else strata.astype(np.intp)
         rare_share = 1 - np.bincount(strata).max() / n_rows or 1
         most = int(np.clip(_RARE_ROWS / rare_share, _USUAL_ROWS, _MOST_ROWS))
-        rows = np.arange(n_rows)
+        rows, lots = np.arange(n_rows), columns.row_hashes(np.arange(len(columns)), seed)[1]
+        lots = mix(lots + hash_floats(study.outcome.target.values))
         if n_rows > most:
-            rows = np.sort(np.random.default_rng(seed).choice(n_rows, most, replace=False))
+            rows = np.sort(np.argsort(lots, kind="stable")[:most])
             columns = Columns(columns.table.take(rows), columns.features, workers)
         dependence = study.dependence.take(rows)
         target, covariates = null.fit.residuals[rows], null.design[rows]
-        return cls(workers.quiet(), columns, target, covariates, dependence, strata[rows], seed)
+        return cls(
+            workers.quiet(), columns, target, covariates, dependence, strata[rows], lots[rows], seed
+        )
 
-    def shuffled_rows(self) -> np.ndarray:
-        return np.random.default_rng(self.seed).permutation(len(self.target))
+    def shuffled_rows(self, repeat: int = 0) -> np.ndarray:
+        return np.argsort(mix(self.lots + np.uint64(repeat)), kind="stable")
 
-    def folds(self, count: int, repeat: int = 0) -> list[tuple[np.ndarray, np.ndarray]]:
-        """The rows to fit and those to hold out, in random order. No group is split."""
-        rows, rng = self.shuffled_rows(), np.random.default_rng([self.seed, repeat])
-        folds = self.dependence.folds(count, self.strata, rng)[rows]
-        return [(rows[folds != fold], rows[folds == fold]) for fold in range(count)]
+    def folds(self, count: int, repeat: int = 0) -> list[Fold]:
+        """The rows to fit and those to hold out, in random order."""
+        rows = self.shuffled_rows(repeat)
+        folds = self.dependence.folds(count, self.strata, rows)
+        return [(rows[fitted], rows[held_out]) for fitted, held_out in folds]
