@@ -65,7 +65,8 @@ def test_where_the_calls_show_the_sex_they_do_not_pass_for_it(genome, sexual):
 
 def test_women_alone_get_no_covariate(genome):
     X = genome([1] * 10 + ["X"] * 40, is_male=np.zeros(N, bool))
-    assert "SEX" not in nearhit.find_variants(X, np.arange(N) * 1.0).people
+    with pytest.warns(nearhit.NearhitWarning, match=r"on X or Y \(40\)"):
+        assert "SEX" not in nearhit.find_variants(X, np.arange(N) * 1.0).people
 
 
 def test_a_dosage_on_x_needs_its_ploidy(tmp_path):

@@ -408,7 +408,7 @@ ENTRY_POINTS = {
     **{
         name: lambda scorer, X, y, name=name: getattr(nearhit, name)(estimator=scorer).fit(X, y)
         for name in nearhit.__all__
-        if name.endswith(("Classifier", "Selection", "Discretizer"))
+        if name.endswith(("Classifier", "BackwardSelection", "Discretizer"))
     },
 }
 

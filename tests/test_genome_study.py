@@ -230,13 +230,13 @@ def test_relatives_are_groups(cohort):
     assert "pairs of duplicates: 1; pairs of relatives of the first degree: 6" in found.notes
 
 
-def test_sex_is_adjusted_for_or_asked_for(rng):
+def test_sex_is_adjusted_for_whether_given_or_not(rng):
     calls, sex = rng.binomial(2, 0.5, (400, 20)), rng.integers(1, 3, 400)
     calls[sex == 1, 10:] = 2 * rng.integers(2, size=((sex == 1).sum(), 10))
     X, y = as_genotypes(calls, per_chromosome=10), 2 * sex + rng.normal(size=400)
     X.variants.loc[X.columns[10:], "chromosome"] = "23"
-    with pytest.warns(NearhitWarning, match=r"on X or Y \(10\)"):
-        assert len(find_variants(X, y, **ALONE).signals)
+    found = find_variants(X, y, **ALONE)
+    assert found.signals.empty and (found.people["SEX"].round() == sex).mean() > 0.99
     X.people["SEX"] = sex.astype(str)
     assert find_variants(X, y, **ALONE).signals.empty
 
