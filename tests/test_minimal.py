@@ -121,7 +121,7 @@ def test_constants_of_groups_do_not_predict_new_groups():
     groups, rng = np.arange(600) // 15, RNG(0)
     X = noise(40, 6, rng).iloc[groups].reset_index(drop=True).assign(dose=rng.normal(size=600))
     y = rng.normal(size=40)[groups] + X.dose + 0.3 * rng.normal(size=600)
-    assert len(names(SelectMinimal().fit(X, y))) > 2
+    assert len(names(SelectMinimal(dependence=None).fit(X, y))) > 2
     assert names(SelectMinimal().fit(X, y, groups=groups)) == ["dose"]
 
 

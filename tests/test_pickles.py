@@ -48,7 +48,7 @@ STORED = {
     "_relief.scoring.prediction.Search": "metric query_rows outcomes n_classes",
 }
 HOMES = {
-    "_relief.permutation.selector": "SelectSignificant",
+    "_search.significant": "SelectSignificant",
     "_relief.streaming": "StreamingRelief",
     "_relief.estimators.relief": "Relief ReliefF RReliefF ContextualMerit",
     "_relief.estimators.surf": "SURF MultiSURF SWRF MuRelief",
@@ -127,6 +127,7 @@ def test_a_search_of_the_second_release_keeps_its_tables(name):
     expected, stored = json.loads((SECOND / "tables.json").read_text()), released(name, SECOND)
     for each in (stored, pickle.loads(pickle.dumps(stored))):
         assert stored_cases.frames(each) == expected[name]
+    assert getattr(stored, "dependence", None) is None
 
 
 @HOLDS_FRAMES

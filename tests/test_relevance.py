@@ -226,8 +226,8 @@ def repeated_measures(rng):
 
 def test_groups_keep_an_effect_within_them_and_drop_their_constants(rng):
     X, y, person = repeated_measures(rng)
-    with pytest.warns(NearhitWarning, match="same value of column 'person'.* as groups"):
-        assert len(kept(SelectRelevant().fit(X.assign(person=person), y))) > 5
+    assert len(kept(SelectRelevant(dependence=None).fit(X, y))) > 4
+    assert kept(SelectRelevant().fit(X.assign(person=person), y)) == [8]
     assert kept(SelectRelevant().fit(X, y, groups=person.astype(str))) == [8]
 
 

@@ -33,7 +33,6 @@ from ._relief.learners.neighbors import WeightedKNNRegressor as WeightedKNNRegre
 from ._relief.learners.rule_list import ReliefRuleClassifier as ReliefRuleClassifier
 from ._relief.learners.trees import ReliefTreeClassifier as ReliefTreeClassifier
 from ._relief.learners.trees import ReliefTreeRegressor as ReliefTreeRegressor
-from ._relief.permutation.selector import SelectSignificant as SelectSignificant
 from ._relief.streaming import StreamingRelief as StreamingRelief
 from ._results.comparison import Comparison as Comparison
 from ._results.findings import Findings as Findings
@@ -46,6 +45,7 @@ from ._search.context import row_scores as row_scores
 from ._search.minimal.selector import SelectMinimal as SelectMinimal
 from ._search.pair_features import PairFeatures as PairFeatures
 from ._search.selector import SelectRelevant as SelectRelevant
+from ._search.significant import SelectSignificant as SelectSignificant
 from ._utils.messages import NearhitWarning as NearhitWarning
 
 __version__: str

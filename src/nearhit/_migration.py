@@ -20,7 +20,7 @@ _OLD_HOMES = {
     "_analysis.minimal.selector": "_search.minimal.selector",
     "_analysis.relevance.pair_features": "_search.pair_features",
     "_analysis.relevance.selector": "_search.selector",
-    "_analysis.significance": "_relief.permutation.selector",
+    "_analysis.significance": "_search.significant",
     "_analysis.streaming": "_relief.streaming",
 } | {
     f"_{package}.{module}": f"_relief.{package}.{module}"
@@ -56,6 +56,8 @@ def migrate(state: State) -> State:
         raise ValueError(
             f"This estimator is stored in format {version}. Upgrade nearhit to open it."
         )
+    if version < 3 and {"control", "n_resamples"} & state.keys():  # the tests, and SelectMinimal
+        state["dependence"] = None
     return _from_format_1(state) if version == 1 else state
 
 

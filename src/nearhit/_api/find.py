@@ -31,10 +31,12 @@ def find(
     *,
     covariates: Any = None,
     groups: Any = None,
+    time: Any = None,
     event: Any = None,
     event_value: Any = None,
     counts: Any = None,
     ignore: Any = None,
+    dependence: str | None = "auto",
     alpha: float = 0.05,
     control: str = "fwer",
     pairs: str | None = "auto",
@@ -47,9 +49,9 @@ def find(
 ) -> Findings | VariantResults:
     """Say which features matter, how, and how surely, and which pairs interact.
 
-    A data frame is read as its file would be. The target, covariates, groups, event and counts are
-    each given as a column's name, or as values. A Series takes the place of the column whose name
-    it has.
+    A data frame is read as its file would be. The target, covariates, groups, time, event and
+    counts are each given as a column's name, or as values. A Series takes the place of the column
+    whose name it has.
 
     Parameters
     ----------
@@ -63,6 +65,8 @@ def find(
         picks some of its columns.
     groups : name or values, optional
         Rows with the same label need not be independent, as one patient's visits are not.
+    time : name or values, optional
+        Numbers or dates that give the order of a series, or the periods of a panel.
     event : name or values, optional
         The target is a time, and this says whether the event happened then or the time is
         censored: 1 or 0, yes or no, or 2 or 1 as in R.
@@ -73,7 +77,7 @@ def find(
         each row is one, in a table that looks like frequencies.
     ignore : name or list of names, optional
         Columns to leave out.
-    alpha, control, pairs, random_state, n_jobs, device, verbose
+    dependence, alpha, control, pairs, random_state, n_jobs, device, verbose
         As for `SelectRelevant`.
     scheduler : str, optional
         Scan the pairs on the Dask cluster at this address.
@@ -97,12 +101,16 @@ def find(
     0  plan  hours
     """
     genome_options = take_genome_options(options)
+    dependence = None if options.pop("independent", False) else dependence
     options |= {"covariates": covariates, "groups": groups, "counts": counts, "ignore": ignore}
-    request = Request.of(target, options | {"event": event, "event_value": event_value}, verbose)
+    request = Request.of(
+        target, options | {"time": time, "event": event, "event_value": event_value}, verbose
+    )
     selector = SelectRelevant(
         alpha,
         control=control,
         pairs=pairs,
+        dependence=dependence,
         random_state=random_state,
         n_jobs=n_jobs,
         device=device if scheduler is None else "dask",
@@ -130,6 +138,8 @@ def search(
 ) -> Findings | VariantResults:
     selector.set_params(task=data.task, categorical_features=data.nominal)
     found: Findings | VariantResults
+    if data.is_genome and data.time is not None:
+        raise refusal(Option("time"), " does not apply to a genome. Leave it out.")
     if data.is_genome:
         arguments = data.X, data.outcome, data.covariates, data.groups
         found = find_variants(*arguments, **genome_options, estimator=selector)

@@ -13,9 +13,9 @@ from nearhit._io.loading.dataset import Dataset, load
 from nearhit._io.loading.request import DESIGN_OPTIONS, READING_OPTIONS, Request, is_name
 from nearhit._io.reading import Reading
 from nearhit._relief.estimators.scorer import method_of
-from nearhit._relief.permutation.selector import SelectSignificant
 from nearhit._results.text import permutation_verdict
 from nearhit._runtime.workers import Verbose
+from nearhit._search.significant import SelectSignificant
 from nearhit._utils.messages import Option, listing
 from nearhit._utils.notes import Notes
 from nearhit._utils.remarks import refusal
@@ -136,6 +136,8 @@ class ReliefCall:
 def take_test_options(options: dict[str, Any], is_wanted: bool) -> dict[str, Any] | None:
     """The arguments of `SelectSignificant`, or None for no test."""
     given = {name: value for name in TEST_OPTIONS if (value := options.pop(name, None)) is not None}
+    if options.pop("independent", False) or options.pop("dependence", "auto") is None:
+        given["dependence"] = None
     if given and not is_wanted:
         fault = " belongs to the test. Add "
         raise refusal(Option(next(iter(given))), fault, Option("significance", True), ".")

@@ -24,7 +24,7 @@ from nearhit._utils.options import count
 from nearhit._utils.remarks import refusal
 from nearhit.metrics import chebyshev_threshold
 
-_RUNNING = ("random_state", "n_jobs", "verbose")
+_RUNNING = ("dependence", "random_state", "n_jobs", "verbose")
 _OF_RELEVANT = ("alpha", "control", "pairs")
 _OF_SEARCHES = {*READING_OPTIONS, *DESIGN_OPTIONS, *GENOME_OPTIONS, *_RUNNING, *_OF_RELEVANT}
 _MINIMAL, _N_FOLDS = Option("method", "minimal"), 5
@@ -72,7 +72,9 @@ def select(
     if keep is not None:
         count("keep", keep)
     count("n_resamples", n_resamples, least=0)
-    options = {name: value for name, value in options.items() if value is not None}
+    if options.pop("independent", False):
+        options["dependence"] = None
+    options = {k: value for k, value in options.items() if value is not None or k == "dependence"}
     if not options.get("significance"):
         options.pop("significance", None)
     method = _method_for(method, options)

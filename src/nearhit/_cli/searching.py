@@ -22,6 +22,10 @@ class DesignFlags:
         Take only these columns of the files in --covar, such as AGE,PC1-PC4.
     groups
         The column that says which rows belong together, such as a patient's ID.
+    time
+        The column of numbers or dates that gives the order of a series, or a panel's periods.
+    independent
+        Take the rows as independent, --groups aside, and seek no order or groups among them.
     event
         The target is a time, and this column says whether the event happened then (1) or not (0).
     event_value
@@ -48,6 +52,8 @@ class DesignFlags:
         tuple[str, ...], Parameter(group=_TEST, metavar="NAMES", show_default=False)
     ] = ()
     groups: Annotated[str | None, Parameter(group=_TEST, metavar="NAME")] = None
+    time: Annotated[str | None, Parameter(group=_TEST, metavar="NAME")] = None
+    independent: Annotated[bool, Parameter(group=_TEST)] = False
     event: Annotated[str | None, Parameter(group=_TEST, metavar="NAME")] = None
     event_value: Annotated[
         str | None, Parameter(group=_TEST, metavar="VALUE", allow_leading_hyphen=True)

@@ -8,6 +8,7 @@ from scipy import special
 
 from nearhit._data import scratch
 from nearhit._data.dense import Dense
+from nearhit._data.outliers import clip_outliers
 from nearhit._data.ranks import midranks, quantile_bins
 from nearhit._data.storage import mix, position_keys
 from nearhit._data.table import Table
@@ -203,6 +204,13 @@ class Columns:
         counts = self._counts[sources]
         width = np.flatnonzero(counts.any(axis=0))[-1] + 1
         return Levels(self._codes[sources], counts[:, :width], self._is_ordered[sources])
+
+    def numbers(self, place: int) -> np.ndarray:
+        """A number's standardised column, with far outliers pulled in and 0 where it is missing."""
+        values, known = self.table.column(self.features[place])
+        found, own = np.zeros((self.n_rows, 1)), clip_outliers(values[known].astype(np.float64))
+        found[known, 0] = (own - own.mean()) / (own.std() or 1)
+        return found
 
     def commonest(self, places: np.ndarray) -> np.ndarray:
         """How many rows have each feature's commonest level."""

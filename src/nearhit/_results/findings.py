@@ -117,4 +117,4 @@ class Findings(TestedFeatures):
 
 def study_of(data: Dataset, selector: StudySelector, workers: Workers) -> Study:
     arguments = data.X, data.outcome, data.covariates, data.groups
-    return selector._study(*arguments, workers, are_counted=data.is_counted)
+    return selector._study(*arguments, workers, data.time, data.is_counted)

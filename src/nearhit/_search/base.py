@@ -13,11 +13,16 @@ from nearhit._utils.types import Categorical, Features, Labels, RandomState
 
 
 class StudySelector(Selector):
+    dependence: str | None
     task: str
     categorical_features: Categorical
     random_state: RandomState
 
-    __metadata_request__fit: ClassVar[dict[str, bool]] = {"covariates": True, "groups": True}
+    __metadata_request__fit: ClassVar[dict[str, bool]] = {
+        "covariates": True,
+        "groups": True,
+        "time": True,
+    }
 
     def _study(
         self,
@@ -26,6 +31,7 @@ class StudySelector(Selector):
         covariates: Features | None,
         groups: Labels | None,
         workers: Workers,
+        time: Labels | None = None,
         are_counted: bool = False,
     ) -> Study:
         return Study.of(
@@ -33,6 +39,8 @@ class StudySelector(Selector):
             y,
             covariates,
             groups,
+            time,
+            dependence=self.dependence,
             task=self.task,
             categorical_features=self.categorical_features,
             workers=workers,

@@ -18,7 +18,7 @@ from nearhit._relief.scoring.problem import Problem
 from nearhit._runtime.memory import require_memory
 from nearhit._search.alone import search_alone
 from nearhit._search.interactions import Additive
-from nearhit._search.study import Study
+from nearhit._search.study import Study, check_dependence
 from nearhit._stats.dependence import Independent
 from nearhit._stats.evidence import as_pvalues
 from nearhit._stats.multiplicity import holm
@@ -29,7 +29,12 @@ from nearhit._utils.types import Features, Labels
 
 
 def interactions(
-    estimator: ScoringSelector | None, X: Features, y: Labels, top: int = 20
+    estimator: ScoringSelector | None,
+    X: Features,
+    y: Labels,
+    top: int = 20,
+    *,
+    dependence: str | None = "auto",
 ) -> pd.DataFrame:
     """Which pairs of a scorer's best features interact, and what each owes its score to the other.
 
@@ -48,6 +53,8 @@ def interactions(
         The table and its target, as for `fit`.
     top : int, default=20
         Pairs are sought among this many best features. Each costs one more fit.
+    dependence : "auto" or None, default="auto"
+        As for `SelectRelevant`.
 
     Returns
     -------
@@ -70,6 +77,7 @@ def interactions(
     ['x1', 'x4']
     """
     options.count("top", top, least=2)
+    check_dependence(dependence)
     with _posed(estimator, X, y, "interactions") as problem:
         table, scores = problem.table, problem.scores()
         order = Ranking.of(problem, scores).order
@@ -84,7 +92,9 @@ def interactions(
                 losses[place] = (scores - inner.without(feature).scores())[places]
                 advance(1)
         first, second = np.triu_indices(len(best), 1)
-        evidence, n_tests = _test_pairs(problem, y, np.column_stack([best[first], best[second]]))
+        evidence, n_tests = _test_pairs(
+            problem, y, np.column_stack([best[first], best[second]]), dependence
+        )
     names = np.array([table.name(feature) for feature in best], object)
     strengths = (losses + losses.T)[first, second] / 2
     pairs = pd.DataFrame({"first": names[first], "second": names[second], "interaction": strengths})
@@ -97,15 +107,18 @@ def interactions(
     return pairs
 
 
-def _test_pairs(problem: Problem, y: Labels, pairs: np.ndarray) -> tuple[np.ndarray, int]:
+def _test_pairs(
+    problem: Problem, y: Labels, pairs: np.ndarray, dependence: str | None
+) -> tuple[np.ndarray, int]:
     """Each pair's -ln p, which is 0 for copies and constants, and how many pairs the table has."""
     outcome, workers = read_outcome(y, problem.target.task), problem.workers
     study = Study.of_table(problem.table, outcome, None, Independent(problem.n_rows), workers)
+    study = study.with_structure() if dependence else study
     columns, response = study.columns, study.response
     places, evidence = columns.place[pairs], np.zeros(len(pairs))
     is_tested = (places >= 0).all(axis=1) & (places[:, 0] != places[:, 1])
     if is_tested.any():
-        additive = Additive(columns, response, search_alone(columns, response, workers).evidence)
+        additive = Additive(columns, response, search_alone(study).evidence)
         tests = workers.map(
             lambda pair: additive.test(*pair), places[is_tested].tolist(), "testing"
         )

@@ -30,6 +30,8 @@ Place = Literal[
     "at value",
     "around value",
     "depends",
+    "a common trend",
+    "differences between groups",
 ]
 
 
@@ -46,6 +48,8 @@ class Direction(NamedTuple):
         partners, place = ", ".join(self.partners), str(self.place)
         if self.place == "depends":
             return f"depends on {partners or 'other features'}"
+        if not self.more:
+            return f"can't be told from {place}"
         if self.place == "at value":
             place = f"at {shown(self.value, 'value ')}"
         elif self.place == "around value":

@@ -111,7 +111,11 @@ class PairFeatures(TransformerMixin, Estimator):
     estimator: SelectRelevant | None = None
     pairs_: pd.DataFrame = field(init=False)
 
-    __metadata_request__fit: ClassVar[dict[str, bool]] = {"covariates": True, "groups": True}
+    __metadata_request__fit: ClassVar[dict[str, bool]] = {
+        "covariates": True,
+        "groups": True,
+        "time": True,
+    }
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -125,12 +129,13 @@ class PairFeatures(TransformerMixin, Estimator):
         y: Labels,
         covariates: Features | None = None,
         groups: Labels | None = None,
+        time: Labels | None = None,
     ) -> Self:
         """Find the pairs. The arguments are those of `SelectRelevant.fit`."""
         if not isinstance(self.estimator, SelectRelevant | None):
             raise options.refuse("estimator", self.estimator, "a SelectRelevant, or None")
         refuse_dask(X, "PairFeatures")
-        found = clone(self.estimator or SelectRelevant()).fit(X, y, covariates, groups)
+        found = clone(self.estimator or SelectRelevant()).fit(X, y, covariates, groups, time)
         names = pd.Index(found.results_["name"].sort_index())
         positions = names.get_indexer(found.pairs_[["first", "second"]].to_numpy().ravel())
         features, places = np.unique(positions, return_inverse=True)

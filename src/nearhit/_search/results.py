@@ -9,7 +9,7 @@ from scipy.stats import false_discovery_control
 from nearhit._data.levels import Columns
 from nearhit._search.directions import Direction, direction, direction_with
 from nearhit._search.pairs import Interactions
-from nearhit._search.search import SearchResult
+from nearhit._search.search import WEIGHTS, SearchResult
 from nearhit._search.study import Study
 from nearhit._stats.evidence import as_pvalues
 from nearhit._stats.multiplicity import holm
@@ -20,10 +20,10 @@ _FEW_FEATURES = 20
 
 def feature_results(
     study: Study, findings: SearchResult, alpha: float
-) -> tuple[pd.DataFrame, dict[int, Direction]]:
+) -> tuple[pd.DataFrame, dict[int, Direction], np.ndarray]:
     """A row for each feature, indexed by its position, best first. Copies share their results.
 
-    With the records behind the words.
+    With the records behind the words, and which features only dependent rows keep from passing.
     """
     columns = study.columns
     table, place, searches = columns.table, columns.place, findings.searches
@@ -58,11 +58,22 @@ def feature_results(
                 direction(study, feature) if is_alone else direction_with(study, feature, others)
             )
             directions[feature] = str(records[feature])
+    fwer, structure = holm(pvalues, len(pvalues)), study.structure
+    is_explained = (fwer > alpha) & (
+        alone.naive > math.log(len(columns) / alpha / WEIGHTS["alone"])
+    )
+    confounded = spread(is_explained & (not study.dependence.are_rows_independent), False)
+    for feature in np.flatnonzero(confounded & (structure is not None)).tolist():
+        is_trend = structure is not None and structure.order is not None
+        records[feature] = Direction(
+            "", "a common trend" if is_trend else "differences between groups"
+        )
+        directions[feature] = str(records[feature])
     results = pd.DataFrame(
         {
             "name": [table.name(feature) for feature in range(table.n_features)],
             "p": spread(pvalues, 1),
-            "fwer_p": spread(holm(pvalues, len(pvalues)), 1),
+            "fwer_p": spread(fwer, 1),
             "q": spread(qvalues, 1),
             "search": spread(names, ""),
             "partners": partners,
@@ -73,7 +84,7 @@ def feature_results(
             "score": spread(evidence, min(evidence.min(), 0) - 1) / math.log(10),
         }
     )
-    return results.sort_values("score", ascending=False, kind="stable"), records
+    return results.sort_values("score", ascending=False, kind="stable"), records, confounded
 
 
 def pair_results(columns: Columns, found: Interactions) -> pd.DataFrame:

@@ -56,7 +56,7 @@ def search(study: Study, pairs: str | None, alpha: float, seed: int) -> SearchRe
         found.values = found.values + math.log(weights[name] / total)
         searches[name] = found
 
-    alone, interactions = search_alone(columns, response, workers), Interactions.none()
+    alone, interactions = search_alone(study), Interactions.none()
     add("alone", Evidence(alone.evidence, alone.share))
     if is_run["pair"]:
         narrow = pairs == "auto"

@@ -40,6 +40,7 @@ class SelectRelevant(StudySelector):
         "all" tests every pair. So does "auto", up to about a minute's work for one thread; beyond
         that it takes the features that are strongest alone, and warns. "none" and None test no
         pair.
+    {dependence}
     {task}
     categorical_features : "auto", "all", or list of names or indices, default="auto"
         Columns of numbers to take as categories, also covariates by name. One of few values
@@ -61,6 +62,8 @@ class SelectRelevant(StudySelector):
         the `search` that found it and its `partners` there, the share of the target that it
         explains (`effect`), its `direction` in words, its trend's `sign` and `trend_p`, `score`,
         whether it is `selected`, and whether it was `tested` at all, as an ID or a constant is not.
+        It is `confounded` if it would pass in independent rows, but can't be told from a common
+        trend or from chance differences between groups.
     pairs_ : pandas.DataFrame
         The pairs that interact, strongest first: `first`, `second`, `p`, `fwer_p` and `effect`.
         Only those with `fwer_p` up to `alpha` are listed.
@@ -102,6 +105,7 @@ class SelectRelevant(StudySelector):
     _: KW_ONLY
     control: str = "fwer"
     pairs: str | None = "auto"
+    dependence: str | None = "auto"
     task: str = "auto"
     categorical_features: Categorical = "auto"
     random_state: RandomState = 0
@@ -116,6 +120,7 @@ class SelectRelevant(StudySelector):
         y: Labels,
         covariates: Features | None = None,
         groups: Labels | None = None,
+        time: Labels | None = None,
     ) -> Self:
         """Test the features.
 
@@ -130,31 +135,27 @@ class SelectRelevant(StudySelector):
             Features are tested for what they add to these. Rows that lack one are left out.
         groups : array-like of shape (n_rows,), optional
             Rows with the same label need not be independent, as one patient's visits are not.
+        time : array-like of shape (n_rows,), optional
+            Numbers or dates that give the order of a series, or the periods of a panel.
         """
         self._checked_options()
         with open_workers(self.n_jobs, self.verbose, self.device, X, y) as workers:
-            self._fit_study(self._study(X, y, covariates, groups, workers), X)
+            self._fit_study(self._study(X, y, covariates, groups, workers, time), X)
         return self
 
     def _fit_study(self, study: Study, X: Features) -> dict[int, Direction]:
         """Returns the records behind the features' directions."""
         alpha, pairs = self._checked_options()
-        columns, response, table = study.columns, study.response, study.table
+        columns, table = study.columns, study.table
         cautions.warn_of_ids(study)
         study.require_features()
         cautions.warn_of_few_groups(study, alpha)
         findings = search(study, pairs, alpha, self._seed())
 
         is_clear = findings.searches["alone"].values > np.log(len(columns) / alpha)
-        ranked = np.argsort(-findings.alone.evidence)
-        if (
-            study.dependence.are_rows_independent
-            and (label := cautions.likely_groups(columns, response, ranked)) >= 0
-        ):
-            cautions.warn_of_groups(table, int(columns.features[label]))
-            is_clear[label] = False  # which is why it explains so much
+        is_clear[list(study.structure_columns)] = False  # groups explain much, and leak nothing
         cautions.warn_of_leaks(columns, findings.alone.share, is_clear)
-        results, directions = feature_results(study, findings, alpha)
+        results, directions, confounded = feature_results(study, findings, alpha)
         self._note_study(study, X)
         self.pvalues_, self.fwer_pvalues_, self.qvalues_, scores = (
             results.sort_index()[["p", "fwer_p", "q", "score"]].to_numpy().T.copy()
@@ -163,6 +164,7 @@ class SelectRelevant(StudySelector):
         self.results_ = results.assign(
             selected=self.get_support()[self.top_features_],
             tested=~self._is_excluded[self.top_features_],
+            confounded=confounded[self.top_features_],
         )
         self.pairs_ = pair_results(columns, findings.interactions)
         self.n_repeated_rows_ = study.n_repeated_rows

@@ -17,17 +17,19 @@ from nearhit._data.storage import hash_floats
 from nearhit._data.table import Table
 from nearhit._relief.scoring.adjustments import Adjustments
 from nearhit._runtime.workers import Verbose, Workers
-from nearhit._stats.clusters import Clusters, dependence_of
+from nearhit._search.structure.detection import Structure, find_structure
+from nearhit._stats.clusters import FEWEST_GROUPS, Clusters, dependence_of
 from nearhit._stats.covariates import among_features, complete_rows, covariate_bins, read_covariates
 from nearhit._stats.dependence import Dependence
 from nearhit._stats.null_model import NullModel
 from nearhit._stats.outcome import Outcome, read_outcome
 from nearhit._stats.repeats import repeat_sets
 from nearhit._stats.response import Response
+from nearhit._stats.serial import read_time
 from nearhit._utils import options
 from nearhit._utils.extras import require
 from nearhit._utils.lazy import is_dask
-from nearhit._utils.messages import Message, Option
+from nearhit._utils.messages import Message, Option, Wording, warn
 from nearhit._utils.types import Categorical, Features, Labels
 
 _LEADING_FEATURES = 64
@@ -60,6 +62,7 @@ class Study:
     notes     what was assumed, dropped and allowed for
     with_repeats
               where repeated rows count once in the tests, the study that has them all, as groups
+    structure what gives the dependence, if it was sought
     """
 
     columns: Columns
@@ -71,6 +74,7 @@ class Study:
     workers: Workers
     notes: tuple[Message, ...] = ()
     with_repeats: "Study | None" = None
+    structure: Structure | None = None
 
     @classmethod
     def of(
@@ -79,7 +83,9 @@ class Study:
         y: Labels,
         covariates: Features | None = None,
         groups: Labels | None = None,
+        time: Labels | None = None,
         *,
+        dependence: str | None = "auto",
         task: str = "auto",
         categorical_features: Categorical = "auto",
         workers: Workers | None = None,
@@ -88,26 +94,40 @@ class Study:
         """`are_counted` says that the rows were written out from a table of frequencies, so that
         equal rows are different units, and their order means nothing."""
         options.choice("task", task, ("auto", "classification", "regression"))
-        for name, by_row in {"y": y, "covariates": covariates, "groups": groups}.items():
+        for name, by_row in {
+            "y": y,
+            "covariates": covariates,
+            "groups": groups,
+            "time": time,
+        }.items():
             check_alignment(X, by_row, name)
+        check_dependence(dependence, time)
         workers = workers or Workers()
         if workers.cluster is not None:
             from nearhit._data.dask_blocks import gathered
 
-            X, y, covariates, groups = gathered(workers.cluster, X, y, covariates, groups)
+            X, y, covariates, groups, time = gathered(
+                workers.cluster, X, y, covariates, groups, time
+            )
         outcome = read_outcome(y, task)
         n_rows = len(outcome.target.values)
         adjusting = None
         if covariates is not None:
             adjusting = read_covariates(covariates, n_rows, categorical_features)
             categorical_features = among_features(categorical_features, X, adjusting)
-        dependence = dependence_of(groups, n_rows)
+        declared, times = dependence_of(groups, n_rows), read_time(time, n_rows)
         table = prepare(X, categorical_features)
         if table.n_rows != n_rows:
             raise ValueError(
                 f"X has {table.n_rows} rows but y has {n_rows}. Give one target for each row."
             )
-        return cls.of_table(table, outcome, adjusting, dependence, workers, are_counted)
+        # Rows with different times are no repeats of each other.
+        study = cls.of_table(
+            table, outcome, adjusting, declared, workers, are_counted or time is not None
+        )
+        if dependence is None or (are_counted and time is None):
+            return study
+        return study.with_structure(None if times is None else times[study.rows])
 
     @classmethod
     def of_table(
@@ -117,7 +137,7 @@ class Study:
         covariates: Table | None,
         dependence: Dependence,
         workers: Workers,
-        are_counted: bool = False,
+        are_distinct: bool = False,
     ) -> Self:
         is_id, rows = _find_ids(table), np.arange(table.n_rows)
         if covariates is not None and covariates.missing.any():
@@ -128,8 +148,34 @@ class Study:
         columns = Columns(table, np.flatnonzero(~is_id), workers)
         study = cls(columns, outcome, covariates, dependence, rows, is_id, workers)
         # With groups, repeats need no look, since their group already makes them one.
-        may_repeat = dependence.are_rows_independent and len(columns) and not are_counted
+        may_repeat = dependence.are_rows_independent and len(columns) and not are_distinct
         return study._with_repeats_once() if may_repeat else study
+
+    def with_structure(self, time: np.ndarray | None = None) -> Self:
+        """With the dependence that the rows show. That of a genome is its kinship."""
+        if not len(self.columns) or (isinstance(self.table.storage, Packed) and time is None):
+            return self
+        found = find_structure(self.columns, self.response, time)
+        if found.dependence is self.dependence and not found.few_groups:
+            return self
+        worth = self.response.under(found.dependence).null.n_independent_rows
+        if found.order and worth < FEWEST_GROUPS:
+            warn(
+                f"The target changes so slowly that the rows are worth only about {worth:.0f} "
+                "independent ones. Only changes from row to row can be tested, and not whether "
+                "columns rise and fall together over longer spans."
+            )
+        notes = (*self.notes, *found.notes(worth))
+        if (whole := self.with_repeats) is not None and (found.groups or found.order):
+            whole = replace(whole, dependence=found.dependence.take(whole.dependence.units))
+        return replace(
+            self, dependence=found.dependence, structure=found, notes=notes, with_repeats=whole
+        )
+
+    @property
+    def structure_columns(self) -> tuple[int, ...]:
+        """The places of the columns that define groups or periods."""
+        return self.structure.columns if self.structure else ()
 
     def take(self, rows: np.ndarray) -> Self:
         return replace(
@@ -140,6 +186,7 @@ class Study:
             dependence=self.dependence.take(rows),
             rows=self.rows[rows],
             with_repeats=None,
+            structure=None,
         )
 
     def _with_repeats_once(self) -> Self:
@@ -204,6 +251,16 @@ class Study:
     def require_features(self) -> None:
         if not len(self.columns):
             raise ValueError("No feature varies, IDs aside. Give X a column that does.")
+
+
+def check_dependence(dependence: object, time: object = None) -> None:
+    if dependence is not None and not (isinstance(dependence, str) and dependence == "auto"):
+        raise options.refuse("dependence", dependence, "'auto', or None for independent rows")
+    if dependence is None and time is not None:
+        none = Wording("dependence=None", "--independent")
+        raise ValueError(
+            Message(Option("time"), " and ", none, " contradict each other. Give one.")
+        )
 
 
 def _find_ids(table: Table) -> np.ndarray:

@@ -1,6 +1,6 @@
 """Rows in groups, such as a patient's visits, and the cluster-robust variance."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -8,7 +8,7 @@ from scipy import sparse
 
 from nearhit._data.containers import missing_cells, read_target
 from nearhit._data.encoding import factorize
-from nearhit._stats.dependence import Dependence, Independent, Variance
+from nearhit._stats.dependence import Dependence, Independent, Variance, Whitening
 from nearhit._stats.families import solver
 from nearhit._utils.messages import Message, Option
 from nearhit._utils.types import Labels
@@ -42,9 +42,15 @@ def dependence_of(groups: Labels | None, n_rows: int) -> Dependence:
 
 @dataclass(frozen=True)
 class Clusters(Dependence):
-    """`groups` are codes from 0, of which none is skipped."""
+    """`groups` are codes from 0, of which none is skipped.
+
+    tests_within   whether a second test looks only at the differences within groups
+    is_demeaned    whether the groups' means have been taken out
+    """
 
     groups: np.ndarray
+    tests_within: bool = False
+    is_demeaned: bool = False
 
     @property
     def units(self) -> np.ndarray:
@@ -69,7 +75,15 @@ class Clusters(Dependence):
         return ClusterRobustVariance(self, residuals, design)
 
     def take(self, rows: np.ndarray) -> "Clusters":
-        return Clusters(np.unique(self.groups[rows], return_inverse=True)[1])
+        return replace(self, groups=np.unique(self.groups[rows], return_inverse=True)[1])
+
+    def within(self, values: np.ndarray) -> np.ndarray:
+        return values - (self.membership @ values / self.sizes[:, None])[self.groups]
+
+    def whitening(self, residuals: np.ndarray) -> Whitening | None:
+        if not self.tests_within or len(self.groups) - len(self.sizes) < FEWEST_GROUPS:
+            return None
+        return Whitening(self.within, Clusters(self.groups, is_demeaned=True))
 
 
 @dataclass(frozen=True)
@@ -90,7 +104,13 @@ class ClusterRobustVariance(Variance):
         residuals, sizes = self.residuals, self.clusters.sizes
         squares = max((residuals**2).sum(), 1e-300)
         products = ((self.clusters.membership @ residuals) ** 2).sum() - squares
-        return float(np.clip(products / max(sizes @ (sizes - 1), 1) * sizes.sum() / squares, 0, 1))
+        return float(
+            np.clip(
+                products / max(sizes @ (sizes - 1), 1) * sizes.sum() / squares,
+                -1.0 * self.clusters.is_demeaned,
+                1,
+            )
+        )
 
     def design_effects(self, contrasts: np.ndarray) -> np.ndarray:
         """Kish's, which takes the rows of each group as equally alike."""

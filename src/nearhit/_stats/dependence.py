@@ -1,8 +1,9 @@
 """How rows depend on each other. Tests, screens, folds and plots ask this, and never branch."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -23,6 +24,13 @@ class Variance:
         return design_effect * (terms.T @ terms)
 
 
+class Whitening(NamedTuple):
+    """A linear filter of columns that takes most of the dependence out, and what it leaves."""
+
+    apply: Callable[[np.ndarray], np.ndarray]
+    dependence: "Dependence"
+
+
 class Dependence(ABC):
     are_rows_independent = False
 
@@ -38,9 +46,14 @@ class Dependence(ABC):
     @abstractmethod
     def take(self, rows: np.ndarray) -> "Dependence": ...
 
+    def whitening(self, residuals: np.ndarray) -> Whitening | None:
+        """For a second test, of what changes together from row to row, if there is to be one."""
+        return None
+
     def folds(self, count: int, strata: np.ndarray, rows: np.ndarray) -> Iterator[Fold]:
         """Splits of all rows, which are given in random order. No unit is split."""
-        return GroupKFold(count).split(rows, groups=pd.factorize(self.units[rows])[0])
+        splitter = GroupKFold(count, shuffle=True, random_state=0)
+        return splitter.split(rows, groups=pd.factorize(self.units[rows])[0])
 
 
 @dataclass(frozen=True)

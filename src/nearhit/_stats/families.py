@@ -74,12 +74,15 @@ class Family(ABC):
 
 
 class Linear(Family):
-    """`values` are rows × outputs, of a variance near 1. Residuals come standardised."""
+    """`values` are rows × outputs, of a variance near 1. Residuals come standardised.
+
+    `unranked` is the target on its own scale, if the values are its normal scores.
+    """
 
     knows_variance = False
 
-    def __init__(self, values: np.ndarray) -> None:
-        self.values = values
+    def __init__(self, values: np.ndarray, unranked: np.ndarray | None = None) -> None:
+        self.values, self.unranked = values, unranked
 
     def fit(self, design: np.ndarray, start: Fit | None = None) -> Fit:
         products, (n_rows, n_outputs) = design.T @ design, self.values.shape

@@ -14,7 +14,7 @@ from nearhit._stats.evidence import (
     is_beyond_doubt,
     share_explained,
 )
-from nearhit._stats.families import Family, Fit, Logistic, solver
+from nearhit._stats.families import Family, Fit, Linear, Logistic, solver
 
 _LEAST_INFORMATION = 1e-3  # a row of a balanced class has 0.25
 _MOST_COEFFICIENTS = 300
@@ -48,6 +48,11 @@ class NullModel:
         return max(float(variance), 1.0)
 
     @property
+    def n_independent_rows(self) -> float:
+        """What the rows are worth for testing a column that depends on them as the target does."""
+        return len(self.design) / max(self.variance.design_effects(self.fit.residuals).mean(), 1)
+
+    @property
     def most_columns(self) -> int:
         """How many columns one test can afford, in time and in rows."""
         n_rows, n_outputs = self.fit.residuals.shape
@@ -60,7 +65,41 @@ class NullModel:
             return self
         return NullModel(self.family, np.hstack([self.design, *columns]), self.dependence, self.fit)
 
-    def test(self, columns: np.ndarray) -> Test:
+    def test(self, columns: np.ndarray, unranked: np.ndarray | None = None) -> Test:
+        """Where the rows allow a whitened test too, the better of the two pays for both.
+
+        Ranks blur the changes from row to row, so that test takes any `unranked` columns.
+        """
+        test = self._test(columns)
+        if self._whitened is None or not columns.shape[1]:
+            return test
+        whiten, null = self._whitened
+        whitened = null._test(whiten(columns if unranked is None else unranked))
+        evidence = np.maximum(test.evidence, whitened.evidence)
+        return Test(np.maximum(evidence - np.log(2), 0), test.share)
+
+    @property
+    def is_whitened(self) -> bool:
+        return self._whitened is not None
+
+    @cached_property
+    def _whitened(self) -> "tuple[Callable[[np.ndarray], np.ndarray], NullModel] | None":
+        """A linear model of the filtered residuals, which serves every family."""
+        residuals, design = self.fit.residuals, self.design
+        if self.dependence.are_rows_independent:
+            return None
+        if isinstance(self.family, Linear) and self.family.unranked is not None:
+            residuals = Linear(self.family.unranked).fit(design).residuals
+        if (whitening := self.dependence.whitening(residuals)) is None:
+            return None
+        if not isinstance(self.family, Linear) and residuals.shape[1] == 1:
+            design = np.hstack([design, design * self.fit.weights[:, 0]])  # the fit's own error
+        values = whitening.apply(residuals)
+        values /= np.maximum(values.std(axis=0), 1e-9)
+        design = np.column_stack([np.ones(len(design)), whitening.apply(design)])
+        return whitening.apply, NullModel(Linear(values), design, whitening.dependence)
+
+    def _test(self, columns: np.ndarray) -> Test:
         residuals, weights = self.fit.residuals, self.fit.weights
         n_rows, n_outputs = residuals.shape
         if not columns.shape[1]:

@@ -1,6 +1,6 @@
 """The target, the covariates and the dependence: what every feature is tested against."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
 import numpy as np
@@ -8,6 +8,7 @@ from scipy import stats
 
 from nearhit._data.genotypes import Packed
 from nearhit._data.levels import Columns, indicators, look_up
+from nearhit._data.outliers import clip_outliers
 from nearhit._data.ranks import normal_scores
 from nearhit._data.table import Table
 from nearhit._stats.anova import Anova
@@ -71,7 +72,9 @@ class Response:
         else:
             own, ranked = ((v - v.mean()) / v.std() for v in (values, normal_scores(values)))
             basis = basis_for(np.column_stack([own, ranked]))
-            family = Linear(_scores_to_test(own, ranked, basis)[:, None])
+            family = Linear(
+                _scores_to_test(own, ranked, basis)[:, None], clip_outliers(own)[:, None]
+            )
             scales = (Linear(own[:, None]),)
             if target.low >= 0:
                 scales += (QuasiPoisson(target.low / target.span + values),)
@@ -80,6 +83,10 @@ class Response:
             left = (null.fit.residuals**2).mean(axis=0).sum() / family.values.var(axis=0).sum()
             _require_variance(left, _LEAST_LEFT_OF_CLASSES)
         return cls(outcome, null, scales, labels)
+
+    def under(self, dependence: Dependence) -> "Response":
+        null = self.null
+        return replace(self, null=NullModel(null.family, null.design, dependence, null.fit))
 
     @property
     def is_exchangeable(self) -> bool:

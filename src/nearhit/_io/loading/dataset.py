@@ -34,7 +34,7 @@ class Dataset:
     nominal      the estimators' `categorical_features`
     source       the file's name, for a report
     is_counted   whether the rows were written out from counts
-    beside       the table's own columns that gave covariates, groups, events or counts
+    beside       the table's own columns that gave covariates, groups, times, events or counts
     """
 
     X: Any
@@ -47,6 +47,7 @@ class Dataset:
     groups: pd.Series | None = None
     is_counted: bool = False
     beside: tuple[str, ...] = ()
+    time: pd.Series | None = None
 
     @property
     def target(self) -> str:
@@ -126,6 +127,7 @@ def load(
     if request.groups is not None:
         groups = finder.column(request.groups, "groups").loc[y.index]
         notes.add(f"groups: {groups.nunique():,}, by {groups.name}")
+    time = None if request.time is None else finder.column(request.time, "time").loc[y.index]
     covariates = finder.covariates(remarks := Remarks())
     pass_on(remarks, notes)
     if covariates is not None:
@@ -142,7 +144,7 @@ def load(
         raise refusal(
             "No feature is left to test. Name fewer columns in ", Option("covariates"), "."
         )
-    if request.counts is None and groups is None and reading.packed is None:
+    if request.counts is None and groups is None and time is None and reading.packed is None:
         refuse_undeclared_counts(reading.table, roles, features)
 
     is_used = reading.table.index.isin(y.index)
@@ -164,6 +166,7 @@ def load(
         groups,
         roles.counts is not None,
         tuple(name for name in beside if name is not None and name in reading.names),
+        time,
     ), reading
 
 

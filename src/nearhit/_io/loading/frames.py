@@ -56,7 +56,9 @@ def with_values(reading: Reading, data: Any, request: Request, remarks: Remarks)
     A Series takes the place of the column whose name it has, since it was made from that.
     """
     labels = reading.table.index if is_file(data) else pd.RangeIndex(len(data))
-    given = {role: getattr(request, role) for role in ("target", "event", "groups", "counts")}
+    given = {
+        role: getattr(request, role) for role in ("target", "event", "groups", "time", "counts")
+    }
     if isinstance(y := request.target, np.ndarray) and len(y.dtype.names or ()) == 2:
         given["event"], given["target"] = (pd.Series(y[name], name=name) for name in y.dtype.names)
     given["covariates"] = None if _are_names(request.covariates) else request.covariates

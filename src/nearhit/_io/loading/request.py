@@ -13,7 +13,7 @@ from nearhit._utils.messages import Option, did_you_mean
 from nearhit._utils.options import choice
 from nearhit._utils.remarks import refusal
 
-DESIGN_OPTIONS = ("covariates", "covar_name", "groups", "event", "event_value", "counts")
+DESIGN_OPTIONS = ("covariates", "covar_name", "groups", "time", "event", "event_value", "counts")
 _COMPUTED = {"max_bytes", "ignored", "categorical", "all_categorical", "filters", "on_variant"}
 READING_OPTIONS = (
     *("task", "categorical_features", "ignore", "max_size", "keep_people", *Filters._fields),
@@ -32,6 +32,7 @@ class Request:
     covariates: Any = None
     covar_name: Any = None
     groups: Any = None
+    time: Any = None
     event: Any = None
     event_value: Any = None
     counts: Any = None

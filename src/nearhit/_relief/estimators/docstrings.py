@@ -87,6 +87,10 @@ verbose : bool or "auto", default=False
 star : bool, default=False
     Also use the far rows, with the opposite sign. That helps pure interactions and hides main
     effects.""",
+    "dependence": """\
+dependence : "auto" or None, default="auto"
+    "auto" looks for an order or groups among the rows, as series and panels have, and allows for
+    them. None takes the rows as independent, apart from any `groups`.""",
     "task": """\
 task : {"auto", "classification", "regression"}, default="auto"
     "auto" takes text, Booleans, categories and up to 10 distinct whole numbers as classes.""",

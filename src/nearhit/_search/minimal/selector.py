@@ -1,7 +1,7 @@
 """The estimator that keeps a few features that predict well."""
 
 import math
-from dataclasses import KW_ONLY, dataclass, field
+from dataclasses import KW_ONLY, dataclass, field, replace
 from typing import Self
 
 import numpy as np
@@ -19,6 +19,7 @@ from nearhit._search.minimal.forward import Forward
 from nearhit._search.minimal.stand_ins import find_stand_ins
 from nearhit._search.minimal.task import Task
 from nearhit._search.minimal.validation import HeldOut, Validation, frequencies
+from nearhit._search.search import search
 from nearhit._search.study import Study, open_workers
 from nearhit._utils import options
 from nearhit._utils.lazy import refuse_dask
@@ -47,6 +48,7 @@ class SelectMinimal(StudySelector):
         if the count is to be chosen. With a count it is none, which is several times as fast.
     n_resamples : int, default=0
         Choose again on so many random halves of the rows, to see how often each feature is chosen.
+    {dependence}
     {task}
     categorical_features : "auto", "all", or list of names or indices, default="auto"
         Columns of numbers to take as categories. One of few values needs no declaring.
@@ -98,6 +100,7 @@ class SelectMinimal(StudySelector):
     _: KW_ONLY
     cv: int | str = "auto"
     n_resamples: int = 0
+    dependence: str | None = "auto"
     task: str = "auto"
     categorical_features: Categorical = "auto"
     random_state: RandomState = 0
@@ -111,6 +114,7 @@ class SelectMinimal(StudySelector):
         y: Labels,
         covariates: Features | None = None,
         groups: Labels | None = None,
+        time: Labels | None = None,
     ) -> Self:
         """Choose the features.
 
@@ -124,12 +128,14 @@ class SelectMinimal(StudySelector):
             Features are chosen for what they add to these. Rows that lack one are left out.
         groups : array-like of shape (n_rows,), optional
             Rows with the same label stay in one fold, so that features must predict new groups.
+        time : array-like of shape (n_rows,), optional
+            Numbers or dates that give the order of a series, or the periods of a panel.
         """
         self._checked_options()
-        for data in (X, y, covariates, groups):
+        for data in (X, y, covariates, groups, time):
             refuse_dask(data, "SelectMinimal")
         with open_workers(self.n_jobs, self.verbose) as workers:
-            study = self._study(X, y, covariates, groups, workers)
+            study = self._study(X, y, covariates, groups, workers, time)
             cautions.warn_of_ids(study)
             self._fit_study(study, X)
         return self
@@ -179,7 +185,7 @@ class SelectMinimal(StudySelector):
             return path.run(count), held_out
         validation = Validation(task, n_folds, workers)
         held_out = validation.until_no_gain()
-        if held_out.beats_chance or _any_passes_alone(study):
+        if _predicts(study, held_out):
             path.run(held_out.enough, may_finish_set=True)
         return path, validation.up_to(len(path.chosen))
 
@@ -197,9 +203,15 @@ class SelectMinimal(StudySelector):
         return np.isin(np.arange(self.n_features_in_), self.top_features_)
 
 
-def _any_passes_alone(study: Study) -> bool:
-    evidence = search_alone(study.columns, study.response, study.workers.quiet()).evidence
-    return bool(evidence.max() > math.log(len(study.columns) / _ALPHA))
+def _predicts(study: Study, held_out: HeldOut) -> bool:
+    """Held-out blocks of a series can't tell: unrelated trends predict each other for a while."""
+    study, least = (
+        replace(study, workers=study.workers.quiet()),
+        math.log(len(study.columns) / _ALPHA),
+    )
+    if study.structure is not None and study.structure.order:
+        return bool(search(study, "auto", _ALPHA, 0).evidence.max() > least)
+    return held_out.beats_chance or bool(search_alone(study).evidence.max() > least)
 
 
 def _by_feature(columns: Columns, values: np.ndarray) -> np.ndarray:

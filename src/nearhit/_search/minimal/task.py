@@ -8,6 +8,7 @@ from nearhit._data.levels import Columns
 from nearhit._data.storage import hash_floats, mix
 from nearhit._runtime.workers import Workers
 from nearhit._search.study import Study
+from nearhit._stats.clusters import Clusters
 from nearhit._stats.dependence import Dependence, Fold
 
 _USUAL_ROWS, _MOST_ROWS = 20_000, 200_000
@@ -54,8 +55,14 @@ class Task:
     def shuffled_rows(self, repeat: int = 0) -> np.ndarray:
         return np.argsort(mix(self.lots + np.uint64(repeat)), kind="stable")
 
-    def folds(self, count: int, repeat: int = 0) -> list[Fold]:
+    def folds(self, count: int) -> list[Fold]:
         """The rows to fit and those to hold out, in random order."""
-        rows = self.shuffled_rows(repeat)
+        rows = self.shuffled_rows()
         folds = self.dependence.folds(count, self.strata, rows)
         return [(rows[fitted], rows[held_out]) for fitted, held_out in folds]
+
+    def halves(self, repeat: int) -> list[np.ndarray]:
+        """Random ones, of whole units."""
+        rows, dependence = self.shuffled_rows(repeat), self.dependence
+        dependence = dependence if dependence.are_rows_independent else Clusters(dependence.units)
+        return [rows[half] for half, _ in dependence.folds(2, self.strata, rows)]

@@ -73,7 +73,7 @@ class Validation:
         return HeldOut(np.array(self._losses))
 
     def _losses_at(self, size: int, most: float) -> np.ndarray:
-        losses = np.empty(len(self._task.target))
+        losses = np.zeros(len(self._task.target))  # the first rows of a series are never held out
         for path, known, (_, rows) in zip(self._paths, self._by_fold, self._folds, strict=True):
             if len(path.chosen) < size:
                 path.step(most - len(path.chosen))
@@ -96,7 +96,7 @@ def frequencies(
     """The share of random halves of the rows, or of the groups, in which each column is chosen."""
     times = np.zeros(len(task.columns))
     for resample in range(n_resamples if count else 0):
-        half = task.folds(2, repeat=1 + resample // 2)[resample % 2][0]
+        half = task.halves(1 + resample // 2)[resample % 2]
         times[Forward(task, half).run(count).chosen] += 1
         advance(1)
     return times / n_resamples

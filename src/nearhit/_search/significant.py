@@ -15,7 +15,12 @@ from nearhit._relief.estimators.scorer import Fitted
 from nearhit._relief.permutation.confirmation import confirm
 from nearhit._relief.permutation.stages import Staged, run_stages
 from nearhit._relief.scoring.problem import Problem
+from nearhit._search.search import search
+from nearhit._search.study import Study, check_dependence
+from nearhit._stats.dependence import Independent
+from nearhit._stats.evidence import as_pvalues
 from nearhit._stats.multiplicity import holm
+from nearhit._stats.outcome import Outcome
 from nearhit._stats.repeats import repeat_sets
 from nearhit._utils import options
 from nearhit._utils.messages import Option, warn
@@ -34,7 +39,8 @@ class SelectSignificant(Wrapper):
     A feature must pass two permutation tests. In the first, features are permuted together, and
     those that stand out clearly are then held while the others are tested again. In the second it
     is permuted alone, which stays valid when all the others matter. The larger p-value is reported.
-    Rows must be exchangeable: no relatives, repeated measures or time series.
+    Permutations take the rows as exchangeable. So in a series, or in rows that come in groups, a
+    feature must also pass `SelectRelevant`, which allows for those.
 
     Parameters
     ----------
@@ -47,6 +53,7 @@ class SelectSignificant(Wrapper):
     n_permutations : int or "auto", default="auto"
         In each stage. No p-value can be below 1 / (n_permutations + 1). "auto" takes 999, and more
         where a lone feature could not pass otherwise.
+    {dependence}
     random_state : int, generator or None, default=0
         Seeds the permutations.
     {verbose}
@@ -82,6 +89,7 @@ class SelectSignificant(Wrapper):
     alpha: float = 0.05
     control: str = "fwer"
     n_permutations: int | str = "auto"
+    dependence: str | None = "auto"
     random_state: RandomState = 0
     fwer_pvalues_: np.ndarray = field(init=False)
     qvalues_: np.ndarray = field(init=False)
@@ -102,6 +110,7 @@ class SelectSignificant(Wrapper):
     def _check_selection(self, n_features: int) -> None:
         options.share("alpha", self.alpha)
         options.choice("control", self.control, ("fwer", "fdr"))
+        check_dependence(self.dependence)
         if self._count() < self._enough_for(1):
             self._warn_of_too_few(1, "nothing can pass")
 
@@ -126,6 +135,8 @@ class SelectSignificant(Wrapper):
         lone = self.alpha / n_features if is_fdr and self._is_auto else 1.0
         staged = run_stages(problem, observed, self._count(), rng, lone)
         pvalues, family = self._confirmed(problem, staged, observed, rng)
+        if self.dependence is not None:
+            pvalues, family = np.maximum([pvalues, family], _in_dependent_rows(problem, self.alpha))
         qvalues, least = false_discovery_control(pvalues), 1 / (self._count() + 1)
         if is_fdr and not self._is_auto and pvalues.min() <= least <= self.alpha < qvalues.min():
             self._warn_of_too_few(n_features, f"no lone feature among {n_features} can pass")
@@ -177,3 +188,14 @@ class SelectSignificant(Wrapper):
         check_is_fitted(self)
         values = self.qvalues_ if self.control == "fdr" else self.fwer_pvalues_
         return values <= self.alpha * (1 + 1e-12)
+
+
+def _in_dependent_rows(problem: Problem, alpha: float) -> np.ndarray:
+    """The search's own and family-wise p-values, or zeros if the rows seem independent."""
+    rows, workers = Independent(problem.n_rows), problem.workers.quiet()
+    study = Study.of_table(problem.table, Outcome(problem.target), None, rows, workers, True)
+    if (study := study.with_structure()).dependence.are_rows_independent:
+        return np.zeros((2, problem.n_features))
+    pvalues = as_pvalues(search(study, "auto", alpha, 0).evidence)
+    both = np.stack([pvalues, holm(pvalues, len(pvalues))])
+    return np.pad(both, ((0, 0), (0, 1)), constant_values=1)[:, study.columns.place]

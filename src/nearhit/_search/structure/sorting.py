@@ -1,0 +1,72 @@
+"""The columns by which a file was sorted, which give independent rows the look of a series."""
+
+import numpy as np
+
+from nearhit._data.levels import FEW_VALUES, Columns, indicators
+from nearhit._data.ranks import normal_scores
+from nearhit._search.sets import cells_of
+from nearhit._stats.curves import orthogonal, spline
+
+_MOST_LEVELS = 12  # a key with more values gets a curve, unless they are categories
+_MOST_KEYS = 8
+_SHORTEST_RUNS = 4  # on average, for an order within them to be no chance
+_MOST_CELLS = 2**24
+
+
+def is_sorted(codes: np.ndarray, is_nominal: bool, runs: np.ndarray | None = None) -> bool:
+    """Within each run of rows. Categories may come in any order, if each is all together."""
+    runs = np.zeros(len(codes), np.intp) if runs is None else runs
+    steps = np.diff(codes)[np.diff(runs) == 0]
+    if (steps >= 0).all() or (steps <= 0).all():
+        return bool(steps.any())
+    n_blocks = np.count_nonzero(steps) + runs[-1] + 1
+    if not (is_nominal or codes.max() < _MOST_LEVELS) or 2 * n_blocks > len(codes):
+        return False
+    return bool(n_blocks == len(np.unique(runs * (codes.max() + 1) + codes)))
+
+
+def sort_keys(columns: Columns, places: np.ndarray) -> list[tuple[np.ndarray, bool]]:
+    """The codes of each, and if it is nominal: one column, then others within its runs, and the
+    factors of an experiment that repeat in a fixed pattern."""
+    table, free = columns.table, {}
+    for feature in columns.features[places].tolist():
+        values, known = table.column(feature)
+        codes = np.unique(np.where(known, values, np.inf), return_inverse=True)[1]
+        free[feature] = codes, bool(table.is_nominal[feature])
+    keys = [
+        free.pop(feature) for feature in list(free) if is_periodic(free[feature][0], FEW_VALUES)
+    ]
+    runs = np.zeros(columns.n_rows, np.intp)
+    while len(keys) < _MOST_KEYS and (runs[-1] + 1) * _SHORTEST_RUNS <= len(runs):
+        if not (found := [feature for feature in free if is_sorted(*free[feature], runs)]):
+            break
+        # Of columns that all rise, such as a year and a population, one is the key at most.
+        first = min(found, key=lambda feature: np.count_nonzero(np.diff(free[feature][0])))
+        keys.append(free.pop(first))
+        if not runs.any():
+            free = {f: each for f, each in free.items() if f not in found or not is_sorted(*each)}
+        runs = np.append(0, ((np.diff(runs) != 0) | (np.diff(keys[-1][0]) != 0)).cumsum())
+    return keys
+
+
+def is_periodic(codes: np.ndarray, most_values: int = _MOST_LEVELS) -> bool:
+    if codes.max() >= most_values:
+        return False
+    returns = np.flatnonzero((codes[1:] == codes[0]) & (codes[:-1] != codes[0])) + 1
+    period = returns[0] if len(returns) else len(codes)
+    return 2 * period <= len(codes) and bool((codes[period:] == codes[:-period]).all())
+
+
+def basis_of(keys: list[tuple[np.ndarray, bool]], design: np.ndarray) -> np.ndarray:
+    """It spans the design, and any effect of the keys that there are rows enough to fit."""
+    n_rows, parts, factors = len(design), [design], []
+    most = min(n_rows // 3, _MOST_CELLS // n_rows)
+    for codes, is_nominal in keys:
+        if codes.max() < (most if is_nominal else _MOST_LEVELS):
+            factors.append(codes)
+        else:
+            n_pieces = min(round(n_rows ** (1 / 3)), most)
+            parts.append(spline(normal_scores(codes), n_pieces))
+    if factors and (cells := cells_of(factors)).max() < most:
+        factors = [cells]
+    return orthogonal(np.hstack([*parts, *map(indicators, factors)]))

@@ -1,0 +1,42 @@
+"""Whether, and how, columns follow the order of their rows."""
+
+import numpy as np
+from scipy import fft, special
+
+from nearhit._stats.evidence import chi2_evidence
+
+_FEWEST_ROWS = 8
+
+
+def lagged_products(values: np.ndarray) -> np.ndarray:
+    """Lags × columns: the sum of each value times the one so many rows later."""
+    length = fft.next_fast_len(2 * len(values), real=True)
+    power = np.abs(fft.rfft(values, length, axis=0)) ** 2
+    return fft.irfft(power, length, axis=0)[: len(values)]
+
+
+def autocorrelations(values: np.ndarray) -> np.ndarray:
+    products = lagged_products(values)
+    return products / np.maximum(products[0], 1e-300)
+
+
+def against_white_noise(values: np.ndarray) -> np.ndarray:
+    """The evidence that each column has slow waves, one strong period, or likeness at some lag."""
+    n_rows, values = len(values), values - values.mean(axis=0)
+    if n_rows < _FEWEST_ROWS:
+        return np.zeros(values.shape[1])
+    deviations = values.std(axis=0)
+    values = values / np.where(deviations > 1e-9, deviations, np.inf)
+    periodogram = np.abs(fft.rfft(values, axis=0)[1:]) ** 2 / n_rows
+    widths = 2 ** np.arange(int(np.log2(len(periodogram))))
+    bands = 2 * periodogram.cumsum(axis=0)[widths - 1]
+    slow = chi2_evidence(bands, 2 * widths[:, None]).max(axis=0) - np.log(len(widths))
+    peak = periodogram.max(axis=0) - np.log(len(periodogram))
+
+    lags = np.arange(1, n_rows // 2 + 1)
+    # Two rare values that happen to lie a lag apart must not count for much.
+    variances = np.maximum(lagged_products(values**2)[lags], n_rows - lags[:, None])
+    z_scores = lagged_products(values)[lags] / np.sqrt(variances)
+    weights = (1 / (lags * (lags + 1)) + 1 / len(lags)) / 2
+    by_lag = (np.log(weights)[:, None] - special.log_ndtr(-z_scores)).max(axis=0)
+    return np.max([slow, peak, by_lag], axis=0) - np.log(2)  # the three overlap
