@@ -74,14 +74,16 @@ def run(arguments: list[str] | None) -> None:
 
 @contextmanager
 def _notes_told() -> Iterator[None]:
-    level, teller = LOGGER.level, NoteTeller()
+    level, propagates, teller = LOGGER.level, LOGGER.propagate, NoteTeller()
     LOGGER.setLevel(logging.INFO)
     LOGGER.addHandler(teller)
+    LOGGER.propagate = False  # a library may set up the root logger, which would repeat each note
     try:
         yield
     finally:
         LOGGER.removeHandler(teller)
         LOGGER.setLevel(level)
+        LOGGER.propagate = propagates
 
 
 @contextmanager

@@ -17,7 +17,7 @@ from nearhit._utils.messages import Option, warn
 MOST_WORK = 4e12  # pairs × rows
 _WORK_WITHOUT_SCREEN = 3e7
 ROWS_OF_OVERHEAD = 500  # a table costs as much as counting so many rows
-_LEADING_FEATURES = 50
+LEADING_FEATURES = 50
 _PARTNERS_TRIED = 2
 _WORTH_A_REGRESSION = math.log(20)
 _SCREEN_MARGIN = 0.75  # of the evidence that an interaction needs
@@ -49,9 +49,9 @@ def search_pairs(
     tabulator, adjusted = response.tabulator, response.tabulator_for(additive.null)
     ranked = np.argsort(-alone, kind="stable")
     if narrow:
-        ranked = _narrowed(ranked, columns.n_rows)
+        ranked = narrowed(ranked, columns.n_rows)
     is_screened = needs_screen(len(ranked), columns.n_rows)
-    leading = np.sort(ranked[:_LEADING_FEATURES] if is_screened else ranked)
+    leading = np.sort(ranked[:LEADING_FEATURES] if is_screened else ranked)
     pairs = leading[np.column_stack(np.triu_indices(len(leading), 1))]
     if len(leading) < len(ranked):
         survivors = scan_pairs(workers, columns, np.sort(ranked), adjusted.residuals)
@@ -90,8 +90,8 @@ def pair_cells(columns: Columns, pairs: np.ndarray) -> tuple[np.ndarray, int]:
     return bins[first] * np.uint8(width) + bins[second], width
 
 
-def _narrowed(ranked: np.ndarray, n_rows: int) -> np.ndarray:
-    most = max(math.isqrt(int(2 * MOST_WORK / (n_rows + ROWS_OF_OVERHEAD))), _LEADING_FEATURES)
+def narrowed(ranked: np.ndarray, n_rows: int) -> np.ndarray:
+    most = max(math.isqrt(int(2 * MOST_WORK / (n_rows + ROWS_OF_OVERHEAD))), LEADING_FEATURES)
     if most < len(ranked):
         warn(
             f"Pairs were sought among the {most:,} features that are strongest alone, and the "

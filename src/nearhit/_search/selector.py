@@ -146,7 +146,7 @@ class SelectRelevant(StudySelector):
     def _fit_study(self, study: Study, X: Features) -> dict[int, Direction]:
         """Returns the records behind the features' directions."""
         alpha, pairs = self._checked_options()
-        columns, table = study.columns, study.table
+        columns = study.columns
         cautions.warn_of_ids(study)
         study.require_features()
         cautions.warn_of_few_groups(study, alpha)
@@ -156,20 +156,28 @@ class SelectRelevant(StudySelector):
         is_clear[list(study.structure_columns)] = False  # groups explain much, and leak nothing
         cautions.warn_of_leaks(columns, findings.alone.share, is_clear)
         results, directions, confounded = feature_results(study, findings, alpha)
-        self._note_study(study, X)
-        self.pvalues_, self.fwer_pvalues_, self.qvalues_, scores = (
-            results.sort_index()[["p", "fwer_p", "q", "score"]].to_numpy().T.copy()
+        results = results.assign(
+            tested=columns.place[results.index] >= 0, confounded=confounded[results.index]
         )
-        self._keep(Ranking(scores, np.array(results.index), table.is_nominal, columns.place < 0))
-        self.results_ = results.assign(
-            selected=self.get_support()[self.top_features_],
-            tested=~self._is_excluded[self.top_features_],
-            confounded=confounded[self.top_features_],
-        )
-        self.pairs_ = pair_results(columns, findings.interactions)
-        self.n_repeated_rows_ = study.n_repeated_rows
-        self.n_features_in_pairs_ = findings.interactions.n_searched
+        interacting = pair_results(columns, findings.interactions)
+        self._note_results(study, X, results, interacting, findings.interactions.n_searched)
         return directions
+
+    def _note_results(
+        self, study: Study, X: Features, results: pd.DataFrame, pairs: pd.DataFrame, n_paired: int
+    ) -> None:
+        self._note_study(study, X)
+        by_position = results.sort_index()
+        self.pvalues_, self.fwer_pvalues_, self.qvalues_, scores = (
+            by_position[["p", "fwer_p", "q", "score"]].to_numpy().T.copy()
+        )
+        is_excluded = ~by_position["tested"].to_numpy()
+        self._keep(Ranking(scores, np.array(results.index), study.table.is_nominal, is_excluded))
+        self.results_, self.pairs_ = results.copy(), pairs
+        selected = self.get_support()[self.top_features_]
+        self.results_.insert(results.columns.get_loc("tested"), "selected", selected)
+        self.n_repeated_rows_ = study.n_repeated_rows
+        self.n_features_in_pairs_ = n_paired
 
     def _checked_options(self) -> tuple[float, str | None]:
         options.choice("control", self.control, ("fwer", "fdr"))
