@@ -76,7 +76,7 @@ def test_a_genome_takes_columns_from_its_phenotype_file(capsys, tmp_path):
     people.loc[:9, "age"] = -9
     people[::-1].to_csv(file := tmp_path / "people.txt", sep=" ", index=False)
     flags = ["--phenotype", file, "--target", "case", "--covar", "age", "--groups", "FID"]
-    features, _ = found(capsys, "examples/study.bed", *flags, "--pairs", "none")
+    features, _ = found(capsys, "examples/study.bed", *flags, "--pairs", "none", "--independent")
     fitted = SelectRelevant(pairs=None).fit(X[10:], y[10:], people["age"][10:], people["FID"][10:])
     assert_allclose(features.loc[X.columns, "p"], fitted.pvalues_, rtol=1e-9)
     assert features.loc[X.columns, "position"].tolist() == X.variants["position"].tolist()

@@ -28,7 +28,7 @@ from nearhit._runtime.workers import forced_backend
 
 COHORT = str(Path(__file__).parents[1] / "examples" / "cohort")
 FIND = ["find", f"{COHORT}.vcf.gz", "--phenotype", f"{COHORT}.pheno", "--jobs", "1"]
-ALONE = {"estimator": SelectRelevant(pairs=None), "relatives": "ignore"}
+ALONE = {"estimator": SelectRelevant(pairs=None), "relatives": "ignore", "dependence": None}
 
 
 @pytest.fixture(autouse=True)
@@ -104,8 +104,9 @@ def test_two_variants_that_tag_a_third_are_flagged(rng):
     assert found.pairs[["first", "second", "linked"]].to_numpy().tolist() == [["rs1", "rs2", True]]
 
 
+@pytest.mark.parametrize("dependence", [None, "auto"])
 @pytest.mark.parametrize("kind", ["number", "classes", "times"])
-def test_effects_are_those_of_a_regression(rng, kind):
+def test_effects_are_those_of_a_regression(rng, kind, dependence):
     calls, sex = draw_calls(rng, 800, 6, rarest=0.2, linkage=0), rng.integers(2, size=800)
     pc = rng.normal(size=800) + 0.3 * calls[:, 1]
     risk = 0.8 * calls[:, 0] + 0.5 * sex + 0.5 * pc - 1
@@ -114,7 +115,8 @@ def test_effects_are_those_of_a_regression(rng, kind):
         is_case = rng.random(800) < special.expit(risk)
         y = is_case if kind == "classes" else np.rec.fromarrays([times < 2, np.minimum(times, 2)])
     beside = pd.DataFrame({"SEX": sex, "PC1": pc})
-    found = find_variants(as_genotypes(calls), y, beside, **ALONE).variants.sort_index()
+    given = ALONE | {"dependence": dependence}  # six variants give no kinship
+    found = find_variants(as_genotypes(calls), y, beside, **given).variants.sort_index()
     assert (abs(found["beta"] / found["se"]) > 3).tolist() == [True] + [False] * 5
 
     def model(*columns):
@@ -156,7 +158,7 @@ def test_twins_count_once_in_errors_and_in_the_inflation(rng):
 
 def test_components_find_the_populations_and_end_the_inflation(cohort, rng):
     X, y = cohort[0], populations(600) + rng.normal(size=600)
-    with pytest.warns(NearhitWarning, match="inflation is .* pcs=10"):
+    with pytest.warns(NearhitWarning, match="inflation is .* dependence=None"):
         plain = find_variants(X, y, **ALONE)
     chi2 = stats.chi2.isf(plain.variants["trend_p"], 1)
     assert plain.inflation == pytest.approx(np.median(chi2) / 0.454936, rel=1e-4)
@@ -222,7 +224,8 @@ def test_many_linked_variants_are_too_few_to_tell(rng):
 
 
 def test_relatives_are_groups(cohort):
-    X, y, found = cohort
+    X, y, _ = cohort
+    found = find_variants(X, y, pcs=2, **ALONE | {"relatives": "group"})
     groups = np.arange(600)
     groups[593:] = 7, *range(6)
     by_hand = SelectRelevant(pairs=None).fit(X, y, found.people.iloc[:, 2:], groups).results_

@@ -37,11 +37,11 @@ class DesignFlags:
     pcs
         Add so many principal components to the covariates, for ancestry.
     relatives
-        Test each family as a group, drop people until none are related, or seek no relatives.
+        List close relatives and keep them, drop people until none are related, or seek none.
     clump_r2
-        The least r² at which a variant joins the clump of a stronger one.
+        Clump variants by this least r² with a stronger one, and not by conditioning on it.
     clump_kb
-        The farthest that it may lie from that one, in thousands of bases.
+        The same, by the farthest that they may lie from it, in thousands of bases.
     """
 
     covar: Annotated[
@@ -62,8 +62,10 @@ class DesignFlags:
     pairs: Annotated[Literal["auto", "all", "none"], Parameter(group=_TEST)] = "auto"
     pcs: Annotated[int, Parameter(group=_GENOME, metavar="K")] = 0
     relatives: Annotated[Literal["group", "drop", "ignore"], Parameter(group=_GENOME)] = "group"
-    clump_r2: Annotated[float, Parameter(name="--clump-r2", group=_GENOME, metavar="R2")] = 0.1
-    clump_kb: Annotated[float, Parameter(group=_GENOME, metavar="KB")] = 1000
+    clump_r2: Annotated[float | None, Parameter(name="--clump-r2", group=_GENOME, metavar="R2")] = (
+        None
+    )
+    clump_kb: Annotated[float | None, Parameter(group=_GENOME, metavar="KB")] = None
 
 
 @Parameter(name="*")

@@ -32,6 +32,11 @@ class Dosages(NamedTuple):
         codes = self.codes[np.ix_(places[is_held], people)]
         return Dosages(codes, np.where(is_held, is_held.cumsum() - 1, -1))
 
+    def vary(self) -> np.ndarray:
+        """By row of `codes`: whether its known dosages differ."""
+        highest = [row.max(where=row != _MISSING, initial=0) for row in self.codes]
+        return self.codes.min(axis=1) < highest
+
     def fill(self, calls: np.ndarray, variants: np.ndarray) -> None:
         """Put the known dosages in place of these variants' calls, which are people × variants."""
         held = np.flatnonzero(self.places[variants] >= 0)

@@ -6,6 +6,7 @@ from nearhit._data import planes as bits
 from nearhit._data.chromosomes import is_autosomal
 from nearhit._data.genotypes import Genotypes
 
+FEWEST_IN_A_CELL = 5
 _LOWEST_FREQUENCY, _LOWEST_CALL_RATE = 0.05, 0.9
 
 
@@ -30,11 +31,16 @@ def evenly(items: np.ndarray, most: int) -> np.ndarray:
 def centred(calls: np.ndarray) -> np.ndarray:
     """People × variants less each variant's mean, which stands in for its missing calls."""
     is_missing = np.isnan(calls)
-    filled = np.where(is_missing, 0, calls)
+    filled = np.fmax(calls, 0)
     n_called = np.maximum(len(calls) - is_missing.sum(axis=0), 1)
     filled -= (filled.sum(axis=0) / n_called).astype(filled.dtype)
     filled[is_missing] = 0
     return filled
+
+
+def genotype_terms(calls: np.ndarray) -> np.ndarray:
+    """Each variant's copies, and then whether each is heterozygous: centred, and 0 if missing."""
+    return centred(np.hstack([calls, 1 - np.abs(calls - 1)]).astype(float))
 
 
 def unit_columns(X: Genotypes, variants: np.ndarray, dtype: type = np.float32) -> np.ndarray:

@@ -5,7 +5,7 @@ import pandas as pd
 from scipy import special
 
 from nearhit._search.directions import Direction
-from nearhit._utils.messages import Option, listing, warn
+from nearhit._utils.messages import Option, Wording, listing, warn
 
 _HIGH_INFLATION = 1.1
 _ERROR_OF_INFLATION = 2.33  # times the root of the number of independent tests
@@ -19,15 +19,31 @@ def inflation(pvalues: np.ndarray) -> float:
     return float(special.chdtri(1, np.median(known)) / special.chdtri(1, 0.5))
 
 
-def warn_of_inflation(factor: float, n_tests: int) -> None:
-    if factor > max(_HIGH_INFLATION, 1 + 3 * _ERROR_OF_INFLATION / np.sqrt(max(n_tests, 1))):
+def warn_of_inflation(variants: pd.DataFrame, reach: float, is_mixed: bool) -> None:
+    """True loci raise it as far as linkage reaches, so their surroundings are not judged."""
+    chromosomes = pd.factorize(variants["chromosome"])[0]
+    places = chromosomes * 1e12 + variants["position"].to_numpy()
+    is_judged = variants["trend_p"].notna().to_numpy(copy=True)
+    is_signal = variants["selected"] & (variants["clump"] == variants["name"])
+    for place in places[is_signal & is_mixed]:
+        is_judged &= np.abs(places - place) > reach
+    n_tests = len(np.unique(places[is_judged] // reach)) if reach else is_judged.sum()
+    limit = max(_HIGH_INFLATION, 1 + 3 * _ERROR_OF_INFLATION / np.sqrt(max(n_tests, 1)))
+    if not inflation(variants["trend_p"].to_numpy()[is_judged]) > limit:
+        return
+    told = f"The genomic inflation is {inflation(variants['trend_p'].to_numpy()):.2f}. "
+    if is_mixed:
         warn(
-            f"The genomic inflation is {factor:.2f}, and nothing adjusts for ancestry, so variants "
-            "that only mark it may pass. Give ",
-            Option("pcs", 10),
-            ", or principal components in ",
+            told + "Many small true effects raise it, but so do batches, and ancestry that the "
+            "kinship misses. Give any such in ",
             Option("covariates"),
             ".",
+        )
+    else:
+        warn(
+            told + "Variants that only mark ancestry or families may pass. Leave out ",
+            Wording("dependence=None", "--independent"),
+            " for a mixed model, which allows for both.",
         )
 
 

@@ -24,36 +24,49 @@ _NAMES_OF_SEX = {"sex", "gender", "male", "female"}
 
 @dataclass
 class Cohort:
-    """`groups` are codes, and `covariates` may have no column."""
+    """`groups` are codes, `covariates` may have no column, and `rows` are positions among the
+    people who were given."""
 
     X: Genotypes
     y: pd.Series | np.ndarray
     covariates: pd.DataFrame
     groups: np.ndarray | None
+    rows: np.ndarray
     notes: list[str] = field(default_factory=list)
 
     @classmethod
     def of(
-        cls, X: Genotypes, y: Labels, covariates: Features | None, groups: Labels | None
+        cls,
+        X: Genotypes,
+        y: Labels,
+        covariates: Features | None,
+        groups: Labels | None,
+        has_gaps: bool = False,
     ) -> Self:
-        """Without those who lack a covariate."""
+        """Without those who lack a covariate, or with `has_gaps` the target."""
         if y is None:
             raise ValueError("y is None. Give read_genotypes a phenotype file.")
         for name, by_row in {"covariates": covariates, "groups": groups}.items():
             check_alignment(y, by_row, name)
-        if (n_targets := len(read_outcome(y, "auto").target.values)) != len(X):
+        n_targets = len(np.asarray(y)) if has_gaps else len(read_outcome(y, "auto").target.values)
+        if n_targets != len(X):
             raise ValueError(f"X has {len(X):,} people, but y has {n_targets:,}. Give one each.")
         if isinstance(y, pd.Series):
             y = y.reset_index(drop=True)
         elif not isinstance(y, np.ndarray):
             y = read_target(y).values[:, 0]
         codes = None if groups is None else read_groups(groups, len(X))
-        if covariates is None:
-            return cls(X, y, pd.DataFrame(index=range(len(X))), codes)
-        table, frame = read_covariates(covariates, len(X)), as_frame(covariates)
-        columns = pd.DataFrame(covariates) if frame is None else frame.to_pandas()
-        cohort = cls(X, y, columns.rename(columns=str).reset_index(drop=True), codes)
-        return cohort.take(complete_rows(table)) if table.missing.any() else cohort
+        rows = np.arange(len(X))
+        columns, known = pd.DataFrame(index=range(len(X))), rows
+        if covariates is not None:
+            table, frame = read_covariates(covariates, len(X)), as_frame(covariates)
+            columns = pd.DataFrame(covariates) if frame is None else frame.to_pandas()
+            known = complete_rows(table) if table.missing.any() else rows
+        cohort = cls(X, y, columns.rename(columns=str).reset_index(drop=True), codes, rows)
+        if has_gaps and isinstance(y, pd.Series) and y.hasnans:
+            known = known[y.notna().to_numpy()[known]]
+            cohort.notes.append(f"people without a value of {y.name}: {y.isna().sum():,}")
+        return cohort.take(known) if len(known) < len(X) else cohort
 
     def take(self, rows: np.ndarray) -> Self:
         y = (
@@ -63,7 +76,8 @@ class Cohort:
         )
         covariates = self.covariates.iloc[rows].reset_index(drop=True)
         groups = None if self.groups is None else pd.factorize(self.groups[rows])[0]
-        return replace(self, X=self.X[rows], y=y, covariates=covariates, groups=groups)
+        X, rows = self.X[rows], self.rows[rows]
+        return replace(self, X=X, y=y, covariates=covariates, groups=groups, rows=rows)
 
     @property
     def has_components(self) -> bool:
@@ -87,7 +101,9 @@ class Cohort:
         sex = pd.to_numeric(2 - is_male.round(2), downcast="integer")
         return replace(self, covariates=self.covariates.assign(SEX=sex))
 
-    def with_relatives(self, found: relatives.Relatives, are_dropped: bool) -> Self:
+    def with_relatives(
+        self, found: relatives.Relatives, are_dropped: bool, are_grouped: bool
+    ) -> Self:
         pairs, n_people = found.pairs, len(self.X)
         if found.caution:
             self.notes.append(found.caution)
@@ -101,6 +117,9 @@ class Cohort:
             kept = relatives.unrelated(pairs, n_people)
             self.notes += [told, f"people dropped to leave no relatives: {n_people - len(kept):,}"]
             return self.take(kept)
+        if not are_grouped:
+            self.notes.append(told)
+            return self
         own = np.arange(n_people) if self.groups is None else self.groups
         sizes = np.bincount(groups := relatives.families(pairs, own))
         if len(sizes) < FEWEST_GROUPS:

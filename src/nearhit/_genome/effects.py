@@ -11,9 +11,9 @@ from nearhit._stats.null_model import NullModel
 from nearhit._stats.response import Response
 
 _CALLS_AT_ONCE = 2**19
-_WORTH_A_FIT = 3.0  # standard errors
+WORTH_A_FIT = 3.0  # standard errors
 _LEAST_INFORMATION = 1e-3
-_LARGEST_LOG_RATIO = 10  # beyond it, the carriers are all of one class, and the estimate infinite
+LARGEST_LOG_RATIO = 10  # beyond it, the carriers are all of one class, and the estimate infinite
 
 
 def additive_effects(X: Genotypes, response: Response, workers: Workers) -> np.ndarray:
@@ -42,7 +42,7 @@ def additive_effects(X: Genotypes, response: Response, workers: Workers) -> np.n
         beta, se = residuals @ calls / variances, variances**-0.5
         if is_linear:
             se *= np.sqrt(np.maximum(n_free - (beta / se) ** 2, 0) / max(n_free - 1, 1))
-        for at in () if is_linear else np.flatnonzero(np.abs(beta) > _WORTH_A_FIT * se):
+        for at in () if is_linear else np.flatnonzero(np.abs(beta) > WORTH_A_FIT * se):
             beta[at], se[at] = _fitted(null, calls[:, at])
         return unit * np.column_stack([beta, se * np.sqrt(null.variance.design_effects(calls))])
 
@@ -55,4 +55,4 @@ def _fitted(null: NullModel, calls: np.ndarray) -> tuple[float, float]:
     fit = null.family.fit(design, null.fit)
     beta = solver(design.T @ design)(design.T @ fit.predictor)[-1, 0]
     variance = solver(fit.information(design, design))(np.eye(design.shape[1])[-1])[-1]
-    return (beta, np.sqrt(variance)) if abs(beta) < _LARGEST_LOG_RATIO else (np.nan, np.nan)
+    return (beta, np.sqrt(variance)) if abs(beta) < LARGEST_LOG_RATIO else (np.nan, np.nan)

@@ -32,6 +32,12 @@ class Relatives(NamedTuple):
     pairs: pd.DataFrame
     farthest: int
 
+    def take(self, rows: np.ndarray) -> "Relatives":
+        """Among some of the people, by their new positions."""
+        ends = {key: pd.Index(rows).get_indexer(self.pairs[key]) for key in ("first", "second")}
+        pairs = self.pairs.assign(**ends)[(ends["first"] >= 0) & (ends["second"] >= 0)]
+        return self._replace(pairs=pairs.reset_index(drop=True))
+
     @property
     def caution(self) -> str | None:
         if self.farthest == len(CUTOFFS) - 1:

@@ -16,9 +16,13 @@ from nearhit._results.text import NOT_TESTED, TextTable, as_p, count_passed
 from nearhit._search.selector import SelectRelevant
 
 _NUMBERS = ("chr", "position", "freq", "beta", "se", "fwer p", "q", "explains", "clump")
-_LISTS = ("partners", "interacts_with", "members")
+_LISTS = ("partners", "interacts_with", "members", "stand_ins")
 _TEXTS = ("name", "chromosome", "allele1", "allele2", "clump", *_LISTS)
-_AFTER_INTERACTIONS = ["tested", "confounded"]  # a result file gains fields only at its end
+_AFTER_INTERACTIONS = [
+    "tested",
+    "confounded",
+    "stand_ins",
+]  # a result file gains fields only at its end
 _MOST_ROWS, _NEAR_MISSES, _MOST_PAIRS, _MOST_CELL_TABLES = 50, 5, 10, 2  # on a terminal
 _ROWS_ON_A_PAGE, _NEAR_MISSES_ON_A_PAGE, _MOST_NAMED = 100, 10, 5
 

@@ -67,6 +67,7 @@ class VariantResults(TestedFeatures):
     variants: pd.DataFrame
     means_title: str
     inflation: float
+    heritability: float = np.nan
     relatives: pd.DataFrame
     people: pd.DataFrame
 
@@ -127,7 +128,7 @@ class VariantResults(TestedFeatures):
             inflation=self.inflation if np.isfinite(self.inflation) else None,
             means_title=self.means_title,
             relatives=self.relatives.to_dict("records"),
-        )
+        ) | {"heritability": self.heritability if np.isfinite(self.heritability) else None}
 
     def _cells(self, row: dict[str, Any], evidence: dict[str, str]) -> dict[str, str]:
         has_effect = row["beta"] == row["beta"]

@@ -1,0 +1,146 @@
+"""Pairs under the mixed model: a screen on its residuals, then generalised least squares.
+
+A pair that passes leads a signal, unless it adds too little to a stronger one that it is linked to.
+"""
+
+import math
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from nearhit._data import planes as bits
+from nearhit._data.genotypes import Genotypes
+from nearhit._data.levels import Columns
+from nearhit._genome.calls import FEWEST_IN_A_CELL, genotype_terms
+from nearhit._genome.clumps import Linkage
+from nearhit._genome.signals import SURE
+from nearhit._runtime.workers import Workers, split
+from nearhit._search.pairs import LEADING_FEATURES, needs_screen, pair_cells
+from nearhit._search.scan import scan_pairs
+from nearhit._stats.evidence import chi2_evidence
+from nearhit._stats.mixed_scores import Hypothesis, TraitScores
+from nearhit._stats.tables import ResidualSums, beyond_additive
+from nearhit._utils.messages import warn
+
+Pair = tuple[int, int]
+
+_PRODUCT_WEIGHT = 0.25  # of the error rate; the rest is for all four terms
+_SCREEN_MARGIN = 0.6  # of the evidence that a pair needs
+_PAIRS_OF_A_ROUND, _MOST_ROUNDS = 150, 20
+_PAIRS_OF_A_TASK = 25
+_MOST_LEADS_BESIDE = 8
+
+
+@dataclass
+class PairSearch:
+    """Pairs are two variants' positions, the lower first. `least` is the evidence that one needs.
+
+    tests     the evidence and the share of each pair that was tested
+    members   by lead: the other pairs that pass, and that it explains
+    """
+
+    X: Genotypes
+    scores: TraitScores
+    linkage: Linkage
+    least: float
+    workers: Workers
+    tests: dict[Pair, tuple[float, float]] = field(default_factory=dict)
+    members: dict[Pair, list[Pair]] = field(default_factory=dict)
+
+    def run(self, columns: Columns, ranked: np.ndarray) -> None:
+        """Among these places of the columns, strongest first.
+
+        Each round screens beside the leads so far, so that one signal can't crowd out the others.
+        """
+        residuals = self.scores.left_by(self._terms([]))
+        is_screened = needs_screen(len(ranked), columns.n_rows)
+        leading = np.sort(ranked[:LEADING_FEATURES] if is_screened else ranked)
+        places = leading[np.column_stack(np.triu_indices(len(leading), 1))]
+        if len(leading) < len(ranked):
+            survivors = scan_pairs(self.workers, columns, np.sort(ranked), residuals)
+            places = np.unique(np.vstack([places, survivors]), axis=0)
+        for done in range(_MOST_ROUNDS + 1):
+            screened = self._screen(columns, places, residuals)
+            n_likely = np.count_nonzero(screened > _SCREEN_MARGIN * self.least)
+            places = places[np.argsort(-screened.round(6), kind="stable")[:n_likely]]
+            if done == _MOST_ROUNDS and screened.max() > self.least:
+                warn(
+                    f"Only the {len(self.tests):,} likeliest pairs were tested. More may interact."
+                )
+            if done == _MOST_ROUNDS:
+                break
+            tried, places = np.split(places, [_PAIRS_OF_A_ROUND])
+            self._try([(a, b) for a, b in np.sort(columns.features[tried], axis=1).tolist()])
+            if not len(places):
+                break
+            residuals = self.scores.left_by(self._terms(list(self.members)))
+
+    def _screen(self, columns: Columns, places: np.ndarray, residuals: np.ndarray) -> np.ndarray:
+        tabulator = ResidualSums(residuals)
+
+        def screen(block: np.ndarray) -> np.ndarray:
+            cells, width = pair_cells(columns, block)
+            tables = tabulator.tabulate(cells, width**2).reshape(-1, len(block), width, width)
+            known = tables[:, :, 1:, 1:]
+            return chi2_evidence(*beyond_additive(tabulator.sizes(known), tabulator.sums(known)))
+
+        blocks = columns.blocks(places)
+        return np.concatenate(list(self.workers.map(screen, blocks, "testing pairs")))
+
+    def _try(self, pairs: list[Pair]) -> None:
+        self.tests |= dict(zip(pairs, self.test([(each, []) for each in pairs]), strict=True))
+        passed = [pair for pair in pairs if self.tests[pair][0] >= self.least]
+        for pair in sorted(passed, key=lambda each: -round(self.tests[each][0], 6)):
+            leads = self._leads_near(pair)
+            if leads and self.test([(pair, leads)])[0][0] < self.least:
+                self.members[leads[0]].append(pair)
+            else:
+                self.members[pair] = []
+
+    def _leads_near(self, pair: Pair) -> list[Pair]:
+        """The closest first."""
+        leads = list(self.members)
+        ends = np.array(leads, np.intp).ravel()
+        first, second = (self.linkage.closeness(end, ends).reshape(-1, 2) for end in pair)
+        closeness = (first + second[:, ::-1]).max(axis=1)
+        order = np.argsort(-closeness, kind="stable")[: np.count_nonzero(closeness)]
+        return [leads[at] for at in order[:_MOST_LEADS_BESIDE]]
+
+    def stand_ins(self, lead: Pair) -> list[Pair]:
+        """The members beside which it adds nothing sure."""
+        members = self.members[lead]
+        tests = self.test([(lead, [member]) for member in members])
+        return [member for member, test in zip(members, tests, strict=True) if test[0] < SURE]
+
+    def test(
+        self, cases: list[tuple[Pair, list[Pair]]], scores: TraitScores | None = None
+    ) -> list[tuple[float, float]]:
+        """Each pair beside some others: the product of its copies, or else all of its cells."""
+
+        def test(block: list[tuple[Pair, list[Pair]]]) -> list[tuple[float, float]]:
+            found = (scores or self.scores).test(h for c in block for h in self._hypotheses(*c))
+            weights = math.log(_PRODUCT_WEIGHT), math.log(1 - _PRODUCT_WEIGHT)
+            return [
+                (max(product.evidence + weights[0], cells.evidence + weights[1]), cells.share)
+                for product, cells in zip(found, found, strict=True)
+            ]
+
+        blocks = self.workers.map(test, split(cases, _PAIRS_OF_A_TASK))
+        return [each for block in blocks for each in block]
+
+    def _hypotheses(self, pair: Pair, others: list[Pair]) -> list[Hypothesis]:
+        """Those in a small cell are no evidence, so that a few odd people make no interaction."""
+        terms = self._terms([pair, *others])
+        cells = np.nan_to_num(bits.calls_of(self.X._planes, np.array(pair)) @ [3, 1], nan=9)
+        sizes = np.bincount(cells := cells.astype(np.intp))
+        products, beside = terms[:, :4], terms[:, 4:]
+        products[(cells == 9) | (sizes < FEWEST_IN_A_CELL)[cells]] = np.nan
+        return [Hypothesis(products[:, :1], beside), Hypothesis(products, beside)]
+
+    def _terms(self, pairs: list[Pair]) -> np.ndarray:
+        """For each, four products, of which that of the copies is first, and four main effects."""
+        found = [np.zeros((len(self.X), 0))]
+        for pair in pairs:
+            own = genotype_terms(bits.calls_of(self.X._planes, np.array(pair)))
+            found += [own[:, [0, 0, 2, 2]] * own[:, [1, 3, 1, 3]], own]
+        return np.hstack(found)

@@ -1,0 +1,179 @@
+"""A trait's mixed models: for variants without their own chromosome, and for pairs."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import stats
+
+from nearhit._data.genotypes import Genotypes
+from nearhit._genome.calls import evenly, unit_columns
+from nearhit._genome.effects import LARGEST_LOG_RATIO
+from nearhit._genome.kinship import Kinship
+from nearhit._search.study import Study
+from nearhit._stats.clusters import Clusters
+from nearhit._stats.covariance import Component, Covariance, Projection
+from nearhit._stats.families import Family, Linear, Logistic
+from nearhit._stats.mixed_model import MixedModel
+from nearhit._stats.mixed_scores import MixedScores, TraitScores
+
+_VARIANTS_OF_A_PROBE = 100
+_VARIANTS_OF_PRODUCTS = 400
+
+
+@dataclass(frozen=True)
+class _SameGroup:
+    clusters: Clusters
+
+    def __matmul__(self, columns: np.ndarray) -> np.ndarray:
+        return (self.clusters.membership @ columns)[self.clusters.groups]
+
+
+@dataclass
+class Polygenic:
+    """`values` are a number in its own units, for effects.
+
+    Without a matrix, the residuals are still exact. A column's variance is then taken as a multiple
+    of what it is in unrelated people, beside the ancestry (GRAMMAR-gamma: Svishcheva, 2012).
+    """
+
+    X: Genotypes
+    kinship: Kinship
+    ancestry: np.ndarray
+    family: Family
+    covariates: np.ndarray
+    groups: np.ndarray | None
+    values: np.ndarray | None
+
+    @cached_property
+    def _design(self) -> np.ndarray:
+        is_exact = self.kinship.is_matrix
+        return self.covariates if is_exact else np.hstack([self.covariates, self.ancestry])
+
+    @cached_property
+    def _of_groups(self) -> list[Component]:
+        if (groups := self.groups) is None:
+            return []
+        if self.kinship.is_matrix:
+            return [(groups[:, None] == groups).astype(self.kinship.dtype)]
+        return [_SameGroup(Clusters(groups))]
+
+    @cached_property
+    def model(self) -> MixedModel:
+        of_kinship = [self.kinship.whole()] if self.kinship else []
+        return MixedModel(self.family, self._design, [*of_kinship, *self._of_groups])
+
+    @cached_property
+    def _targets(self) -> np.ndarray:
+        return np.column_stack(
+            [self.model.working, *([] if self.values is None else [self.values])]
+        )
+
+    def without(self, part: int) -> MixedScores:
+        """For the variants of a part, with the kinship of the others."""
+        model, targets, ancestry = self.model, self._targets, self.ancestry
+        if not self.kinship.is_matrix:
+            residuals, ratio = self._without_each
+            return MixedScores(model, targets, residuals[:, part], _plain(model), ancestry, ratio)
+        projection = model.projection
+        if self.kinship and model.variances[1]:
+            projection = model.projection_with([self.kinship.matrix(part), *self._of_groups])
+        return MixedScores(model, targets, projection @ targets, projection, ancestry)
+
+    @cached_property
+    def _without_each(self) -> tuple[np.ndarray, float]:
+        """People × parts × targets; and the ratio of variances, from a sum of variants in each."""
+        model, parts, rng = self.model, self.kinship.parts, np.random.default_rng(0)
+        columns = np.empty((len(self.X), len(parts), self._targets.shape[1] + 1))
+        columns[:, :, :-1] = self._targets[:, None]
+        for part in range(len(parts)):
+            own = evenly(np.flatnonzero(parts.of_variant == part), _VARIANTS_OF_A_PROBE)
+            signs = rng.choice([-1.0, 1.0], len(own))
+            columns[:, part, -1] = model.scale * (unit_columns(self.X, own) @ signs)
+        left_out = np.arange(len(parts)).repeat(columns.shape[2])
+        of_kinship = [self.kinship.operator(left_out)] if self.kinship else []
+        projection = model.projection_with([*of_kinship, *self._of_groups])
+        solved = (projection @ columns.reshape(len(columns), -1)).reshape(columns.shape)
+        probes = columns[:, :, -1]
+        ratio = (probes * solved[:, :, -1]).sum() / _plain(model).squares(probes).sum()
+        return solved[:, :, :-1], float(ratio)
+
+    def for_pairs(self, family: Family, main_effects: np.ndarray) -> MixedScores:
+        """With the whole kinship, since a pair must add to all that its chromosomes add up to.
+
+        Relatives share a pair's genotypes as they share a litter, by about the square of their
+        kinship. So that is a further component.
+        """
+        components, ancestry = list(self.model.components), self.ancestry
+        if self.kinship and self.kinship.is_matrix:
+            squares = components[0] ** 2
+            components.append(squares / squares.diagonal().mean())
+        model = MixedModel(family, np.hstack([self._design, main_effects]), components)
+        targets, residuals = model.working[:, None], model.residuals[:, None]
+        if self.kinship.is_matrix or not components:
+            return MixedScores(model, targets, residuals, model.projection, ancestry)
+        ratio = self._ratio_of_products(model)
+        return MixedScores(model, targets, residuals, _plain(model), ancestry, ratio)
+
+    def _ratio_of_products(self, model: MixedModel) -> float:
+        """How much the scores of many pairs vary, over what they would in unrelated people."""
+        variants = self.kinship.parts.variants if self.kinship else np.arange(self.X.shape[1])
+        columns = unit_columns(self.X, evenly(variants, _VARIANTS_OF_PRODUCTS), float)
+        left, right = np.array_split(columns, 2, axis=1)
+        scores = (left.T * (model.scale * model.residuals)) @ right
+        variances = (left.T**2 * model.scale**2) @ right**2
+        of_relatives = (scores**2).sum() / max(variances.sum(), 1e-300)
+        probes = model.scale[:, None] * (left[:, : right.shape[1]] * right)[:, :8]
+        of_model = model.projection.squares(probes).sum() / _plain(model).squares(probes).sum()
+        return float(max(of_relatives if self.kinship else 0, of_model))
+
+
+class Trait:
+    """The models of a study's target: one, or one for each of more than two classes."""
+
+    def __init__(self, X: Genotypes, kinship: Kinship, study: Study) -> None:
+        response, target = study.response, study.outcome.target
+        self.kinship, self._response, self._values = kinship, response, None
+        families = [response.null.family]
+        if response.labels is not None and response.labels.max() > 1:
+            classes = np.unique(response.labels)
+            families = [Logistic((response.labels == each).astype(np.intp)) for each in classes]
+        elif isinstance(families[0], Linear):
+            self._values = target.low + target.span * target.values
+        groups = None if study.dependence.are_rows_independent else study.dependence.units
+        values = None if self._values is None else self._values - self._values.mean()
+        design, self.ancestry = response.null.design, kinship.ancestry()
+        self.models = [
+            Polygenic(X, kinship, self.ancestry, each, design, groups, values) for each in families
+        ]
+        self.has_beta, first = len(families) == 1, self.models[0].model
+        self.heritability = first.heritability if kinship and self.has_beta else np.nan
+
+    def is_estimate(self, betas: np.ndarray) -> np.ndarray:
+        limit = LARGEST_LOG_RATIO if self._values is None else np.inf
+        return self.has_beta & (np.abs(betas) < limit)
+
+    def without(self, part: int) -> TraitScores:
+        return TraitScores([each.without(part) for each in self.models])
+
+    def for_pairs(self, main_effects: np.ndarray) -> TraitScores:
+        return TraitScores([each.for_pairs(each.family, main_effects) for each in self.models])
+
+    def on_other_scales(self, main_effects: np.ndarray) -> Iterator[tuple[str, TraitScores]]:
+        """Those on which effects may add, though they don't in ranks or in log odds."""
+        scales: dict[str, list[np.ndarray]] = {}
+        if (values := self._values) is not None:
+            scales = {"raw": [values]} | ({"log": [np.log(values)]} if values.min() > 0 else {})
+        elif self._response.labels is not None:
+            families = (each.family for each in self.models)
+            scales = {"risk": [f.values[:, 0] for f in families if isinstance(f, Logistic)]}
+        for name, targets in scales.items():
+            linear = (Linear(stats.zscore(each)[:, None]) for each in targets)
+            both = zip(self.models, linear, strict=True)
+            yield name, TraitScores([model.for_pairs(each, main_effects) for model, each in both])
+
+
+def _plain(model: MixedModel) -> Projection:
+    """As if the people were unrelated."""
+    return Projection(Covariance([], np.ones(1), model.scale), model.scale[:, None] * model.design)
