@@ -81,9 +81,17 @@ def direction_with(study: Study, feature: int, partners: tuple[int, ...]) -> Dir
     return direction(study, feature, strata)._replace(partners=names)
 
 
-def direction(study: Study, feature: int, strata: np.ndarray | None = None) -> Direction:
-    """Where the target is highest, or a class or the event most frequent, given the covariates."""
-    names, residuals = outputs(study.response)
+def direction(
+    study: Study,
+    feature: int,
+    strata: np.ndarray | None = None,
+    residuals: np.ndarray | None = None,
+) -> Direction:
+    """Where the target is highest, or a class or the event most frequent, given the covariates.
+
+    `residuals` take the place of those that the covariates leave.
+    """
+    names, residuals = outputs(study.response, residuals)
     if strata is not None:
         means = np.stack([np.bincount(strata, each) for each in residuals.T], axis=1)
         residuals = residuals - (means / np.bincount(strata)[:, None])[strata]
@@ -137,9 +145,12 @@ def _shape(levels: Levels, known: np.ndarray, means: np.ndarray, peak: int) -> P
     return "at high values" if is_high[peak] else "at low values"
 
 
-def outputs(response: Response) -> tuple[list[str], np.ndarray]:
+def outputs(
+    response: Response, residuals: np.ndarray | None = None
+) -> tuple[list[str], np.ndarray]:
     """What a positive residual means, for each column of residuals."""
-    residuals, target = response.null.fit.residuals, response.outcome.target
+    target = response.outcome.target
+    residuals = response.null.fit.residuals if residuals is None else residuals
     if response.labels is None or target.classes is None:
         return ["higher" if response.outcome.events is None else "earlier events"], residuals
     rows = np.unique(response.labels, return_index=True)[1]

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from nearhit._data.levels import Columns
-from nearhit._search.minimal.terms import Screen
+from nearhit._search.terms import Screen
 
 _LEAST_NOVELTY = 0.02
 

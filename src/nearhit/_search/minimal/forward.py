@@ -17,7 +17,7 @@ from nearhit._search.minimal.joint import (
 from nearhit._search.minimal.ridge import Ridge
 from nearhit._search.minimal.smoother import Smoother
 from nearhit._search.minimal.task import Task
-from nearhit._search.minimal.terms import Screen, Term
+from nearhit._search.terms import Screen, Term
 from nearhit._search.sets import cells_of
 
 _FEWEST_CANDIDATES, _MOST_CANDIDATES, _MOST_CELLS = 200, 2000, 2**24

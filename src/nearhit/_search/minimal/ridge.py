@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from nearhit._search.minimal.terms import Term
+from nearhit._search.terms import Term
 
 _GROUP_FOLDS = 8
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from nearhit._data.levels import look_up
 from nearhit._search.minimal.task import Task
-from nearhit._search.minimal.terms import Screen
+from nearhit._search.terms import Screen
 
 _LEAST_SHARE = 0.4
 _BEYOND_CHANCE = 2.5  # times the log of the number of comparisons, on the scale of a chi-square

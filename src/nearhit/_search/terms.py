@@ -1,4 +1,4 @@
-"""Features as the columns of a ridge regression, and a quick guess at what each would add."""
+"""Features as the columns of a regression, and a quick guess at what each would add."""
 
 from typing import NamedTuple
 

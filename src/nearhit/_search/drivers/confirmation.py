@@ -1,0 +1,99 @@
+"""The test of a column beside the rest of the model, in the target's own family."""
+
+import math
+from collections.abc import Collection
+from typing import NamedTuple
+
+import numpy as np
+
+from nearhit._search.drivers.model import Members, Model
+from nearhit._stats.anova import Anova
+from nearhit._stats.curves import orthogonal
+from nearhit._stats.families import Family, Fit, Linear, solver
+from nearhit._stats.null_model import NullModel
+
+_WORK_IN_FULL = 2e6  # rows × coefficients²
+_FEW_TIES = 0.25  # of the rows
+_MOSTLY_TOGETHER = 2.0  # times the evidence that a column has by itself
+
+
+class Verdict(NamedTuple):
+    """-ln p, after paying for each test of the column; and the set in which it acts, if any."""
+
+    evidence: float
+    members: Members = ()
+
+
+class Confirmation:
+    """`fit` is the family's, on the model as it is now. Members may be dropped afterwards."""
+
+    def __init__(self, model: Model, family: Family, fit: Fit, needed: float) -> None:
+        self._model, self._family, self._needed = model, family, needed
+        self._root = math.sqrt(model.cross.n_rows)
+        self._predictor, self._weights = fit.predictor, np.einsum("ikk->i", fit.weights)
+        self._information = np.zeros((0, 0))
+
+    def test(self, place: int, without: Collection[int] = ()) -> Verdict:
+        """Beside all members but those `without`."""
+        model, coarse = self._model, self._model.coarse(place)
+        null, share = self._null([place, *without], coarse)
+        costs = (each[model.at(place)] for each in model.costs)
+        best = own = Verdict(
+            max(
+                share * self._evidence(null, columns) - cost
+                for columns, cost in zip((coarse[:, :1], coarse), costs, strict=True)
+                if cost < math.inf
+            )
+        )
+        least = _MOSTLY_TOGETHER * own.evidence if own.evidence > self._needed else own.evidence
+        by_itself, sets = model.evidences_of(place, *without)
+        for members, guess in sets.items():
+            if own.evidence < self._needed or guess > _MOSTLY_TOGETHER * by_itself:
+                cells = model.cross.columns[model.cells(members)].T
+                evidence = self.evidence(cells, place, *without) - model.cost_of_set(members)
+                if evidence > max(least, best.evidence):
+                    best = Verdict(evidence, members)
+        return best
+
+    def evidence(self, columns: np.ndarray, *without: int) -> float:
+        """That any columns of length 1 add to the model, less some members."""
+        null, share = self._null(list(without), columns)
+        return share * self._evidence(null, columns)
+
+    def _evidence(self, null: NullModel, columns: np.ndarray) -> float:
+        study = self._model.study
+        if study.response.anova is not None and columns.shape[1] == 1:
+            counts = np.unique(columns, return_counts=True)[1]
+            if counts.max() <= _FEW_TIES * len(columns):
+                anova = Anova(study.outcome.target.values, orthogonal(null.design))
+                return float(anova.evidence(columns)[0])
+        return float(null.test(columns * self._root).evidence)
+
+    def _null(self, without: list[int], tested: np.ndarray) -> tuple[NullModel, float]:
+        """And the share of a statistic that is left, if the design hides how many rows it uses.
+
+        A large design is cut down to its fit, and to what it tells of the tested columns. For
+        least squares that gives the same score, and for the others it does to the first order.
+        """
+        model, cross = self._model, self._model.cross
+        fit = model.fit(*without)
+        n_columns, n_few = len(fit.indices), 1 + 2 * cross.n_outputs + tested.shape[1]
+        if cross.n_rows * n_columns**2 < _WORK_IN_FULL or n_columns < 1.5 * n_few:
+            design = cross.columns[fit.indices].T * self._root
+            return NullModel(self._family, design, model.study.dependence), 1.0
+        if isinstance(self._family, Linear):
+            slopes = fit.slopes_of(tested)
+        else:
+            slopes = self._weighted_slopes(fit.indices, np.hstack([self._predictor, tested]))
+        few = cross.combine(fit.indices, np.hstack([fit.slopes, slopes]))
+        few = np.column_stack([np.ones(len(few)), few / np.maximum(few.std(axis=0), 1e-6)])
+        null = NullModel(self._family, few, model.study.dependence)
+        return null, 1 / (1 + (n_columns - few.shape[1]) / null.effective_rows)
+
+    def _weighted_slopes(self, indices: np.ndarray, values: np.ndarray) -> np.ndarray:
+        stored = self._model.cross.stored
+        if indices.max() >= (known := len(self._information)):
+            new = (stored[known:] * self._weights) @ stored.T
+            self._information = np.block([[self._information, new[:, :known].T], [new]])
+        sums = stored @ (values * self._weights[:, None])
+        return solver(self._information[np.ix_(indices, indices)])(sums[indices])

@@ -1,0 +1,238 @@
+"""Adjusted effects: one regression of the target, on its own scale, in which columns' curves add."""
+
+from collections.abc import Iterator
+from copy import copy
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import special, stats
+
+from nearhit._search.drivers.basis import Basis
+from nearhit._search.study import Study
+from nearhit._stats.families import Family, Linear, Logistic, solver
+
+MISSING, OTHERS = "(missing)", "(others)"
+_ROWS_FOR_A_BEND = 30  # for each column. With fewer, a number starts as a line.
+_LEAST_OF_A_CURVE = 3
+_MOST_INFLATION = 1e4  # of a variance, by the other columns. Beyond, they determine the contrast.
+_WIDEST_LOG_ERROR = 8.0
+_FIRTH_STEPS = 3
+_POINTS_OF_A_CURVE = 41
+
+
+class Estimates(NamedTuple):
+    """With 95% intervals. NaN is what the rows can't tell."""
+
+    values: np.ndarray
+    low: np.ndarray
+    high: np.ndarray
+
+
+class EffectModel:
+    """Of some of the table's features beside the covariates. `label` is the class in question.
+
+    Values of a feature are given as its basis's codes.
+    """
+
+    def __init__(self, study: Study, features: list[int], label: int | None = None) -> None:
+        self._study, outcome = study, study.outcome
+        self.bases = {feature: Basis(study.table, feature) for feature in features}
+        family: Family
+        if outcome.events is not None:
+            self.measure, family = "hazard ratio", study.null.family
+        elif (classes := outcome.target.classes) is not None:
+            self.label = len(classes) - 1 if label is None else label
+            self.measure, family = "odds ratio", Logistic(1 * (outcome.target.values == self.label))
+        else:
+            self.measure, family = "difference", Linear(outcome.target.values[:, None])
+        self._fit_curves(family)
+        if isinstance(family, Logistic):
+            self._undo_separation(family)
+        design, fit = self._design, self._fit
+        self._slopes = solver(design.T @ design)(design.T @ fit.predictor[:, 0])
+        self._errors, self._dispersion = fit.residuals[:, 0], 1.0
+        self._df = np.inf
+        if isinstance(family, Linear):
+            leverages = self._leverages()
+            self._df = max(len(design) - leverages.sum(), 1)
+            errors = (family.values - fit.predictor)[:, 0]
+            self._dispersion = errors @ errors / self._df
+            self._errors = errors / np.sqrt(np.maximum(1 - leverages, 1e-6))
+        self._variance = study.dependence.variance(fit.residuals, design)
+
+    def _fit_curves(self, family: Family) -> None:
+        """Smooth curves first, and finer ones where the residuals ask for them."""
+        n_rows, covariates = self._study.table.n_rows, self._study.null.design
+        bends = self._study.null.effective_rows >= _ROWS_FOR_A_BEND * len(self.bases)
+        self._own = {feature: np.zeros(0, np.intp) for feature in self.bases}
+        self._design = covariates
+
+        def grow(sizes: list[int]) -> None:
+            parts, start = [self._design], self._design.shape[1]
+            for (feature, basis), size in zip(self.bases.items(), sizes, strict=True):
+                parts.append(basis.columns(len(self._own[feature]), size) * np.sqrt(n_rows))
+                new = start + np.arange(parts[-1].shape[1])
+                self._own[feature], start = np.append(self._own[feature], new), start + len(new)
+            self._design = np.hstack(parts)
+
+        grow([each.least + (_LEAST_OF_A_CURVE - 1) * bends for each in self.bases.values()])
+        self._fit = family.fit(self._design)
+        residuals = self._fit.residuals / np.sqrt(max(self._fit.weights.mean(), 1e-6))
+        width = self._design.shape[1]
+        sizes = [self.bases[f].size_for(residuals, len(own)) for f, own in self._own.items()]
+        if covariates.shape[1] + sum(sizes) <= n_rows / 3:
+            grow(sizes)
+        if self._design.shape[1] > width:
+            self._fit = family.fit(self._design, self._fit)
+        self._solve = solver(self._fit.information(self._design, self._design))
+
+    def _leverages(self) -> np.ndarray:
+        inverse = self._solve(np.eye(self._design.shape[1]))
+        squares = np.einsum("ij,ij->i", self._design @ inverse, self._design)
+        return squares * self._fit.weights[:, 0, 0]
+
+    def _undo_separation(self, family: Logistic) -> None:
+        """Where some rows are all of one class, Firth's penalty keeps the odds ratios finite."""
+        design, tempered = self._design, copy(family)
+        variances = np.einsum("ij,ji->i", design, self._solve(design.T))
+        if np.quantile(variances, 0.999, method="higher") < (2 * _WIDEST_LOG_ERROR) ** 2:
+            return
+        for _ in range(_FIRTH_STEPS):
+            leverages = self._leverages()[:, None]
+            tempered.values = (family.values + leverages / 2) / (1 + leverages)
+            self._fit = tempered.fit(design)
+            self._solve = solver(self._fit.information(design, design))
+
+    def _margins(self, gradients: np.ndarray) -> np.ndarray:
+        """Of sums of the slopes: by the model's own variance, unless the sandwich is larger."""
+        solved = self._solve(gradients.T)
+        contrasts = self._fit.centred(self._design @ solved)
+        effects = self._variance.design_effects(contrasts)
+        plain = self._dispersion * np.einsum("ij,ji->i", gradients, solved) * effects
+        robust = [
+            self._variance.of_scores((contrast * self._errors)[:, None], effect).item()
+            for contrast, effect in zip(contrasts.T, effects, strict=True)
+        ]
+        # Units that carry the contrast, such as groups, limit the degrees of freedom too.
+        units = self._study.dependence.units
+        df = min(self._df, units.max()) if units.max() + 1 < len(units) else self._df
+        return stats.t.ppf(0.975, df) * np.sqrt(np.maximum(plain, robust))
+
+    def _functions(self, feature: int, codes: np.ndarray) -> np.ndarray:
+        own = self.bases[feature].functions[codes, : len(self._own[feature])]
+        return own * np.sqrt(len(self._design))
+
+    def heights(self, feature: int, codes: np.ndarray) -> np.ndarray:
+        """The feature's curve, on the model's scale."""
+        return self._functions(feature, codes) @ self._slopes[self._own[feature]]
+
+    def compare(self, feature: int, codes: np.ndarray, references: np.ndarray) -> Estimates:
+        """In the model's `measure`."""
+        gradients = np.zeros((len(codes), len(self._slopes)))
+        own = self._functions(feature, codes) - self._functions(feature, references)
+        gradients[:, self._own[feature]] = own
+        values, margins = gradients @ self._slopes, self._margins(gradients)
+        alone = (own**2).sum(axis=1) / max(self._fit.weights.sum(), 1e-9)
+        beside = np.einsum("ij,ji->i", gradients, self._solve(gradients.T))
+        values[beside > _MOST_INFLATION * alone] = np.nan
+        if self.measure == "difference":
+            span = self._study.outcome.target.span
+            return Estimates(*(span * (values + side * margins) for side in (0, -1, 1)))
+        values[margins > 2 * _WIDEST_LOG_ERROR] = np.nan
+        return Estimates(*(np.exp(values + side * margins) for side in (0, -1, 1)))
+
+    def means(self, feature: int, codes: np.ndarray) -> Estimates:
+        """The target's mean, or the class's share, if all rows had each of these values."""
+        own, target = self._own[feature], self._study.outcome.target
+        rest = self._fit.predictor[:, 0] - self._design[:, own] @ self._slopes[own]
+        predictors = rest + self.heights(feature, codes)[:, None]
+        is_share = self.measure == "odds ratio"
+        fitted = special.expit(predictors) if is_share else predictors
+        slopes = fitted * (1 - fitted) if is_share else np.ones(fitted.shape)
+        gradients, means = slopes @ self._design / len(rest), fitted.mean(axis=1)
+        gradients[:, own] = slopes.mean(axis=1)[:, None] * self._functions(feature, codes)
+        margins = self._margins(gradients)
+        if not is_share:
+            ends = (means + side * margins for side in (0, -1, 1))
+            return Estimates(*(target.low + target.span * each for each in ends))
+        margins /= np.maximum(means * (1 - means), 1e-12)
+        return Estimates(*(special.expit(special.logit(means) + s * margins) for s in (0, -1, 1)))
+
+    def quantiles(self, feature: int, shares: np.ndarray | list[float]) -> np.ndarray:
+        basis = self.bases[feature]
+        below = basis.counts[: len(basis.values)].cumsum()
+        return np.minimum(np.searchsorted(below, np.multiply(shares, below[-1])), len(below) - 1)
+
+    def grid(self, feature: int) -> np.ndarray:
+        """Values that show a number's curve, both where rows are many and where they are few."""
+        values = self.bases[feature].values
+        if len(values) <= _POINTS_OF_A_CURVE:
+            return np.arange(len(values))
+        dense = self.quantiles(feature, np.linspace(0.01, 0.99, _POINTS_OF_A_CURVE))
+        even = np.linspace(values[dense[0]], values[dense[-1]], _POINTS_OF_A_CURVE // 2)
+        return np.union1d(dense, np.minimum(np.searchsorted(values, even), dense[-1]))
+
+    def comparisons(self, feature: int) -> tuple[np.ndarray, np.ndarray]:
+        """Codes and their references: the quartiles, or each category and the commonest."""
+        basis = self.bases[feature]
+        n_values, n_codes = len(basis.values), len(basis.counts)
+        if basis.is_nominal and n_values > 2:
+            reference = int(basis.counts[:n_values].argmax())
+            codes = np.delete(np.arange(n_codes), reference)
+            return codes, np.full(len(codes), reference)
+        low, high = self.quantiles(feature, [0.25, 0.75])
+        if n_values <= 2:
+            low, high = 0, n_values - 1
+        elif low == high:  # mostly one value, which is compared with the middle of the others
+            others = np.delete(np.arange(n_values), low)
+            below = basis.counts[others].cumsum()
+            low, high = sorted([low, others[np.searchsorted(below, below[-1] / 2)]])
+        pairs = [(high, low)] * int(high != low) + self._bends(feature, low, high)
+        pairs += [(n_codes - 1, low)] * basis.has_missing
+        return np.array(pairs, np.intp).reshape(-1, 2).T  # type: ignore[return-value]
+
+    def _bends(self, feature: int, low: int, high: int) -> list[tuple[int, int]]:
+        """A clear peak or trough, against both ends."""
+        codes = np.unique(self.quantiles(feature, np.linspace(0.05, 0.95, 19)))
+        heights = self.heights(feature, codes)
+        beyond = np.maximum(heights - heights[[0, -1]].max(), heights[[0, -1]].min() - heights)
+        if beyond.max() <= np.ptp(heights) / 5:
+            return []
+        turn = codes[beyond.argmax()]
+        pairs = [(turn, codes[0]), (codes[-1], turn)]
+        found = self.compare(feature, *np.transpose(pairs))
+        none = float(self.measure != "difference")
+        is_clear = ((found.low > none) | (found.high < none)).all()
+        return [pair for pair in pairs if is_clear and pair != (high, low)]
+
+    def shown(self, feature: int, codes: np.ndarray) -> list[Any]:
+        """The user's own values."""
+        basis = self.bases[feature]
+        last = len(basis.values) - 1
+        values = self._study.table.decode(feature, basis.values[np.minimum(codes, last)])
+        if values.dtype.kind == "f":  # as they were written, though stored in single precision
+            digits = np.finfo(np.result_type(basis.values, np.float32)).precision + 1
+            values = np.array([float(f"{value:.{min(digits, 15)}g}") for value in values])
+        missing = len(basis.counts) - 1 if basis.has_missing else -1
+        return [
+            value if code <= last else MISSING if code == missing else OTHERS
+            for code, value in zip(codes, values.tolist(), strict=True)
+        ]
+
+    def rows(self, feature: int) -> Iterator[dict[str, Any]]:
+        codes, references = self.comparisons(feature)
+        for reference, value, estimate, low, high in zip(
+            self.shown(feature, references),
+            self.shown(feature, codes),
+            *self.compare(feature, codes, references),
+            strict=True,
+        ):
+            yield {
+                "name": self._study.table.name(feature),
+                "reference": reference,
+                "value": value,
+                "measure": self.measure,
+                "estimate": estimate,
+                "low": low,
+                "high": high,
+            }

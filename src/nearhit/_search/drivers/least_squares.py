@@ -1,0 +1,137 @@
+"""Least squares from cached cross-products, so that trying a model takes no pass over the rows."""
+
+from functools import cached_property
+
+import numpy as np
+from scipy import linalg
+
+from nearhit._stats.evidence import beta_evidence
+
+_RIDGE = 1e-8  # lets columns repeat each other
+_NEW = 1e-4  # the least share of a column that counts as something new
+_LEAST_LEFT = 1e-6  # of the targets. Below it, residuals are rounding errors.
+
+
+def unit_columns(columns: np.ndarray) -> np.ndarray:
+    """Centred, and of length 1."""
+    columns = columns - columns.mean(axis=0)
+    return columns / np.maximum(np.linalg.norm(columns, axis=0), 1e-9)
+
+
+class CrossProducts:
+    """Of stored columns with each other, with the targets, and with blocks of candidates.
+
+    All columns have a length of at most 1. `columns` and `candidates` hold them as rows.
+    """
+
+    def __init__(self, targets: np.ndarray) -> None:
+        self.n_rows, self.n_outputs = targets.shape
+        self.columns, self.candidates = np.zeros((2, 0, self.n_rows))
+        self.gram, self.with_candidates = np.zeros((2, 0, 0))
+        self.set_targets(targets)
+
+    @property
+    def stored(self) -> np.ndarray:
+        return self.columns[: len(self.gram)]
+
+    def set_targets(self, targets: np.ndarray) -> None:
+        self.targets, self.total = targets, float((targets**2).sum())
+        self.sums = self.stored @ targets
+        self.candidate_sums = self.candidates @ targets
+
+    def set_candidates(self, blocks: list[np.ndarray]) -> None:
+        widths = np.array([block.shape[1] for block in blocks])
+        self.starts, self.n_blocks = widths.cumsum() - widths, len(blocks)
+        self.candidates = np.vstack([block.T for block in blocks])
+        self.with_candidates = self.stored @ self.candidates.T
+        self.candidate_sums = self.candidates @ self.targets
+        self.by_width = []
+        for width in np.unique(widths):
+            which = np.flatnonzero(widths == width)
+            grams = np.array([blocks[at].T @ blocks[at] for at in which])
+            self.by_width.append((which, self.starts[which, None] + np.arange(width), grams))
+
+    def store(self, columns: np.ndarray) -> np.ndarray:
+        """Returns their indices."""
+        start, stop = len(self.gram), len(self.gram) + columns.shape[1]
+        if stop > len(self.columns):
+            self.columns, before = np.empty((stop + stop // 2 + 32, self.n_rows)), self.columns
+            self.columns[:start] = before[:start]
+        self.columns[start:stop] = new = columns.T
+        gram, self.gram = self.gram, np.empty((stop, stop))
+        self.gram[:start, :start], self.gram[start:] = gram, new @ self.columns[:stop].T
+        self.gram[:start, start:] = self.gram[start:, :start].T
+        self.with_candidates = np.vstack([self.with_candidates, new @ self.candidates.T])
+        self.sums = np.vstack([self.sums, new @ self.targets])
+        return np.arange(start, stop)
+
+    def combine(self, indices: np.ndarray, slopes: np.ndarray) -> np.ndarray:
+        """Rows × outputs."""
+        spread = np.zeros((len(self.gram), slopes.shape[1]))
+        np.add.at(spread, indices, slopes)
+        return (spread.T @ self.stored).T
+
+
+class LeastSquares:
+    """The targets on some of the stored columns. A gain is a fall in the sum of squares."""
+
+    def __init__(self, products: CrossProducts, indices: np.ndarray) -> None:
+        self.products, self.indices = products, indices
+        gram = products.gram[np.ix_(indices, indices)] + _RIDGE * np.eye(len(indices))
+        self._root = np.linalg.cholesky(gram)
+        self._explained = self._whiten(products.sums[indices])
+        least = _LEAST_LEFT * products.total
+        self.left = max(products.total - float((self._explained**2).sum()), least)
+        self.n_free = max(products.n_rows - len(indices), 1)
+
+    def _whiten(self, right: np.ndarray, trans: int = 0) -> np.ndarray:
+        return linalg.solve_triangular(self._root, right, trans, lower=True, check_finite=False)
+
+    def slopes_of(self, values: np.ndarray) -> np.ndarray:
+        """Those of any values, rows × outputs, on the model's columns."""
+        return self._whiten(self._whiten((self.products.stored @ values)[self.indices]), 1)
+
+    @cached_property
+    def slopes(self) -> np.ndarray:
+        return self._whiten(self._explained, 1)
+
+    @cached_property
+    def residuals(self) -> np.ndarray:
+        return self.products.targets - self.products.combine(self.indices, self.slopes)
+
+    @property
+    def variance(self) -> float:
+        return self.left / (self.n_free * self.products.n_outputs)
+
+    def evidence(self, gain: np.ndarray | float, df: np.ndarray | float) -> np.ndarray:
+        """Of the F test. Several outputs count as independent ones."""
+        n_outputs, is_possible = self.products.n_outputs, (df > 0) & (df < self.n_free)
+        df = np.where(is_possible, df, 0.5) * n_outputs
+        return beta_evidence(gain / self.left, df, self.n_free * n_outputs) * is_possible
+
+    def gain_of(self, stored: np.ndarray) -> tuple[float, float]:
+        """That of further stored columns, and their degrees of freedom."""
+        gram, sums = self.products.gram, self.products.sums
+        shared = self._whiten(gram[np.ix_(self.indices, stored)])
+        own = gram[np.ix_(stored, stored)] - shared.T @ shared
+        gain, df = _gains(own[None], (sums[stored] - shared.T @ self._explained)[None])
+        return float(gain[0]), float(df[0])
+
+    @cached_property
+    def by_candidate(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The gain of each block's first column, that of all the block, and its df."""
+        products = self.products
+        shared = self._whiten(products.with_candidates[self.indices]).T
+        sums = products.candidate_sums - shared @ self._explained
+        first, whole, df = np.zeros((3, products.n_blocks))
+        for which, columns, grams in products.by_width:
+            own = grams - shared[columns] @ shared[columns].mT
+            whole[which], df[which] = _gains(own, sums[columns])
+            first[which] = (sums[columns[:, 0]] ** 2).sum(axis=1) / (own[:, 0, 0] + _NEW)
+        return first, whole, df
+
+
+def _gains(grams: np.ndarray, sums: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    inverse = np.linalg.inv(grams + _NEW * np.eye(grams.shape[1]))
+    df = grams.shape[1] - _NEW * np.einsum("bii->b", inverse)
+    return np.einsum("bik,bik->b", sums, inverse @ sums), df.round()

@@ -1,0 +1,137 @@
+"""The drivers of a study, as data frames by the table's own features."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from nearhit._data.target import Target
+from nearhit._search.drivers.effects import EffectModel
+from nearhit._search.drivers.model import Members
+from nearhit._search.drivers.roles import roles
+from nearhit._search.drivers.search import DriverSearch
+from nearhit._search.selector import SelectRelevant
+from nearhit._search.study import Study
+
+_MOST_ROWS = 200_000
+_MOST_PROPOSALS = 40
+_MOST_CLASSES = 4
+_EFFECT_COLUMNS = ["name", "reference", "value", "measure", "estimate", "low", "high"]
+
+
+@dataclass(frozen=True)
+class Drivers:
+    """`table` and `roles` are indexed by the features' positions.
+
+    adjusted_for   the drivers, and the weaker columns that their model allows for too
+    """
+
+    table: pd.DataFrame
+    roles: pd.DataFrame
+    effects: pd.DataFrame
+    adjusted_for: list[int]
+    notes: list[str]
+
+    @classmethod
+    def of(cls, study: Study, related: SelectRelevant) -> Self:
+        """`related` has searched the study."""
+        search = search_drivers(study, related, some_rows(study))
+        table = _table(search)
+        features = search.model.study.columns.features[list(search.model.members)].tolist()
+        adjusted_for = [*table.index, *sorted(set(features) - set(table.index))]
+        notes = []
+        if study.table.n_rows > _MOST_ROWS:
+            notes.append(f"the drivers and their effects are from {_MOST_ROWS:,} random rows")
+        if n_left_out := len(search.left_out):
+            notes.append(f"the drivers' model had no room for {n_left_out:,} more columns that add")
+        found = roles(search, related.results_, related.alpha)
+        effects = effects_of(study, list(table.index), adjusted_for)
+        return cls(table, found, effects, adjusted_for, notes)
+
+    def beside(self, feature: int) -> list[int]:
+        """A feature, and those that its effect is adjusted for. A stand-in takes its driver's place."""
+        if feature in self.adjusted_for:
+            return self.adjusted_for
+        row = self.roles.loc[feature]
+        names = row["explained_by"] if row["role"] == "stand-in" else ()
+        replaced = self.table.index[self.table["name"].isin(names)]
+        return [*(each for each in self.adjusted_for if each not in replaced), feature]
+
+
+def some_rows(study: Study) -> np.ndarray | None:
+    if (n_rows := study.table.n_rows) <= _MOST_ROWS:
+        return None
+    return np.sort(np.random.default_rng(0).choice(n_rows, _MOST_ROWS, replace=False))
+
+
+def study_for_effects(study: Study) -> Study:
+    rows = some_rows(study.whole)
+    return study.whole if rows is None else study.whole.take(rows)
+
+
+def search_drivers(study: Study, related: SelectRelevant, rows: np.ndarray | None) -> DriverSearch:
+    """In some of the rows, or in all. The number of a group or a period is never a driver."""
+    labels = study.columns.features[list(study.structure_columns)]
+    labels = labels[~study.table.is_nominal[labels]]
+    study = study if rows is None else study.take(rows)
+    places = study.columns.place[related.results_.index]
+    ranked = pd.unique(places[(places >= 0) & ~np.isin(places, study.columns.place[labels])])
+    return DriverSearch(study, ranked, _proposals(study, related, ranked), related.alpha)
+
+
+def _proposals(study: Study, related: SelectRelevant, allowed: np.ndarray) -> list[Members]:
+    """The pairs that interact, and each feature with the partners that the search found for it."""
+    found = related.results_.query("partners.str.len() > 0", engine="python")[:_MOST_PROPOSALS]
+    sets = related.pairs_[["first", "second"]][:_MOST_PROPOSALS].to_numpy().tolist()
+    sets += [[row.name, *row.partners] for row in found.itertuples()]
+    if not sets:
+        return []
+    places = {study.name(place): place for place in [*study.covariate_bins, *allowed.tolist()]}
+    known = (names for names in sets if all(name in places for name in names))
+    return list(dict.fromkeys(tuple(sorted(places[name] for name in names)) for names in known))
+
+
+def _table(search: DriverSearch) -> pd.DataFrame:
+    study = search.model.study
+    columns, rows = study.columns, []
+    for driver in search.drivers:
+        # Exact copies share a place.
+        same = [np.flatnonzero(columns.place == at) for at in (driver.place, *driver.stand_ins)]
+        stand_ins = np.concatenate(same)
+        stand_ins = stand_ins[stand_ins != columns.features[driver.place]]
+        names = tuple(map(study.table.name, stand_ins.tolist()))
+        partners = tuple(map(study.name, driver.partners))
+        figures = driver.p, driver.fwer_p, driver.share
+        rows.append([study.name(driver.place), names, partners, *figures])
+    features = columns.features[[driver.place for driver in search.drivers]]
+    table = pd.DataFrame(rows, features, ["name", "stand_ins", "partners", "p", "fwer_p", "share"])
+    return table.astype({"p": float, "fwer_p": float, "share": float})
+
+
+def shown_classes(target: Target) -> list[int]:
+    """The last of two classes. Of more, the last and the commonest others."""
+    last = len(target.counts) - 1
+    commonest = np.argsort(-target.counts[:last], kind="stable")[: _MOST_CLASSES - 1]
+    return [last] if last == 1 else [last, *np.sort(commonest).tolist()]
+
+
+def effect_models(study: Study, features: list[int]) -> list[EffectModel]:
+    """Of more than two classes, each that is shown has a model, against all the others."""
+    target = study.outcome.target
+    labels = [None] if target.classes is None else shown_classes(target)
+    return [EffectModel(study, features, label) for label in labels]
+
+
+def effects_of(study: Study, features: list[int], adjusted_for: list[int]) -> pd.DataFrame:
+    classes = study.outcome.target.classes
+    has_many = classes is not None and len(classes) > 2
+    models = effect_models(study_for_effects(study), adjusted_for) if features else []
+    rows = [
+        row | ({"class": classes.tolist()[model.label]} if classes is not None and has_many else {})
+        for feature in features
+        for model in models
+        for row in model.rows(feature)
+    ]
+    frame = pd.DataFrame(rows, columns=_EFFECT_COLUMNS + ["class"] * has_many, dtype=object)
+    return frame.astype({"name": str, "measure": str} | dict.fromkeys(_EFFECT_COLUMNS[4:], float))

@@ -1,0 +1,268 @@
+"""Build the working model: forward, backward and with swaps, at a lenient level.
+
+A column that is too weak to be a driver still sharpens the tests of those that are. Members get
+fine curves and products, so that no other column enters only to mend their misfit.
+"""
+
+import math
+
+import numpy as np
+
+from nearhit._data.levels import indicators
+from nearhit._search.drivers.least_squares import unit_columns
+from nearhit._search.drivers.model import Members, Model, screened
+from nearhit._search.sets import cells_of
+from nearhit._search.study import Study
+from nearhit._stats.evidence import chi2_evidence
+from nearhit._stats.families import Family, Fit, Linear, Logistic
+
+_BY_CHANCE = 0.4  # columns, in all, that may enter the model
+_MOST_LENIENT = 0.1
+_MOST_ROUNDS = 5
+_MOST_MEMBERS, _MOST_COEFFICIENTS, _ROWS_PER_COEFFICIENT = 50, 500, 3
+_FEWEST_CANDIDATES, _MOST_CANDIDATES, _MOST_CELLS = 40, 240, 2**22
+_MOST_OUTPUTS = 3  # of a logistic model. With more, a linear one of the classes' shares serves.
+_MOST_FACTORS, _MOST_NEW_PRODUCTS = 8, 8
+_CLEAR_PRODUCT = 7.0  # on the scale of a chi-square
+_CLEARLY_BETTER = 0.95
+NEXT_TO_NOTHING = 0.02  # of what some columns explain
+_NEAR_COPY, _MAY_SWAP = 0.9, 0.25  # squared correlations
+
+
+class Stepwise:
+    """`family` and `fit` are those of the finished model.
+
+    left_out      the places that would add to it, but for which it has no room
+    near_copies   by member, the columns that measure the same thing and add next to nothing
+    """
+
+    def __init__(
+        self, study: Study, ranked: np.ndarray, proposals: list[Members], alpha: float
+    ) -> None:
+        """`ranked` are the places that may be members, the likeliest first."""
+        self._study, self.ranked, self._proposals, self._alpha = study, ranked, proposals, alpha
+        self.family: Family = study.null.family
+        null, n_rows = study.null.fit, study.columns.n_rows
+        if isinstance(self.family, Logistic) and (
+            self.family.values.shape[1] > _MOST_OUTPUTS or study.response.anova is not None
+        ):
+            self.family = Linear(self.family.values)
+            null = self.family.fit(study.null.design)
+        self._scale = null.residuals.std()
+        self._targets = null.residuals / self._scale
+        self.model = Model(study, self._targets)
+        self._lenient = -math.log(min(_BY_CHANCE / len(study.columns), _MOST_LENIENT))
+        n_free = n_rows - study.null.design.shape[1]
+        self._room = study.null.design.shape[1] + min(
+            max(n_free // _ROWS_PER_COEFFICIENT, min(4, n_free - 2)), _MOST_COEFFICIENTS
+        )
+        self.most_candidates = int(
+            np.clip(_MOST_CELLS // n_rows, _FEWEST_CANDIDATES, _MOST_CANDIDATES)
+        )
+        self._dropped: set[int] = set()
+        self.near_copies: dict[int, list[int]] = {}
+        self.fit: Fit = null
+        self._fitted = self.model.covariates
+        self._build()
+
+    def _build(self) -> None:
+        model = self.model
+        for round in range(_MOST_ROUNDS):
+            before = model.fit().indices
+            self.take_candidates(np.zeros(0, np.intp))
+            self._add_members()
+            if round == 0:
+                self._choose_scale()
+            self._drop_near_copies()
+            self._add_sets()
+            self._refit()
+            for place in model.members:
+                self._refine(place)
+            self._add_products()
+            self._drop_members()
+            if np.array_equal(before, model.fit().indices):
+                break
+        self._refit()
+
+    @property
+    def left_out(self) -> np.ndarray:
+        model, needed = self.model, math.log(len(self._study.columns) / self._alpha)
+        adding = model.candidates[model.evidence(model.fit()) > needed]
+        return np.setdiff1d(adding, [*model.members, *self._dropped])
+
+    def take_candidates(self, needed: np.ndarray) -> None:
+        """Of many columns: the likeliest, and those that seem to add most to the model."""
+        model, places, half = self.model, self.ranked, self.most_candidates // 2
+        if len(places) > self.most_candidates:
+            gains = screened(self._study, places, [model.fit().residuals])[:, 0]
+            adding = places[np.argsort(-gains, kind="stable")[:half]]
+            proposed = [each for members in self._proposals for each in members]
+            places = np.concatenate([places[:half], adding, [*model.members, *proposed], needed])
+        model.set_candidates(places[places < len(self._study.columns)].astype(np.intp))
+
+    def _has_room(self, n_columns: int) -> bool:
+        return len(self.model.fit().indices) + n_columns <= self._room
+
+    def _add_members(self) -> None:
+        model = self.model
+        refused = list(self._dropped)
+        while len(model.members) < _MOST_MEMBERS:
+            is_free = ~np.isin(model.candidates, [*model.members, *refused])
+            evidence = np.where(is_free, model.evidence(model.fit()), -np.inf)
+            if evidence.max() < self._lenient:
+                return
+            best = int(model.candidates[evidence.argmax()])
+            if self._has_room(model.basis(best).least):
+                self._enter(best)
+            else:
+                refused.append(best)
+
+    def _enter(self, place: int) -> None:
+        self.model.grow(place, self.model.basis(place).least)
+        self._refine(place)
+
+    def _refine(self, place: int) -> None:
+        model, size = self.model, len(self.model.members[place])
+        if model.basis(place).is_curve:
+            fit = model.fit()
+            wanted = model.basis(place).size_for(fit.residuals / math.sqrt(fit.variance), size)
+            # Half of the room is kept for further members.
+            if (wanted := min(wanted, size + (self._room - len(fit.indices)) // 2)) > size:
+                model.grow(place, wanted)
+
+    def _choose_scale(self) -> None:
+        """A number is modelled by its ranks, unless effects add clearly better on its own scale."""
+        study, model = self._study, self.model
+        if study.outcome.target.classes is not None or study.outcome.events is not None:
+            return
+        own, fit = study.response.scales[0], model.fit()
+        targets = own.fit(study.null.design).residuals
+        left = targets - model.cross.combine(fit.indices, fit.slopes_of(targets))
+        ranked = np.abs(fit.residuals).sum() / np.abs(self._targets).sum()
+        if np.abs(left).sum() / np.abs(targets).sum() < _CLEARLY_BETTER * ranked:
+            self.family = own
+            model.set_targets(targets)
+
+    def _refit(self) -> None:
+        """Least squares then goes on from the residuals that the target's own family leaves."""
+        model, indices = self.model, self.model.fit().indices
+        if isinstance(self.family, Linear) or np.array_equal(indices, self._fitted):
+            return
+        start = self.fit if np.isin(self._fitted, indices).all() else None
+        design = model.cross.columns[indices].T * math.sqrt(model.cross.n_rows)
+        self.fit, self._fitted = self.family.fit(design, start), indices
+        fitted = model.cross.combine(indices, model.fit().slopes_of(self._targets))
+        model.set_targets(fitted + self.fit.residuals / self._scale)
+
+    def _add_sets(self) -> None:
+        model, n_columns = self.model, len(self._study.columns)
+        untried = {
+            members: cells_of([self._study.bins(each) for each in members])
+            for members in self._proposals
+            if members not in model.sets and self._dropped.isdisjoint(members)
+        }
+        while untried:
+            fit, merits = model.fit(), {}
+            for members, cells in untried.items():
+                sums = np.array([np.bincount(cells, each) for each in fit.residuals.T])
+                gain = (sums**2 / np.bincount(cells)).sum() / fit.variance
+                # As if the members' own effects were in the model, since they may be.
+                df = max(cells.max() - 2 * len(members), 1) * len(sums)
+                cost = math.log(math.comb(n_columns + len(self._study.covariate_bins), len(members)))
+                merits[members] = float(chi2_evidence(gain, df)) - cost
+            best = max(merits, key=merits.__getitem__)
+            if merits[best] < -math.log(self._alpha):
+                return
+            self._try_set(best, indicators(untried.pop(best)).shape[1])
+
+    def _try_set(self, members: Members, n_cells: int) -> None:
+        """Each column that the set brings in must add to its partners' cells."""
+        model, n_columns = self.model, len(self._study.columns)
+        new = [each for each in members if each < n_columns and each not in model.members]
+        if not self._has_room(n_cells + sum(model.basis(each).least for each in new)):
+            return
+        least = model.cost_of_set(members) + self._lenient
+        for place in members:
+            rest = model.cells(tuple(each for each in members if each != place))
+            fit = model.fit_on(np.concatenate([model.fit().indices, rest]))
+            if place < n_columns and fit.evidence(*fit.gain_of(model.cells(members))) < least:
+                return
+        for place in new:
+            model.grow(place, model.basis(place).least)
+        model.sets = [*(each for each in model.sets if not set(each) < set(members)), members]
+
+    def _add_products(self) -> None:
+        """Of the strongest members' fitted curves, and of their trends."""
+        model, owners, factors = self.model, [], []
+        parts = {place: model.contribution(own) for place, own in model.members.items()}
+        for place in sorted(parts, key=lambda place: -parts[place].var())[:_MOST_FACTORS]:
+            own = [_leading(parts[place]), model.coarse(place)[:, 0]]
+            factors += own[: 1 + model.basis(place).is_curve]
+            owners += [place] * (len(factors) - len(owners))
+        if len(model.covariates) > 1:
+            owners.append(-1)
+            factors.append(_leading(self._study.null.fit.predictor))
+        if len(parts) + (len(model.covariates) > 1) < 2:
+            return
+        values = unit_columns(np.column_stack(factors)) * math.sqrt(model.cross.n_rows)
+        are_two = np.triu(np.not_equal.outer(owners, owners))
+        for _ in range(_MOST_NEW_PRODUCTS):
+            fit = model.fit()
+            sums = sum((values.T @ (values * each[:, None])) ** 2 for each in fit.residuals.T)
+            squares = (values**2).T @ (values**2 * (fit.residuals**2).mean(axis=1, keepdims=True))
+            gains = are_two * sums / np.maximum(squares, fit.variance)
+            first, second = np.unravel_index(gains.argmax(), gains.shape)
+            least = _CLEAR_PRODUCT + 2 * (fit.residuals.shape[1] - 1)
+            if gains.max() < least or not self._has_room(len(fit.indices) // 4 + 1):
+                return
+            own = model.cross.store(unit_columns(values[:, [first]] * values[:, [second]]))
+            model.products.append(((owners[first], owners[second]), own))
+
+    def _drop_members(self) -> None:
+        """The weakest first. One that is dropped stays out, so that the search ends."""
+        model = self.model
+        evidence = {place: model.evidence_of(place) for place in model.members}
+        for place in sorted(evidence, key=evidence.__getitem__):
+            if model.evidence_of(place) < self._lenient:
+                model.drop(place)
+                self._dropped.add(place)
+            elif not model.sets_with(place):
+                self._swap(place)
+
+    def _drop_near_copies(self) -> None:
+        """Beside each other, two measures of one thing would both have meaningless effects."""
+        model = self.model
+        while len(model.members) > 1:
+            places = np.array([p for p in model.members if model.costs.trend[model.at(p)] < np.inf])
+            trends = [model.stored_coarse(place)[0] for place in places.tolist()]
+            are_alike = model.cross.gram[np.ix_(trends, trends)] ** 2 > _NEAR_COPY
+            groups = {
+                place: places[alike].tolist()
+                for place, alike in zip(places.tolist(), are_alike, strict=True)
+                if alike.sum() > 1
+            }
+            shares = {p: model.gain(p) / max(model.gain(*g), 1e-12) for p, g in groups.items()}
+            if min(shares.values(), default=1) >= NEXT_TO_NOTHING:
+                return
+            model.drop(weakest := min(shares, key=shares.__getitem__))
+            self._dropped.add(weakest)
+            copies = [weakest, *self.near_copies.pop(weakest, ())]
+            kept = max(set(groups[weakest]) - {weakest}, key=model.gain)
+            self.near_copies[kept] = [*copies, *self.near_copies.get(kept, ())]
+
+    def _swap(self, place: int) -> None:
+        model = self.model
+        is_free = ~np.isin(model.candidates, [*model.members, *self._dropped])
+        if not model.lookalikes(place, model.candidates[is_free].tolist(), _MAY_SWAP):
+            return
+        evidence = model.evidence(model.fit(place))
+        rivals = np.where(is_free, evidence, -np.inf)
+        best = int(model.candidates[rivals.argmax()])
+        if rivals.max() > evidence[model.at(place)] and self._has_room(model.basis(best).least):
+            self._enter(best)  # and the next round drops the one that is not needed
+
+
+def _leading(values: np.ndarray) -> np.ndarray:
+    """The first principal component of rows × outputs."""
+    values = values - values.mean(axis=0)
+    return values @ np.linalg.eigh(values.T @ values)[1][:, -1]
