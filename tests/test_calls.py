@@ -15,7 +15,7 @@ from numpy.testing import assert_allclose
 from pandas.testing import assert_frame_equal
 
 import nearhit
-from nearhit import NearhitWarning, SelectRelevant, find
+from nearhit import NearhitWarning, SelectDrivers, find
 from nearhit._runtime.workers import forced_backend
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
@@ -51,7 +51,7 @@ def test_a_frame_gets_what_its_file_gets(table, tmp_path):
 
 def test_names_and_values_give_the_estimators_results(table):
     X = table[["dose", "<b>noise", "site"]]
-    fitted = SelectRelevant().fit(X, table["y"], table["age"], table["patient"])
+    fitted = SelectDrivers().fit(X, table["y"], table["age"], table["patient"])
     y, age, patient = (table[name] for name in ("y", "age", "patient"))
     polar = pl.DataFrame(table.to_dict("list"))
     for found in (
@@ -116,7 +116,7 @@ def test_findings_survive_a_pickle_and_keep_names_as_text(table):
     for page in (found._repr_html_(), found.to_html(), again.to_html()):
         assert "&lt;b&gt;noise" in page and "<b>noise" not in page
         assert page.count(">not tested<") == 1
-    assert repr(found).splitlines()[-1].split() == ["flat", "not", "tested"]
+    assert ["flat", "not", "tested"] in [line.split() for line in repr(found).splitlines()]
     assert json.loads(found.to_json())["features"][-1]["p"] == 1
     widths = [bar.get_width() for bar in found.plot(top=2).patches]
     assert_allclose(widths, found.features["score"][:2].clip(lower=0))

@@ -10,7 +10,7 @@ import pytest
 from command import refusal, run
 from pandas.testing import assert_frame_equal
 
-from nearhit import SelectRelevant, find
+from nearhit import SelectDrivers, find
 from nearhit._runtime.workers import forced_backend
 
 
@@ -104,7 +104,7 @@ def survival():
 
 def expected_of(table):
     y = np.rec.fromarrays([table["status"] == 1, table["days"]])
-    return SelectRelevant().fit(table[["marker", "noise"]], y).results_
+    return SelectDrivers().fit(table[["marker", "noise"]], y).results_
 
 
 @pytest.mark.parametrize(

@@ -16,8 +16,8 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 from nearhit import NearhitWarning, SelectMinimal
 from nearhit._search.minimal.ridge import Ridge
 from nearhit._search.minimal.smoother import Smoother
-from nearhit._search.terms import Term
 from nearhit._search.minimal.validation import HeldOut
+from nearhit._search.terms import Term
 
 RNG = np.random.default_rng
 

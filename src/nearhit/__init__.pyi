@@ -42,6 +42,7 @@ from ._results.selection import Selection as Selection
 from ._results.variants import VariantResults as VariantResults
 from ._search.context import interactions as interactions
 from ._search.context import row_scores as row_scores
+from ._search.drivers.selector import SelectDrivers as SelectDrivers
 from ._search.minimal.selector import SelectMinimal as SelectMinimal
 from ._search.pair_features import PairFeatures as PairFeatures
 from ._search.selector import SelectRelevant as SelectRelevant

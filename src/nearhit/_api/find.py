@@ -1,6 +1,7 @@
 """`find`: which features matter, from a file or a data frame."""
 
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import replace
 from typing import Any
 
@@ -12,8 +13,9 @@ from nearhit._results.report import scarcity
 from nearhit._results.variants import VariantResults
 from nearhit._runtime.cluster import connect
 from nearhit._runtime.workers import Verbose
+from nearhit._search.drivers.results import Drivers
 from nearhit._search.selector import SelectRelevant
-from nearhit._search.study import open_workers
+from nearhit._search.study import Study, open_workers
 from nearhit._utils.flags import takes_flag_names
 from nearhit._utils.messages import Caution, Option
 from nearhit._utils.notes import Notes, taking_notes
@@ -47,7 +49,7 @@ def find(
     verbose: Verbose = False,
     **options: Any,
 ) -> Findings | VariantResults:
-    """Say which features matter, how, and how surely, and which pairs interact.
+    """Say which features drive the target and by how much, which are related, and which interact.
 
     A data frame is read as its file would be. The target, covariates, groups, time, event and
     counts are each given as a column's name, or as values. A Series takes the place of the column
@@ -136,21 +138,23 @@ def cluster_at(scheduler: str | None) -> AbstractContextManager[Any]:
 def search(
     data: Dataset, selector: SelectRelevant, genome_options: dict[str, Any], notes: Notes
 ) -> Findings | VariantResults:
-    selector.set_params(task=data.task, categorical_features=data.nominal)
     found: Findings | VariantResults
-    if data.is_genome and data.time is not None:
-        raise refusal(Option("time"), " does not apply to a genome. Leave it out.")
     if data.is_genome:
+        if data.time is not None:
+            raise refusal(Option("time"), " does not apply to a genome. Leave it out.")
+        selector.set_params(task=data.task, categorical_features=data.nominal)
         arguments = data.X, data.outcome, data.covariates, data.groups
         found = find_variants(*arguments, **genome_options, estimator=selector)
-    elif genome_options:
-        fault = " applies only to a .bed, .pgen, VCF, BCF or BGEN. Leave it out."
-        raise refusal(Option(next(iter(genome_options))), fault)
     else:
-        with open_workers(selector.n_jobs, selector.verbose, selector.device) as workers:
-            selector._fit_study(study := study_of(data, selector, workers), data.X)
+        with searched_table(data, selector, genome_options) as study:
+            drivers = Drivers.of(study, selector)
         found = Findings(
-            notes=[*study.notes], pairs=selector.pairs_, selector=selector, _data=data, _study=study
+            notes=[*study.notes, *drivers.notes],
+            pairs=selector.pairs_,
+            selector=selector,
+            _data=data,
+            _study=study,
+            _drivers=drivers,
         )
     for note in found.notes:
         (notes.append if isinstance(note, Caution) else notes.add)(note)
@@ -158,3 +162,17 @@ def search(
         notes.add(line)
     about: dict[str, Any] = {"target": data.target, "source": data.source, "scarce": scarcity(data)}
     return replace(found, notes=list(notes), **about)
+
+
+@contextmanager
+def searched_table(
+    data: Dataset, selector: SelectRelevant, genome_options: dict[str, Any]
+) -> Iterator[Study]:
+    """Fit the selector. The study keeps its threads within the block."""
+    if genome_options:
+        fault = " applies only to a .bed, .pgen, VCF, BCF or BGEN. Leave it out."
+        raise refusal(Option(next(iter(genome_options))), fault)
+    selector.set_params(task=data.task, categorical_features=data.nominal)
+    with open_workers(selector.n_jobs, selector.verbose, selector.device) as workers:
+        selector._fit_study(study := study_of(data, selector, workers), data.X)
+        yield study

@@ -4,7 +4,13 @@ import math
 from contextlib import suppress
 from typing import Any
 
-from nearhit._api.find import GENOME_OPTIONS, cluster_at, search, take_genome_options
+from nearhit._api.find import (
+    GENOME_OPTIONS,
+    cluster_at,
+    search,
+    searched_table,
+    take_genome_options,
+)
 from nearhit._api.scoring import ReliefCall, refuse_options, take_test_options
 from nearhit._io.loading.dataset import Dataset, load
 from nearhit._io.loading.request import DESIGN_OPTIONS, READING_OPTIONS, Request
@@ -13,6 +19,7 @@ from nearhit._io.settings import parse_size
 from nearhit._results.findings import study_of
 from nearhit._results.report import FEWEST_ROWS_FOR_FOLDS
 from nearhit._results.selection import Selection
+from nearhit._results.text import count_passed
 from nearhit._search.cautions import warn_of_ids
 from nearhit._search.minimal.selector import SelectMinimal
 from nearhit._search.selector import SelectRelevant
@@ -171,8 +178,15 @@ def _relevant(
     selector._checked_options()
     with cluster_at(scheduler):
         dataset, reading = load(data, Request.of(target, options, selector.verbose), notes)
-        found = search(dataset, selector, genome_options, notes)
-    return dataset, reading, found.selector, found.features.query("selected").index[:keep]
+        if dataset.is_genome:
+            found = search(dataset, selector, genome_options, notes)
+            selector, features = found.selector, found.features
+        else:
+            with searched_table(dataset, selector, genome_options) as study:
+                for note in (*study.notes, count_passed(selector)):
+                    notes.add(note)
+            features = selector.results_
+    return dataset, reading, selector, features.query("selected").index[:keep]
 
 
 def _by_relief(

@@ -5,16 +5,26 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
 from nearhit._io.loading.dataset import Dataset
+from nearhit._results.drivers import (
+    as_records,
+    driver_table,
+    reversal_table,
+    role_in_words,
+    verdict,
+)
 from nearhit._results.report import report_values
 from nearhit._results.result import OutputPath
 from nearhit._results.search import TestedFeatures, with_tested
+from nearhit._results.text import TextTable
 from nearhit._runtime.workers import Workers
 from nearhit._search.base import StudySelector
+from nearhit._search.drivers.results import Drivers, effects_of, testable_feature
 from nearhit._search.study import Study, open_workers
 from nearhit._utils.messages import NearhitWarning
 from nearhit.plot import ranking
@@ -32,8 +42,19 @@ class Findings(TestedFeatures):
 
     Attributes
     ----------
+    drivers : pandas.DataFrame
+        The columns that add to all the others, strongest first, indexed by position: `name`, the
+        `stand_ins` that can't be told from it, the `partners` that it acts with, `p`, `fwer_p`,
+        which allows for every column, and the `share` of the target that it adds.
+    effects : pandas.DataFrame
+        The drivers' effects beside each other: `name`, and a `value` that is compared with a
+        `reference`. The `measure` is "difference", "odds ratio" or "hazard ratio", and the
+        `estimate` has a 95% interval from `low` to `high`. Odds are those of the class that sorts
+        last; with more than two, of the `class` that is named, against all others.
     features : pandas.DataFrame
-        A row for each feature, best first, as in `SelectRelevant.results_`.
+        A row for each feature, best first, as in `SelectRelevant.results_`. Its `role` is "driver",
+        "stand-in", "explained", "unrelated" or "untested", and `explained_by` names the drivers
+        concerned. If it `reverses`, its `direction_alone` is opposite to its `adjusted_direction`.
     pairs : pandas.DataFrame
         The pairs that interact, strongest first, as in `SelectRelevant.pairs_`.
     notes : list of str
@@ -55,14 +76,32 @@ class Findings(TestedFeatures):
 
     _data: Dataset
     _study: Study | None
+    _drivers: Drivers
 
     def __getstate__(self) -> dict[str, Any]:
         """A study is prepared again when it is needed, so that no pickle depends on its parts."""
         return vars(self) | {"_study": None}
 
+    @cached_property
+    def features(self) -> pd.DataFrame:  # type: ignore[override]
+        return self.selector.results_.join(self._drivers.roles)
+
     @property
-    def features(self) -> pd.DataFrame:
-        return self.selector.results_
+    def drivers(self) -> pd.DataFrame:
+        return self._drivers.table
+
+    @property
+    def effects(self) -> pd.DataFrame:
+        return self._drivers.effects
+
+    def effect(self, name: str) -> pd.DataFrame:
+        """The rows of `effects` for any column, such as a treatment, beside the drivers.
+
+        A stand-in takes the place of its driver.
+        """
+        with self._studied() as study:
+            feature = testable_feature(study, name)
+            return effects_of(study, [feature], self._drivers.beside(feature))
 
     def to_html(self, path: OutputPath = None) -> str | None:
         """Write the report's page to a file, or else return it. Needs the `plot` extra."""
@@ -111,8 +150,26 @@ class Findings(TestedFeatures):
             "feature": row["name"],
             **evidence,
             "explains": f"{row['effect']:.1%}" * row["tested"],
+            "role": role_in_words(row) if row["role"] not in ("unrelated", "untested") else "",
             "search": row["search"] if row["direction"] else "",
         }
+
+    def _verdict(self) -> list[str]:
+        return [*super()._verdict(), verdict(self.drivers)]
+
+    def _tables(self, top: int | None) -> list[TextTable]:
+        return [*super()._tables(top), *self._driver_tables(is_short=False)]
+
+    def _at_a_glance(self, top: int) -> list[TextTable]:
+        return [*super()._at_a_glance(top), *self._driver_tables(is_short=True)]
+
+    def _driver_tables(self, *, is_short: bool) -> list[TextTable]:
+        tables = driver_table(self.drivers, self.effects, is_short), reversal_table(self.features)
+        return [table for table in tables if table.rows]
+
+    def _as_json(self, top: int | None, **own: object) -> dict[str, Any]:
+        drivers = {"drivers": as_records(self.drivers), "effects": as_records(self.effects)}
+        return super()._as_json(top, **own) | drivers
 
 
 def study_of(data: Dataset, selector: StudySelector, workers: Workers) -> Study:

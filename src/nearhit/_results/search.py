@@ -13,16 +13,14 @@ from rich.console import Console
 from nearhit._io.writers.files import as_text_cell
 from nearhit._results.result import TabularResult, more_rows
 from nearhit._results.text import NOT_TESTED, TextTable, as_p, count_passed
+from nearhit._search.drivers.roles import ROLE_COLUMNS
 from nearhit._search.selector import SelectRelevant
 
 _NUMBERS = ("chr", "position", "freq", "beta", "se", "fwer p", "q", "explains", "clump")
-_LISTS = ("partners", "interacts_with", "members", "stand_ins")
+_LISTS = ("partners", "interacts_with", "members", "stand_ins", "explained_by")
 _TEXTS = ("name", "chromosome", "allele1", "allele2", "clump", *_LISTS)
-_AFTER_INTERACTIONS = [
-    "tested",
-    "confounded",
-    "stand_ins",
-]  # a result file gains fields only at its end
+# A result file gains fields only at its end.
+_AFTER_INTERACTIONS = ["tested", "confounded", "stand_ins", *ROLE_COLUMNS]
 _MOST_ROWS, _NEAR_MISSES, _MOST_PAIRS, _MOST_CELL_TABLES = 50, 5, 10, 2  # on a terminal
 _ROWS_ON_A_PAGE, _NEAR_MISSES_ON_A_PAGE, _MOST_NAMED = 100, 10, 5
 
@@ -80,7 +78,7 @@ class TestedFeatures(TabularResult):
         for place, table in enumerate(self._at_a_glance(count)):
             console.line(min(place, 1))
             table.show(console)
-            if place == 1 and (n_more := len(self.pairs) - len(table.rows)):
+            if place == 1 and len(self.pairs) and (n_more := len(self.pairs) - len(table.rows)):
                 console.print(f"and {n_more:,} more pairs, which --output gives", style="dim")
         return count, len(rows)
 

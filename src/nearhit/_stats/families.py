@@ -72,6 +72,10 @@ class Family(ABC):
     def fit(self, design: np.ndarray, start: Fit | None = None) -> Fit:
         """The design holds an intercept, and all that `start` was fitted on."""
 
+    def start_at(self, predictor: np.ndarray) -> Fit | None:
+        """A start for `fit`, if the family needs one and this is better than none."""
+        return None
+
 
 class Linear(Family):
     """`values` are rows × outputs, of a variance near 1. Residuals come standardised.
@@ -107,6 +111,10 @@ class NewtonFamily(Family):
 
     @abstractmethod
     def _first_guess(self) -> np.ndarray: ...
+
+    def start_at(self, predictor: np.ndarray) -> Fit | None:
+        starts = self._at(predictor), self._at(self._first_guess())
+        return max(starts, key=lambda start: start.log_likelihood)
 
     def fit(self, design: np.ndarray, start: Fit | None = None) -> Fit:
         fit = start or self._at(self._first_guess())

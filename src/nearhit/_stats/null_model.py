@@ -10,6 +10,7 @@ from nearhit._stats.cox import Cox
 from nearhit._stats.dependence import Dependence
 from nearhit._stats.evidence import (
     Test,
+    beta_evidence,
     chi2_evidence,
     is_beyond_doubt,
     share_explained,
@@ -65,12 +66,16 @@ class NullModel:
             return self
         return NullModel(self.family, np.hstack([self.design, *columns]), self.dependence, self.fit)
 
-    def test(self, columns: np.ndarray, unranked: np.ndarray | None = None) -> Test:
+    def test(
+        self, columns: np.ndarray, unranked: np.ndarray | None = None, *, f_tail: bool = False
+    ) -> Test:
         """Where the rows allow a whitened test too, the better of the two pays for both.
 
         Ranks blur the changes from row to row, so that test takes any `unranked` columns.
+        `f_tail` gives least squares on independent rows the F test's tail, which in few rows is
+        far shorter than the chi-square's.
         """
-        test = self._test(columns)
+        test = self._test(columns, f_tail)
         if self._whitened is None or not columns.shape[1]:
             return test
         whiten, null = self._whitened
@@ -99,7 +104,7 @@ class NullModel:
         design = np.column_stack([np.ones(len(design)), whitening.apply(design)])
         return whitening.apply, NullModel(Linear(values), design, whitening.dependence)
 
-    def _test(self, columns: np.ndarray) -> Test:
+    def _test(self, columns: np.ndarray, f_tail: bool = False) -> Test:
         residuals, weights = self.fit.residuals, self.fit.weights
         n_rows, n_outputs = residuals.shape
         if not columns.shape[1]:
@@ -146,7 +151,11 @@ class NullModel:
             squares = (direction**2).sum(axis=0) + 1e-300
             effect = np.average(self.variance.design_effects(direction), weights=squares)
             sandwich = self.variance.of_scores(terms, effect)
-            statistic = min(statistic / effect, scores @ solver(sandwich)(scores))
+            robust, n_free = scores @ solver(sandwich)(scores), (residuals**2).sum()
+            if f_tail and are_independent and isinstance(self.family, Linear) and n_free > df + 0.5:
+                share = min(statistic / n_free, robust / (robust + n_free - df))
+                return Test(beta_evidence(share, df, n_free), share_explained(score, df, n_free))
+            statistic = min(statistic / effect, robust)
         return Test(chi2_evidence(statistic, df), share_explained(score, df, residuals.size))
 
     def _likelihood_ratio(self, columns: np.ndarray) -> float:

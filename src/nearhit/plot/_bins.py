@@ -1,6 +1,5 @@
 """A feature's values as a few labelled bins, and the target within them."""
 
-import math
 from typing import NamedTuple
 
 import numpy as np
@@ -17,7 +16,7 @@ from nearhit._stats.outcome import Outcome, read_outcome
 from nearhit._utils import options
 from nearhit._utils.lazy import refuse_dask
 from nearhit._utils.types import Categorical, Features, Labels
-from nearhit.plot._canvas import label
+from nearhit.plot._canvas import label, number
 
 FEW_ROWS = 10  # a bin with fewer is drawn faintly
 _MOST_CLASSES = 4
@@ -40,15 +39,6 @@ class BinMeans(NamedTuple):
     values: np.ndarray
     low: np.ndarray
     high: np.ndarray
-
-
-def number(value: float, digits: int = 4) -> str:
-    """With no exponent, unless it is tiny or huge. A year keeps its digits together."""
-    if value and not 1e-5 <= abs(value) < 1e15:
-        return f"{value:.{digits}g}"
-    decimals = max(digits - 1 - math.floor(math.log10(abs(value) or 1)), 0)
-    text = f"{value:{',' * int(abs(value) >= 10_000)}.{decimals}f}"
-    return text.rstrip("0").rstrip(".") if decimals else text
 
 
 def target_name(y: Labels) -> str:

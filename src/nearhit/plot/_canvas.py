@@ -1,5 +1,7 @@
 """What every plot shares. Matplotlib loads when the first plot is drawn."""
 
+import math
+from datetime import datetime
 from types import ModuleType
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -49,6 +51,22 @@ def signed_image(ax: "Axes", values: np.ndarray, title: str, limit: float) -> No
 
 def label(name: object, most: int = _LONGEST_LABEL) -> str:
     return shorten(printable(str(name)), most)
+
+
+def number(value: float, digits: int = 4) -> str:
+    """With no exponent, unless it is tiny or huge. A year keeps its digits together."""
+    if value and not 1e-5 <= abs(value) < 1e15:
+        return f"{value:.{digits}g}"
+    decimals = max(digits - 1 - math.floor(math.log10(abs(value) or 1)), 0)
+    text = f"{value:{',' * int(abs(value) >= 10_000)}.{decimals}f}"
+    return text.rstrip("0").rstrip(".") if decimals else text
+
+
+def as_text(value: object) -> str:
+    """One of the user's values."""
+    if isinstance(value, datetime):
+        return str(value).removesuffix(" 00:00:00")
+    return number(value) if isinstance(value, float) else str(value)
 
 
 def as_percent(share: float, _: object = None) -> str:

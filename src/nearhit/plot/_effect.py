@@ -16,11 +16,10 @@ from nearhit.plot._bins import (
     bins_of,
     estimates,
     measure_of,
-    number,
     read_data,
     target_name,
 )
-from nearhit.plot._canvas import COLORS, MUTED, PLAIN_TEXT, as_percent, axes_for, label
+from nearhit.plot._canvas import COLORS, MUTED, PLAIN_TEXT, as_percent, axes_for, label, number
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -67,7 +67,7 @@ class Confirmation:
             if counts.max() <= _FEW_TIES * len(columns):
                 anova = Anova(study.outcome.target.values, orthogonal(null.design))
                 return float(anova.evidence(columns)[0])
-        return float(null.test(columns * self._root).evidence)
+        return float(null.test(columns * self._root, f_tail=True).evidence)
 
     def _null(self, without: list[int], tested: np.ndarray) -> tuple[NullModel, float]:
         """And the share of a statistic that is left, if the design hides how many rows it uses.
@@ -77,17 +77,22 @@ class Confirmation:
         """
         model, cross = self._model, self._model.cross
         fit = model.fit(*without)
+        structure, dependence = model.study.structure, model.study.dependence
+        if structure is not None:  # whether groups differ is not tested across those groups
+            dependence = structure.exempt.get(without[0], dependence)
         n_columns, n_few = len(fit.indices), 1 + 2 * cross.n_outputs + tested.shape[1]
         if cross.n_rows * n_columns**2 < _WORK_IN_FULL or n_columns < 1.5 * n_few:
             design = cross.columns[fit.indices].T * self._root
-            return NullModel(self._family, design, model.study.dependence), 1.0
+            return NullModel(self._family, design, dependence), 1.0
+        start = None
         if isinstance(self._family, Linear):
-            slopes = fit.slopes_of(tested)
+            few = cross.combine(fit.indices, np.hstack([fit.slopes, fit.slopes_of(tested)]))
         else:
             slopes = self._weighted_slopes(fit.indices, np.hstack([self._predictor, tested]))
-        few = cross.combine(fit.indices, np.hstack([fit.slopes, slopes]))
+            few = cross.combine(fit.indices, np.hstack([slopes, fit.slopes]))
+            start = self._family.start_at(few[:, : cross.n_outputs])
         few = np.column_stack([np.ones(len(few)), few / np.maximum(few.std(axis=0), 1e-6)])
-        null = NullModel(self._family, few, model.study.dependence)
+        null = NullModel(self._family, few, dependence, start)
         return null, 1 / (1 + (n_columns - few.shape[1]) / null.effective_rows)
 
     def _weighted_slopes(self, indices: np.ndarray, values: np.ndarray) -> np.ndarray:

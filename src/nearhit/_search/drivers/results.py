@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
+from nearhit._data.schema import find_features
 from nearhit._data.target import Target
 from nearhit._search.drivers.effects import EffectModel
 from nearhit._search.drivers.model import Members
@@ -59,6 +60,21 @@ class Drivers:
         return [*(each for each in self.adjusted_for if each not in replaced), feature]
 
 
+def testable_feature(study: Study, key: str | int) -> int:
+    table = study.table
+    if study.covariates is not None and key in (study.covariates.names or ()):
+        raise ValueError(
+            f"{key!r} is a covariate. For its own effect, leave it among the features."
+        )
+    feature = int(find_features([key], table.names, table.n_features, "The effect")[0])
+    if study.columns.place[feature] < 0:
+        kind = "an ID" if study.is_id[feature] else "constant"
+        raise ValueError(
+            f"There is no effect of {table.label(feature)}: it is {kind}. Name another."
+        )
+    return feature
+
+
 def some_rows(study: Study) -> np.ndarray | None:
     if (n_rows := study.table.n_rows) <= _MOST_ROWS:
         return None
@@ -71,9 +87,9 @@ def study_for_effects(study: Study) -> Study:
 
 
 def search_drivers(study: Study, related: SelectRelevant, rows: np.ndarray | None) -> DriverSearch:
-    """In some of the rows, or in all. The number of a group or a period is never a driver."""
-    labels = study.columns.features[list(study.structure_columns)]
-    labels = labels[~study.table.is_nominal[labels]]
+    """In some of the rows, or in all. The number of a group is never a driver."""
+    exempt = study.structure.exempt if study.structure else {}
+    labels = study.columns.features[[at for at in study.structure_columns if at not in exempt]]
     study = study if rows is None else study.take(rows)
     places = study.columns.place[related.results_.index]
     ranked = pd.unique(places[(places >= 0) & ~np.isin(places, study.columns.place[labels])])
@@ -82,9 +98,9 @@ def search_drivers(study: Study, related: SelectRelevant, rows: np.ndarray | Non
 
 def _proposals(study: Study, related: SelectRelevant, allowed: np.ndarray) -> list[Members]:
     """The pairs that interact, and each feature with the partners that the search found for it."""
-    found = related.results_.query("partners.str.len() > 0", engine="python")[:_MOST_PROPOSALS]
+    found = related.results_[["name", "partners"]].to_numpy().tolist()
     sets = related.pairs_[["first", "second"]][:_MOST_PROPOSALS].to_numpy().tolist()
-    sets += [[row.name, *row.partners] for row in found.itertuples()]
+    sets += [[name, *partners] for name, partners in found if partners][:_MOST_PROPOSALS]
     if not sets:
         return []
     places = {study.name(place): place for place in [*study.covariate_bins, *allowed.tolist()]}

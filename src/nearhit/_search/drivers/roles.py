@@ -10,6 +10,7 @@ from nearhit._search.drivers.least_squares import LeastSquares, unit_columns
 from nearhit._search.drivers.model import screened
 from nearhit._search.drivers.search import DriverSearch
 
+ROLE_COLUMNS = ("role", "reverses", "explained_by", "direction_alone", "adjusted_direction")
 _MOST_EXPLAINING = 3
 _LEAST_FALL, _ALSO_EXPLAINS = 0.25, 0.6  # of what a column tells, and of the largest fall
 _WORTH_A_TEST = 2.0
@@ -43,7 +44,10 @@ def roles(search: DriverSearch, results: pd.DataFrame, alpha: float) -> pd.DataF
         level = alpha if role[place] == "driver" else alpha / len(judged)
         without = owners.get(place, [])[:1]
         if role[place] != "untested" and beside.reverses(place, without, level):
-            alone, adjusted = direction(study, columns.features[place]), beside.direction(place, without)
+            alone, adjusted = (
+                direction(study, columns.features[place]),
+                beside.direction(place, without),
+            )
             if _are_opposite(alone, adjusted):
                 is_reversed[place], told[place], told_alone[place] = True, adjusted, alone
     for driver in search.drivers:
@@ -94,7 +98,9 @@ def _explaining(search: DriverSearch, places: np.ndarray) -> dict[int, list[int]
     for driver in search.drivers:
         is_own = np.isin(additive.indices, model.members[driver.place])
         own = model.cross.combine(additive.indices[is_own], additive.slopes[is_own])
-        parts.append(model.fit(driver.place).residuals - whole.residuals if driver.partners else own)
+        parts.append(
+            model.fit(driver.place).residuals - whole.residuals if driver.partners else own
+        )
     targets = model.cross.targets
     gains = screened(model.study, places, [targets, *(targets - part for part in parts)])
     falls = 1 - gains[:, 1:] / np.maximum(gains[:, :1], 1e-9)

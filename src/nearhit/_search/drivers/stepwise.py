@@ -148,7 +148,10 @@ class Stepwise:
         model, indices = self.model, self.model.fit().indices
         if isinstance(self.family, Linear) or np.array_equal(indices, self._fitted):
             return
-        start = self.fit if np.isin(self._fitted, indices).all() else None
+        start = None
+        if self._fitted is not model.covariates:
+            slopes = model.fit().slopes_of(self.fit.predictor)
+            start = self.family.start_at(model.cross.combine(indices, slopes))
         design = model.cross.columns[indices].T * math.sqrt(model.cross.n_rows)
         self.fit, self._fitted = self.family.fit(design, start), indices
         fitted = model.cross.combine(indices, model.fit().slopes_of(self._targets))
@@ -168,7 +171,9 @@ class Stepwise:
                 gain = (sums**2 / np.bincount(cells)).sum() / fit.variance
                 # As if the members' own effects were in the model, since they may be.
                 df = max(cells.max() - 2 * len(members), 1) * len(sums)
-                cost = math.log(math.comb(n_columns + len(self._study.covariate_bins), len(members)))
+                cost = math.log(
+                    math.comb(n_columns + len(self._study.covariate_bins), len(members))
+                )
                 merits[members] = float(chi2_evidence(gain, df)) - cost
             best = max(merits, key=merits.__getitem__)
             if merits[best] < -math.log(self._alpha):

@@ -17,8 +17,8 @@ from nearhit._search.minimal.joint import (
 from nearhit._search.minimal.ridge import Ridge
 from nearhit._search.minimal.smoother import Smoother
 from nearhit._search.minimal.task import Task
-from nearhit._search.terms import Screen, Term
 from nearhit._search.sets import cells_of
+from nearhit._search.terms import Screen, Term
 
 _FEWEST_CANDIDATES, _MOST_CANDIDATES, _MOST_CELLS = 200, 2000, 2**24
 _TRIED_ALONE, _TRIED_BY_CONTRAST = 6, 3

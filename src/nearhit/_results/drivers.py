@@ -1,0 +1,90 @@
+"""The drivers, their effects and the columns' roles, in words."""
+
+import math
+from typing import Any
+
+import pandas as pd
+
+from nearhit._results.text import TextTable, as_p
+from nearhit._utils.messages import listing
+from nearhit.plot._canvas import as_text, number
+
+_MOST_EFFECTS = 3  # of a driver, on a terminal
+_MOST_NAMED = 8
+
+
+def verdict(drivers: pd.DataFrame) -> str:
+    if not len(drivers):
+        return "drivers: none is sure to add to the other columns"
+    return f"drivers, which add to all other columns: {listing([*drivers['name']], _MOST_NAMED)}"
+
+
+def role_in_words(row: dict[str, Any]) -> str:
+    names = listing(row["explained_by"])
+    if row["role"] == "stand-in":
+        return f"stand-in for {names}"
+    if row["role"] == "explained":
+        return f"explained by {names}" if names else "adds nothing sure"
+    return row["role"]
+
+
+def comparison(effect: dict[str, Any]) -> str:
+    of_class = f", for {effect['class']}" if "class" in effect else ""
+    return f"{as_text(effect['value'])} vs {as_text(effect['reference'])}{of_class}"
+
+
+def size(effect: dict[str, Any], key: str = "estimate") -> str:
+    sign = "+" * (effect["measure"] == "difference" and effect[key] > 0)
+    return sign + number(effect[key], 3)
+
+
+def estimate_in_words(effect: dict[str, Any]) -> str:
+    if math.isnan(effect["estimate"]):
+        return "can't be told"
+    return f"{size(effect)} ({number(effect['low'], 3)} to {number(effect['high'], 3)})"
+
+
+def clearest(effects: pd.DataFrame, most: int) -> pd.DataFrame:
+    """Of one column's effects, those that are surely the largest, in their own order."""
+    ends = effects[["low", "high"]]
+    if len(effects) and effects["measure"].iloc[0] != "difference":
+        ends = ends.map(math.log)
+    sure = pd.concat([ends["low"], -ends["high"]], axis=1).max(axis=1).fillna(-math.inf)
+    return effects.loc[sure.nlargest(most).index.sort_values()]
+
+
+def driver_table(drivers: pd.DataFrame, effects: pd.DataFrame, is_short: bool) -> TextTable:
+    rows = []
+    for driver in drivers.to_dict("records"):
+        own = effects[effects["name"] == driver["name"]]
+        shown = clearest(own, _MOST_EFFECTS) if is_short else own
+        remarks = [
+            f"{words} {listing(driver[key], 4)}"
+            for words, key in (("with", "partners"), ("or", "stand_ins"))
+            if driver[key]
+        ]
+        lines = [[comparison(each), estimate_in_words(each)] for each in shown.to_dict("records")]
+        lines += [[f"and {len(own) - len(shown)} more", ""]] * (len(own) > len(shown))
+        first, *rest = lines or [["", ""]]
+        figures = as_p(driver["fwer_p"]), f"{driver['share']:.1%}"
+        rows.append([driver["name"], *figures, *first, "; ".join(remarks)])
+        rows += [["", "", "", *line, ""] for line in rest]
+    measure = effects["measure"].iloc[0] if len(effects) else "effect"
+    titles = ["driver", "fwer p", "adds", "compares", f"{measure} (95%)", ""]
+    return TextTable(titles, rows, ("fwer p", "adds"))
+
+
+def reversal_table(features: pd.DataFrame) -> TextTable:
+    rows = features.loc[features["reverses"], ["name", "direction_alone", "adjusted_direction"]]
+    return TextTable(["reverses", "alone", "beside the drivers"], rows.to_numpy().tolist())
+
+
+def as_records(frame: pd.DataFrame) -> list[dict[str, Any]]:
+    """For JSON, which has neither dates nor NaN."""
+
+    def plain(value: Any) -> Any:
+        if isinstance(value, float):
+            return value if math.isfinite(value) else None
+        return value if isinstance(value, str | int | tuple) else as_text(value)
+
+    return [{key: plain(value) for key, value in row.items()} for row in frame.to_dict("records")]
