@@ -24,7 +24,7 @@ from nearhit._results.search import TestedFeatures, with_tested
 from nearhit._results.text import TextTable
 from nearhit._runtime.workers import Workers
 from nearhit._search.base import StudySelector
-from nearhit._search.drivers.results import Drivers, effects_of, testable_feature
+from nearhit._search.drivers.results import Drivers, effect_models, effect_rows, testable_feature
 from nearhit._search.study import Study, open_workers
 from nearhit._utils.messages import NearhitWarning
 from nearhit.plot import ranking
@@ -83,7 +83,7 @@ class Findings(TestedFeatures):
         return vars(self) | {"_study": None}
 
     @cached_property
-    def features(self) -> pd.DataFrame:  # type: ignore[override]
+    def features(self) -> pd.DataFrame:
         return self.selector.results_.join(self._drivers.roles)
 
     @property
@@ -101,7 +101,9 @@ class Findings(TestedFeatures):
         """
         with self._studied() as study:
             feature = testable_feature(study, name)
-            return effects_of(study, [feature], self._drivers.beside(feature))
+            return effect_rows(
+                study, effect_models(study, self._drivers.beside(feature)), [feature]
+            )
 
     def to_html(self, path: OutputPath = None) -> str | None:
         """Write the report's page to a file, or else return it. Needs the `plot` extra."""

@@ -14,7 +14,7 @@ from nearhit._results.text import TextTable, count_passed
 from nearhit._utils.remarks import counted
 from nearhit._utils.text import shorten
 from nearhit.plot import manhattan, qq
-from nearhit.plot._bins import number
+from nearhit.plot._canvas import number
 from nearhit.plot._pairs import PairGrid, draw_grid
 
 if TYPE_CHECKING:

@@ -50,15 +50,15 @@ class Confirmation:
         for members, guess in sets.items():
             if own.evidence < self._needed or guess > _MOSTLY_TOGETHER * by_itself:
                 cells = model.cross.columns[model.cells(members)].T
-                evidence = self.evidence(cells, place, *without) - model.cost_of_set(members)
+                evidence = self.evidence(cells, place, *without)[0] - model.cost_of_set(members)
                 if evidence > max(least, best.evidence):
                     best = Verdict(evidence, members)
         return best
 
-    def evidence(self, columns: np.ndarray, *without: int) -> float:
-        """That any columns of length 1 add to the model, less some members."""
+    def evidence(self, columns: np.ndarray, *without: int) -> tuple[float, np.ndarray]:
+        """That columns of length 1 add to the model less some members, and what that leaves."""
         null, share = self._null(list(without), columns)
-        return share * self._evidence(null, columns)
+        return share * self._evidence(null, columns), null.fit.residuals
 
     def _evidence(self, null: NullModel, columns: np.ndarray) -> float:
         study = self._model.study

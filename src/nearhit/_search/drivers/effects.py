@@ -1,4 +1,4 @@
-"""Adjusted effects: one regression of the target, on its own scale, in which columns' curves add."""
+"""Adjusted effects: one regression of the target on its own scale, in which curves add."""
 
 from collections.abc import Iterator
 from copy import copy
@@ -34,15 +34,16 @@ class EffectModel:
     Values of a feature are given as its basis's codes.
     """
 
-    def __init__(self, study: Study, features: list[int], label: int | None = None) -> None:
-        self._study, outcome = study, study.outcome
+    def __init__(self, study: Study, features: list[int], label: int = 1) -> None:
+        self.study, outcome = study, study.outcome
         self.bases = {feature: Basis(study.table, feature) for feature in features}
+        self.class_name: Any = None
         family: Family
         if outcome.events is not None:
             self.measure, family = "hazard ratio", study.null.family
         elif (classes := outcome.target.classes) is not None:
-            self.label = len(classes) - 1 if label is None else label
-            self.measure, family = "odds ratio", Logistic(1 * (outcome.target.values == self.label))
+            self.class_name = classes.tolist()[label]
+            self.measure, family = "odds ratio", Logistic(1 * (outcome.target.values == label))
         else:
             self.measure, family = "difference", Linear(outcome.target.values[:, None])
         self._fit_curves(family)
@@ -62,8 +63,8 @@ class EffectModel:
 
     def _fit_curves(self, family: Family) -> None:
         """Smooth curves first, and finer ones where the residuals ask for them."""
-        n_rows, covariates = self._study.table.n_rows, self._study.null.design
-        bends = self._study.null.effective_rows >= _ROWS_FOR_A_BEND * len(self.bases)
+        n_rows, covariates = self.study.table.n_rows, self.study.null.design
+        bends = self.study.null.effective_rows >= _ROWS_FOR_A_BEND * len(self.bases)
         self._own = {feature: np.zeros(0, np.intp) for feature in self.bases}
         self._design = covariates
 
@@ -114,7 +115,7 @@ class EffectModel:
             for contrast, effect in zip(contrasts.T, effects, strict=True)
         ]
         # Units that carry the contrast, such as groups, limit the degrees of freedom too.
-        units = self._study.dependence.units
+        units = self.study.dependence.units
         df = min(self._df, units.max()) if units.max() + 1 < len(units) else self._df
         return stats.t.ppf(0.975, df) * np.sqrt(np.maximum(plain, robust))
 
@@ -126,6 +127,11 @@ class EffectModel:
         """The feature's curve, on the model's scale."""
         return self._functions(feature, codes) @ self._slopes[self._own[feature]]
 
+    def partial_residuals(self, feature: int) -> np.ndarray:
+        """Rows × 1: what is left of the target if all but this feature is taken out."""
+        heights = self.heights(feature, self.bases[feature].codes) * self._fit.weights.mean()
+        return (heights + self._errors)[:, None]
+
     def compare(self, feature: int, codes: np.ndarray, references: np.ndarray) -> Estimates:
         """In the model's `measure`."""
         gradients = np.zeros((len(codes), len(self._slopes)))
@@ -136,14 +142,14 @@ class EffectModel:
         beside = np.einsum("ij,ji->i", gradients, self._solve(gradients.T))
         values[beside > _MOST_INFLATION * alone] = np.nan
         if self.measure == "difference":
-            span = self._study.outcome.target.span
+            span = self.study.outcome.target.span
             return Estimates(*(span * (values + side * margins) for side in (0, -1, 1)))
         values[margins > 2 * _WIDEST_LOG_ERROR] = np.nan
         return Estimates(*(np.exp(values + side * margins) for side in (0, -1, 1)))
 
     def means(self, feature: int, codes: np.ndarray) -> Estimates:
         """The target's mean, or the class's share, if all rows had each of these values."""
-        own, target = self._own[feature], self._study.outcome.target
+        own, target = self._own[feature], self.study.outcome.target
         rest = self._fit.predictor[:, 0] - self._design[:, own] @ self._slopes[own]
         predictors = rest + self.heights(feature, codes)[:, None]
         is_share = self.measure == "odds ratio"
@@ -209,7 +215,7 @@ class EffectModel:
         """The user's own values."""
         basis = self.bases[feature]
         last = len(basis.values) - 1
-        values = self._study.table.decode(feature, basis.values[np.minimum(codes, last)])
+        values = self.study.table.decode(feature, basis.values[np.minimum(codes, last)])
         if values.dtype.kind == "f":  # as they were written, though stored in single precision
             digits = np.finfo(np.result_type(basis.values, np.float32)).precision + 1
             values = np.array([float(f"{value:.{min(digits, 15)}g}") for value in values])
@@ -228,11 +234,12 @@ class EffectModel:
             strict=True,
         ):
             yield {
-                "name": self._study.table.name(feature),
+                "name": self.study.table.name(feature),
                 "reference": reference,
                 "value": value,
                 "measure": self.measure,
                 "estimate": estimate,
                 "low": low,
                 "high": high,
+                "class": self.class_name,
             }

@@ -99,6 +99,11 @@ class LeastSquares:
     def residuals(self) -> np.ndarray:
         return self.products.targets - self.products.combine(self.indices, self.slopes)
 
+    def contribution(self, stored: np.ndarray) -> np.ndarray:
+        """Rows × outputs: what some of the model's columns add to its fit."""
+        is_own = np.isin(self.indices, stored)
+        return self.products.combine(self.indices[is_own], self.slopes[is_own])
+
     @property
     def variance(self) -> float:
         return self.left / (self.n_free * self.products.n_outputs)

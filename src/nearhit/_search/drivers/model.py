@@ -155,12 +155,6 @@ class Model:
             self._fits[key] = LeastSquares(self.cross, indices)
         return self._fits[key]
 
-    def contribution(self, indices: np.ndarray) -> np.ndarray:
-        """Rows × outputs: what some of the model's stored columns add to its fit."""
-        fit = self.fit()
-        is_own = np.isin(fit.indices, indices)
-        return self.cross.combine(fit.indices[is_own], fit.slopes[is_own])
-
     def evidence(self, fit: LeastSquares) -> np.ndarray:
         """By candidate: that it adds to a fit by itself, if rows are independent."""
         first, whole, df = fit.by_candidate

@@ -46,12 +46,12 @@ class Drivers:
             notes.append(f"the drivers and their effects are from {_MOST_ROWS:,} random rows")
         if n_left_out := len(search.left_out):
             notes.append(f"the drivers' model had no room for {n_left_out:,} more columns that add")
-        found = roles(search, related.results_, related.alpha)
-        effects = effects_of(study, list(table.index), adjusted_for)
-        return cls(table, found, effects, adjusted_for, notes)
+        models = effect_models(study, adjusted_for) if len(table) else []
+        found = roles(search, related.results_, models, related.alpha)
+        return cls(table, found, effect_rows(study, models, [*table.index]), adjusted_for, notes)
 
     def beside(self, feature: int) -> list[int]:
-        """A feature, and those that its effect is adjusted for. A stand-in takes its driver's place."""
+        """A feature and what its effect is adjusted for. A stand-in takes its driver's place."""
         if feature in self.adjusted_for:
             return self.adjusted_for
         row = self.roles.loc[feature]
@@ -63,15 +63,11 @@ class Drivers:
 def testable_feature(study: Study, key: str | int) -> int:
     table = study.table
     if study.covariates is not None and key in (study.covariates.names or ()):
-        raise ValueError(
-            f"{key!r} is a covariate. For its own effect, leave it among the features."
-        )
+        raise ValueError(f"{key!r} is a covariate. For its effect, give it as a feature.")
     feature = int(find_features([key], table.names, table.n_features, "The effect")[0])
     if study.columns.place[feature] < 0:
         kind = "an ID" if study.is_id[feature] else "constant"
-        raise ValueError(
-            f"There is no effect of {table.label(feature)}: it is {kind}. Name another."
-        )
+        raise ValueError(f"The {table.label(feature)} is {kind}, and has no effect to tell.")
     return feature
 
 
@@ -79,11 +75,6 @@ def some_rows(study: Study) -> np.ndarray | None:
     if (n_rows := study.table.n_rows) <= _MOST_ROWS:
         return None
     return np.sort(np.random.default_rng(0).choice(n_rows, _MOST_ROWS, replace=False))
-
-
-def study_for_effects(study: Study) -> Study:
-    rows = some_rows(study.whole)
-    return study.whole if rows is None else study.whole.take(rows)
 
 
 def search_drivers(study: Study, related: SelectRelevant, rows: np.ndarray | None) -> DriverSearch:
@@ -134,20 +125,15 @@ def shown_classes(target: Target) -> list[int]:
 
 def effect_models(study: Study, features: list[int]) -> list[EffectModel]:
     """Of more than two classes, each that is shown has a model, against all the others."""
+    study = study.whole if (rows := some_rows(study.whole)) is None else study.whole.take(rows)
     target = study.outcome.target
-    labels = [None] if target.classes is None else shown_classes(target)
+    labels = [0] if target.classes is None else shown_classes(target)
     return [EffectModel(study, features, label) for label in labels]
 
 
-def effects_of(study: Study, features: list[int], adjusted_for: list[int]) -> pd.DataFrame:
+def effect_rows(study: Study, models: list[EffectModel], features: list[int]) -> pd.DataFrame:
+    rows = [row for feature in features for model in models for row in model.rows(feature)]
     classes = study.outcome.target.classes
-    has_many = classes is not None and len(classes) > 2
-    models = effect_models(study_for_effects(study), adjusted_for) if features else []
-    rows = [
-        row | ({"class": classes.tolist()[model.label]} if classes is not None and has_many else {})
-        for feature in features
-        for model in models
-        for row in model.rows(feature)
-    ]
-    frame = pd.DataFrame(rows, columns=_EFFECT_COLUMNS + ["class"] * has_many, dtype=object)
+    columns = _EFFECT_COLUMNS + ["class"] * (classes is not None and len(classes) > 2)
+    frame = pd.DataFrame(rows, columns=columns, dtype=object)
     return frame.astype({"name": str, "measure": str} | dict.fromkeys(_EFFECT_COLUMNS[4:], float))

@@ -42,6 +42,7 @@ class DriverSearch:
         stepwise = Stepwise(study, ranked, proposals, alpha)
         self.model: Model = stepwise.model
         self.ranked, self.left_out = ranked, stepwise.left_out
+        self.null_residuals = stepwise.null_residuals
         self._needed = math.log(len(study.columns) / alpha)
         self.confirmation = Confirmation(self.model, stepwise.family, stepwise.fit, self._needed)
         verdicts = self._uncover({place: self._test(place) for place in self.model.members})

@@ -32,8 +32,9 @@ _NEAR_COPY, _MAY_SWAP = 0.9, 0.25  # squared correlations
 class Stepwise:
     """`family` and `fit` are those of the finished model.
 
-    left_out      the places that would add to it, but for which it has no room
-    near_copies   by member, the columns that measure the same thing and add next to nothing
+    null_residuals   what the covariates leave of the target, with a variance of 1
+    left_out         the places that would add to it, but for which it has no room
+    near_copies      by member, the columns that measure the same thing and add next to nothing
     """
 
     def __init__(
@@ -49,8 +50,8 @@ class Stepwise:
             self.family = Linear(self.family.values)
             null = self.family.fit(study.null.design)
         self._scale = null.residuals.std()
-        self._targets = null.residuals / self._scale
-        self.model = Model(study, self._targets)
+        self.null_residuals = null.residuals / self._scale
+        self.model = Model(study, self.null_residuals)
         self._lenient = -math.log(min(_BY_CHANCE / len(study.columns), _MOST_LENIENT))
         n_free = n_rows - study.null.design.shape[1]
         self._room = study.null.design.shape[1] + min(
@@ -138,7 +139,7 @@ class Stepwise:
         own, fit = study.response.scales[0], model.fit()
         targets = own.fit(study.null.design).residuals
         left = targets - model.cross.combine(fit.indices, fit.slopes_of(targets))
-        ranked = np.abs(fit.residuals).sum() / np.abs(self._targets).sum()
+        ranked = np.abs(fit.residuals).sum() / np.abs(self.null_residuals).sum()
         if np.abs(left).sum() / np.abs(targets).sum() < _CLEARLY_BETTER * ranked:
             self.family = own
             model.set_targets(targets)
@@ -154,11 +155,11 @@ class Stepwise:
             start = self.family.start_at(model.cross.combine(indices, slopes))
         design = model.cross.columns[indices].T * math.sqrt(model.cross.n_rows)
         self.fit, self._fitted = self.family.fit(design, start), indices
-        fitted = model.cross.combine(indices, model.fit().slopes_of(self._targets))
+        fitted = model.cross.combine(indices, model.fit().slopes_of(self.null_residuals))
         model.set_targets(fitted + self.fit.residuals / self._scale)
 
     def _add_sets(self) -> None:
-        model, n_columns = self.model, len(self._study.columns)
+        model, n_columns = self.model, len(self._study.columns) + len(self._study.covariate_bins)
         untried = {
             members: cells_of([self._study.bins(each) for each in members])
             for members in self._proposals
@@ -171,9 +172,7 @@ class Stepwise:
                 gain = (sums**2 / np.bincount(cells)).sum() / fit.variance
                 # As if the members' own effects were in the model, since they may be.
                 df = max(cells.max() - 2 * len(members), 1) * len(sums)
-                cost = math.log(
-                    math.comb(n_columns + len(self._study.covariate_bins), len(members))
-                )
+                cost = math.log(math.comb(n_columns, len(members)))
                 merits[members] = float(chi2_evidence(gain, df)) - cost
             best = max(merits, key=merits.__getitem__)
             if merits[best] < -math.log(self._alpha):
@@ -198,8 +197,8 @@ class Stepwise:
 
     def _add_products(self) -> None:
         """Of the strongest members' fitted curves, and of their trends."""
-        model, owners, factors = self.model, [], []
-        parts = {place: model.contribution(own) for place, own in model.members.items()}
+        model, owners, factors = self.model, list[int](), []
+        parts = {place: model.fit().contribution(own) for place, own in model.members.items()}
         for place in sorted(parts, key=lambda place: -parts[place].var())[:_MOST_FACTORS]:
             own = [_leading(parts[place]), model.coarse(place)[:, 0]]
             factors += own[: 1 + model.basis(place).is_curve]
@@ -220,8 +219,8 @@ class Stepwise:
             least = _CLEAR_PRODUCT + 2 * (fit.residuals.shape[1] - 1)
             if gains.max() < least or not self._has_room(len(fit.indices) // 4 + 1):
                 return
-            own = model.cross.store(unit_columns(values[:, [first]] * values[:, [second]]))
-            model.products.append(((owners[first], owners[second]), own))
+            stored = model.cross.store(unit_columns(values[:, [first]] * values[:, [second]]))
+            model.products.append(((owners[first], owners[second]), stored))
 
     def _drop_members(self) -> None:
         """The weakest first. One that is dropped stays out, so that the search ends."""
