@@ -88,10 +88,10 @@ SCENARIOS = {
 }
 
 
-def has_false_find(X, y):
-    """A panel's years do differ where they share a trend."""
+def false_finds(X, y):
+    """Whether a feature passes, and a pair. A panel's years do differ where they share a trend."""
     fitted = SelectRelevant().fit(X, y)
-    return bool({*fitted.get_feature_names_out()} - {"year"}) or len(fitted.pairs_) > 0
+    return bool({*fitted.get_feature_names_out()} - {"year"}), len(fitted.pairs_) > 0
 
 
 def by_right_model(name, X, y):
@@ -119,15 +119,16 @@ def main():
     parser.add_argument("--only", default="", help="the scenarios whose names match this pattern")
     given = parser.parse_args()
     warnings.simplefilter("ignore", NearhitWarning)
-    print("| Scenario | A false find | Power | The right model's |\n|---|---|---|---|")
+    print("| Scenario | A false feature | A false pair | Power | The right model's |")
+    print("|---" * 5 + "|")
     for name, make in SCENARIOS.items():
         if re.search(given.only, name):
-            false = [has_false_find(*make(np.random.default_rng(s))) for s in range(given.runs)]
+            false = [false_finds(*make(np.random.default_rng(s))) for s in range(given.runs)]
             tables = [make(np.random.default_rng(s), given.effect) for s in range(given.power_runs)]
             ours = [SelectRelevant().fit(X, y).get_support()[0] for X, y in tables]
             theirs = [by_right_model(name, X, y) < 0.05 / N_FEATURES for X, y in tables]
-            rates = np.mean(false), np.mean(ours), np.mean(theirs)
-            print("| {} | {:.1%} | {:.0%} | {:.0%} |".format(name, *rates), flush=True)
+            rates = *np.mean(false, axis=0), np.mean(ours), np.mean(theirs)
+            print("| {} | {:.1%} | {:.1%} | {:.0%} | {:.0%} |".format(name, *rates), flush=True)
 
 
 if __name__ == "__main__":

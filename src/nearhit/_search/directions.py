@@ -32,6 +32,8 @@ Place = Literal[
     "depends",
     "a common trend",
     "differences between groups",
+    "a common trend, or differences between groups",
+    "labels the groups",
 ]
 
 
@@ -48,6 +50,8 @@ class Direction(NamedTuple):
         partners, place = ", ".join(self.partners), str(self.place)
         if self.place == "depends":
             return f"depends on {partners or 'other features'}"
+        if self.place == "labels the groups":
+            return place
         if not self.more:
             return f"can't be told from {place}"
         if self.place == "at value":

@@ -6,6 +6,7 @@ import numpy as np
 
 from nearhit._data.levels import MOST_BINS, Columns, Levels, indicators
 from nearhit._stats.evidence import Test
+from nearhit._stats.families import Linear
 from nearhit._stats.null_model import NullModel
 from nearhit._stats.response import Response
 
@@ -37,6 +38,8 @@ class Additive:
                 room -= terms.shape[1]
                 self.features.add(feature)
                 self._terms.append(terms)
+        if isinstance(null.family, Linear):  # the target's own scale has its own test
+            null = NullModel(Linear(null.family.values), null.design, null.dependence)
         self.null = null.with_terms(*self._terms)
 
     @cached_property
@@ -63,7 +66,7 @@ class Additive:
         weakest = Test(np.array(np.inf), np.zeros(()))
         for null in (*self._on_other_scales, self.null):
             if weakest.evidence >= least:
-                test = null.with_terms(*extra).test(cells)
+                test = null.with_terms(*extra, are_minor=True).test(cells, least=least)
                 weakest = test if test.evidence < weakest.evidence else weakest
         return weakest
 

@@ -40,11 +40,12 @@ class Interactions(NamedTuple):
 
 def search_pairs(
     study: Study, alone: np.ndarray, *, narrow: bool, alpha: float
-) -> tuple[Evidence, Interactions]:
+) -> tuple[Evidence, Interactions, np.ndarray]:
+    """With the evidence that each feature's best table gives, if that is taken as the test."""
     columns, response, workers = study.columns, study.response, study.workers
     with_covariates = _with_covariates(study)
     if len(columns) < 2:
-        return _best_partners(study, alone, *with_covariates), Interactions.none()
+        return _best_partners(study, alone, *with_covariates), Interactions.none(), 0 * alone
     additive = Additive(columns, response, alone)
     tabulator, adjusted = response.tabulator, response.tabulator_for(additive.null)
     ranked = np.argsort(-alone, kind="stable")
@@ -75,7 +76,9 @@ def search_pairs(
     added = _best_partners(study, alone, *map(np.append, with_features, with_covariates))
     least = math.log(math.comb(len(columns), 2) / alpha)
     found = _confirmed(workers, additive, pairs, screened, least)
-    return added, found._replace(n_searched=len(ranked))
+    by_tables = np.zeros(len(columns))
+    np.maximum.at(by_tables, pairs.ravel(), evidence.ravel() - math.log(2 * len(columns)))
+    return added, found._replace(n_searched=len(ranked)), by_tables
 
 
 def needs_screen(n_features: int, n_rows: int) -> bool:

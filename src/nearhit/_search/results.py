@@ -58,16 +58,13 @@ def feature_results(
                 direction(study, feature) if is_alone else direction_with(study, feature, others)
             )
             directions[feature] = str(records[feature])
-    fwer, structure = holm(pvalues, len(pvalues)), study.structure
+    fwer = holm(pvalues, len(pvalues))
     is_explained = (fwer > alpha) & (
-        alone.naive > math.log(len(columns) / alpha / WEIGHTS["alone"])
+        findings.naive > math.log(len(columns) / alpha / WEIGHTS["alone"])
     )
     confounded = spread(is_explained & (not study.dependence.are_rows_independent), False)
-    for feature in np.flatnonzero(confounded & (structure is not None)).tolist():
-        is_trend = structure is not None and structure.order is not None
-        records[feature] = Direction(
-            "", "a common trend" if is_trend else "differences between groups"
-        )
+    for feature in np.flatnonzero(confounded & (study.structure is not None)).tolist():
+        records[feature] = _confounded_by(study, int(place[feature]))
         directions[feature] = str(records[feature])
     results = pd.DataFrame(
         {
@@ -85,6 +82,18 @@ def feature_results(
         }
     )
     return results.sort_values("score", ascending=False, kind="stable"), records, confounded
+
+
+def _confounded_by(study: Study, place: int) -> Direction:
+    found = study.structure
+    assert found is not None
+    if place in found.columns and place not in found.exempt:
+        return Direction("", "labels the groups")
+    if not found.order:
+        return Direction("", "differences between groups")
+    return Direction(
+        "", "a common trend, or differences between groups" if found.groups else "a common trend"
+    )
 
 
 def pair_results(columns: Columns, found: Interactions) -> pd.DataFrame:

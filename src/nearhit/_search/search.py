@@ -23,11 +23,15 @@ _MOST_ROWS_FOR_PROPOSALS = 2500
 
 
 class SearchResult(NamedTuple):
-    """By place among the columns. The searches' evidence has paid for their weights."""
+    """By place among the columns. The searches' evidence has paid for their weights.
+
+    `naive` is about the evidence that independent rows would give, alone or in a pair.
+    """
 
     searches: dict[str, Evidence]
     alone: Alone
     interactions: Interactions
+    naive: np.ndarray
 
     @property
     def evidence(self) -> np.ndarray:
@@ -58,10 +62,14 @@ def search(study: Study, pairs: str | None, alpha: float, seed: int) -> SearchRe
 
     alone, interactions = search_alone(study), Interactions.none()
     add("alone", Evidence(alone.evidence, alone.share))
+    naive = alone.naive
     if is_run["pair"]:
         narrow = pairs == "auto"
-        added, interactions = search_pairs(study, alone.evidence, narrow=narrow, alpha=alpha)
+        added, interactions, in_pairs = search_pairs(
+            study, alone.evidence, narrow=narrow, alpha=alpha
+        )
         add("pair", added)
+        naive = np.maximum(naive, in_pairs)
 
     near = partial(
         Neighborhood, workers.quiet(), columns, residuals=response.tabulator.residuals, seed=seed
@@ -92,4 +100,4 @@ def search(study: Study, pairs: str | None, alpha: float, seed: int) -> SearchRe
         for contrast, z in zip(contrasts, z_scores, strict=True):
             found = np.maximum(found, contrast.evidence(z, np.maximum(to_beat, found)))
         add("neighbors", Evidence(found - cost, np.zeros(n_features)))
-    return SearchResult(searches, alone, interactions)
+    return SearchResult(searches, alone, interactions, naive)

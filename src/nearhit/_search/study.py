@@ -155,7 +155,7 @@ class Study:
         """With the dependence that the rows show. That of a genome is its kinship."""
         if not len(self.columns) or (isinstance(self.table.storage, Packed) and time is None):
             return self
-        found = find_structure(self.columns, self.response, time)
+        found = find_structure(self.columns, self.is_id, self.response, time)
         if found.dependence is self.dependence and not found.few_groups:
             return self
         worth = self.response.under(found.dependence).null.n_independent_rows

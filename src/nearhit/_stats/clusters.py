@@ -80,10 +80,12 @@ class Clusters(Dependence):
     def within(self, values: np.ndarray) -> np.ndarray:
         return values - (self.membership @ values / self.sizes[:, None])[self.groups]
 
-    def whitening(self, residuals: np.ndarray) -> Whitening | None:
-        if not self.tests_within or len(self.groups) - len(self.sizes) < FEWEST_GROUPS:
-            return None
-        return Whitening(self.within, Clusters(self.groups, is_demeaned=True))
+    @property
+    def can_be_whitened(self) -> bool:
+        return self.tests_within and len(self.groups) - len(self.sizes) >= FEWEST_GROUPS
+
+    def whitenings(self, residuals: np.ndarray) -> list[Whitening]:
+        return [Whitening(self.within, Clusters(self.groups, is_demeaned=True))]
 
 
 @dataclass(frozen=True)
@@ -91,6 +93,7 @@ class ClusterRobustVariance(Variance):
     clusters: Clusters
     residuals: np.ndarray
     design: np.ndarray
+    takes_null_residuals = True
 
     @cached_property
     def _share_of_free_groups(self) -> float:

@@ -13,11 +13,22 @@ Fold = tuple[np.ndarray, np.ndarray]  # the positions to fit, and those to hold 
 
 
 class Variance:
-    """That of sums over the rows, for one fit's residuals. These rows are independent."""
+    """That of sums over the rows, for one fit's residuals. These rows are independent.
+
+    takes_null_residuals   whether the sandwich must, as a few large groups would fit themselves
+    has_effective_rows     whether rows over the design effect count as a sample of that size
+    """
+
+    takes_null_residuals = has_effective_rows = False
 
     def design_effects(self, contrasts: np.ndarray) -> np.ndarray:
         """By how much the dependence multiplies the variance of each column's score."""
         return np.ones(contrasts.shape[1])
+
+    def design_effect(self, direction: np.ndarray, columns: np.ndarray) -> float:
+        """That of a test of some columns, whose fit lies in a direction of rows × outputs."""
+        squares = (direction**2).sum(axis=0) + 1e-300
+        return float(np.average(self.design_effects(direction), weights=squares))
 
     def of_scores(self, terms: np.ndarray, design_effect: float) -> np.ndarray:
         """The sandwich estimate of the scores' covariance, from each row's term in each."""
@@ -46,9 +57,13 @@ class Dependence(ABC):
     @abstractmethod
     def take(self, rows: np.ndarray) -> "Dependence": ...
 
-    def whitening(self, residuals: np.ndarray) -> Whitening | None:
-        """For a second test, of what changes together from row to row, if there is to be one."""
-        return None
+    @property
+    def can_be_whitened(self) -> bool:
+        """Whether there are further tests, of what changes together from row to row."""
+        return False
+
+    def whitenings(self, residuals: np.ndarray) -> list[Whitening]:
+        return []
 
     def folds(self, count: int, strata: np.ndarray, rows: np.ndarray) -> Iterator[Fold]:
         """Splits of all rows, which are given in random order. No unit is split."""

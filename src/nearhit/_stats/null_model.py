@@ -2,12 +2,13 @@
 
 from collections.abc import Callable
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from scipy import optimize
 
 from nearhit._stats.cox import Cox
-from nearhit._stats.dependence import Dependence
+from nearhit._stats.dependence import Dependence, Whitening
 from nearhit._stats.evidence import (
     Test,
     beta_evidence,
@@ -24,12 +25,32 @@ _WORTH_A_FIT = 10
 _FEW_FOR_COX = 4  # with more columns, single long times carry the score
 
 
+class _Whitened(NamedTuple):
+    """A linear model of the filtered residuals, which serves every family."""
+
+    whitening: Whitening
+    null: "NullModel"
+
+
+class _Score(NamedTuple):
+    """Of contrasts that are uncorrelated with each other and with the design.
+
+    own, theirs   outputs × columns × contrasts: their coefficients, and those of the design
+    direction     rows × outputs: the step toward the fit that has them
+    """
+
+    values: np.ndarray
+    own: np.ndarray
+    theirs: np.ndarray
+    direction: np.ndarray
+
+
 class NullModel:
     """A model that is fitted once, and against which any further columns are tested.
 
     The statistic is the least of the score, of the likelihood ratio, and of the sandwich score if
-    rows depend on each other or the family does not give the variance. Each alone
-    is too bold for some data.
+    rows depend on each other or the family does not give the variance. Each alone is too bold for
+    some data.
     """
 
     def __init__(
@@ -39,6 +60,7 @@ class NullModel:
         self.fit = family.fit(design, start)
         self.variance = dependence.variance(self.fit.residuals, design)
         self._solve = solver(self.fit.information(design, design))
+        self._parent: NullModel | None = None
 
     @cached_property
     def effective_rows(self) -> float:
@@ -60,103 +82,137 @@ class NullModel:
         most = min(_MOST_COEFFICIENTS, _MOST_CELLS // n_rows, int(self.effective_rows / 5))
         return max(8, most // n_outputs)
 
-    def with_terms(self, *columns: np.ndarray) -> "NullModel":
-        """The model with further columns."""
+    def with_terms(self, *columns: np.ndarray, are_minor: bool = False) -> "NullModel":
+        """The model with further columns. Minor ones hardly change how the residuals depend."""
         if not any(each.shape[1] for each in columns):
             return self
-        return NullModel(self.family, np.hstack([self.design, *columns]), self.dependence, self.fit)
+        null = NullModel(self.family, np.hstack([self.design, *columns]), self.dependence, self.fit)
+        null._parent = self if are_minor else None
+        return null
 
     def test(
-        self, columns: np.ndarray, unranked: np.ndarray | None = None, *, f_tail: bool = False
+        self,
+        columns: np.ndarray,
+        unranked: np.ndarray | None = None,
+        *,
+        least: float = -np.inf,
+        f_tail: bool = False,
     ) -> Test:
-        """Where the rows allow a whitened test too, the better of the two pays for both.
+        """Where the rows allow whitened tests too, the best of them pays for all.
 
-        Ranks blur the changes from row to row, so that test takes any `unranked` columns.
-        `f_tail` gives least squares on independent rows the F test's tail, which in few rows is
-        far shorter than the chi-square's.
+        Ranks blur the changes from row to row, so those take any `unranked` columns. Evidence
+        below `least` may be overstated, up to that. `f_tail` gives least squares on independent rows
+        the F test's tail, which in few rows is far shorter than the chi-square's.
         """
-        test = self._test(columns, f_tail)
-        if self._whitened is None or not columns.shape[1]:
+        test = self._test(columns, least, f_tail)
+        if not self.is_whitened or not columns.shape[1]:
             return test
-        whiten, null = self._whitened
-        whitened = null._test(whiten(columns if unranked is None else unranked))
-        evidence = np.maximum(test.evidence, whitened.evidence)
-        return Test(np.maximum(evidence - np.log(2), 0), test.share)
+        columns = columns if unranked is None else unranked
+        tests = [test, *(null._test(each.apply(columns), least) for each, null in self._whitened)]
+        best = max(each.evidence for each in tests)
+        return Test(np.maximum(best - np.log(len(tests)), 0), test.share)
 
     @property
     def is_whitened(self) -> bool:
-        return self._whitened is not None
+        return self.dependence.can_be_whitened
 
     @cached_property
-    def _whitened(self) -> "tuple[Callable[[np.ndarray], np.ndarray], NullModel] | None":
-        """A linear model of the filtered residuals, which serves every family."""
+    def _whitened(self) -> list[_Whitened]:
+        """With minor terms, the parent's filters stay, and what they made of its design."""
         residuals, design = self.fit.residuals, self.design
-        if self.dependence.are_rows_independent:
-            return None
         if isinstance(self.family, Linear) and self.family.unranked is not None:
-            residuals = Linear(self.family.unranked).fit(design).residuals
-        if (whitening := self.dependence.whitening(residuals)) is None:
-            return None
-        if not isinstance(self.family, Linear) and residuals.shape[1] == 1:
-            design = np.hstack([design, design * self.fit.weights[:, 0]])  # the fit's own error
-        values = whitening.apply(residuals)
-        values /= np.maximum(values.std(axis=0), 1e-9)
-        design = np.column_stack([np.ones(len(design)), whitening.apply(design)])
-        return whitening.apply, NullModel(Linear(values), design, whitening.dependence)
+            unranked = self.family.unranked
+            residuals = unranked - design @ self._solve(design.T @ unranked)
+        if self._parent is None:
+            known = [
+                (each, np.ones((len(design), 1))) for each in self.dependence.whitenings(residuals)
+            ]
+        else:
+            known = [(each, null.design) for each, null in self._parent._whitened]
+            design = design[:, self._parent.design.shape[1] :]
+        found = []
+        for whitening, before in known:
+            values = whitening.apply(residuals)
+            values /= np.maximum(values.std(axis=0), 1e-9)
+            filtered = np.hstack([before, whitening.apply(design)])
+            found.append(
+                _Whitened(whitening, NullModel(Linear(values), filtered, whitening.dependence))
+            )
+        return found
 
-    def _test(self, columns: np.ndarray, f_tail: bool = False) -> Test:
-        residuals, weights = self.fit.residuals, self.fit.weights
-        n_rows, n_outputs = residuals.shape
-        if not columns.shape[1]:
+    def _test(self, columns: np.ndarray, least: float, f_tail: bool = False) -> Test:
+        if (found := self._score(columns)) is None:
             return Test(np.zeros(()), np.zeros(()))
+        score, df, residuals = found.values @ found.values, len(found.values), self.fit.residuals
+        share = share_explained(score, df, residuals.size)
+        are_independent = self.dependence.are_rows_independent
+        if are_independent and (bound := chi2_evidence(score, df)) < least:
+            return Test(bound, share)
+        statistic = self._guarded(columns, found)
+        is_sparse = isinstance(self.family, Cox) and df > _FEW_FOR_COX
+        if are_independent and self.family.knows_variance and not is_sparse:
+            return Test(chi2_evidence(statistic, df), share)
+
+        effect = self.variance.design_effect(found.direction, columns)
+        terms = self._terms(columns, found, is_sparse or self.variance.takes_null_residuals)
+        sandwich = found.values @ solver(self.variance.of_scores(terms, effect))(found.values)
+        n_free = (residuals**2).sum()
+        if f_tail and are_independent and isinstance(self.family, Linear) and n_free > df + 0.5:
+            least_share = min(statistic / n_free, sandwich / (sandwich + n_free - df))
+            return Test(beta_evidence(least_share, df, n_free), share_explained(score, df, n_free))
+        evidence = chi2_evidence(statistic / effect, df)
+        if self.variance.has_effective_rows:
+            n_free = (len(residuals) - self.design.shape[1]) * residuals.shape[1]
+            evidence = beta_evidence(statistic / n_free, df, max(n_free / effect - 1, df + 1e-3))
+        return Test(np.minimum(evidence, chi2_evidence(sandwich, df)), share)
+
+    def _score(self, columns: np.ndarray) -> _Score | None:
+        residuals, n_outputs = self.fit.residuals, self.fit.residuals.shape[1]
+        if not columns.shape[1]:
+            return None
         shared = self.fit.information(self.design, columns)
         slopes = self._solve(shared)
         variances, axes = np.linalg.eigh(self.fit.information(columns, columns) - shared.T @ slopes)
         is_kept = variances > _LEAST_INFORMATION
         if not (df := int(is_kept.sum())):
-            return Test(np.zeros(()), np.zeros(()))
-        # Coefficients of contrasts that are uncorrelated with each other and with the design.
+            return None
         own = axes[:, is_kept] / np.sqrt(variances[is_kept])
         own, theirs = own.reshape(n_outputs, -1, df), (slopes @ own).reshape(n_outputs, -1, df)
         scores = np.tensordot(residuals.T @ columns, own)
         scores -= np.tensordot(residuals.T @ self.design, theirs)
         direction = columns @ (own @ scores).T - self.design @ (theirs @ scores).T
-        direction = self.fit.centred(direction)
-        statistic = score = scores @ scores
-        are_independent = self.dependence.are_rows_independent
-        if self.family.knows_variance and are_independent and is_beyond_doubt(score, df):
+        return _Score(scores, own, theirs, self.fit.centred(direction))
+
+    def _guarded(self, columns: np.ndarray, found: _Score) -> float:
+        """The lesser of the score statistic and the likelihood ratio."""
+        statistic = score = found.values @ found.values
+        df, knows_variance = len(found.values), self.family.knows_variance
+        if knows_variance and self.dependence.are_rows_independent and is_beyond_doubt(score, df):
             statistic = self._likelihood_ratio(columns)
-        elif (
-            score > df and self._cumulant(direction, score)(1) > score / 2
-        ):  # the ratio may be less
-            if self.family.knows_variance and df > 1 and score > df + _WORTH_A_FIT:
+        elif score > df and self._cumulant(found.direction, score)(1) > score / 2:
+            if knows_variance and df > 1 and score > df + _WORTH_A_FIT and not self.is_whitened:
                 statistic = min(score, self._likelihood_ratio(columns))
             else:
-                statistic = min(score, self._ratio_along(direction, score))
-        if self.family.knows_variance:  # both statistics run high where coefficients are many
-            statistic /= 1 + (self.design.shape[1] - 2 + df / n_outputs) / self.effective_rows
-        is_sparse = isinstance(self.family, Cox) and df > _FEW_FOR_COX
-        if is_sparse or not are_independent or not self.family.knows_variance:
-            terms = np.zeros((n_rows, df))
-            for k in range(n_outputs):
-                contrasts, errors = (
-                    self.fit.centred(columns @ own[k] - self.design @ theirs[k]),
-                    residuals[:, k],
+                statistic = min(score, self._ratio_along(found.direction, score))
+        if knows_variance:  # both statistics run high where coefficients are many
+            n_columns = self.design.shape[1] - 2 + df / len(found.own)
+            statistic /= 1 + n_columns / self.effective_rows
+        return statistic
+
+    def _terms(self, columns: np.ndarray, found: _Score, are_of_null: bool) -> np.ndarray:
+        """Rows × contrasts: what each row adds to each score."""
+        terms = np.zeros((len(columns), len(found.values)))
+        for k, errors in enumerate(self.fit.residuals.T):
+            contrasts = self.fit.centred(columns @ found.own[k] - self.design @ found.theirs[k])
+            if not are_of_null:
+                # What the other rows fit is no error, but what a row fits of itself is.
+                leverages = np.einsum("ij,ij->i", contrasts, contrasts)
+                fitted = self.fit.weights[:, k] * (
+                    found.direction - leverages[:, None] * self.fit.residuals
                 )
-                if are_independent and not is_sparse:
-                    # What the other rows fit is no error, but what a row fits of itself is.
-                    leverages = np.einsum("ij,ij->i", contrasts, contrasts)
-                    errors = errors - weights[:, k, k] * (direction[:, k] - leverages * errors)
-                terms += errors[:, None] * contrasts
-            squares = (direction**2).sum(axis=0) + 1e-300
-            effect = np.average(self.variance.design_effects(direction), weights=squares)
-            sandwich = self.variance.of_scores(terms, effect)
-            robust, n_free = scores @ solver(sandwich)(scores), (residuals**2).sum()
-            if f_tail and are_independent and isinstance(self.family, Linear) and n_free > df + 0.5:
-                share = min(statistic / n_free, robust / (robust + n_free - df))
-                return Test(beta_evidence(share, df, n_free), share_explained(score, df, n_free))
-            statistic = min(statistic / effect, robust)
-        return Test(chi2_evidence(statistic, df), share_explained(score, df, residuals.size))
+                errors = errors - fitted.sum(axis=1)
+            terms += errors[:, None] * contrasts
+        return terms
 
     def _likelihood_ratio(self, columns: np.ndarray) -> float:
         fit = self.family.fit(np.hstack([self.design, columns]), self.fit)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from typing import cast
 
 import numpy as np
 import pandas as pd
@@ -45,17 +46,21 @@ class Serial(Dependence):
 
     sort_keys   an orthogonal basis of the columns by which the file was sorted, if it was. What is
                 white noise beside them owes its order to the sorting alone.
+    cycle       the places in a cycle, such as hours of the day, while that cycle is being tested
     """
 
     order: np.ndarray
     sort_keys: np.ndarray | None = None
     is_whitened: bool = False
+    cycle: Clusters | None = None
 
     @cached_property
     def units(self) -> np.ndarray:
         return self.order.argsort() * min(_N_BLOCKS, len(self.order)) // len(self.order)
 
     def variance(self, residuals: np.ndarray, design: np.ndarray) -> Variance:
+        if self.cycle is not None and self.is_whitened:
+            residuals = self.cycle.within(residuals)
         return LongRunVariance(self, residuals)
 
     def take(self, rows: np.ndarray) -> "Serial":
@@ -68,10 +73,13 @@ class Serial(Dependence):
         splits = TimeSeriesSplit(count, test_size=max(len(rows) // (2 * count), 1)).split(rows)
         return ((np.sort(in_order[fitted]), in_order[held_out]) for fitted, held_out in splits)
 
-    def whitening(self, residuals: np.ndarray) -> Whitening | None:
+    @property
+    def can_be_whitened(self) -> bool:
+        return not self.is_whitened
+
+    def whitenings(self, residuals: np.ndarray) -> list[Whitening]:
         """By the residuals' own autoregression, as Cochrane and Orcutt's method does."""
-        if self.is_whitened:
-            return None
+        residuals = residuals if self.cycle is None else self.cycle.within(residuals)
         series, seasons = residuals[self.order], list[int]()
         while True:
             past = np.column_stack([each.ravel() for each in _past(series, seasons)])
@@ -79,11 +87,11 @@ class Serial(Dependence):
             left = (series.ravel() - past @ slopes).reshape(series.shape)
             likeness = autocorrelations(left).mean(axis=1)[: len(series) // 2] * len(series) ** 0.5
             likeness[[0, *seasons]] = 0
-            if len(seasons) == _MOST_SEASONS or likeness.max() < _CLEAR_SEASON:
+            if self.cycle or len(seasons) == _MOST_SEASONS or likeness.max() < _CLEAR_SEASON:
                 break
             seasons.append(int(likeness.argmax()))
         innovations = partial(self._innovations, slopes, seasons)
-        return Whitening(innovations, Serial(self.order, is_whitened=True))
+        return [Whitening(innovations, replace(self, sort_keys=None, is_whitened=True))]
 
     def _innovations(
         self, slopes: np.ndarray, seasons: list[int], values: np.ndarray
@@ -99,17 +107,20 @@ class Serial(Dependence):
 
 def _past(series: np.ndarray, seasons: list[int]) -> Iterator[np.ndarray]:
     """Means of the rows just before each row, and the two rows that lie a season before."""
-    sums, at = np.vstack([0 * series[:1], series.cumsum(axis=0)]), np.arange(len(series))
-    for width in (width for width in _WINDOWS if width == 1 or 8 * width < len(series)):
-        yield (sums[:-1] - sums[np.maximum(at - width, 0)]) / np.clip(at, 1, width)[:, None]
+    n_rows, widths = len(series), [w for w in _WINDOWS if w == 1 or 8 * w < len(series)]
+    sums, at = np.pad(series.cumsum(axis=0), ((widths[-1] + 1, 0), (0, 0))), np.arange(n_rows)
+    for width in widths:
+        before = sums[widths[-1] - width :][:n_rows]
+        yield (sums[widths[-1] : -1] - before) / np.clip(at, 1, width)[:, None]
     for lag in (season + step for season in seasons for step in (0, 1)):
-        yield series[np.maximum(at - lag, 0)] * (at >= lag)[:, None]
+        yield np.pad(series[:-lag], ((lag, 0), (0, 0)))
 
 
 @dataclass(frozen=True)
 class LongRunVariance(Variance):
     serial: Serial
     residuals: np.ndarray
+    has_effective_rows = True
 
     @cached_property
     def _spectrum(self) -> np.ndarray:
@@ -136,6 +147,17 @@ class LongRunVariance(Variance):
             effects[against_white_noise(left_by(keys, contrasts)[order]) < _NOT_WHITE] = 1
         return effects
 
+    def design_effect(self, direction: np.ndarray, columns: np.ndarray) -> float:
+        """A fit of many columns may be white noise although the feature behind them is not."""
+        keys, feature = self.serial.sort_keys, columns.sum(axis=1, keepdims=True)
+        if (
+            keys is None
+            or against_white_noise(left_by(keys, feature)[self.serial.order]) < _NOT_WHITE
+        ):
+            return super().design_effect(direction, columns)
+        unsorted = replace(self, serial=replace(self.serial, sort_keys=None))
+        return unsorted.design_effect(direction, columns)
+
 
 @dataclass(frozen=True)
 class Panel(Dependence):
@@ -143,6 +165,7 @@ class Panel(Dependence):
 
     clusters: Clusters
     serial: Serial
+    periods: Clusters | None = None
 
     @property
     def units(self) -> np.ndarray:
@@ -152,18 +175,32 @@ class Panel(Dependence):
         return PanelVariance(self, residuals, design)
 
     def take(self, rows: np.ndarray) -> "Panel":
-        return Panel(self.clusters.take(rows), self.serial.take(rows))
+        return Panel(
+            self.clusters.take(rows),
+            self.serial.take(rows),
+            self.periods and self.periods.take(rows),
+        )
 
-    def whitening(self, residuals: np.ndarray) -> Whitening | None:
-        if (first := self.clusters.whitening(residuals)) is None:
-            return None
-        second = self.serial.whitening(first.apply(residuals))
-        assert second is not None and isinstance(first.dependence, Clusters)
-        left = Panel(first.dependence, replace(self.serial, sort_keys=None, is_whitened=True))
-        return Whitening(lambda values: second.apply(first.apply(values)), left)
+    @property
+    def can_be_whitened(self) -> bool:
+        return self.clusters.can_be_whitened
+
+    def whitenings(self, residuals: np.ndarray) -> list[Whitening]:
+        """The changes within groups; and the differences within periods, if those are known."""
+        (first,), sizes = self.clusters.whitenings(residuals), self.clusters.sizes
+        (second,) = self.serial.whitenings(first.apply(residuals))
+        left = second.dependence
+        if sizes.mean() < len(sizes):  # a few long series would be too few groups
+            left = Panel(Clusters(self.units, is_demeaned=True), cast(Serial, left))
+        found = [Whitening(lambda values: second.apply(first.apply(values)), left)]
+        if self.periods is not None:
+            found.append(Whitening(self.periods.within, Clusters(self.units)))
+        return found
 
 
 class PanelVariance(Variance):
+    takes_null_residuals = True
+
     def __init__(self, panel: Panel, residuals: np.ndarray, design: np.ndarray) -> None:
         self._clusters, within = panel.clusters, panel.clusters.within(residuals)
         self._by_group = panel.clusters.variance(residuals, design)

@@ -7,7 +7,7 @@ import numpy as np
 
 from nearhit._data.levels import Columns
 from nearhit._search.structure.groups import find_groups, find_periods
-from nearhit._search.structure.order import Order, by_values, find_serial, orders
+from nearhit._search.structure.order import Order, by_values, cycles, find_serial, orders
 from nearhit._search.structure.witnesses import Witnesses
 from nearhit._stats.clusters import FEWEST_GROUPS, Clusters
 from nearhit._stats.dependence import Dependence, Independent
@@ -15,12 +15,15 @@ from nearhit._stats.response import Response
 from nearhit._stats.serial import Panel, Serial
 from nearhit._utils.messages import Message, Option
 
+_ROWS_PER_PERIOD = 10
+
 
 @dataclass(frozen=True)
 class Structure:
     """groups, order   what gives them, in words for a note, if the rows have such
     exempt          by place, the columns that define the structure, each with the dependence under
                     which it is tested itself: whether its groups or periods differ
+    columns         the places of those that label the groups or the periods, the groups' first
     few_groups      the column whose groups are too few to allow for
     """
 
@@ -51,7 +54,9 @@ class Structure:
         return notes
 
 
-def find_structure(columns: Columns, response: Response, time: np.ndarray | None) -> Structure:
+def find_structure(
+    columns: Columns, is_id: np.ndarray, response: Response, time: np.ndarray | None
+) -> Structure:
     """The response's own dependence has the groups that were declared."""
     table, declared = columns.table, response.null.dependence
     witnesses = cache(partial(Witnesses.of, columns, response.null))
@@ -65,31 +70,39 @@ def find_structure(columns: Columns, response: Response, time: np.ndarray | None
             found = replace(found, few_groups=f"the {words}")
         else:
             clusters = grouping.clusters
-            exempt = (
+            exempt: dict[int, Dependence] = (
                 {grouping.place: Independent(table.n_rows)} if table.is_nominal[feature] else {}
             )
-            found = Structure(declared, words, None, {**exempt}, (grouping.place,))
+            found = Structure(declared, words, None, exempt, (grouping.place,))
 
-    candidates = list(orders(columns, clusters))
+    candidates = orders(columns, is_id, clusters)
+    periods = None if time is None else np.unique(time, return_inverse=True)[1]
     if clusters is not None:
         clusters = replace(clusters, tests_within=True)
         found = replace(found, dependence=clusters)
-        if time is None and (periods := find_periods(columns, clusters)):
-            place, codes = periods
-            order = Order(by_values(codes, columns, clusters), int(columns.features[place]))
+        if time is None and (own := find_periods(columns, clusters)):
+            place, periods = own
+            order = Order(by_values(periods, columns, clusters), int(columns.features[place]))
             candidates.insert(0, order)
             found = replace(found, exempt=found.exempt | {place: clusters})
             found = replace(found, columns=(*found.columns, place))
     if time is not None:
-        return _with_serial(found, Serial(by_values(time, columns, clusters)), "the order in time")
-    if (ordered := find_serial(columns, response, clusters, candidates, witnesses)) is None:
+        serial, words = Serial(by_values(time, columns, clusters)), "the order in time"
+    elif ordered := find_serial(columns, response, clusters, candidates, witnesses):
+        serial, (_, feature_of_order, _) = ordered
+        words = "the order of " + (
+            "the rows" if feature_of_order is None else table.name(feature_of_order)
+        )
+    else:
         return found
-    serial, order = ordered
-    words = "the rows" if order.feature is None else table.name(order.feature)
-    return _with_serial(found, serial, f"the order of {words}")
 
-
-def _with_serial(found: Structure, serial: Serial, words: str) -> Structure:
-    groups = found.dependence
-    both = Panel(groups, serial) if isinstance(groups, Clusters) else serial
-    return replace(found, dependence=both, order=words)
+    in_cycles: dict[int, Dependence] = {
+        place: replace(serial, cycle=Clusters(codes))
+        for place, codes in cycles(columns, serial.order)
+    }
+    found = replace(found, order=words, exempt=in_cycles | found.exempt)
+    if clusters is None:
+        return replace(found, dependence=serial)
+    are_shared = periods is not None and _ROWS_PER_PERIOD * periods.max() < table.n_rows
+    shared = Clusters(periods) if periods is not None and are_shared else None
+    return replace(found, dependence=Panel(clusters, serial, shared))

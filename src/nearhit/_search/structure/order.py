@@ -1,11 +1,14 @@
 """An order of the rows that the target and some feature both follow."""
 
+import re
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from nearhit._data.levels import Columns
+from nearhit._data.table import Table
+from nearhit._search.structure.groups import labels
 from nearhit._search.structure.sorting import basis_of, is_periodic, is_sorted, sort_keys
 from nearhit._search.structure.witnesses import Witnesses
 from nearhit._stats.autocorrelation import against_white_noise
@@ -17,15 +20,23 @@ from nearhit._stats.serial import Serial
 _LEVEL_OF_TARGET, _LEVEL_OF_FEATURES = 0.05, 0.02
 _MOST_DATES = 5
 _EVEN_GAPS = 0.7  # of all, in a series; weekends and holidays make the others
+_YEARS = (1500, 2200)
+_NAME_OF_A_TIME = re.compile(r"(?i)(^|[\W_])(t|time|date|year|quarter|month|week|day|period)s?$")
+_MOST_IN_A_CYCLE, _FEWEST_CYCLES, _STEADY_STEPS = 60, 3, 0.9
 _MANY_VALUES = 30
 _LEFT_OF_A_CURVE = 0.1  # of the variance
 
 
 class Order(NamedTuple):
-    """`feature` is the column that gives it, or None for the file's own."""
+    """`feature` is the column that gives it, or None for the file's own.
+
+    `is_clock` says that its values come at even steps, as the time of a series does. Other dates,
+    such as those of customers' first orders, may be a feature like any other.
+    """
 
     rows: np.ndarray
     feature: int | None = None
+    is_clock: bool = False
 
 
 def by_values(values: np.ndarray, columns: Columns, clusters: Clusters | None) -> np.ndarray:
@@ -36,12 +47,39 @@ def by_values(values: np.ndarray, columns: Columns, clusters: Clusters | None) -
     return np.lexsort((lots, values))
 
 
-def orders(columns: Columns, clusters: Clusters | None) -> Iterator[Order]:
-    table = columns.table
-    for feature in [each for each in table.originals if table.is_time(each)][:_MOST_DATES]:
-        if isinstance(table.originals[feature], np.datetime64) and not table.missing[feature]:
-            yield Order(by_values(table.column(feature).values, columns, clusters), feature)
-    yield Order(np.arange(columns.n_rows))
+def orders(columns: Columns, is_id: np.ndarray, clusters: Clusters | None) -> list[Order]:
+    """Those of the dates, of the IDs that count years or the like, and of the file."""
+    table, found = columns.table, []
+    dates = [f for f, first in table.originals.items() if isinstance(first, np.datetime64)]
+    counters = [f for f in np.flatnonzero(is_id & ~table.is_nominal) if _counts_time(table, f)]
+    for feature in [f for f in dict.fromkeys([*dates, *counters]) if not table.missing[f]][
+        :_MOST_DATES
+    ]:
+        values = table.column(feature).values
+        gaps = np.diff(np.sort(values))
+        is_clock = (np.abs(gaps - np.median(gaps)) < 0.15 * np.median(gaps)).mean() > _EVEN_GAPS
+        found.append(Order(by_values(values, columns, clusters), int(feature), bool(is_clock)))
+    saved = np.arange(columns.n_rows)
+    if any(o.is_clock and (np.abs(np.diff(o.rows)) == 1).all() for o in found):
+        return found
+    return [*found, Order(saved)]
+
+
+def _counts_time(table: Table, feature: int) -> bool:
+    if table.is_time(feature) or _NAME_OF_A_TIME.search(table.name(feature)):
+        return True
+    first, last = table.decode(feature, np.sort(table.column(feature).values)[[0, -1]])
+    return bool(first >= _YEARS[0] and last <= _YEARS[1])
+
+
+def cycles(columns: Columns, order: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
+    """The place and codes of each column that counts up and starts again, as the hour does."""
+    for place, codes in labels(columns):
+        steps, n_values = np.diff(codes[order]), codes.max() + 1
+        steps = steps[steps != 0] % n_values
+        is_repeated = 2 < n_values <= min(_MOST_IN_A_CYCLE, len(steps) / _FEWEST_CYCLES)
+        if is_repeated and (steps == 1).mean() > _STEADY_STEPS:
+            yield place, codes
 
 
 def find_serial(
@@ -102,17 +140,7 @@ def _target_as_key(response: Response) -> list[tuple[np.ndarray, bool]]:
 def _features_as_keys(
     columns: Columns, order: Order, places: np.ndarray
 ) -> list[tuple[np.ndarray, bool]]:
-    """Dates that come at even steps are the time of a series. Others, such as those of customers'
-    first orders, are a feature like any other."""
-    table = columns.table
-
-    def is_clock(feature: int) -> bool:
-        if not table.is_time(feature):
-            return False
-        gaps = np.diff(np.sort(table.column(feature).values))
-        return bool((np.abs(gaps - np.median(gaps)) < 0.15 * np.median(gaps)).mean() > _EVEN_GAPS)
-
     if order.feature is None:
-        return sort_keys(columns, places[[not is_clock(f) for f in columns.features[places]]])
-    codes = np.unique(table.column(order.feature).values, return_inverse=True)[1]
-    return [] if is_clock(order.feature) else [(codes, False)]
+        return sort_keys(columns, places)
+    codes = np.unique(columns.table.column(order.feature).values, return_inverse=True)[1]
+    return [] if order.is_clock else [(codes, False)]
