@@ -101,8 +101,8 @@ class NullModel:
         """Where the rows allow whitened tests too, the best of them pays for all.
 
         Ranks blur the changes from row to row, so those take any `unranked` columns. Evidence
-        below `least` may be overstated, up to that. `f_tail` gives least squares on independent rows
-        the F test's tail, which in few rows is far shorter than the chi-square's.
+        below `least` may be overstated, up to that. `f_tail` gives least squares on independent
+        rows the F test's tail, which in few rows is far shorter than the chi-square's.
         """
         test = self._test(columns, least, f_tail)
         if not self.is_whitened or not columns.shape[1]:

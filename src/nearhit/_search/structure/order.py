@@ -51,14 +51,15 @@ def orders(columns: Columns, is_id: np.ndarray, clusters: Clusters | None) -> li
     """Those of the dates, of the IDs that count years or the like, and of the file."""
     table, found = columns.table, []
     dates = [f for f, first in table.originals.items() if isinstance(first, np.datetime64)]
-    counters = [f for f in np.flatnonzero(is_id & ~table.is_nominal) if _counts_time(table, f)]
+    ids = np.flatnonzero(is_id & ~table.is_nominal).tolist()
+    counters = [f for f in ids if _counts_time(table, f)]
     for feature in [f for f in dict.fromkeys([*dates, *counters]) if not table.missing[f]][
         :_MOST_DATES
     ]:
         values = table.column(feature).values
         gaps = np.diff(np.sort(values))
         is_clock = (np.abs(gaps - np.median(gaps)) < 0.15 * np.median(gaps)).mean() > _EVEN_GAPS
-        found.append(Order(by_values(values, columns, clusters), int(feature), bool(is_clock)))
+        found.append(Order(by_values(values, columns, clusters), feature, bool(is_clock)))
     saved = np.arange(columns.n_rows)
     if any(o.is_clock and (np.abs(np.diff(o.rows)) == 1).all() for o in found):
         return found
