@@ -46,7 +46,8 @@ def run(command, folder):
     if program == "nearhit":
         words = [sys.executable, "-m", "nearhit", *words]
     else:
-        words = [program, *words, "--threads", "1", "--memory", "4000", "--silent"]
+        quietly = ["--threads", "1", "--memory", "4000", "--silent"]
+        words = [program, *words, *quietly * program.startswith("plink")]
     start = time.perf_counter()
     with (folder / "last.log").open("w") as log:
         process = subprocess.Popen(words, cwd=folder, stdout=log, stderr=log)

@@ -25,6 +25,7 @@ from nearhit._utils.messages import warn
 Pair = tuple[int, int]
 
 _PRODUCT_WEIGHT = 0.25  # of the error rate; the rest is for all four terms
+_OTHER_SCALE_WEIGHT = 0.1
 _SCREEN_MARGIN = 0.6  # of the evidence that a pair needs
 _PAIRS_OF_A_ROUND, _MOST_ROUNDS = 150, 20
 _PAIRS_OF_A_TASK = 25
@@ -35,12 +36,13 @@ _MOST_LEADS_BESIDE = 8
 class PairSearch:
     """Pairs are two variants' positions, the lower first. `least` is the evidence that one needs.
 
+    scales    the models in which pairs are tested; the first also screens them
     tests     the evidence and the share of each pair that was tested
     members   by lead: the other pairs that pass, and that it explains
     """
 
     X: Genotypes
-    scores: TraitScores
+    scales: list[TraitScores]
     linkage: Linkage
     least: float
     workers: Workers
@@ -52,7 +54,7 @@ class PairSearch:
 
         Each round screens beside the leads so far, so that one signal can't crowd out the others.
         """
-        residuals = self.scores.left_by(self._terms([]))
+        residuals = self.scales[0].left_by(self._terms([]))
         is_screened = needs_screen(len(ranked), columns.n_rows)
         leading = np.sort(ranked[:LEADING_FEATURES] if is_screened else ranked)
         places = leading[np.column_stack(np.triu_indices(len(leading), 1))]
@@ -73,7 +75,7 @@ class PairSearch:
             self._try([(a, b) for a, b in np.sort(columns.features[tried], axis=1).tolist()])
             if not len(places):
                 break
-            residuals = self.scores.left_by(self._terms(list(self.members)))
+            residuals = self.scales[0].left_by(self._terms(list(self.members)))
 
     def _screen(self, columns: Columns, places: np.ndarray, residuals: np.ndarray) -> np.ndarray:
         tabulator = ResidualSums(residuals)
@@ -112,13 +114,23 @@ class PairSearch:
         tests = self.test([(lead, [member]) for member in members])
         return [member for member, test in zip(members, tests, strict=True) if test[0] < SURE]
 
-    def test(
-        self, cases: list[tuple[Pair, list[Pair]]], scores: TraitScores | None = None
+    def test(self, cases: list[tuple[Pair, list[Pair]]]) -> list[tuple[float, float]]:
+        """Each pair beside some others. The best of the scales pays for all."""
+        n_others = len(self.scales) - 1
+        weights = [1 - _OTHER_SCALE_WEIGHT * n_others, *[_OTHER_SCALE_WEIGHT] * n_others]
+        found = [
+            [(evidence + math.log(weight), share) for evidence, share in self.test_in(scale, cases)]
+            for scale, weight in zip(self.scales, weights, strict=True)
+        ]
+        return [*map(max, zip(*found, strict=True))]
+
+    def test_in(
+        self, scale: TraitScores, cases: list[tuple[Pair, list[Pair]]]
     ) -> list[tuple[float, float]]:
-        """Each pair beside some others: the product of its copies, or else all of its cells."""
+        """The product of a pair's copies, or else all of its cells."""
 
         def test(block: list[tuple[Pair, list[Pair]]]) -> list[tuple[float, float]]:
-            found = (scores or self.scores).test(h for c in block for h in self._hypotheses(*c))
+            found = scale.test(each for case in block for each in self._hypotheses(*case))
             weights = math.log(_PRODUCT_WEIGHT), math.log(1 - _PRODUCT_WEIGHT)
             return [
                 (max(product.evidence + weights[0], cells.evidence + weights[1]), cells.share)

@@ -11,6 +11,7 @@ from nearhit._data.chromosomes import plain_names
 from nearhit._data.genotypes import Genotypes
 from nearhit._genome.calls import common_variants, evenly, unit_columns
 from nearhit._runtime.workers import Workers, in_blocks
+from nearhit._stats.covariance import times
 
 MOST_PEOPLE_OF_A_MATRIX = 4000
 MOST_VARIANTS = 50_000
@@ -21,6 +22,7 @@ _MOST_IN_ONE_CHROMOSOME = 0.8  # of the variants
 _MOST_PEOPLE_IN_DOUBLE_PRECISION = 1000
 _MOST_AXES, _PEOPLE_PER_AXIS, _POWER_STEPS = 10, 200, 4
 _CALLS_AT_ONCE = 2**22
+_MOST_BYTES_KEPT = 2**28  # of the parts' own matrices, which spares computing them twice
 _VARIANTS_AT_ONCE, _VARIANTS_OF_A_TASK = 64, 2048
 
 
@@ -76,7 +78,7 @@ class Parts:
 def bytes_of_mixed_model(n_people: int, n_variants: int) -> float:
     """Nine matrices at once; or the kinship's calls, and the columns of conjugate gradients."""
     if n_people <= MOST_PEOPLE_OF_A_MATRIX:
-        return 9 * 4 * n_people**2
+        return 9 * 4 * n_people**2 + min(_MOST_BYTES_KEPT, 8 * _MOST_PARTS * n_people**2)
     return n_people * (min(n_variants, MOST_VARIANTS) / 4 + 12 * 8 * 3 * _MOST_PARTS)
 
 
@@ -91,7 +93,12 @@ class Kinship:
         self._X, self.is_matrix = X, len(X) <= MOST_PEOPLE_OF_A_MATRIX
         self.dtype = np.float64 if len(X) <= _MOST_PEOPLE_IN_DOUBLE_PRECISION else np.float32
         if self.is_matrix:
-            self._sums = self._products(self.parts.variants)
+            self._kept: dict[int, np.ndarray] = {}
+            self._sums = np.zeros((len(X), len(X)), self.dtype)
+            for part in range(len(self.parts)):
+                self._sums += (own := self._products(self.parts.own(part)))
+                if (part + 1) * own.nbytes <= _MOST_BYTES_KEPT:
+                    self._kept[part] = own
         else:
             self._calls = _PackedCalls(X, self.parts, workers)
 
@@ -113,8 +120,9 @@ class Kinship:
 
     def matrix(self, left_out: int = -1) -> np.ndarray:
         own = self.parts.own(left_out)
-        sums = self._products(own)
-        np.subtract(self._sums, sums, out=sums)
+        sums = self._sums - (
+            self._kept[left_out] if left_out in self._kept else self._products(own)
+        )
         sums *= len(sums) / (len(self.parts.variants) - len(own))
         is_all = np.array_equal(self.rows, np.arange(len(sums)))
         return sums if is_all else sums[np.ix_(self.rows, self.rows)]
@@ -133,7 +141,7 @@ class Kinship:
             return np.zeros((n_people, 0))
         kinship, axes = self.whole(), np.random.default_rng(0).normal(size=(n_people, count))
         for _ in range(_POWER_STEPS):
-            axes = np.linalg.qr(kinship @ axes)[0]
+            axes = np.linalg.qr(times(kinship, axes))[0]
         return axes * np.sqrt(n_people)
 
 

@@ -17,6 +17,7 @@ from nearhit._search.directions import Direction, outputs
 from nearhit._search.pairs import narrowed
 from nearhit._search.study import Study
 from nearhit._stats.evidence import as_pvalues
+from nearhit._stats.mixed_scores import TraitScores
 from nearhit._stats.multiplicity import holm
 
 _PAIR_WEIGHT = 0.1  # of the variants' error rate; pairs that interact have a rate of their own
@@ -52,12 +53,18 @@ class MixedSearch:
         self.signals = Signals(X, tests, linkage, least - self._weight)
         self.signals.choose(trait)
         self.n_paired, self._pairs = 0, None
+        self._scales: dict[str, TraitScores] = {}
         if pairs and (places := self._places_to_pair(pairs == "auto")).size > 1:
             least = math.log(math.comb(len(study.columns), 2) / alpha)
-            scores = trait.for_pairs(self._main_effects)
+            scales = [*map(self._on_scale, trait.distinct_scales)]
             self.n_paired = len(places)
-            self._pairs = PairSearch(X, scores, linkage, least, study.workers)
+            self._pairs = PairSearch(X, scales, linkage, least, study.workers)
             self._pairs.run(study.columns, places)
+
+    def _on_scale(self, name: str) -> TraitScores:
+        if name not in self._scales:
+            self._scales[name] = self.trait.for_pairs(name, self._main_effects)
+        return self._scales[name]
 
     def _places_to_pair(self, is_narrowed: bool) -> np.ndarray:
         evidence = self.tests["evidence"].reindex(self.original[self.study.columns.features])
@@ -173,11 +180,16 @@ class MixedSearch:
             return tuple(tuple(self.X.columns[list(pair)]) for pair in pairs)
 
         leads, search = self._strongest_first(list(self._members)), self._pairs
+        least = search.least if search else 0
         scales: list[list[str]] = [[] for _ in leads]
-        for scale, scores in self.trait.on_other_scales(self._main_effects) if leads else ():
-            tests = search.test([(lead, []) for lead in leads], scores) if search else []
+        for scale in self.trait.scales if leads else ():
+            tests = (
+                search.test_in(self._on_scale(scale), [(lead, []) for lead in leads])
+                if search
+                else []
+            )
             for found, (evidence, _) in zip(scales, tests, strict=True):
-                found += [scale] * (evidence < _STILL_THERE)
+                found += [scale] * (evidence < min(_STILL_THERE, least / 2))
         stand_ins = [named(search.stand_ins(lead)) for lead in leads] if search else []
         return self._pair_table(leads).assign(
             linked=np.array([self.linkage.is_linked(*lead) for lead in leads], bool),

@@ -1,13 +1,13 @@
 """A trait's mixed models: for variants without their own chromosome, and for pairs."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from typing import cast
 
 import numpy as np
-from scipy import stats
 
 from nearhit._data.genotypes import Genotypes
+from nearhit._data.ranks import normal_scores
 from nearhit._genome.calls import evenly, unit_columns
 from nearhit._genome.effects import LARGEST_LOG_RATIO
 from nearhit._genome.kinship import Kinship
@@ -20,6 +20,7 @@ from nearhit._stats.mixed_scores import MixedScores, TraitScores
 
 _VARIANTS_OF_A_PROBE = 100
 _VARIANTS_OF_PRODUCTS = 400
+_ALIKE = 0.97  # the correlation of two scales
 
 
 @dataclass(frozen=True)
@@ -134,7 +135,7 @@ class Trait:
 
     def __init__(self, X: Genotypes, kinship: Kinship, study: Study) -> None:
         response, target = study.response, study.outcome.target
-        self.kinship, self._response, self._values = kinship, response, None
+        self.kinship, self._values = kinship, None
         families = [response.null.family]
         if response.labels is not None and response.labels.max() > 1:
             classes = np.unique(response.labels)
@@ -157,21 +158,33 @@ class Trait:
     def without(self, part: int) -> TraitScores:
         return TraitScores([each.without(part) for each in self.models])
 
-    def for_pairs(self, main_effects: np.ndarray) -> TraitScores:
-        return TraitScores([each.for_pairs(each.family, main_effects) for each in self.models])
+    @cached_property
+    def scales(self) -> dict[str, list[Family]]:
+        """Effects that add on one don't on another. The first is that of the variants' tests."""
+        own, values = [each.family for each in self.models], self._values
+        if values is not None:
+            others = {"raw": values} | ({"log": np.log(values)} if values.min() > 0 else {})
+            return {"ranks": own} | {name: [_linear(each)] for name, each in others.items()}
+        risks = [_linear(each.values[:, 0]) for each in own if isinstance(each, Logistic)]
+        return {"log odds": own, "risk": risks} if risks else {"log hazard": own}
 
-    def on_other_scales(self, main_effects: np.ndarray) -> Iterator[tuple[str, TraitScores]]:
-        """Those on which effects may add, though they don't in ranks or in log odds."""
-        scales: dict[str, list[np.ndarray]] = {}
-        if (values := self._values) is not None:
-            scales = {"raw": [values]} | ({"log": [np.log(values)]} if values.min() > 0 else {})
-        elif self._response.labels is not None:
-            families = (each.family for each in self.models)
-            scales = {"risk": [f.values[:, 0] for f in families if isinstance(f, Logistic)]}
-        for name, targets in scales.items():
-            linear = (Linear(stats.zscore(each)[:, None]) for each in targets)
-            both = zip(self.models, linear, strict=True)
-            yield name, TraitScores([model.for_pairs(each, main_effects) for model, each in both])
+    @property
+    def distinct_scales(self) -> list[str]:
+        """The first, and for a skewed number those that could show a pair that its ranks hide."""
+        (first, *others), values = self.scales, self._values
+        if values is None:
+            return [first]
+        ranks = normal_scores(values)
+        own = {name: cast(Linear, self.scales[name][0]).values[:, 0] for name in others}
+        return [first, *(name for name in own if np.corrcoef(ranks, own[name])[0, 1] < _ALIKE)]
+
+    def for_pairs(self, scale: str, main_effects: np.ndarray) -> TraitScores:
+        both = zip(self.models, self.scales[scale], strict=True)
+        return TraitScores([model.for_pairs(family, main_effects) for model, family in both])
+
+
+def _linear(values: np.ndarray) -> Family:
+    return Linear(((values - values.mean()) / values.std())[:, None])
 
 
 def _plain(model: MixedModel) -> Projection:

@@ -98,11 +98,11 @@ class TestedFeatures(TabularResult):
         return [TextTable(titles, rows, _NUMBERS)] if rows else []
 
     def _records(self, top: int | None) -> list[dict[str, Any]]:
-        """A genome's linked pairs are no interactions."""
+        """A genome's linked pairs are no interactions, nor are those of one scale."""
         features, others = self.features[:top].copy(), defaultdict(list)
         for lead in self.pairs.to_dict("records"):
             pairs = [(lead["first"], lead["second"]), *lead.get("members", ())]
-            for first, second in () if lead.get("linked") else pairs:
+            for first, second in () if lead.get("linked") or lead.get("absent_on") else pairs:
                 others[first].append(second)
                 others[second].append(first)
         features["interacts_with"] = [tuple(others.get(name, ())) for name in features["name"]]

@@ -35,18 +35,22 @@ class VariantResults(TestedFeatures):
         A row for each variant, best first, with the columns of `SelectRelevant.results_`, and:
         `chromosome`, `position`, `allele1` and `allele2`; the first allele's `frequency` and
         `count` among the `n` people with a call; its additive effect `beta`, with the standard
-        error `se`; the lead of its `clump` and its `r2` with that; and a lead's other `members`.
+        error `se`; the lead of its `clump` and its `r2` with that; a lead's other `members`; and
+        its `stand_ins`, which the data can't tell from it.
     signals : pandas.DataFrame
         The rows of the leads that are significant: one for each signal.
     pairs : pandas.DataFrame
         The lead pairs that interact, as in `SelectRelevant.pairs_`, and: whether the two are
-        `linked`, and so may only tag a third variant; the pairs that are `members` of its clump;
+        `linked`, and so may only tag a third variant; the pairs that are `members` of its clump,
+        and its `stand_ins` among them; the scales that it is `absent_on`, such as "log";
         and two 3 × 3 tables, by copies of the first variant's `allele1` and then of the second's.
         `counts` has the people, and `means` their mean target, or their share of cases or events.
     means_title : str
         Which of those `means` holds, such as "share of class 2".
     inflation : float
         The genomic inflation factor λ of `trend_p`.
+    heritability : float
+        The share of the variance, beyond the covariates, that follows the kinship; or NaN.
     relatives : pandas.DataFrame
         The pairs of relatives, as from `find_relatives`.
     people : pandas.DataFrame
@@ -88,12 +92,14 @@ class VariantResults(TestedFeatures):
         """Write the report's page to a file, or else return it. Needs the `plot` extra."""
         along = "Every variant's p-value along the genome. Arcs join the pairs that interact."
         chance = "The p-values of the variants' trends, against those that chance would give."
-        pairs = self._unlinked
+        pairs = self._interacting
         drawn = pairs_to_draw(pairs).itertuples() if self.means_title else ()
         values = self._page_values(self.signals, pairs) | {
             "covariates": list(self.people)[2:],
             "inflation": self.inflation,
-            "n_linked": len(self.pairs) - len(pairs),
+            "heritability": self.heritability,
+            "n_linked": (n_linked := int(self.pairs["linked"].sum())),
+            "n_of_one_scale": len(self.pairs) - len(pairs) - n_linked,
             "manhattan": Picture.of(self.plot, along),
             "qq": Picture.of(partial(qq, self), chance),
             "pair_pictures": [*map(self._pair_picture, drawn)],
@@ -111,16 +117,23 @@ class VariantResults(TestedFeatures):
         return rows[rows["r2"].isna() | (rows["clump"] == rows["name"])]
 
     @property
-    def _unlinked(self) -> pd.DataFrame:
-        return self.pairs[~self.pairs["linked"].astype(bool)]
+    def _interacting(self) -> pd.DataFrame:
+        """Less those that may only tag a third variant, or that a change of scale removes."""
+        return (
+            self.pairs[[not _doubt(pair) for pair in self.pairs.itertuples()]]
+            if len(self.pairs)
+            else self.pairs
+        )
 
     def _verdict(self) -> list[str]:
         def in_clumps(leads: pd.DataFrame) -> str:
             return f", in {counted(len(leads), 'clump')}" * bool(len(leads))
 
-        n_pairs = sum(1 + len(members) for members in self._unlinked["members"])
+        n_pairs = sum(1 + len(members) for members in self._interacting["members"])
         passed = count_passed(self.selector, "variants") + in_clumps(self.signals)
-        return [passed, *self._of_pairs(n_pairs, in_clumps(self._unlinked))]
+        told = [passed, *self._of_pairs(n_pairs, in_clumps(self._interacting))]
+        count = len(self.pairs) - len(self._interacting) - self.pairs["linked"].sum()
+        return told + [f"pairs that hold on some scales only: {count:,}"] * bool(count)
 
     def _as_json(self, top: int | None, **own: object) -> dict[str, Any]:
         return super()._as_json(
@@ -149,7 +162,7 @@ class VariantResults(TestedFeatures):
             return []
         (table,) = super()._pair_tables(pairs, None)
         rows = [
-            [*row, f"{1 + len(pair.members):,}", "linked: may tag a third" * pair.linked]
+            [*row, f"{1 + len(pair.members):,}", _doubt(pair)]
             for row, pair in zip(table.rows, pairs.itertuples(), strict=True)
         ]
         table = table._replace(titles=["variant", *table.titles[1:], "clump", ""], rows=rows)
@@ -182,3 +195,11 @@ class VariantResults(TestedFeatures):
         labels = self._genotypes(pair.first), self._genotypes(pair.second)
         grid = PairGrid(title[:1].upper() + title[1:], names, labels, means, texts, counts)
         return Picture.of(partial(draw_grid, grid), f"The {title} by {names[0]} and {names[1]}.")
+
+
+def _doubt(pair: Any) -> str:
+    """Why it is not counted as an interaction, if it isn't."""
+    if pair.linked:
+        return "linked: may tag a third"
+    scales = getattr(pair, "absent_on", ())  # results that were stored earlier have none
+    return f"not on this scale: {', '.join(scales)}" * bool(scales)

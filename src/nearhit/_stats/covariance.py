@@ -19,6 +19,11 @@ def are_matrices(components: Sequence[Component]) -> bool:
     return all(isinstance(each, np.ndarray) for each in components)
 
 
+def times(component: Component, columns: np.ndarray) -> np.ndarray:
+    """In a matrix's own precision, which spares a copy of it."""
+    return (component @ columns.astype(getattr(component, "dtype", float))).astype(float)
+
+
 class Covariance:
     """V = noise × I + S (the sum of variance × component) S, where S is the diagonal `scale`.
 
@@ -100,7 +105,7 @@ class Projection:
 
 
 def _conjugate_gradients(
-    times: Callable[[np.ndarray], np.ndarray], columns: np.ndarray
+    multiply: Callable[[np.ndarray], np.ndarray], columns: np.ndarray
 ) -> np.ndarray:
     """Every column at once, since a product reads the whole genome."""
     found, left, direction = np.zeros(columns.shape), columns.copy(), columns
@@ -109,7 +114,7 @@ def _conjugate_gradients(
     for _ in range(_MOST_STEPS):
         if not (is_open := squares > enough).any():
             return found
-        product = times(direction)
+        product = multiply(direction)
         step = is_open * squares / np.maximum((direction * product).sum(axis=0), 1e-100)
         found += step * direction
         left -= step * product

@@ -10,7 +10,7 @@ from functools import cached_property
 import numpy as np
 from scipy import linalg, optimize
 
-from nearhit._stats.covariance import Component, Covariance, Projection, are_matrices
+from nearhit._stats.covariance import Component, Covariance, Projection, are_matrices, times
 from nearhit._stats.cox import Cox
 from nearhit._stats.families import Family, Fit, Linear, NewtonFamily, solver
 
@@ -93,7 +93,7 @@ class MixedModel:
         if not self.components:
             return False
         scale, first = self.scale[:, None], int(not self.is_linear)
-        effects = [each @ (scale * solved) for each in self.components]
+        effects = [times(each, scale * solved) for each in self.components]
         products = np.array([solved, *(scale * each for each in effects)][first:])
         traces = np.einsum("kij,ij->k", products[:, :, 1:], probes) / probes.shape[1]
         own = products[:, :, 0].T

@@ -25,7 +25,7 @@ def manhattan(
 
     The results of `find_variants` are drawn as −log10 p, with a line above which a variant passes
     at a family-wise `alpha`. Their signals are named. An arc joins each of the 20 strongest pairs
-    that interact, and is dotted if the two are linked.
+    that interact, and is dotted if the two are linked, or just add on some scale.
 
     Parameters
     ----------
@@ -79,10 +79,11 @@ def _draw_results(results: Any, top: int, ax: "Axes") -> "Axes":
     places = _draw_along_genome(ax, table, found, top)
     ax.axhline(line, color=ACCENT, linewidth=0.8, linestyle="--")
     turn = np.linspace(0, np.pi, 50)
-    for pair, is_linked in zip(ends, pairs["linked"], strict=True):
+    for pair, row in zip(ends, pairs.to_dict("records"), strict=True):
+        is_in_doubt = row["linked"] or row.get("absent_on")
         along = np.stack([1 + np.cos(turn), 1 - np.cos(turn)], axis=1) / 2
         arc = along @ places[pair], along @ heights[pair] + rise * np.sin(turn)
-        ax.plot(*arc, color=ACCENT, linewidth=1.2, linestyle=":" if is_linked else "-")
+        ax.plot(*arc, color=ACCENT, linewidth=1.2, linestyle=":" if is_in_doubt else "-")
     return ax
 
 
