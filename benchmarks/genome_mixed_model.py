@@ -6,8 +6,8 @@ GENOMES is a folder with PLINK's three files and a .pheno for each of mice (from
 gemma-doc), eur (bolt-lmm-example), hyper and multitrait (r-cran-qtl). It needs gemma and bolt on
 the path.
 
-A made-up trait adds up 200 variants of the odd chromosomes, with a heritability of a half. So a find
-on an even chromosome is false, and so is any pair that is not marked as linked.
+A made-up trait adds up 200 variants of the odd chromosomes, with a heritability of a half. So a
+find on an even chromosome is false, and so is any pair that is not marked as linked.
 """
 
 import argparse
@@ -23,6 +23,7 @@ from threadpoolctl import threadpool_limits
 
 import nearhit as nh
 from benchmarks.genome_study import run, write_large
+from nearhit._genome.calls import centred
 
 THINNING = {"mice": 8, "eur": 16, "hyper": 1, "multitrait": 1}
 NULLS = [
@@ -40,7 +41,7 @@ class Genome:
     def __init__(self, folder, name):
         whole = nh.read_genotypes(folder / f"{name}.bed", phenotype=False)[0]
         calls = np.asarray(whole, float)
-        self.calls = np.nan_to_num(calls - np.nanmean(calls, axis=0))
+        self.calls = centred(calls)
         self.chromosomes = whole.variants["chromosome"].astype(int).to_numpy()
         self.tested = np.arange(0, whole.shape[1], THINNING[name])
         self.X, self.table = whole[:, self.tested], pd.read_csv(folder / f"{name}.pheno", sep=" ")

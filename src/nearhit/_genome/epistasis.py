@@ -13,6 +13,7 @@ from nearhit._data.genotypes import Genotypes
 from nearhit._data.levels import Columns
 from nearhit._genome.calls import FEWEST_IN_A_CELL, genotype_terms
 from nearhit._genome.clumps import Linkage
+from nearhit._genome.polygenic import PairScores
 from nearhit._genome.signals import SURE
 from nearhit._runtime.workers import Workers, split
 from nearhit._search.pairs import LEADING_FEATURES, needs_screen, pair_cells
@@ -23,9 +24,11 @@ from nearhit._stats.tables import ResidualSums, beyond_additive
 from nearhit._utils.messages import warn
 
 Pair = tuple[int, int]
+Case = tuple[Pair, list[Pair]]  # a pair to test, beside some others
 
 _PRODUCT_WEIGHT = 0.25  # of the error rate; the rest is for all four terms
 _OTHER_SCALE_WEIGHT = 0.1
+_WORTH_LEAVING_OUT = 0.7  # of the evidence that a pair needs, with none left out
 _SCREEN_MARGIN = 0.6  # of the evidence that a pair needs
 _PAIRS_OF_A_ROUND, _MOST_ROUNDS = 150, 20
 _PAIRS_OF_A_TASK = 25
@@ -36,25 +39,24 @@ _MOST_LEADS_BESIDE = 8
 class PairSearch:
     """Pairs are two variants' positions, the lower first. `least` is the evidence that one needs.
 
-    scales    the models in which pairs are tested; the first also screens them
+    scales    the models in which pairs are tested
     tests     the evidence and the share of each pair that was tested
     members   by lead: the other pairs that pass, and that it explains
     """
 
     X: Genotypes
-    scales: list[TraitScores]
+    scales: list[PairScores]
     linkage: Linkage
     least: float
     workers: Workers
     tests: dict[Pair, tuple[float, float]] = field(default_factory=dict)
     members: dict[Pair, list[Pair]] = field(default_factory=dict)
 
-    def run(self, columns: Columns, ranked: np.ndarray) -> None:
+    def run(self, columns: Columns, ranked: np.ndarray, residuals: np.ndarray) -> None:
         """Among these places of the columns, strongest first.
 
         Each round screens beside the leads so far, so that one signal can't crowd out the others.
         """
-        residuals = self.scales[0].left_by(self._terms([]))
         is_screened = needs_screen(len(ranked), columns.n_rows)
         leading = np.sort(ranked[:LEADING_FEATURES] if is_screened else ranked)
         places = leading[np.column_stack(np.triu_indices(len(leading), 1))]
@@ -75,7 +77,7 @@ class PairSearch:
             self._try([(a, b) for a, b in np.sort(columns.features[tried], axis=1).tolist()])
             if not len(places):
                 break
-            residuals = self.scales[0].left_by(self._terms(list(self.members)))
+            residuals = self.scales[0].whole.left_by(self._terms(list(self.members)))
 
     def _screen(self, columns: Columns, places: np.ndarray, residuals: np.ndarray) -> np.ndarray:
         tabulator = ResidualSums(residuals)
@@ -90,7 +92,10 @@ class PairSearch:
         return np.concatenate(list(self.workers.map(screen, blocks, "testing pairs")))
 
     def _try(self, pairs: list[Pair]) -> None:
-        self.tests |= dict(zip(pairs, self.test([(each, []) for each in pairs]), strict=True))
+        first = self.test([(pair, []) for pair in pairs], is_rough=True)
+        self.tests |= dict(zip(pairs, first, strict=True))
+        pairs = [pair for pair in pairs if self.tests[pair][0] > _WORTH_LEAVING_OUT * self.least]
+        self.tests |= dict(zip(pairs, self.test([(pair, []) for pair in pairs]), strict=True))
         passed = [pair for pair in pairs if self.tests[pair][0] >= self.least]
         for pair in sorted(passed, key=lambda each: -round(self.tests[each][0], 6)):
             leads = self._leads_near(pair)
@@ -114,23 +119,33 @@ class PairSearch:
         tests = self.test([(lead, [member]) for member in members])
         return [member for member, test in zip(members, tests, strict=True) if test[0] < SURE]
 
-    def test(self, cases: list[tuple[Pair, list[Pair]]]) -> list[tuple[float, float]]:
-        """Each pair beside some others. The best of the scales pays for all."""
+    def test(self, cases: list[Case], is_rough: bool = False) -> list[tuple[float, float]]:
+        """The best of the scales pays for all. A rough test leaves no chromosome out."""
         n_others = len(self.scales) - 1
-        weights = [1 - _OTHER_SCALE_WEIGHT * n_others, *[_OTHER_SCALE_WEIGHT] * n_others]
+        weights = np.log([1 - _OTHER_SCALE_WEIGHT * n_others, *[_OTHER_SCALE_WEIGHT] * n_others])
         found = [
-            [(evidence + math.log(weight), share) for evidence, share in self.test_in(scale, cases)]
-            for scale, weight in zip(self.scales, weights, strict=True)
+            self._test_by(scale.whole, cases) if is_rough and cases else self.test_on(scale, cases)
+            for scale in self.scales
         ]
-        return [*map(max, zip(*found, strict=True))]
+        return [
+            max((test[0] + weight, test[1]) for test, weight in zip(tests, weights, strict=True))
+            for tests in zip(*found, strict=True)
+        ]
 
-    def test_in(
-        self, scale: TraitScores, cases: list[tuple[Pair, list[Pair]]]
-    ) -> list[tuple[float, float]]:
+    def test_on(self, scale: PairScores, cases: list[Case]) -> list[tuple[float, float]]:
+        parts = [scale.parts_of(pair) for pair, _ in cases]
+        found: dict[int, tuple[float, float]] = {}
+        for each in dict.fromkeys(parts):
+            places = [at for at in range(len(cases)) if parts[at] == each]
+            tests = self._test_by(scale.without(each), [cases[at] for at in places])
+            found |= dict(zip(places, tests, strict=True))
+        return [found[at] for at in range(len(cases))]
+
+    def _test_by(self, scores: TraitScores, cases: list[Case]) -> list[tuple[float, float]]:
         """The product of a pair's copies, or else all of its cells."""
 
-        def test(block: list[tuple[Pair, list[Pair]]]) -> list[tuple[float, float]]:
-            found = scale.test(each for case in block for each in self._hypotheses(*case))
+        def test(block: list[Case]) -> list[tuple[float, float]]:
+            found = scores.test(each for case in block for each in self._hypotheses(*case))
             weights = math.log(_PRODUCT_WEIGHT), math.log(1 - _PRODUCT_WEIGHT)
             return [
                 (max(product.evidence + weights[0], cells.evidence + weights[1]), cells.share)

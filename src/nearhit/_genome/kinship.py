@@ -76,9 +76,9 @@ class Parts:
 
 
 def bytes_of_mixed_model(n_people: int, n_variants: int) -> float:
-    """Nine matrices at once; or the kinship's calls, and the columns of conjugate gradients."""
+    """Fifteen matrices at once; or the kinship's calls, and the columns of conjugate gradients."""
     if n_people <= MOST_PEOPLE_OF_A_MATRIX:
-        return 9 * 4 * n_people**2 + min(_MOST_BYTES_KEPT, 8 * _MOST_PARTS * n_people**2)
+        return 15 * 4 * n_people**2 + min(_MOST_BYTES_KEPT, 8 * _MOST_PARTS * n_people**2)
     return n_people * (min(n_variants, MOST_VARIANTS) / 4 + 12 * 8 * 3 * _MOST_PARTS)
 
 
@@ -118,21 +118,31 @@ class Kinship:
             sums += columns @ columns.T
         return sums
 
-    def matrix(self, left_out: int = -1) -> np.ndarray:
-        own = self.parts.own(left_out)
-        sums = self._sums - (
-            self._kept[left_out] if left_out in self._kept else self._products(own)
-        )
-        sums *= len(sums) / (len(self.parts.variants) - len(own))
+    def _of_part(self, part: int) -> np.ndarray:
+        return self._kept[part] if part in self._kept else self._products(self.parts.own(part))
+
+    def _scaled(self, sums: np.ndarray, n_variants: int) -> np.ndarray:
         is_all = np.array_equal(self.rows, np.arange(len(sums)))
-        return sums if is_all else sums[np.ix_(self.rows, self.rows)]
+        return len(sums) / n_variants * (sums if is_all else sums[np.ix_(self.rows, self.rows)])
+
+    def without(self, part: int) -> np.ndarray:
+        n_left = len(self.parts.variants) - len(self.parts.own(part))
+        return self._scaled(self._sums - self._of_part(part), n_left)
+
+    def share(self, part: int) -> np.ndarray:
+        """The parts' shares add up to the whole."""
+        return self._scaled(self._of_part(part), len(self.parts.variants))
 
     def operator(self, left_out: np.ndarray | int = -1) -> "_Product":
         """Each column that it multiplies may leave out a part of its own."""
         return _Product(self._calls, self.rows, np.asarray(left_out))
 
     def whole(self) -> "np.ndarray | _Product":
-        return self.matrix() if self.is_matrix else self.operator()
+        return (
+            self._scaled(self._sums, len(self.parts.variants))
+            if self.is_matrix
+            else self.operator()
+        )
 
     def ancestry(self) -> np.ndarray:
         """People × about the leading eigenvectors, each of mean square 1."""

@@ -11,13 +11,12 @@ from nearhit._data.genotypes import Genotypes
 from nearhit._genome.association import variant_tests
 from nearhit._genome.clumps import Linkage
 from nearhit._genome.epistasis import Pair, PairSearch
-from nearhit._genome.polygenic import Trait
+from nearhit._genome.polygenic import PairScores, Trait
 from nearhit._genome.signals import Signals
 from nearhit._search.directions import Direction, outputs
 from nearhit._search.pairs import narrowed
 from nearhit._search.study import Study
 from nearhit._stats.evidence import as_pvalues
-from nearhit._stats.mixed_scores import TraitScores
 from nearhit._stats.multiplicity import holm
 
 _PAIR_WEIGHT = 0.1  # of the variants' error rate; pairs that interact have a rate of their own
@@ -53,18 +52,18 @@ class MixedSearch:
         self.signals = Signals(X, tests, linkage, least - self._weight)
         self.signals.choose(trait)
         self.n_paired, self._pairs = 0, None
-        self._scales: dict[str, TraitScores] = {}
         if pairs and (places := self._places_to_pair(pairs == "auto")).size > 1:
             least = math.log(math.comb(len(study.columns), 2) / alpha)
-            scales = [*map(self._on_scale, trait.distinct_scales)]
+            scales = [self._scales[name] for name in trait.distinct_scales]
             self.n_paired = len(places)
             self._pairs = PairSearch(X, scales, linkage, least, study.workers)
-            self._pairs.run(study.columns, places)
+            self._pairs.run(study.columns, places, trait.residuals(self._main_effects))
 
-    def _on_scale(self, name: str) -> TraitScores:
-        if name not in self._scales:
-            self._scales[name] = self.trait.for_pairs(name, self._main_effects)
-        return self._scales[name]
+    @cached_property
+    def _scales(self) -> dict[str, PairScores]:
+        return {
+            name: PairScores(self.trait, name, self._main_effects) for name in self.trait.scales
+        }
 
     def _places_to_pair(self, is_narrowed: bool) -> np.ndarray:
         evidence = self.tests["evidence"].reindex(self.original[self.study.columns.features])
@@ -184,7 +183,7 @@ class MixedSearch:
         scales: list[list[str]] = [[] for _ in leads]
         for scale in self.trait.scales if leads else ():
             tests = (
-                search.test_in(self._on_scale(scale), [(lead, []) for lead in leads])
+                search.test_on(self._scales[scale], [(lead, []) for lead in leads])
                 if search
                 else []
             )

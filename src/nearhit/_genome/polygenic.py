@@ -79,7 +79,7 @@ class Polygenic:
             return MixedScores(model, targets, residuals[:, part], _plain(model), ancestry, ratio)
         projection = model.projection
         if self.kinship and model.variances[1]:
-            projection = model.projection_with([self.kinship.matrix(part), *self._of_groups])
+            projection = model.projection_with([self.kinship.without(part), *self._of_groups])
         return MixedScores(model, targets, projection @ targets, projection, ancestry)
 
     @cached_property
@@ -100,22 +100,39 @@ class Polygenic:
         ratio = (probes * solved[:, :, -1]).sum() / _plain(model).squares(probes).sum()
         return solved[:, :, :-1], float(ratio)
 
+    def whole(self) -> MixedScores:
+        """For a screen, since a column's variance is only roughly right without a matrix."""
+        return self.scores(self.model)
+
+    def scores(self, model: MixedModel, ratio: float = 1.0) -> MixedScores:
+        projection = model.projection if self.kinship.is_matrix else _plain(model)
+        targets, residuals = model.working[:, None], model.residuals[:, None]
+        return MixedScores(model, targets, residuals, projection, self.ancestry, ratio)
+
+    @cached_property
+    def _squares(self) -> list[Component]:
+        return [self.model.components[0] ** 2] if self.kinship and self.kinship.is_matrix else []
+
     def for_pairs(self, family: Family, main_effects: np.ndarray) -> MixedScores:
         """With the whole kinship, since a pair must add to all that its chromosomes add up to.
 
         Relatives share a pair's genotypes as they share a litter, by about the square of their
         kinship. So that is a further component.
         """
-        components, ancestry = list(self.model.components), self.ancestry
-        if self.kinship and self.kinship.is_matrix:
-            squares = components[0] ** 2
-            components.append(squares / squares.diagonal().mean())
+        components = [*self.model.components, *self._squares]
         model = MixedModel(family, np.hstack([self._design, main_effects]), components)
-        targets, residuals = model.working[:, None], model.residuals[:, None]
-        if self.kinship.is_matrix or not components:
-            return MixedScores(model, targets, residuals, model.projection, ancestry)
-        ratio = self._ratio_of_products(model)
-        return MixedScores(model, targets, residuals, _plain(model), ancestry, ratio)
+        is_exact = self.kinship.is_matrix or not components
+        return self.scores(model, 1.0 if is_exact else self._ratio_of_products(model))
+
+    def for_pairs_of(self, parts: tuple[int, int], whole: MixedScores) -> MixedScores:
+        """The squares without the pairs of two parts, which would take up their own effects."""
+        model = whole.model
+        if not (self._squares and model.variances[-1]):
+            return whole
+        own = self.kinship.share(parts[0]) * self.kinship.share(parts[1]) * len(set(parts))
+        projection = model.projection_with([*model.components[:-1], self._squares[0] - own])
+        targets = model.working[:, None]
+        return MixedScores(model, targets, projection @ targets, projection, self.ancestry)
 
     def _ratio_of_products(self, model: MixedModel) -> float:
         """How much the scores of many pairs vary, over what they would in unrelated people."""
@@ -178,9 +195,35 @@ class Trait:
         own = {name: cast(Linear, self.scales[name][0]).values[:, 0] for name in others}
         return [first, *(name for name in own if np.corrcoef(ranks, own[name])[0, 1] < _ALIKE)]
 
-    def for_pairs(self, scale: str, main_effects: np.ndarray) -> TraitScores:
-        both = zip(self.models, self.scales[scale], strict=True)
-        return TraitScores([model.for_pairs(family, main_effects) for model, family in both])
+    def residuals(self, main_effects: np.ndarray) -> np.ndarray:
+        """Rows × outputs, for the screen of pairs."""
+        return TraitScores([each.whole() for each in self.models]).left_by(main_effects)
+
+
+class PairScores:
+    """A trait's tests of pairs on one scale. The models are fitted when they are first needed."""
+
+    def __init__(self, trait: Trait, scale: str, main_effects: np.ndarray) -> None:
+        self._trait, self._families, self._main_effects = trait, trait.scales[scale], main_effects
+        self._last: tuple[tuple[int, int], TraitScores] | None = None
+
+    @cached_property
+    def whole(self) -> TraitScores:
+        both = zip(self._trait.models, self._families, strict=True)
+        return TraitScores([model.for_pairs(family, self._main_effects) for model, family in both])
+
+    def parts_of(self, pair: tuple[int, int]) -> tuple[int, int]:
+        first, second = sorted(self._trait.kinship.parts.of_variant[list(pair)].tolist())
+        return first, second
+
+    def without(self, parts: tuple[int, int]) -> TraitScores:
+        if self._last is None or self._last[0] != parts:
+            both = zip(self._trait.models, self.whole.models, strict=True)
+            self._last = (
+                parts,
+                TraitScores([model.for_pairs_of(parts, each) for model, each in both]),
+            )
+        return self._last[1]
 
 
 def _linear(values: np.ndarray) -> Family:
