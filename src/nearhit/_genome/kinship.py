@@ -13,14 +13,15 @@ from nearhit._genome.calls import common_variants, evenly, unit_columns
 from nearhit._runtime.workers import Workers, in_blocks
 from nearhit._stats.covariance import times
 
-MOST_PEOPLE_OF_A_MATRIX = 4000
+MOST_PEOPLE_OF_A_MATRIX = 2000
 MOST_VARIANTS = 50_000
 FEWEST_VARIANTS = 20
 N_STRETCHES = 10
 _MOST_PARTS = 40
 _MOST_IN_ONE_CHROMOSOME = 0.8  # of the variants
 _MOST_PEOPLE_IN_DOUBLE_PRECISION = 1000
-_MOST_AXES, _PEOPLE_PER_AXIS, _POWER_STEPS = 10, 200, 4
+_MOST_AXES, _PEOPLE_PER_AXIS, _POWER_STEPS = 10, 200, 3
+_VARIANTS_OF_HALVES, _MOST_DISAGREEMENT = 5000, 0.2
 _CALLS_AT_ONCE = 2**22
 _MOST_BYTES_KEPT = 2**28  # of the parts' own matrices, which spares computing them twice
 _VARIANTS_AT_ONCE, _VARIANTS_OF_A_TASK = 64, 2048
@@ -145,14 +146,25 @@ class Kinship:
         )
 
     def ancestry(self) -> np.ndarray:
-        """People × about the leading eigenvectors, each of mean square 1."""
+        """People × about the leading eigenvectors that are ancestry, each of mean square 1."""
         n_people = len(self.rows)
         if not (count := min(_MOST_AXES, n_people // _PEOPLE_PER_AXIS) * bool(self)):
             return np.zeros((n_people, 0))
         kinship, axes = self.whole(), np.random.default_rng(0).normal(size=(n_people, count))
         for _ in range(_POWER_STEPS):
             axes = np.linalg.qr(times(kinship, axes))[0]
-        return axes * np.sqrt(n_people)
+        return axes[:, self._are_genome_wide(axes)] * np.sqrt(n_people)
+
+    def _are_genome_wide(self, axes: np.ndarray) -> np.ndarray:
+        """Whether two halves of the genome agree on each. In a cross, each follows a few loci."""
+        variants, halves = evenly(self.parts.variants, _VARIANTS_OF_HALVES), []
+        order = np.unique(self.parts.of_variant[variants], return_inverse=True)[1]
+        for own in (variants[order % 2 == 0], variants[order % 2 == 1]):
+            blocks = in_blocks(own, max(_CALLS_AT_ONCE // len(self._X), 1))
+            columns = (unit_columns(self._X, block)[self.rows] for block in blocks)
+            halves.append(sum(times(z, times(z.T, axes)) for z in columns) / max(len(own), 1))
+        first, second = np.array(halves)
+        return ((first - second) ** 2).sum(0) < _MOST_DISAGREEMENT * ((first + second) ** 2).sum(0)
 
 
 class _PackedCalls:

@@ -120,7 +120,8 @@ class Polygenic:
         kinship. So that is a further component.
         """
         components = [*self.model.components, *self._squares]
-        model = MixedModel(family, np.hstack([self._design, main_effects]), components)
+        start = self.model if family is self.family else None
+        model = MixedModel(family, np.hstack([self._design, main_effects]), components, start)
         is_exact = self.kinship.is_matrix or not components
         return self.scores(model, 1.0 if is_exact else self._ratio_of_products(model))
 

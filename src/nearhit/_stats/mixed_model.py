@@ -34,7 +34,14 @@ class MixedModel:
     residuals   `projection @ working`
     """
 
-    def __init__(self, family: Family, design: np.ndarray, components: Sequence[Component]) -> None:
+    def __init__(
+        self,
+        family: Family,
+        design: np.ndarray,
+        components: Sequence[Component],
+        start: "MixedModel | None" = None,
+    ) -> None:
+        """`start` is of the same family, with some of the design and the first components."""
         self.family, self.design, self.components = family, design, components
         self.is_linear, self.fit = isinstance(family, Linear), family.fit(design)
         total = 1.0
@@ -42,6 +49,9 @@ class MixedModel:
             total = max(float((family.values - self.fit.predictor).var()), 1e-12)
         shares = np.full(len(components), _FIRST_GUESS / max(len(components), 1))
         self.variances = total * np.append(1 - self.is_linear * shares.sum(), shares)
+        if start is not None:
+            self.variances = np.pad(start.variances, (0, len(components) - len(start.components)))
+            self.fit = self.fit if self.is_linear else start.fit
         n_probes = _PROBES_OF_MATRICES if are_matrices(components) else _PROBES
         probes = np.random.default_rng(0).choice([-1.0, 1.0], (len(design), n_probes))
         for step in range(_MOST_STEPS):
