@@ -20,6 +20,7 @@ from nearhit._results.findings import study_of
 from nearhit._results.report import FEWEST_ROWS_FOR_FOLDS
 from nearhit._results.selection import Selection
 from nearhit._results.text import count_passed
+from nearhit._search.accuracy import accuracy
 from nearhit._search.cautions import warn_of_ids
 from nearhit._search.minimal.selector import SelectMinimal
 from nearhit._search.selector import SelectRelevant
@@ -144,10 +145,16 @@ def _minimal(
     )
     with open_workers(fitted.n_jobs, fitted.verbose) as workers:
         warn_of_ids(study := study_of(dataset, fitted, workers))
-        fitted._fit_study(study, dataset.X)
+        choices = fitted._fit_study(study, dataset.X)
+        found = accuracy(study, choices) if choices and len(fitted.results_) else None
     for note in study.notes:
         notes.add(note)
     _note_steps(fitted, notes)
+    if found:
+        both = (
+            f"{found.of_chosen:.3f} with such a list, {found.of_all:.3f} with {found.all_columns}"
+        )
+        notes.add(f"held-out {found.measure} of boosting: {both}")
     return dataset, reading, fitted, fitted.top_features_
 
 

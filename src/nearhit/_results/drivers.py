@@ -8,6 +8,7 @@ import pandas as pd
 from nearhit._results.text import TextTable, as_p
 from nearhit._utils.messages import listing
 from nearhit.plot._canvas import as_text, number
+from nearhit.plot._forest import comparison
 
 _MOST_EFFECTS = 3  # of a driver, on a terminal
 _MOST_NAMED = 8
@@ -28,20 +29,12 @@ def role_in_words(row: dict[str, Any]) -> str:
     return row["role"]
 
 
-def comparison(effect: dict[str, Any]) -> str:
-    of_class = f", for {effect['class']}" if "class" in effect else ""
-    return f"{as_text(effect['value'])} vs {as_text(effect['reference'])}{of_class}"
-
-
-def size(effect: dict[str, Any], key: str = "estimate") -> str:
-    sign = "+" * (effect["measure"] == "difference" and effect[key] > 0)
-    return sign + number(effect[key], 3)
-
-
 def estimate_in_words(effect: dict[str, Any]) -> str:
     if math.isnan(effect["estimate"]):
         return "can't be told"
-    return f"{size(effect)} ({number(effect['low'], 3)} to {number(effect['high'], 3)})"
+    sign = "+" * (effect["measure"] == "difference" and effect["estimate"] > 0)
+    estimate, low, high = (number(effect[key], 3) for key in ("estimate", "low", "high"))
+    return f"{sign}{estimate} ({low} to {high})"
 
 
 def clearest(effects: pd.DataFrame, most: int) -> pd.DataFrame:

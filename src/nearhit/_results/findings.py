@@ -109,7 +109,7 @@ class Findings(TestedFeatures):
         """Write the report's page to a file, or else return it. Needs the `plot` extra."""
         pyplot()  # a missing library should not wait for the short list
         with self._studied() as study:
-            values = report_values(self._data, study, self.selector)
+            values = report_values(self._data, study, self.selector, self._drivers)
         return self._page("findings", values | self._page_values(self.features, self.pairs), path)
 
     def plot(self, *, top: int = 20, ax: "Axes | None" = None) -> "Axes":

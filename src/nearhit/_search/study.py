@@ -272,6 +272,6 @@ def _find_ids(table: Table) -> np.ndarray:
 
 
 def _require_varying(outcome: Outcome) -> None:
-    if np.ptp(outcome.target.values) == 0 or not (outcome.events is None or outcome.events.any()):
+    if not outcome.varies:
         fault = ", the target does not vary. Leave out the covariate that is mostly missing."
         raise ValueError(Message("In the rows that have all ", Option("covariates"), fault))

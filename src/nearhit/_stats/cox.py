@@ -101,3 +101,14 @@ class CoxFit(Fit):
             return 0.0
         scores = terms.sum(axis=0)
         return float(chi2_evidence(scores @ solver(terms.T @ terms)(scores), terms.shape[1]))
+
+
+def concordance(times: np.ndarray, events: np.ndarray, risks: np.ndarray) -> float:
+    """Harrell's C: the share of pairs in which the earlier event has the higher risk."""
+    agreeing = n_pairs = 0.0
+    for rows in np.array_split(np.flatnonzero(events), 1 + events.sum() * len(times) // 2**22):
+        own = times[rows, None]
+        is_later = (times > own) | ((times == own) & ~events)
+        agreeing += (is_later * np.sign(risks[rows, None] - risks)).sum()
+        n_pairs += is_later.sum()
+    return float(0.5 + agreeing / max(2 * n_pairs, 1))

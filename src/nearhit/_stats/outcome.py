@@ -16,6 +16,10 @@ class Outcome(NamedTuple):
     target: Target
     events: np.ndarray | None = None
 
+    @property
+    def varies(self) -> bool:
+        return bool(np.ptp(self.target.values) > 0 and (self.events is None or self.events.any()))
+
     def take(self, rows: np.ndarray) -> "Outcome":
         return Outcome(self.target.take(rows), None if self.events is None else self.events[rows])
 

@@ -11,6 +11,7 @@ Examples
 
 from nearhit.plot._by_position import by_position
 from nearhit.plot._effect import effect
+from nearhit.plot._forest import forest
 from nearhit.plot._manhattan import manhattan
 from nearhit.plot._pairs import interactions, pair
 from nearhit.plot._qq import qq
@@ -22,6 +23,7 @@ from nearhit.plot._tree import tree
 __all__ = [
     "by_position",
     "effect",
+    "forest",
     "history",
     "interactions",
     "manhattan",

@@ -1,6 +1,6 @@
 """A feature's values as a few labelled bins, and the target within them."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import stats
@@ -10,7 +10,9 @@ from nearhit._data.preparing import prepare
 from nearhit._data.ranks import quantile_bins
 from nearhit._data.schema import find_features
 from nearhit._data.table import Table
-from nearhit._data.target import Target
+from nearhit._search.drivers.effects import OTHERS, Estimates
+from nearhit._search.drivers.results import shown_classes
+from nearhit._stats.cox import Cox
 from nearhit._stats.dependence import Dependence, Variance
 from nearhit._stats.outcome import Outcome, read_outcome
 from nearhit._utils import options
@@ -19,26 +21,40 @@ from nearhit._utils.types import Categorical, Features, Labels
 from nearhit.plot._canvas import label, number
 
 FEW_ROWS = 10  # a bin with fewer is drawn faintly
-_MOST_CLASSES = 4
+_CALENDAR = (
+    [
+        "january",
+        "february",
+        "march",
+        "april",
+        "may",
+        "june",
+        "july",
+        "august",
+        "september",
+        "october",
+        "november",
+        "december",
+    ],
+    ["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"],
+)
 _Z = stats.norm.ppf(0.975)
 
 
 class Bins(NamedTuple):
-    """`of_row` is -1 where the value is missing. `middles` name each bin by one value."""
+    """`of_row` is -1 where the value is missing.
+
+    middle_rows   for each bin, a row that has its median
+    middles       the user's own values in those rows
+    own_order     that of categories which have one, such as months
+    """
 
     of_row: np.ndarray
     labels: list[str]
-    middles: list[str]
+    middle_rows: np.ndarray
+    middles: np.ndarray
     is_nominal: bool
-
-
-class BinMeans(NamedTuple):
-    """By bin, with 95% intervals."""
-
-    name: str
-    values: np.ndarray
-    low: np.ndarray
-    high: np.ndarray
+    own_order: np.ndarray | None
 
 
 def target_name(y: Labels) -> str:
@@ -87,7 +103,6 @@ def bins_of(
 
     if len(values) <= most_values:
         level, labels = np.arange(len(values)), texts(values)
-        middles = labels
     elif table.is_nominal[feature]:
         common, large = np.argsort(-counts, kind="stable"), np.flatnonzero(counts >= FEW_ROWS)
         if target is not None and len(large) >= most_values:
@@ -96,36 +111,51 @@ def bins_of(
         common = common[: most_values - 1]
         level = np.full(len(values), len(common))
         level[common] = range(len(common))
-        middles = labels = [*texts(values[common]), "(others)"]
+        labels = [*texts(values[common]), OTHERS]
     else:
-        before, quantiles = counts.cumsum() - counts, quantile_bins(counts, n_bins)
+        quantiles = quantile_bins(counts, n_bins)
         if counts[0] > counts.sum() / 2:  # mostly zeros, say: the rest get bins of their own
             quantiles = np.append(-1, quantile_bins(counts[1:], n_bins // 2))
         _, firsts, level = np.unique(quantiles, return_index=True, return_inverse=True)
         lasts = np.append(firsts[1:], len(values)) - 1
-        centres = np.searchsorted(before, (before[firsts] + before[lasts] + counts[lasts]) / 2) - 1
         lows, highs = np.reshape(texts(values[np.append(firsts, lasts)]), (2, -1)).tolist()
         labels = [a if a == b else f"{a} to {b}" for a, b in zip(lows, highs, strict=True)]
-        middles = texts(values[centres])
     of_row = np.full(table.n_rows, -1)
     of_row[known] = level[found]
-    return Bins(of_row, labels, middles, bool(table.is_nominal[feature]))
+    sizes, rows = (
+        np.bincount(level[found]),
+        np.flatnonzero(known)[np.lexsort((found, level[found]))],
+    )
+    rows = rows[sizes.cumsum() - sizes // 2 - 1]
+    middles, is_nominal = table.decode(feature, cells[rows]), bool(table.is_nominal[feature])
+    # Two values, and spans of time, read best as categories.
+    is_named = is_nominal or len(values) <= 2 or middles.dtype.kind == "m"
+    order = np.arange(len(labels)) if not is_nominal else _own_order(table, feature, labels)
+    return Bins(of_row, labels, rows, middles, is_named, order)
+
+
+def _own_order(table: Table, feature: int, labels: list[str]) -> np.ndarray | None:
+    """That of the calendar, of numbers, or in which the categories were declared."""
+    texts = [text.lower() for text in labels]
+    for names in _CALENDAR:
+        places = [[at for at, name in enumerate(names) if name.startswith(t)] for t in texts]
+        if all(len(each) == 1 for each in places) and min(map(len, texts)) >= 3:
+            return np.argsort(np.ravel(places))
+    declared = table.originals.get(feature)
+    if declared is None or [*map(str, declared)] != sorted(map(str, declared)):
+        return None if OTHERS in labels else np.arange(len(labels))
+    return None
 
 
 def measure_of(outcome: Outcome, target: str) -> str:
     """What `estimates` gives, as a title."""
     if outcome.events is not None:
-        return "Events per unit of time"
+        return "Hazard ratio to all rows"
     if outcome.target.classes is None:
         return f"Mean of {target}"
     if len(outcome.target.classes) == 2:
         return f"Share of rows where {target} is {label(outcome.target.classes[1], 30)}"
     return f"Share of each class of {target}"
-
-
-def shown_classes(target: Target) -> list[int]:
-    commonest = np.sort(np.argsort(-target.counts, kind="stable")[:_MOST_CLASSES]).tolist()
-    return [1] if len(target.counts) == 2 else commonest
 
 
 def variance_of_sum(variance: Variance, contrast: np.ndarray, errors: np.ndarray) -> float:
@@ -136,10 +166,10 @@ def variance_of_sum(variance: Variance, contrast: np.ndarray, errors: np.ndarray
 
 def estimates(
     outcome: Outcome, cells: np.ndarray, n_cells: int, dependence: Dependence
-) -> list[BinMeans]:
-    """A mean, a rate of events, the share of the second class, or those of the commonest classes.
+) -> dict[Any, Estimates]:
+    """By class, or else under None: a share, a mean, or the events over those expected.
 
-    Intervals are Student's, Poisson's on the log scale, or Wilson's. Dependence widens them.
+    Intervals are Wilson's, Student's, or Poisson's on the log scale. Dependence widens them.
     """
     target, sizes = outcome.target, np.bincount(cells, minlength=n_cells).astype(float)
     sizes[sizes == 0] = np.nan
@@ -154,25 +184,23 @@ def estimates(
         ]
         return np.maximum(robust / np.maximum(np.bincount(cells, errors**2, n_cells), 1e-300), 1)
 
+    if outcome.events is not None:
+        fit = Cox(target.values, outcome.events).fit(np.ones((len(cells), 1)))
+        ratio = means(outcome.events) / np.maximum(means(fit.weights[:, 0, 0]), 1e-12)
+        count = means(outcome.events) * sizes / design_effects(fit.residuals[:, 0])
+        factor = np.exp(_Z / np.sqrt(np.maximum(count, 1)))
+        return {None: Estimates(ratio, ratio / factor, ratio * factor)}
     if target.classes is None:
-        numbers = target.low + target.span * target.values
-        mean = means(numbers)
-        if outcome.events is not None:
-            rate = means(outcome.events) / np.where(mean > 0, mean, np.nan)
-            effects = design_effects(outcome.events - np.nan_to_num(rate)[cells] * numbers)
-            count = np.maximum(means(outcome.events) * sizes / effects, 1e-9)
-            factor = np.exp(_Z / np.sqrt(np.maximum(count, 1)))
-            high = np.where(rate > 0, rate * factor, 3 / (np.maximum(mean, 1e-300) * sizes))
-            return [BinMeans("", rate, rate / factor, high)]
+        mean = means(numbers := target.low + target.span * target.values)
         errors, df = numbers - mean[cells], np.where(sizes > 1, sizes - 1, np.nan)
         margin = stats.t.ppf(0.975, df) * np.sqrt(means(errors**2) * design_effects(errors) / df)
-        return [BinMeans("", mean, mean - margin, mean + margin)]
+        return {None: Estimates(mean, mean - margin, mean + margin)}
 
-    found = []
-    for code in shown_classes(target):
+    found = {}
+    for code in sorted(shown_classes(target)):
         share = means(is_member := target.values == code)
         n = sizes / design_effects(is_member - share[cells])
         middle = (share + _Z**2 / (2 * n)) / (1 + _Z**2 / n)
         margin = _Z * np.sqrt(share * (1 - share) / n + (_Z / (2 * n)) ** 2) / (1 + _Z**2 / n)
-        found.append(BinMeans(label(target.classes[code]), share, middle - margin, middle + margin))
+        found[target.classes.tolist()[code]] = Estimates(share, middle - margin, middle + margin)
     return found

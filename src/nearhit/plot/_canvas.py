@@ -3,7 +3,7 @@
 import math
 from datetime import datetime
 from types import ModuleType
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from nearhit._utils.text import printable, shorten
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
 
 COLOR, MUTED, ACCENT = "#2b6c9e", "#9aa5ad", "#c8501e"
 COLORS = (COLOR, ACCENT, "#3d8b5f", "#7d5ba6", "#555555")
@@ -38,6 +39,38 @@ def axes_for(ax: "Axes | None", width: float, height: float) -> "Axes":
     _, new = pyplot().subplots(figsize=(width, height), layout="constrained")
     new.spines[["top", "right"]].set_visible(False)
     return new
+
+
+def legend_below(ax: "Axes", lines: list[Any], names: list[str]) -> None:
+    """Below the axis and its title, where it covers no point."""
+    from matplotlib.transforms import offset_copy
+
+    below = offset_copy(
+        ax.transAxes, cast("Figure", ax.figure), y=-22 - 14 * bool(ax.get_xlabel()), units="points"
+    )
+    place: dict[str, Any] = {
+        "loc": "upper center",
+        "bbox_to_anchor": (0.5, 0),
+        "bbox_transform": below,
+    }
+    n_columns = max(min(len(names), 56 // (max(map(len, names)) + 4)), 1)
+    style: dict[str, Any] = {"fontsize": "small", "frameon": False, "borderaxespad": 0}
+    legend = ax.legend(lines, ["name"] * len(lines), ncols=n_columns, **place, **style)
+    for text, name in zip(legend.get_texts(), names, strict=True):
+        text.set(text=name, **PLAIN_TEXT)
+
+
+def ratio_axis(ax: "Axes", name: str) -> None:
+    """On a log scale, with plain numbers."""
+    from matplotlib.ticker import LogLocator, NullLocator
+
+    ax.set(**{f"{name}scale": "log"})
+    axis = ax.xaxis if name == "x" else ax.yaxis
+    decades = np.ptp(np.log10(axis.get_view_interval()))
+    steps = (1,) if decades > 2.5 else (1, 2, 5) if decades > 1 else (1, 1.5, 2, 3, 5, 7)
+    axis.set_major_locator(LogLocator(subs=steps, numticks=7))
+    axis.set_minor_locator(NullLocator())
+    axis.set_major_formatter(lambda value, _: number(value, 3))
 
 
 def signed_image(ax: "Axes", values: np.ndarray, title: str, limit: float) -> None:

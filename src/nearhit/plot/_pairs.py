@@ -123,7 +123,8 @@ def grid_of(table: Table, features: list[int], outcome: Outcome, target: str) ->
     counts, classes = np.bincount(cells, minlength=n_cells)[:n_cells], outcome.target.classes
     names, labels = (table.name(features[0]), table.name(features[1])), (across.labels, up.labels)
     if classes is None or len(classes) == 2:
-        shown = estimates(outcome, cells, n_cells + 1, Independent(len(cells)))[0].values[:n_cells]
+        (found,) = estimates(outcome, cells, n_cells + 1, Independent(len(cells))).values()
+        shown = found.values[:n_cells]
         texts = [f"{v:.0%}" if classes is not None else number(v, 3) for v in np.nan_to_num(shown)]
         grid = PairGrid(measure_of(outcome, target), names, labels, shown, texts, counts)
         return grid if classes is None else grid._replace(limits=(0, 1))

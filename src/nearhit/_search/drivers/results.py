@@ -8,16 +8,18 @@ import pandas as pd
 
 from nearhit._data.schema import find_features
 from nearhit._data.target import Target
+from nearhit._search.accuracy import Choice
 from nearhit._search.drivers.effects import EffectModel
 from nearhit._search.drivers.model import Members
 from nearhit._search.drivers.roles import roles
 from nearhit._search.drivers.search import DriverSearch
+from nearhit._search.minimal.task import Task
 from nearhit._search.selector import SelectRelevant
 from nearhit._search.study import Study
 
 _MOST_ROWS = 200_000
 _MOST_PROPOSALS = 40
-_MOST_CLASSES = 4
+_MOST_CLASSES, _N_FOLDS = 4, 5
 _EFFECT_COLUMNS = ["name", "reference", "value", "measure", "estimate", "low", "high"]
 
 
@@ -85,6 +87,19 @@ def search_drivers(study: Study, related: SelectRelevant, rows: np.ndarray | Non
     places = study.columns.place[related.results_.index]
     ranked = pd.unique(places[(places >= 0) & ~np.isin(places, study.columns.place[labels])])
     return DriverSearch(study, ranked, _proposals(study, related, ranked), related.alpha)
+
+
+def choices_of(study: Study, related: SelectRelevant) -> list[Choice]:
+    """The drivers that each fold finds in its own rows."""
+    task, choices = Task.of(study, related._seed()), []
+    for fitted, held_out in task.folds(_N_FOLDS):
+        rows, features = np.sort(task.rows[fitted]), []
+        if study.outcome.take(rows).varies:
+            search = search_drivers(study, related, rows)
+            places = [driver.place for driver in search.drivers]
+            features = search.model.study.columns.features[places].tolist()
+        choices.append(Choice(features, rows, task.rows[held_out]))
+    return choices
 
 
 def _proposals(study: Study, related: SelectRelevant, allowed: np.ndarray) -> list[Members]:

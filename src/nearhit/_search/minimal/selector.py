@@ -13,6 +13,7 @@ from nearhit._relief.estimators.docstrings import documented
 from nearhit._relief.estimators.selector import Ranking
 from nearhit._runtime.workers import Verbose
 from nearhit._search import cautions
+from nearhit._search.accuracy import Choice
 from nearhit._search.alone import search_alone
 from nearhit._search.base import StudySelector
 from nearhit._search.minimal.forward import Forward
@@ -143,12 +144,14 @@ class SelectMinimal(StudySelector):
     def _checked_options(self) -> tuple[int, int]:
         return self._n_folds(), options.count("n_resamples", self.n_resamples, least=0)
 
-    def _fit_study(self, study: Study, X: Features) -> None:
+    def _fit_study(self, study: Study, X: Features) -> list[Choice]:
+        """Returns what each fold chose."""
         n_folds, n_resamples = self._checked_options()
         study.require_features()
         table, is_id = study.table, study.is_id
         task = Task.of(study, self._seed())
-        path, held_out = self._choose(task, n_folds, study)
+        path, validation = self._choose(task, n_folds, study)
+        held_out = validation.up_to(len(path.chosen)) if validation else None
         with study.workers.stage("resampling", n_resamples) as advance:
             count = len(path.chosen)
             times = frequencies(task, count, n_resamples, advance) if n_resamples else None
@@ -163,6 +166,7 @@ class SelectMinimal(StudySelector):
         importances = _by_feature(task.columns, gains / (gains.sum() or 1))
         self._keep(Ranking(importances, np.array(results.index), table.is_nominal, is_id))
         self.results_ = results
+        return validation.choices(len(path.chosen)) if validation else []
 
     def _n_folds(self) -> int:
         if isinstance(self.cv, str) and self.cv == "auto":
@@ -171,7 +175,7 @@ class SelectMinimal(StudySelector):
             raise options.refuse("cv", self.cv, "'auto', or a number of folds of at least 2")
         return self.cv
 
-    def _choose(self, task: Task, n_folds: int, study: Study) -> tuple[Forward, HeldOut | None]:
+    def _choose(self, task: Task, n_folds: int, study: Study) -> tuple[Forward, Validation | None]:
         workers, are_rows = study.workers, task.dependence.are_rows_independent
         if (n_units := task.dependence.units.max() + 1) < (
             needed := max(n_folds, 2) * (1 + (n_folds > 0))
@@ -181,13 +185,15 @@ class SelectMinimal(StudySelector):
             raise ValueError(Message(fault, Option("cv"), "."))
         path, count = Forward(task, task.shuffled_rows()), self._count(task.columns)
         if count is not None:
-            held_out = Validation(task, n_folds, workers).up_to(count, count) if n_folds else None
-            return path.run(count), held_out
+            if not n_folds:
+                return path.run(count), None
+            (validation := Validation(task, n_folds, workers)).up_to(count, count)
+            return path.run(count), validation
         validation = Validation(task, n_folds, workers)
         held_out = validation.until_no_gain()
         if _predicts(study, held_out):
             path.run(held_out.enough, may_finish_set=True)
-        return path, validation.up_to(len(path.chosen))
+        return path, validation
 
     def _count(self, columns: Columns) -> int | None:
         if (wanted := self.n_features_to_select) is None:

@@ -21,6 +21,7 @@ class Task:
 
     strata   classes, which folds share evenly
     lots     a random number for each row, which its cells decide and not its place
+    rows     their positions in the study
     """
 
     workers: Workers
@@ -31,6 +32,7 @@ class Task:
     strata: np.ndarray
     lots: np.ndarray
     seed: int
+    rows: np.ndarray
 
     @classmethod
     def of(cls, study: Study, seed: int) -> "Task":
@@ -48,9 +50,8 @@ class Task:
             columns = Columns(columns.table.take(rows), columns.features, workers)
         dependence = study.dependence.take(rows)
         target, covariates = null.fit.residuals[rows], null.design[rows]
-        return cls(
-            workers.quiet(), columns, target, covariates, dependence, strata[rows], lots[rows], seed
-        )
+        by_row = strata[rows], lots[rows]
+        return cls(workers.quiet(), columns, target, covariates, dependence, *by_row, seed, rows)
 
     def shuffled_rows(self, repeat: int = 0) -> np.ndarray:
         return np.argsort(mix(self.lots + np.uint64(repeat)), kind="stable")

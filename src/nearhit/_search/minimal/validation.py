@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from nearhit._runtime.workers import Workers
+from nearhit._search.accuracy import Choice
 from nearhit._search.minimal.forward import Forward
 from nearhit._search.minimal.task import Task
 
@@ -80,6 +81,13 @@ class Validation:
                 known[len(path.chosen)] = path.held_out_losses
             losses[rows] = known[max(each for each in known if each <= size)]
         return losses
+
+    def choices(self, count: int) -> list[Choice]:
+        features, rows = self._task.columns.features, self._task.rows
+        return [
+            Choice(features[path.chosen[:count]].tolist(), rows[fitted], rows[held_out])
+            for path, (fitted, held_out) in zip(self._paths, self._folds, strict=True)
+        ]
 
     def until_no_gain(self) -> HeldOut:
         most, found = min(_MOST_FEATURES, len(self._task.columns)), self.up_to(1)
