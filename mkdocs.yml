@@ -1,5 +1,5 @@
 site_name: nearhit
-site_description: Exact, fast Relief feature scoring
+site_description: What drives a target, by how much, and how surely
 theme:
   font: false
   features: [content.code.copy, navigation.sections]
@@ -8,26 +8,22 @@ nav:
   - Tutorials:
       - For an analyst: analyst.md
       - For a geneticist: geneticist.md
-  - What matters: find.md
-  - Which few to keep: select.md
-  - What acts together: pairs.md
-  - Exact Relief scores:
-      - Reading scores: scores.md
-      - methods.md
-      - significance.md
-      - context.md
-      - definitions.md
-      - migrating.md
-      - reproduction.md
-  - Models built on them: learners.md
-  - Reference:
-      - command-line.md
+  - Tasks:
+      - find.md
+      - select.md
+      - scores.md
+      - learners.md
       - files.md
       - scale.md
-      - performance.md
-      - gpu.md
-      - datasets.md
+  - Evidence:
+      - statistics.md
+      - measurements.md
+      - reproduction.md
+  - Reference:
+      - command-line.md
       - api.md
+      - definitions.md
+      - migrating.md
       - architecture.md
 markdown_extensions:
   - tables

@@ -1,4 +1,4 @@
-"""The learners beside their plain counterparts. Prints the tables of docs/learners.md.
+"""The learners beside their plain counterparts.
 
 python benchmarks/learners.py [accuracy] [small] [interactions] [speed] [--shared FOLDER]
 """

@@ -67,7 +67,9 @@ def main():
     warnings.simplefilter("ignore")
 
     def ours(X, y):
-        return nearhit.find(X, y, counts="none") if given.find else nearhit.SelectRelevant().fit(X, y)
+        return (
+            nearhit.find(X, y, counts="none") if given.find else nearhit.SelectRelevant().fit(X, y)
+        )
 
     for _ in range(3):  # loads the kernels
         cells = pd.DataFrame(np.random.default_rng(0).normal(size=(3000, 200))).add_prefix("x")
@@ -75,7 +77,9 @@ def main():
     for name, X, y in tables(given.tables):
         own, theirs = seconds(ours, X, y), seconds(boost, X, y)
         ratios.append(own / theirs)
-        print(f"| {name} | {len(X):,} × {X.shape[1]} | {own:.2f} s | {ratios[-1]:.1f} |", flush=True)
+        print(
+            f"| {name} | {len(X):,} × {X.shape[1]} | {own:.2f} s | {ratios[-1]:.1f} |", flush=True
+        )
     print(f"Geometric mean {np.exp(np.log(ratios).mean()):.1f}, worst {max(ratios):.1f}")
 
 

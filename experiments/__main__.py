@@ -1,4 +1,4 @@
-"""Run the papers' experiments, and write docs/reproduction.md."""
+"""Run the papers' experiments, and write experiments/reproduction.md."""
 
 import argparse
 import sys
@@ -12,7 +12,7 @@ from experiments.items import ITEMS
 from experiments.study import Journal, Study
 from nearhit import NearhitWarning
 
-_ROOT = Path(__file__).resolve().parents[1]
+_HERE = Path(__file__).resolve().parent
 
 
 def _parse(arguments: list[str] | None) -> argparse.Namespace:
@@ -21,8 +21,8 @@ def _parse(arguments: list[str] | None) -> argparse.Namespace:
     add("items", nargs="*", metavar="ITEM", help=f"by default all: {', '.join(ITEMS)}")
     add("--data", type=Path, metavar="FOLDER", help="the real tables; the page lists them")
     add("--fresh", action="store_true", help="forget these items' saved runs")
-    add("--docs", type=Path, default=_ROOT / "docs", metavar="FOLDER", help="where the page goes")
-    saved = _ROOT / "build" / "reproduction"
+    add("--docs", type=Path, default=_HERE, metavar="FOLDER", help="where the page goes")
+    saved = _HERE.parent / "build" / "reproduction"
     add("--saved", type=Path, default=saved, metavar="FOLDER", help="where finished runs are kept")
     options = parser.parse_args(arguments)
     if unknown := [name for name in options.items if name not in ITEMS]:

@@ -1,4 +1,4 @@
-"""docs/reproduction.md. A run replaces the sections of its own items, and keeps the rest."""
+"""reproduction.md, beside this file. A run replaces only the sections of its own items."""
 
 import inspect
 import re

@@ -31,9 +31,7 @@ def has_examples(page):
     return any(kind == "python" or (kind == "sh" and commands(text)) for kind, text in blocks(page))
 
 
-@pytest.fixture(
-    params=[p for p in PAGES if has_examples(p) and p.name != "gpu.md"], ids=lambda p: p.name
-)
+@pytest.fixture(params=list(filter(has_examples, PAGES)), ids=lambda page: page.name)
 def page(request):
     with local_client() if request.param.name == "scale.md" else nullcontext():
         yield request.param

@@ -79,6 +79,11 @@ class StreamingRelief(Selector):
 
     Notes
     -----
+    A change has a chance below 1e-5 over all features, and is placed in the middle of the later
+    window. A second change within about a window of it can be missed. So can a slow drift, or a
+    change in a class of only a dozen rows a window. How the stream is cut into batches changes
+    nothing, and new categories, classes and ranges may come at any time. All text is nominal.
+
     While the window's target does not vary, the scores stay as they were: 0 at the start.
 
     References

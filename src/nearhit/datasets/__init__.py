@@ -1,5 +1,9 @@
 """Seeded synthetic problems in which the features that matter are known.
 
+All but `make_epistasis` come from the two papers. The important features come first, so shuffle the
+columns before you judge a method that breaks ties by position. One seed gives the same X at every
+`noise`. Arrays hold plain numbers, so give a nominal problem `categorical_features="all"`.
+
 Examples
 --------
 >>> from nearhit import datasets

@@ -193,6 +193,7 @@ def make_epistasis(
     Loci are independent and in Hardy-Weinberg equilibrium. With z a locus's heterozygosity (0 or 1)
     less its mean, scaled so that its largest size is 1, the chance of a case is (1 + Π z) / 2. So
     half the rows are cases, and no smaller set of the loci says anything of the class.
+    With h = 2 maf (1 - maf), the heritability is (1 - noise)² (h / (1 - h)) ** n_important.
 
     Parameters
     ----------

@@ -100,6 +100,16 @@ class BackwardSelection(Learner, Selector):
     --------
     WeightedKNNClassifier : Weighs all features in place of dropping some.
 
+    Notes
+    -----
+    The paper's words describe leave(0,1) as `criterion="single_feature"`, but its table fits
+    "leave_one_out". Its squared distance is `p=2`. Of features that tie, the later column leaves
+    first. `recompute=True` and "leave_one_out" are slow on wide tables. Where a class is rare, the
+    nearest row's accuracy is a poor guide to the size.
+
+    `fit(X, y, groups)` keeps each group in one fold. scikit-learn takes this for a classifier until
+    it is fitted to numbers, and so stratifies its folds.
+
     Examples
     --------
     {xor}

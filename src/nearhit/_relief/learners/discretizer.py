@@ -66,6 +66,13 @@ class ReliefDiscretizer(OneToOneFeatureMixin, TransformerMixin, Learner):
     --------
     ReliefTreeClassifier : Cuts each part of the table in its own way.
 
+    Notes
+    -----
+    A cut is kept if it beats shuffles of the column, and the search goes on in both halves. At the
+    end each cut is placed and tested again between its neighbours. Columns that closely follow the
+    one being cut play no part in which rows are near. A bin holds at least 5 rows. Each numeric
+    column takes a search from up to 2,000 rows, so thousands of columns are slow.
+
     References
     ----------
     {paper}

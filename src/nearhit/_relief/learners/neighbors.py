@@ -152,6 +152,15 @@ class WeightedKNNClassifier(ClassifierMixin, _WeightedKNN):
     --------
     WeightedKNNRegressor : The same for a numeric target.
 
+    Notes
+    -----
+    Refining is twenty steps of neighbourhood components analysis, held near the scores so that a
+    few rows can't overturn them. It takes most of a fit's time. It and the choice of the bandwidth
+    leave out at most 2,000 rows in turn.
+
+    A column with your own `diff` or `ramp` keeps its values. A tied vote goes to the first of
+    `classes_`, and `kneighbors` lists tied rows in the order of their values.
+
     Examples
     --------
     >>> from nearhit import WeightedKNNClassifier

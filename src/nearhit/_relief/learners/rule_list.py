@@ -79,6 +79,13 @@ class ReliefRuleClassifier(ClassifierMixin, Learner):
     --------
     literal_scores : Scores literals of your own.
 
+    Notes
+    -----
+    Classes are covered from the rarest on, and the commonest is the default. A literal is a side of
+    a cut, or a set of categories. Pruning drops each that, given the others, saves less information
+    than 0.75 log(the number of possible literals). A pair of rows with a missing value does not
+    count for that feature's literals.
+
     References
     ----------
     {paper}

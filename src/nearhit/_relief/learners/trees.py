@@ -235,6 +235,23 @@ class ReliefTreeClassifier(ClassifierMixin, _ReliefTree):
     ReliefTreeRegressor : The same for a numeric target.
     ReliefRuleClassifier : A list of rules in place of a tree.
 
+    Notes
+    -----
+    Information gain proposes the best split of its three best features, and Relief that of its four
+    best, scoring each split as a column of 0s and 1s. The split that gains most at once wins,
+    unless another starts clearly better trees of up to four levels. Categories are ordered by their
+    target and cut like a number; Relief tries every set of up to 8. Missing values go both ways, in
+    training too.
+
+    Pruning works from the leaves up, since the first split of an interaction gains nothing alone.
+    `construct=True` joins up to three of a node's four best features, in their own units, and each
+    further one must raise the score by a tenth.
+
+    Only the ratios of `sample_weight` count. A row of weight 0 is left out, but a weight of 2 is
+    not a repeated row. Trees, rules and the discretiser use the scorer within a wrapper, and refuse
+    `n_neighbors="best"`. They sample the pairs of a row that has over 256 (64 in the discretiser),
+    and only then can the order of the rows matter.
+
     References
     ----------
     {paper}

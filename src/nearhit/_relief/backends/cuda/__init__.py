@@ -4,6 +4,10 @@
 
 Nothing else imports `numba.cuda`, and only `device="cuda"` imports this. No kernel uses an atomic:
 each result has one thread that writes it, so all sums add in a fixed order.
+
+With p = 1 the search uses the CPU's integer screen, under the same error bound, and refines in
+float64. Rules and the expected diffs of missing values stay on the CPU. The simulator runs Python
+threads, so it can't show a fault of timing or of the driver.
 """
 
 from nearhit._utils.extras import require

@@ -1,4 +1,15 @@
-"""Each group's k nearest rows, through a screen: list candidates, then refine the uncertain."""
+"""Each group's k nearest rows, through a screen: list candidates, then refine the uncertain.
+
+1. Numbers are quantised to 16 bits, and categories packed into bit planes. `manhattan` and
+   `euclidean` prove bounds on the error of these integer distances.
+2. Trial rows show how many pairs that error leaves uncertain. If too many, the screen takes
+   32 bits, or the search takes float64 distances.
+3. A sample of each group gives each row a guess of how far its k nearest lie.
+4. Each pair is computed once, in tiles, and pushed to both rows' lists. A list holds every row
+   within its limit, so pairs may come in any order, and a cluster's lists can merge.
+5. A row with more ties than its list holds, or with too low a guess, is scanned again.
+6. Only candidates within the error bound of a rank that matters are refined to float64.
+"""
 
 from collections.abc import Callable, Iterator
 from functools import cached_property
