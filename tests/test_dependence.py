@@ -115,6 +115,26 @@ def test_the_hour_is_tested_but_a_column_that_only_shares_its_season_is_not(rng)
     assert passed(X.assign(hour=np.arange(400) % 12), y) == ["hour"]
 
 
+@pytest.mark.parametrize("keys", ["ya", "yabc", "abcy", "ayb", "yz"])
+def test_a_file_sorted_by_the_target_and_features_keeps_its_p_values(rng, keys):
+    """As a table of frequencies is, once its rows are written out."""
+    table = pd.DataFrame(rng.integers([2, 3, 2], size=(600, 3)), columns=list("abc"))
+    table["z"] = rng.normal(size=600)
+    table["y"] = rng.random(600) < 0.3 + 0.25 * table.a + 0.1 * table.b
+    table = table.sort_values(list(keys))
+    y = table.pop("y")
+    expected = SelectRelevant(dependence=None).fit(table, y).pvalues_
+    assert expected[0] < 1e-4
+    np.testing.assert_allclose(SelectRelevant().fit(table, y).pvalues_, expected)
+
+
+def test_an_exact_sum_in_a_series_has_no_interactions(rng):
+    X = (rng.normal(size=(1500, 5)).cumsum(axis=0) // 7 % 3).astype(int)
+    found = SelectRelevant().fit(X, X[:, :4] @ [1.0, 2.1, 4.3, 8.7])
+    assert found.get_support()[:4].all()
+    assert found.pairs_.empty
+
+
 def test_a_short_yearly_series_is_not_taken_for_a_sorted_file(rng):
     X, y = cases.as_table(cases.autoregressive(rng, 0.3, 40) + np.arange(40)[:, None] / 8, 0)
     X = X.assign(year=np.arange(1950, 1990), people=np.arange(40) ** 1.5)

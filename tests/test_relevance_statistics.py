@@ -90,7 +90,7 @@ def test_tables_of_classes_agree_with_scipy(rng, n_classes):
         found = stats.chi2_contingency(table, correction=False)
         pearson, df = pearson + found.statistic * (1 - 1 / table.sum()), df + found.dof
         ratio += stats.chi2_contingency(table, False, "log-likelihood").statistic
-    test = response_for(y).test_within(strata, bins)
+    test = response_for(y).within(strata)(bins, -np.inf)
     assert test.evidence == pytest.approx(-stats.chi2.logsf(min(pearson, ratio), df))
 
 
@@ -101,7 +101,7 @@ def test_tables_of_numbers_are_an_analysis_of_variance_of_normal_scores(rng):
     scores /= scores.std(ddof=1)
     cells = [scores[bins == each] for each in range(4)]
     expected = sum(len(cell) * cell.mean() ** 2 / max(cell.var(), 1) for cell in cells)
-    test = response_for(y).test_within(0 * bins, bins)
+    test = response_for(y).within(0 * bins)(bins, -np.inf)
     assert statistic(test, 3) == pytest.approx(expected, rel=2e-3)
 
 
@@ -120,7 +120,7 @@ def test_a_rare_variant_in_a_rare_class_gets_no_bold_p_value(n_rare):
     """Pearson's tail is too small by factors of 10**4 to 10**24 here."""
     y, x = np.arange(400) < 20, (np.arange(400) >= 20 - n_rare) & (np.arange(400) < 22)
     exact = stats.fisher_exact(stats.contingency.crosstab(x, y).count).pvalue
-    assert exact / 10 < SelectRelevant().fit(x[:, None], y).pvalues_[0] < exact * 10
+    assert exact / 10 < SelectRelevant(dependence=None).fit(x[:, None], y).pvalues_[0] < exact * 10
 
 
 def test_beyond_additive_is_least_squares(rng):

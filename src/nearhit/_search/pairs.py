@@ -1,6 +1,7 @@
 """Pairs: what each feature adds to another, and which two interact."""
 
 import math
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -145,11 +146,15 @@ def _best_partners(
         tried = order[rank < _PARTNERS_TRIED]
         enough = np.maximum(alone[features[tried]], _WORTH_A_REGRESSION)
         tried = tried[evidence[tried] - cost > enough]
+        tried = tried[np.argsort(partners[tried], kind="stable")]
 
-        def confirm(at: int) -> Test:
-            return response.test_within(study.bins(partners[at]), study.bins(features[at]))
+        def confirm(partner: int) -> list[Test]:
+            test = response.within(study.bins(partner))
+            own = features[tried[partners[tried] == partner]].tolist()
+            return [test(study.bins(feature), alone[feature] + cost) for feature in own]
 
-        results = list(workers.map(confirm, tried.tolist(), "adjusting pairs"))
+        tests = workers.map(confirm, np.unique(partners[tried]).tolist(), "adjusting pairs")
+        results = list(chain.from_iterable(tests))
     for at, test in zip(tried, results, strict=True):
         best.offer(int(features[at]), (int(partners[at]),), test, cost)
     return best

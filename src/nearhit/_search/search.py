@@ -60,6 +60,9 @@ def search(study: Study, pairs: str | None, alpha: float, seed: int) -> SearchRe
         found.values = found.values + math.log(weights[name] / total)
         searches[name] = found
 
+    def to_beat(name: str) -> np.ndarray:
+        return _best(searches) - math.log(weights[name] / total)
+
     alone, interactions = search_alone(study), Interactions.none()
     add("alone", Evidence(alone.evidence, alone.share))
     naive = alone.naive
@@ -92,12 +95,11 @@ def search(study: Study, pairs: str | None, alpha: float, seed: int) -> SearchRe
             proposed = propose(z_scores[0], rescore)
             advance(1)
     if is_run["set"]:
-        add("set", search_sets(columns, response, proposed))
+        add("set", search_sets(columns, response, proposed, to_beat("set")))
     if is_run["neighbors"]:
         cost = math.log(len(contrasts))
-        to_beat = _best(searches) + cost - math.log(weights["neighbors"] / total)
-        found = np.zeros(n_features)
+        least, found = to_beat("neighbors") + cost, np.zeros(n_features)
         for contrast, z in zip(contrasts, z_scores, strict=True):
-            found = np.maximum(found, contrast.evidence(z, np.maximum(to_beat, found)))
+            found = np.maximum(found, contrast.evidence(z, np.maximum(least, found)))
         add("neighbors", Evidence(found - cost, np.zeros(n_features)))
     return SearchResult(searches, alone, interactions, naive)

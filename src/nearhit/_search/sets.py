@@ -61,8 +61,13 @@ def cells_of(bins: Sequence[np.ndarray] | np.ndarray) -> np.ndarray:
     return np.unique(cells, return_inverse=True)[1]
 
 
-def search_sets(columns: Columns, response: Response, proposed: np.ndarray) -> Evidence:
-    """Sums of squares choose each feature's likeliest set, which then gets the test."""
+def search_sets(
+    columns: Columns, response: Response, proposed: np.ndarray, to_beat: np.ndarray
+) -> Evidence:
+    """Sums of squares choose each feature's likeliest set, which then gets the test.
+
+    Evidence below a feature's `to_beat` may be overstated, up to that.
+    """
     tabulator, best = response.tabulator, Evidence.none(len(columns))
     bins = dense_bins(columns, proposed)
     explained = explained_by_subsets(bins, tabulator, _N_PARTNERS[-1] + 1)
@@ -81,6 +86,7 @@ def search_sets(columns: Columns, response: Response, proposed: np.ndarray) -> E
             likely[n_cells * bins[member].max() > response.null.most_columns] = -np.inf
         if likely.max() > (0 if response.is_exchangeable else _WORTH_A_REGRESSION):
             partners = sets[likely.round(8).argmax()]
-            test = response.test_within(cells_of([bins[p] for p in partners]), bins[member])
+            within = response.within(cells_of([bins[p] for p in partners]))
+            test = within(bins[member], to_beat[feature] + cost[len(partners)])
             best.offer(feature, tuple(proposed[list(partners)].tolist()), test, cost[len(partners)])
     return best

@@ -8,11 +8,16 @@ from nearhit._stats.evidence import chi2_evidence
 _FEWEST_ROWS = 8
 
 
+def power_spectrum(values: np.ndarray, length: int) -> np.ndarray:
+    """Frequencies × columns, padded with zeros to a length."""
+    waves = fft.rfft(values, length, axis=0)
+    return waves.real**2 + waves.imag**2
+
+
 def lagged_products(values: np.ndarray) -> np.ndarray:
     """Lags × columns: the sum of each value times the one so many rows later."""
     length = fft.next_fast_len(2 * len(values), real=True)
-    power = np.abs(fft.rfft(values, length, axis=0)) ** 2
-    return fft.irfft(power, length, axis=0)[: len(values)]
+    return fft.irfft(power_spectrum(values, length), length, axis=0)[: len(values)]
 
 
 def autocorrelations(values: np.ndarray) -> np.ndarray:
@@ -27,7 +32,7 @@ def against_white_noise(values: np.ndarray) -> np.ndarray:
         return np.zeros(values.shape[1])
     deviations = values.std(axis=0)
     values = values / np.where(deviations > 1e-9, deviations, np.inf)
-    periodogram = np.abs(fft.rfft(values, axis=0)[1:]) ** 2 / n_rows
+    periodogram = power_spectrum(values, n_rows)[1:] / n_rows
     widths = 2 ** np.arange(int(np.log2(len(periodogram))))
     bands = 2 * periodogram.cumsum(axis=0)[widths - 1]
     slow = chi2_evidence(bands, 2 * widths[:, None]).max(axis=0) - np.log(len(widths))

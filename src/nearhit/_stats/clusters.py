@@ -78,14 +78,18 @@ class Clusters(Dependence):
         return replace(self, groups=np.unique(self.groups[rows], return_inverse=True)[1])
 
     def within(self, values: np.ndarray) -> np.ndarray:
-        return values - (self.membership @ values / self.sizes[:, None])[self.groups]
+        return values - (self.membership @ values / self.sizes[:, None]).take(self.groups, axis=0)
 
     @property
     def can_be_whitened(self) -> bool:
         return self.tests_within and len(self.groups) - len(self.sizes) >= FEWEST_GROUPS
 
     def whitenings(self, residuals: np.ndarray) -> list[Whitening]:
-        return [Whitening(self.within, Clusters(self.groups, is_demeaned=True))]
+        return [Whitening(self.within, self.demeaned)]
+
+    @cached_property
+    def demeaned(self) -> "Clusters":
+        return Clusters(self.groups, is_demeaned=True)
 
 
 @dataclass(frozen=True)

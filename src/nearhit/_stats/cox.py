@@ -8,7 +8,7 @@ from scipy import sparse
 
 from nearhit._data.levels import indicators
 from nearhit._stats.evidence import chi2_evidence
-from nearhit._stats.families import LARGEST_EXPONENT, Fit, NewtonFamily, solver
+from nearhit._stats.families import LARGEST_EXPONENT, Cumulant, Fit, NewtonFamily, solver
 
 _CROSSING_LEVEL = 0.05
 _EVENTS_PER_STRATUM = 5
@@ -43,12 +43,17 @@ class Cox(NewtonFamily):
         baseline = np.concatenate([(self.n_events / at_risk)[run].cumsum() for run in self._runs])
         expected = baseline[self.moments] * risks
 
-        def cumulant(tilts: np.ndarray) -> float:
-            return expected @ (np.expm1(np.minimum(tilts, LARGEST_EXPONENT)) - tilts)[:, 0]
+        def cumulant_along(tilts: np.ndarray) -> Cumulant:
+            own, mean = tilts[:, 0], expected @ tilts[:, 0]
+            return lambda step: (
+                expected @ np.expm1(np.minimum(step * own, LARGEST_EXPONENT)) - step * mean
+            )
 
         log_likelihood = self.events @ logs - self.n_events @ np.log(at_risk)
         residuals, weights = (self.events - expected)[:, None], expected[:, None, None]
-        return CoxFit(predictor, residuals, weights, cumulant, log_likelihood, self, risks, at_risk)
+        return CoxFit(
+            predictor, residuals, weights, cumulant_along, log_likelihood, self, risks, at_risk
+        )
 
     def stratified(self, design: np.ndarray, candidates: list[np.ndarray]) -> "Cox":
         """By each of some codes whose levels have hazards that are not proportional."""

@@ -3,38 +3,54 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cache
 from itertools import combinations_with_replacement
 
 import numpy as np
-from scipy import linalg
+from scipy.linalg import lapack
 
 from nearhit._stats.cumulants import Cumulants
 
 _MOST_STEPS = 60
 _CONVERGED = 1e-4  # on the scale of a chi-square
+_ROUNDING = 1e-14  # of the variance: what is left by an exact fit holds no evidence
+_QUICK_FALL = 0.2  # of the gain from step to step, while an older information still serves
 LARGEST_EXPONENT = 200.0
+
+Cumulant = Callable[[float], float]
 
 
 @dataclass(frozen=True)
 class Fit:
     """`predictor` and `residuals` are rows × outputs, and `weights` rows × outputs × outputs.
 
-    `cumulant` takes a tilt for each residual, and gives the log of the mean of exp(their
-    product), if the model is true.
+    `cumulant_along` takes a tilt for each residual. For any multiple of those, its result gives the
+    log of the mean of exp(their product with the residuals), if the model is true.
     """
 
     predictor: np.ndarray
     residuals: np.ndarray
     weights: np.ndarray
-    cumulant: Callable[[np.ndarray], float]
+    cumulant_along: Callable[[np.ndarray], Cumulant]
     log_likelihood: float
+
+    @property
+    def n_coupled(self) -> int:
+        """How many outputs the information spans. Uncorrelated ones each have the same."""
+        return self.weights.shape[1]
 
     def information(self, left: np.ndarray, right: np.ndarray) -> np.ndarray:
         """Between the coefficients of two designs, which are laid out output by output."""
-        weights, n_outputs = self.weights, self.weights.shape[1]
+        n_outputs, scaled = self.n_coupled, np.empty_like(right, dtype=float)
         blocks = np.zeros((n_outputs, left.shape[1], n_outputs, right.shape[1]))
         for k, m in combinations_with_replacement(range(n_outputs), 2):
-            blocks[k, :, m] = blocks[m, :, k] = left.T @ (right * weights[:, k, m, None])
+            weights = self.weights[:, k, m, None]
+            if right is left:  # a symmetric product takes half the time
+                np.multiply(right, np.sqrt(np.abs(weights)), out=scaled)
+                block = (scaled.T @ scaled) * (1 if k == m else -1)
+            else:
+                block = left.T @ np.multiply(right, weights, out=scaled)
+            blocks[k, :, m] = blocks[m, :, k] = block
         return blocks.reshape(n_outputs * left.shape[1], -1)
 
     def variances(self, columns: np.ndarray) -> np.ndarray:
@@ -47,20 +63,40 @@ class Fit:
 
 
 class LinearFit(Fit):
+    n_coupled = 1
+
     def information(self, left: np.ndarray, right: np.ndarray) -> np.ndarray:
-        return np.kron(np.eye(self.weights.shape[1]), left.T @ right)
+        return left.T @ right
 
 
-def solver(matrix: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
+class Solver:
     """For a covariance matrix. A slight ridge lets columns repeat each other."""
-    ridge = 1e-7 + 1e-11 * matrix.diagonal().max()
-    factor = linalg.cho_factor(matrix + ridge * np.eye(len(matrix)), check_finite=False)
-    return lambda right: linalg.cho_solve(factor, right, check_finite=False)
+
+    def __init__(self, matrix: np.ndarray) -> None:
+        self._ridge, ridged = 1e-7 + 1e-11 * matrix.diagonal().max(), matrix.astype(float)
+        ridged.flat[:: len(matrix) + 1] += self._ridge
+        # LAPACK itself, as SciPy's checks cost more than the many small systems of a search.
+        self._root, failed = lapack.dpotrf(ridged.T, lower=True, overwrite_a=True)
+        if failed:
+            raise np.linalg.LinAlgError("A covariance matrix is not positive definite.")
+
+    def __call__(self, right: np.ndarray) -> np.ndarray:
+        return lapack.dpotrs(self._root, right, lower=True)[0] if right.size else right
+
+    def rank(self) -> int:
+        inverse = lapack.dtrtri(self._root, lower=True)[0]
+        return round(len(inverse) - self._ridge * (inverse**2).sum())
+
+
+def solver(matrix: np.ndarray) -> Solver:
+    return Solver(matrix)
 
 
 def standardized(residuals: np.ndarray, df: float) -> np.ndarray:
     """Uncorrelated, and each of variance 1."""
     covariance = residuals.T @ residuals / max(df, 1)
+    if len(covariance) == 1:
+        return residuals / np.sqrt(covariance + 1e-12)
     root = np.linalg.cholesky(covariance + 1e-12 * np.eye(len(covariance)))
     return residuals @ np.linalg.inv(root).T
 
@@ -69,8 +105,13 @@ class Family(ABC):
     knows_variance = True
 
     @abstractmethod
-    def fit(self, design: np.ndarray, start: Fit | None = None) -> Fit:
-        """The design holds an intercept, and all that `start` was fitted on."""
+    def fit(
+        self, design: np.ndarray, start: Fit | None = None, information: np.ndarray | None = None
+    ) -> Fit:
+        """The design holds an intercept, and all that `start` was fitted on.
+
+        `information` is that of the whole design at `start`, if it is known.
+        """
 
     def start_at(self, predictor: np.ndarray) -> Fit | None:
         """A start for `fit`, if the family needs one and this is better than none."""
@@ -88,21 +129,29 @@ class Linear(Family):
     def __init__(self, values: np.ndarray, unranked: np.ndarray | None = None) -> None:
         self.values, self.unranked = values, unranked
 
-    def fit(self, design: np.ndarray, start: Fit | None = None) -> Fit:
-        products, (n_rows, n_outputs) = design.T @ design, self.values.shape
+    def fit(
+        self, design: np.ndarray, start: Fit | None = None, information: np.ndarray | None = None
+    ) -> Fit:
+        products = design.T @ design if information is None else information
+        n_rows, n_outputs = self.values.shape
         solve = solver(products)
         predictor = design @ solve(design.T @ self.values)
         # A second pass removes what the ridge left, which would be all of an exact fit's residuals.
         predictor += design @ solve(design.T @ (self.values - predictor))
-        rank = round(np.trace(solve(products)))
-        residuals = standardized(self.values - predictor, n_rows - rank)
-        tails = [Cumulants(column) for column in residuals.T]
+        rank = solve.rank()
+        errors = self.values - predictor
+        errors[:, np.einsum("ik,ik->k", errors, errors) < _ROUNDING * n_rows] = 0
+        residuals = standardized(errors, n_rows - rank)
+        tails = cache(lambda: [Cumulants(column) for column in residuals.T])
 
-        def cumulant(tilts: np.ndarray) -> float:
-            return sum(each.generating(tilts[:, k]).sum() for k, each in enumerate(tails))
+        def cumulant_along(tilts: np.ndarray) -> Cumulant:
+            by_output = list(
+                zip(tails(), np.sort(tilts.T), strict=True)
+            )  # sorted look-ups are quick
+            return lambda step: sum(tail.generating(step * own).sum() for tail, own in by_output)
 
         weights = np.broadcast_to(np.eye(n_outputs), (n_rows, n_outputs, n_outputs))
-        return LinearFit(predictor, residuals, weights, cumulant, 0.0)
+        return LinearFit(predictor, residuals, weights, cumulant_along, 0.0)
 
 
 class NewtonFamily(Family):
@@ -116,12 +165,18 @@ class NewtonFamily(Family):
         starts = self._at(predictor), self._at(self._first_guess())
         return max(starts, key=lambda start: start.log_likelihood)
 
-    def fit(self, design: np.ndarray, start: Fit | None = None) -> Fit:
-        fit = start or self._at(self._first_guess())
+    def fit(
+        self, design: np.ndarray, start: Fit | None = None, information: np.ndarray | None = None
+    ) -> Fit:
+        fit, before = start or self._at(self._first_guess()), np.inf
+        solve = solver(fit.information(design, design) if information is None else information)
         for _ in range(_MOST_STEPS):
             score = (fit.residuals.T @ design).ravel()
-            step = solver(fit.information(design, design))(score)
-            if score @ step < _CONVERGED:
+            step = solve(score)
+            if score @ step > _QUICK_FALL * before:
+                solve = solver(fit.information(design, design))
+                step = solve(score)
+            if (before := score @ step) < _CONVERGED:
                 break
             move = design @ step.reshape(-1, design.shape[1]).T
             trials = (self._at(fit.predictor + move / 2**halvings) for halvings in range(20))
@@ -143,20 +198,24 @@ class Logistic(NewtonFamily):
         return np.broadcast_to(np.log(shares / (1 - shares.sum())), self.values.shape)
 
     def _at(self, predictor: np.ndarray) -> Fit:
-        normalizer = _log_normalizer(predictor)
-        means, total = np.exp(predictor - normalizer[:, None]), normalizer.sum()
-        weights = means[:, :, None] * (np.eye(means.shape[1]) - means[:, None])
+        by_class = np.ascontiguousarray(predictor.T)  # sums along a short last axis are slow
+        normalizer = _log_normalizer(by_class)
+        means, total = np.exp(by_class - normalizer), normalizer.sum()
+        weights = means[:, None] * (np.eye(len(means))[:, :, None] - means)
 
-        def cumulant(tilts: np.ndarray) -> float:
-            return _log_normalizer(predictor + tilts).sum() - total - (means * tilts).sum()
+        def cumulant_along(tilts: np.ndarray) -> Cumulant:
+            tilts = np.ascontiguousarray(tilts.T)
+            mean = np.vdot(means, tilts)
+            return lambda step: _log_normalizer(by_class + step * tilts).sum() - total - step * mean
 
-        log_likelihood = (self.values * predictor).sum() - total
-        return Fit(predictor, self.values - means, weights, cumulant, log_likelihood)
+        log_likelihood = np.vdot(self.values, predictor) - total
+        residuals, weights = self.values - means.T, weights.transpose(2, 0, 1)
+        return Fit(predictor, residuals, weights, cumulant_along, log_likelihood)
 
 
-def _log_normalizer(predictor: np.ndarray) -> np.ndarray:
-    top = np.maximum(predictor.max(axis=1), 0)
-    return top + np.log(np.exp(-top) + np.exp(predictor - top[:, None]).sum(axis=1))
+def _log_normalizer(by_class: np.ndarray) -> np.ndarray:
+    top = by_class.max(axis=0, initial=0)
+    return top + np.log(np.exp(-top) + np.exp(by_class - top).sum(axis=0))
 
 
 class QuasiPoisson(NewtonFamily):
@@ -173,13 +232,18 @@ class QuasiPoisson(NewtonFamily):
     def _at(self, predictor: np.ndarray) -> Fit:
         means = np.exp(np.minimum(predictor, LARGEST_EXPONENT))
 
-        def cumulant(tilts: np.ndarray) -> float:
-            return (means * tilts**2).sum() / 2
+        def cumulant_along(tilts: np.ndarray) -> Cumulant:
+            variance = np.vdot(means, tilts**2)
+            return lambda step: step**2 * variance / 2
 
         log_likelihood = (self.values * predictor - means).sum()
-        return Fit(predictor, self.values - means, means[:, :, None], cumulant, log_likelihood)
+        return Fit(
+            predictor, self.values - means, means[:, :, None], cumulant_along, log_likelihood
+        )
 
-    def fit(self, design: np.ndarray, start: Fit | None = None) -> Fit:
-        fit = super().fit(design, start and self._at(start.predictor))
+    def fit(
+        self, design: np.ndarray, start: Fit | None = None, information: np.ndarray | None = None
+    ) -> Fit:
+        fit = super().fit(design, start and self._at(start.predictor), information)
         dispersion = (fit.residuals**2).sum() / fit.weights.sum()
         return replace(fit, residuals=fit.residuals / np.sqrt(dispersion + 1e-6))

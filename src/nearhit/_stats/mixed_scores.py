@@ -176,7 +176,7 @@ class MixedScores:
     def _cumulant(self, tilts: np.ndarray) -> float:
         if self.model.is_linear:
             return self._tail.generating(tilts).sum()
-        return self.model.fit.cumulant(tilts[:, None])
+        return self.model.fit.cumulant_along(tilts[:, None])(1)
 
 
 class TraitScores(NamedTuple):

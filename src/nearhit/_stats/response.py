@@ -1,7 +1,8 @@
 """The target, the covariates and the dependence: what every feature is tested against."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 
 import numpy as np
 from scipy import stats
@@ -112,20 +113,29 @@ class Response:
             return ClassCounts(residuals, self.labels)
         return ResidualSums(residuals)
 
-    def test_within(self, strata: np.ndarray, bins: np.ndarray) -> Test:
-        """Whether a feature's bins differ within the strata that other features make."""
+    def within(self, strata: np.ndarray) -> Callable[[np.ndarray, float], Test]:
+        """Tests whether a feature's bins differ within the strata that other features make.
+
+        Evidence below the test's second argument may be overstated, up to that.
+        """
         strata = np.unique(strata, return_inverse=True)[1]
-        n_strata, width = int(strata.max()) + 1, int(bins.max()) + 1
-        if self.is_exchangeable:
-            tables = self.tabulator.tabulate((strata * width + bins)[None], n_strata * width)
-            return self.tabulator.test(tables.reshape(-1, n_strata, width))
-        own, basis = indicators(bins), self.null.design
-        if n_strata * own.shape[1] > self.null.most_columns:
-            return Test(np.zeros(()), np.zeros(()))
-        # Otherwise a feature that follows a covariate would stand in for it within each stratum.
-        own = left_by(basis, own)
-        within = (strata[:, None] == np.arange(n_strata))[:, :, None] * own[:, None]
-        return self.null.with_terms(indicators(strata)).test(within.reshape(len(basis), -1))
+        n_strata, basis = int(strata.max()) + 1, self.null.design
+        null = cache(lambda: self.null.with_terms(indicators(strata)))
+
+        def test(bins: np.ndarray, least: float) -> Test:
+            if self.is_exchangeable:
+                width = int(bins.max()) + 1
+                tables = self.tabulator.tabulate((strata * width + bins)[None], n_strata * width)
+                return self.tabulator.test(tables.reshape(-1, n_strata, width))
+            own = indicators(bins)
+            if n_strata * own.shape[1] > self.null.most_columns:
+                return Test(np.zeros(()), np.zeros(()))
+            # Or a feature that follows a covariate would stand in for it within each stratum.
+            cells = np.zeros((len(basis), n_strata, own.shape[1]))
+            cells[np.arange(len(basis)), strata] = left_by(basis, own)
+            return null().test(cells.reshape(len(basis), -1), least=least)
+
+        return test
 
 
 def _suspects(columns: Columns, targets: np.ndarray, basis: np.ndarray) -> np.ndarray:

@@ -2,17 +2,17 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property
 from typing import cast
 
 import numpy as np
 import pandas as pd
-from scipy import fft
+from scipy import fft, sparse
 from sklearn.model_selection import TimeSeriesSplit
 
 from nearhit._data.containers import read_target
 from nearhit._data.preparing import prepare
-from nearhit._stats.autocorrelation import against_white_noise, autocorrelations
+from nearhit._stats.autocorrelation import against_white_noise, autocorrelations, power_spectrum
 from nearhit._stats.clusters import Clusters
 from nearhit._stats.curves import left_by, orthogonal
 from nearhit._stats.dependence import Dependence, Fold, Variance, Whitening
@@ -55,8 +55,13 @@ class Serial(Dependence):
     cycle: Clusters | None = None
 
     @cached_property
+    def places(self) -> np.ndarray:
+        """Each row's place in the order."""
+        return self.order.argsort()
+
+    @cached_property
     def units(self) -> np.ndarray:
-        return self.order.argsort() * min(_N_BLOCKS, len(self.order)) // len(self.order)
+        return self.places * min(_N_BLOCKS, len(self.order)) // len(self.order)
 
     def variance(self, residuals: np.ndarray, design: np.ndarray) -> Variance:
         if self.cycle is not None and self.is_whitened:
@@ -65,11 +70,11 @@ class Serial(Dependence):
 
     def take(self, rows: np.ndarray) -> "Serial":
         keys = None if self.sort_keys is None else orthogonal(self.sort_keys[rows])
-        return replace(self, order=self.order.argsort()[rows].argsort(), sort_keys=keys)
+        return replace(self, order=self.places[rows].argsort(), sort_keys=keys)
 
     def folds(self, count: int, strata: np.ndarray, rows: np.ndarray) -> Iterator[Fold]:
         """Each block of the later half is predicted from the rows before it."""
-        in_order = self.order.argsort()[rows].argsort()
+        in_order = self.places[rows].argsort()
         splits = TimeSeriesSplit(count, test_size=max(len(rows) // (2 * count), 1)).split(rows)
         return ((np.sort(in_order[fitted]), in_order[held_out]) for fitted, held_out in splits)
 
@@ -81,39 +86,53 @@ class Serial(Dependence):
         """By the residuals' own autoregression, as Cochrane and Orcutt's method does."""
         residuals = residuals if self.cycle is None else self.cycle.within(residuals)
         series, seasons = residuals[self.order], list[int]()
+        sums = _running_sums(series.copy())
         while True:
-            past = np.column_stack([each.ravel() for each in _past(series, seasons)])
-            slopes = np.linalg.lstsq(past, series.ravel(), rcond=1e-8)[0]
+            spans = _spans(len(series), seasons)
+            past = (spans @ sums).reshape(len(series), -1, series.shape[1])
+            past = past[:, 1:].transpose(0, 2, 1).reshape(series.size, -1)
+            slopes = np.linalg.lstsq(past.T @ past, past.T @ series.ravel(), rcond=1e-14)[0]
             left = (series.ravel() - past @ slopes).reshape(series.shape)
             likeness = autocorrelations(left).mean(axis=1)[: len(series) // 2] * len(series) ** 0.5
             likeness[[0, *seasons]] = 0
             if self.cycle or len(seasons) == _MOST_SEASONS or likeness.max() < _CLEAR_SEASON:
                 break
             seasons.append(int(likeness.argmax()))
-        innovations = partial(self._innovations, slopes, seasons)
+        # Each row's spans lie together, so joining their rows of the matrix sums them.
+        weights = spans.data.reshape(len(series), -1) * np.append(1, -slopes).repeat(2)
+        weights[0] = 0  # it has no past
+        parts = weights.ravel(), spans.indices, spans.indptr[:: len(slopes) + 1]
+        matrix = sparse.csr_array(parts, (len(series), len(series) + 1))
+
+        def innovations(values: np.ndarray) -> np.ndarray:
+            series = values.take(self.order, axis=0).astype(float, copy=False)
+            series -= np.ones(len(series)) @ series / len(series)
+            return (matrix @ _running_sums(series)).take(self.places, axis=0)
+
         return [Whitening(innovations, replace(self, sort_keys=None, is_whitened=True))]
 
-    def _innovations(
-        self, slopes: np.ndarray, seasons: list[int], values: np.ndarray
-    ) -> np.ndarray:
-        series = values[self.order] - values.mean(axis=0)
-        left, found = series.copy(), np.empty_like(series)
-        for slope, past in zip(slopes, _past(series, seasons), strict=True):
-            left -= slope * past
-        left[0] = 0  # it has no past
-        found[self.order] = left
-        return found
+
+def _running_sums(series: np.ndarray) -> np.ndarray:
+    sums = np.zeros((len(series) + 1, series.shape[1]))
+    np.cumsum(series, axis=0, out=sums[1:])
+    return sums
 
 
-def _past(series: np.ndarray, seasons: list[int]) -> Iterator[np.ndarray]:
-    """Means of the rows just before each row, and the two rows that lie a season before."""
-    n_rows, widths = len(series), [w for w in _WINDOWS if w == 1 or 8 * w < len(series)]
-    sums, at = np.pad(series.cumsum(axis=0), ((widths[-1] + 1, 0), (0, 0))), np.arange(n_rows)
-    for width in widths:
-        before = sums[widths[-1] - width :][:n_rows]
-        yield (sums[widths[-1] : -1] - before) / np.clip(at, 1, width)[:, None]
-    for lag in (season + step for season in seasons for step in (0, 1)):
-        yield np.pad(series[:-lag], ((lag, 0), (0, 0)))
+def _spans(n_rows: int, seasons: list[int]) -> sparse.csr_array:
+    """Turns running sums into means: of each row itself, the rows just before it, and each of the
+    two that lie a season before."""
+    widths = [width for width in _WINDOWS if width == 1 or 8 * width < n_rows]
+    lags = [season + step for season in seasons for step in (0, 1)]
+    ends = [(1, 0), *((0, -width) for width in widths), *((1 - lag, -lag) for lag in lags)]
+    offsets = np.array(ends, np.int32).ravel()
+    indices = np.maximum(np.arange(n_rows, dtype=np.int32)[:, None] + offsets, 0)
+    shares = np.empty(indices.shape)
+    shares[:, ::2] = 1 / np.maximum(indices[:, ::2] - indices[:, 1::2], 1)
+    shares[:, 1::2] = -shares[:, ::2]
+    starts = np.arange(0, indices.size + 1, 2)
+    return sparse.csr_array(
+        (shares.ravel(), indices.ravel(), starts), (len(starts) - 1, n_rows + 1)
+    )
 
 
 @dataclass(frozen=True)
@@ -140,7 +159,7 @@ class LongRunVariance(Variance):
     def design_effects(self, contrasts: np.ndarray) -> np.ndarray:
         """Bartlett's factor over all lags, so that it sees seasons and periods of a panel too."""
         order, keys = self.serial.order, self.serial.sort_keys
-        power = np.abs(fft.rfft(contrasts[order], self._length, axis=0)) ** 2
+        power = power_spectrum(contrasts[order], self._length)
         squares = np.maximum(np.einsum("ij,ij->j", contrasts, contrasts), 1e-300)
         effects = np.maximum((self._spectrum.T @ power).max(axis=0) / squares, 1)
         if keys is not None:
@@ -191,11 +210,15 @@ class Panel(Dependence):
         (second,) = self.serial.whitenings(first.apply(residuals))
         left = second.dependence
         if sizes.mean() < len(sizes):  # a few long series would be too few groups
-            left = Panel(Clusters(self.units, is_demeaned=True), cast(Serial, left))
+            left = Panel(self.clusters.demeaned, cast(Serial, left))
         found = [Whitening(lambda values: second.apply(first.apply(values)), left)]
         if self.periods is not None:
-            found.append(Whitening(self.periods.within, Clusters(self.units)))
+            found.append(Whitening(self.periods.within, self._plain_clusters))
         return found
+
+    @cached_property
+    def _plain_clusters(self) -> Clusters:
+        return Clusters(self.units)
 
 
 class PanelVariance(Variance):

@@ -9,7 +9,7 @@ import numpy as np
 from nearhit._data.levels import Columns
 from nearhit._data.table import Table
 from nearhit._search.structure.groups import labels
-from nearhit._search.structure.sorting import basis_of, is_periodic, is_sorted, sort_keys
+from nearhit._search.structure.sorting import Key, basis_of, sort_keys
 from nearhit._search.structure.witnesses import Witnesses
 from nearhit._stats.autocorrelation import against_white_noise
 from nearhit._stats.clusters import Clusters
@@ -111,13 +111,11 @@ def find_serial(
         order, ranks = candidates[at], witnesses().ranks
         if are_white(ranks, order.rows, _LEVEL_OF_FEATURES).all():
             continue
-        keys, basis = _target_as_key(response) if order.feature is None else [], None
-        if keys:
-            basis = basis_of(keys, design)
-        elif keys := _features_as_keys(columns, order, witnesses().places):
-            basis = basis_of(keys, design)
-            if not are_white(left_by(basis, residuals), order.rows, _LEVEL_OF_FEATURES).all():
-                basis = None
+        keys, has_target = _keys(columns, response, order, witnesses().places)
+        basis = basis_of(keys, design) if keys else None
+        if basis is not None and not has_target:
+            is_explained = are_white(left_by(basis, residuals), order.rows, _LEVEL_OF_FEATURES)
+            basis = basis if is_explained.all() else None
         if basis is not None:
             is_white = are_white(left := left_by(basis, ranks), order.rows, _LEVEL_OF_FEATURES)
             if max(codes.max() for codes, _ in keys) >= _MANY_VALUES and is_white.mean() >= 0.5:
@@ -129,19 +127,16 @@ def find_serial(
     return None
 
 
-def _target_as_key(response: Response) -> list[tuple[np.ndarray, bool]]:
+def _keys(
+    columns: Columns, response: Response, order: Order, places: np.ndarray
+) -> tuple[list[Key], bool]:
+    """What the rows may merely be sorted by, and whether the target is among it."""
+    if order.feature is not None:
+        codes = np.unique(columns.table.column(order.feature).values, return_inverse=True)[1]
+        return [] if order.is_clock else [(codes, False)], False
     outcome = response.outcome
     codes = np.unique(outcome.target.values, return_inverse=True)[1]
-    keys = [(codes, outcome.target.classes is not None)]
+    target = [(codes, outcome.target.classes is not None)]
     if outcome.events is not None:
-        keys.append((outcome.events.astype(np.intp), True))
-    return keys if any(is_sorted(*key) or is_periodic(key[0]) for key in keys) else []
-
-
-def _features_as_keys(
-    columns: Columns, order: Order, places: np.ndarray
-) -> list[tuple[np.ndarray, bool]]:
-    if order.feature is None:
-        return sort_keys(columns, places)
-    codes = np.unique(columns.table.column(order.feature).values, return_inverse=True)[1]
-    return [] if order.is_clock else [(codes, False)]
+        target.append((outcome.events.astype(np.intp), True))
+    return sort_keys(columns, places, target)

@@ -12,6 +12,8 @@ _MOST_KEYS = 8
 _SHORTEST_RUNS = 4  # on average, for an order within them to be no chance
 _MOST_CELLS = 2**24
 
+Key = tuple[np.ndarray, bool]  # a column's codes, and whether it is nominal
+
 
 def is_sorted(codes: np.ndarray, is_nominal: bool, runs: np.ndarray | None = None) -> bool:
     """Within each run of rows. Categories may come in any order, if each is all together."""
@@ -25,28 +27,32 @@ def is_sorted(codes: np.ndarray, is_nominal: bool, runs: np.ndarray | None = Non
     return bool(n_blocks == len(np.unique(runs * (codes.max() + 1) + codes)))
 
 
-def sort_keys(columns: Columns, places: np.ndarray) -> list[tuple[np.ndarray, bool]]:
-    """The codes of each, and if it is nominal: one column, then others within its runs, and the
-    factors of an experiment that repeat in a fixed pattern."""
-    table, free = columns.table, {}
+def sort_keys(columns: Columns, places: np.ndarray, target: list[Key]) -> tuple[list[Key], bool]:
+    """One column, then others within its runs, and the factors of an experiment that repeat in a
+    fixed pattern. With whether the target is among them."""
+    table, free = columns.table, {-1 - at: key for at, key in enumerate(target)}
     for feature in columns.features[places].tolist():
         values, known = table.column(feature)
         codes = np.unique(np.where(known, values, np.inf), return_inverse=True)[1]
         free[feature] = codes, bool(table.is_nominal[feature])
-    keys = [
-        free.pop(feature) for feature in list(free) if is_periodic(free[feature][0], FEW_VALUES)
-    ]
+    is_target_first = any(is_sorted(*key) or is_periodic(key[0]) for key in target)
+    periodic = [f for f in free if f >= 0 and is_periodic(free[f][0], FEW_VALUES)]
+    keys = {} if is_target_first else {feature: free.pop(feature) for feature in periodic}
     runs = np.zeros(columns.n_rows, np.intp)
     while len(keys) < _MOST_KEYS and (runs[-1] + 1) * _SHORTEST_RUNS <= len(runs):
         if not (found := [feature for feature in free if is_sorted(*free[feature], runs)]):
             break
         # Of columns that all rise, such as a year and a population, one is the key at most.
-        first = min(found, key=lambda feature: np.count_nonzero(np.diff(free[feature][0])))
-        keys.append(free.pop(first))
+        if runs.any() or not is_target_first:
+            first = min(found, key=lambda feature: np.count_nonzero(np.diff(free[feature][0])))
+        elif (first := found[0]) >= 0:
+            break
+        keys[first] = free.pop(first)
         if not runs.any():
             free = {f: each for f, each in free.items() if f not in found or not is_sorted(*each)}
-        runs = np.append(0, ((np.diff(runs) != 0) | (np.diff(keys[-1][0]) != 0)).cumsum())
-    return keys
+        runs = np.append(0, ((np.diff(runs) != 0) | (np.diff(keys[first][0]) != 0)).cumsum())
+    has_target = is_target_first or min(keys, default=0) < 0
+    return [key for f, key in keys.items() if f >= 0] + target * has_target, has_target
 
 
 def is_periodic(codes: np.ndarray, most_values: int = _MOST_LEVELS) -> bool:
@@ -57,7 +63,7 @@ def is_periodic(codes: np.ndarray, most_values: int = _MOST_LEVELS) -> bool:
     return 2 * period <= len(codes) and bool((codes[period:] == codes[:-period]).all())
 
 
-def basis_of(keys: list[tuple[np.ndarray, bool]], design: np.ndarray) -> np.ndarray:
+def basis_of(keys: list[Key], design: np.ndarray) -> np.ndarray:
     """It spans the design, and any effect of the keys that there are rows enough to fit."""
     n_rows, parts, factors = len(design), [design], []
     most = min(n_rows // 3, _MOST_CELLS // n_rows)
