@@ -3,11 +3,15 @@
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import replace
-from typing import Any
+from typing import Any, TypeVar
 
-from nearhit._api.variants import check_clumping, find_variants
+import numpy as np
+
+from nearhit._api.variants import analysis_of, check_clumping, study_trait
+from nearhit._genome.analysis import GenomeAnalysis
 from nearhit._io.loading.dataset import Dataset, load
 from nearhit._io.loading.request import Request
+from nearhit._io.loading.traits import Traits, load_traits, may_name_several, with_more_files
 from nearhit._results.findings import Findings, study_of
 from nearhit._results.report import scarcity
 from nearhit._results.variants import VariantResults
@@ -16,13 +20,15 @@ from nearhit._runtime.workers import Verbose
 from nearhit._search.drivers.results import Drivers
 from nearhit._search.selector import SelectRelevant
 from nearhit._search.study import Study, open_workers
+from nearhit._stats.outcome import read_outcome
 from nearhit._utils.flags import takes_flag_names
 from nearhit._utils.messages import Caution, Option
-from nearhit._utils.notes import Notes, taking_notes
+from nearhit._utils.notes import LOGGER, Notes, taking_notes
 from nearhit._utils.options import count
-from nearhit._utils.remarks import refusal
+from nearhit._utils.remarks import message_of, refusal
 from nearhit._utils.types import RandomState
 
+Found = TypeVar("Found", bound=Findings | VariantResults)
 GENOME_OPTIONS = ("pcs", "relatives", "clump_r2", "clump_kb")
 
 
@@ -48,7 +54,7 @@ def find(
     scheduler: str | None = None,
     verbose: Verbose = False,
     **options: Any,
-) -> Findings | VariantResults:
+) -> Any:
     """Say which features drive the target and by how much, which are related, and which interact.
 
     A data frame is read as its file would be. The target, covariates, groups, time, event and
@@ -58,10 +64,11 @@ def find(
     Parameters
     ----------
     data : path, or pandas or polars data frame
-        A table or a genome, in any format that the command reads.
+        A table or a genome, in any format that the command reads. A genome may be a list of paths.
     target : name or values, optional
         What to explain. The default is the last column, or the first of a `phenotype` file. Rows
-        without a target are dropped.
+        without a target are dropped. A genome may have several, of its `phenotype` file: a list
+        of names, or text such as "LDL,HDL" or "T1-T20".
     covariates : names, paths or values, optional
         Features are tested for what they add to these. A file is joined by ID, and `covar_name`
         picks some of its columns.
@@ -91,7 +98,7 @@ def find(
     Returns
     -------
     Findings
-        Or `VariantResults`, for a genome.
+        Or `VariantResults`, for a genome; or for several traits, a dict of those by name.
 
     Examples
     --------
@@ -119,8 +126,40 @@ def find(
         verbose=verbose,
     )
     selector._checked_options()
+    data, request = with_more_files(data, request)
     with taking_notes() as notes, cluster_at(scheduler):
-        return search(load(data, request, notes)[0], selector, genome_options, notes)
+        if not may_name_several(data, request):
+            return search(load(data, request, notes)[0], selector, genome_options, notes)
+        found = _search_traits(load_traits(data, request, notes), selector, genome_options)
+    return found.popitem()[1] if len(found) == 1 and isinstance(target, str) else found
+
+
+def _search_traits(
+    traits: Traits, selector: SelectRelevant, genome_options: dict[str, Any]
+) -> dict[str, VariantResults]:
+    found = {}
+    for data in traits.datasets:
+        try:
+            read_outcome(data.outcome, data.task)
+        except ValueError as error:
+            raise refusal(f"For {data.target!r}: ", message_of(error)) from None
+    with analysis_of(traits.X, selector, **genome_options) as analysis:
+        for data, rows, notes in traits.each():
+            LOGGER.info(f"searching for {data.target}")
+            found[data.target] = _told(_search_genome(data, analysis, selector, rows), data, notes)
+    return found
+
+
+def _search_genome(
+    data: Dataset,
+    analysis: GenomeAnalysis,
+    selector: SelectRelevant,
+    rows: np.ndarray | None = None,
+) -> VariantResults:
+    if data.time is not None:
+        raise refusal(Option("time"), " does not apply to a genome. Leave it out.")
+    selector.set_params(task=data.task, categorical_features=data.nominal)
+    return study_trait(analysis, selector, data.outcome, data.covariates, data.groups, rows=rows)
 
 
 def take_genome_options(options: dict[str, Any]) -> dict[str, Any]:
@@ -140,11 +179,8 @@ def search(
 ) -> Findings | VariantResults:
     found: Findings | VariantResults
     if data.is_genome:
-        if data.time is not None:
-            raise refusal(Option("time"), " does not apply to a genome. Leave it out.")
-        selector.set_params(task=data.task, categorical_features=data.nominal)
-        arguments = data.X, data.outcome, data.covariates, data.groups
-        found = find_variants(*arguments, **genome_options, estimator=selector)
+        with analysis_of(data.X, selector, **genome_options) as analysis:
+            found = _search_genome(data, analysis, selector)
     else:
         with searched_table(data, selector, genome_options) as study:
             drivers = Drivers.of(study, selector)
@@ -156,6 +192,11 @@ def search(
             _study=study,
             _drivers=drivers,
         )
+    return _told(found, data, notes)
+
+
+def _told(found: Found, data: Dataset, notes: Notes) -> Found:
+    """With all the notes, and with what it is of."""
     for note in found.notes:
         (notes.append if isinstance(note, Caution) else notes.add)(note)
     for line in found._verdict():

@@ -1,9 +1,13 @@
 """`find_variants`: a study from its genotypes to its tables."""
 
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
 from numbers import Real
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
@@ -75,16 +79,10 @@ def find_variants(
     ['snp51']
     """
     require_genotypes(X)
-    check_dependence(dependence)
-    pcs = options.count("pcs", pcs, least=0)
-    options.choice("relatives", relatives, ("group", "drop", "ignore"))
-    check_clumping(clump_r2, clump_kb)
     if not isinstance(estimator, SelectRelevant | None):
         raise options.refuse("estimator", estimator, "a SelectRelevant, or None")
     selector = estimator or SelectRelevant()
-    is_mixed = dependence is not None and selector.dependence is not None
-    with open_workers(selector.n_jobs, selector.verbose, selector.device) as workers:
-        analysis = GenomeAnalysis(X, is_mixed, pcs, relatives, clump_r2, clump_kb, workers)
+    with analysis_of(X, selector, dependence, pcs, relatives, clump_r2, clump_kb) as analysis:
         if not (isinstance(y, pd.DataFrame) and y.shape[1] > 1):
             return study_trait(analysis, selector, y, covariates, groups)
         if y.columns.has_duplicates:
@@ -95,6 +93,27 @@ def find_variants(
         }
 
 
+@contextmanager
+def analysis_of(
+    X: Genotypes,
+    selector: SelectRelevant,
+    dependence: str | None = "auto",
+    pcs: int = 0,
+    relatives: str = "group",
+    clump_r2: float | None = None,
+    clump_kb: float | None = None,
+) -> Iterator[GenomeAnalysis]:
+    """It keeps its threads within the block."""
+    check_dependence(dependence)
+    pcs = options.count("pcs", pcs, least=0)
+    options.choice("relatives", relatives, ("group", "drop", "ignore"))
+    check_clumping(clump_r2, clump_kb)
+    is_mixed = dependence is not None and selector.dependence is not None
+    with open_workers(selector.n_jobs, selector.verbose, selector.device) as workers:
+        X = X._with_nearest_calls()
+        yield GenomeAnalysis(X, is_mixed, pcs, relatives, clump_r2, clump_kb, workers)
+
+
 @carrying_warnings
 def study_trait(
     analysis: GenomeAnalysis,
@@ -103,11 +122,15 @@ def study_trait(
     covariates: Features | None,
     groups: Labels | None,
     has_gaps: bool = False,
+    rows: np.ndarray | None = None,
 ) -> VariantResults:
-    """`has_gaps` lets y, a Series, lack values."""
+    """`has_gaps` lets y, a Series, lack values. `rows` are the people whom y is of, if not all."""
     selector = clone(estimator)
     analysis.require_room(selector)
-    cohort = Cohort.of(analysis.X, y, covariates, groups, has_gaps)
+    cohort = Cohort.of(
+        analysis.X if rows is None else analysis.X[rows], y, covariates, groups, has_gaps
+    )
+    cohort = cohort if rows is None else replace(cohort, rows=rows[cohort.rows])
     relatives = with_ids(analysis.relatives.take(cohort.rows).pairs, cohort.X)
     cohort = analysis.adjusted(cohort)
     found = analysis.search(cohort, selector)

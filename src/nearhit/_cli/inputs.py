@@ -22,7 +22,8 @@ class Input:
     Parameters
     ----------
     target
-        The column to explain. The default is the last, or the first of a phenotype file.
+        The column to explain. The default is the last, or the first of a phenotype file. For a
+        genome, find and report take several of those, such as LDL,HDL or T1-T20.
     task
         auto takes text, or at most 10 distinct whole numbers, as classes.
     categorical

@@ -18,6 +18,7 @@ from nearhit._utils.messages import SELECT_FIRST, Message
 if TYPE_CHECKING:
     import pandas as pd
 
+_CALLS_AT_ONCE = 2**21
 MOST_UNPACKED = 2**24  # calls, for whatever needs a byte or more for each
 
 
@@ -119,6 +120,19 @@ class Genotypes(CompactColumns):
         if self._dosages is not None:
             self._dosages.fill(values, variants)
         return values
+
+    def _with_nearest_calls(self) -> "Genotypes":
+        """A missing call that has a dosage becomes the whole number nearest to that."""
+        if self._dosages is None:
+            return self
+        planes, n_variants = bits.empty_planes(*self.shape), self.shape[1]
+        step = bits.WORD * max(_CALLS_AT_ONCE // bits.WORD // len(self), 1)
+        for start in range(0, n_variants, step):
+            variants = np.arange(start, min(start + step, n_variants))
+            calls = bits.calls_of(self._planes, variants)
+            np.copyto(calls, np.rint(self._dosages_of(variants)), where=np.isnan(calls))
+            bits.store(planes, start, np.nan_to_num(calls, nan=-1).astype(np.int8))
+        return Genotypes(planes, self.variants, self.people, self.additive, self._dosages)
 
     def _count_missing(self) -> np.ndarray:
         return len(self) - bits.count_calls(self._planes, self.shape[1]).sum(axis=1)

@@ -7,7 +7,7 @@ from nearhit._data.chromosomes import is_autosomal
 from nearhit._data.genotypes import Genotypes
 
 FEWEST_IN_A_CELL = 5
-_LOWEST_FREQUENCY, _LOWEST_CALL_RATE = 0.05, 0.9
+_LOWEST_FREQUENCY, _LOWEST_CALL_RATE, _SHARE_OF_BEST = 0.05, 0.9, 0.1
 
 
 def frequencies(counts: np.ndarray) -> np.ndarray:
@@ -17,11 +17,16 @@ def frequencies(counts: np.ndarray) -> np.ndarray:
 
 
 def common_variants(X: Genotypes) -> np.ndarray:
-    """The autosomal ones that are common and well called, which tell the most of ancestry."""
+    """The autosomal ones that are common and well called, which tell the most of ancestry.
+
+    The call rate is relative to the best variants', since shallow sequencing leaves gaps in all.
+    """
     counts = bits.count_calls(X._planes, X.shape[1])
     is_common = np.abs(frequencies(counts) - 0.5) <= 0.5 - _LOWEST_FREQUENCY + 1e-12
-    is_called = counts.sum(axis=1) >= _LOWEST_CALL_RATE * len(X)
-    return np.flatnonzero(is_common & is_called & is_autosomal(X.variants["chromosome"]))
+    found = np.flatnonzero(is_common & is_autosomal(X.variants["chromosome"]))
+    n_called = counts[found].sum(axis=1)
+    best = np.quantile(n_called, 1 - _SHARE_OF_BEST) if len(found) else 0
+    return found[n_called >= _LOWEST_CALL_RATE * best]
 
 
 def evenly(items: np.ndarray, most: int) -> np.ndarray:

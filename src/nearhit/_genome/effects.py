@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from nearhit._data import planes as bits
 from nearhit._data.genotypes import Genotypes
 from nearhit._genome.calls import centred
 from nearhit._runtime.workers import Workers, in_blocks
@@ -35,7 +34,7 @@ def additive_effects(X: Genotypes, response: Response, workers: Workers) -> np.n
     n_free = len(X) - design.shape[1]
 
     def estimate(variants: np.ndarray) -> np.ndarray:
-        calls = centred(bits.calls_of(X._planes, variants).astype(np.float64))
+        calls = centred(X._dosages_of(variants).astype(np.float64))
         calls -= design @ solve(fit.information(design, calls))
         variances = fit.variances(calls := fit.centred(calls))
         variances[variances < _LEAST_INFORMATION] = np.nan

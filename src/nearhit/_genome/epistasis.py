@@ -53,31 +53,40 @@ class PairSearch:
     members: dict[Pair, list[Pair]] = field(default_factory=dict)
 
     def run(self, columns: Columns, ranked: np.ndarray, residuals: np.ndarray) -> None:
-        """Among these places of the columns, strongest first.
-
-        Each round screens beside the leads so far, so that one signal can't crowd out the others.
-        """
+        """Among these places of the columns, strongest first."""
         is_screened = needs_screen(len(ranked), columns.n_rows)
-        leading = np.sort(ranked[:LEADING_FEATURES] if is_screened else ranked)
-        places = leading[np.column_stack(np.triu_indices(len(leading), 1))]
-        if len(leading) < len(ranked):
+        places = _every_pair(ranked[:LEADING_FEATURES] if is_screened else ranked)
+        if is_screened and len(ranked) > LEADING_FEATURES:
             survivors = scan_pairs(self.workers, columns, np.sort(ranked), residuals)
             places = np.unique(np.vstack([places, survivors]), axis=0)
-        for done in range(_MOST_ROUNDS + 1):
-            screened = self._screen(columns, places, residuals)
-            n_likely = np.count_nonzero(screened > _SCREEN_MARGIN * self.least)
-            places = places[np.argsort(-screened.round(6), kind="stable")[:n_likely]]
-            if done == _MOST_ROUNDS and screened.max() > self.least:
-                warn(
-                    f"Only the {len(self.tests):,} likeliest pairs were tested. More may interact."
-                )
-            if done == _MOST_ROUNDS:
-                break
-            tried, places = np.split(places, [_PAIRS_OF_A_ROUND])
-            self._try([(a, b) for a, b in np.sort(columns.features[tried], axis=1).tolist()])
+        for done in range(_MOST_ROUNDS):
+            if done:  # beside the leads so far, so that one signal can't crowd out the others
+                residuals = self._left_by_leads(self.scales[0])
+            places, n_sure = self._round(columns, places, residuals)
             if not len(places):
-                break
-            residuals = self.scales[0].whole.left_by(self._terms(list(self.members)))
+                return
+        if n_sure > _PAIRS_OF_A_ROUND:
+            warn(f"Only the {len(self.tests):,} likeliest pairs were tested. More may interact.")
+
+    def run_on_other_scales(self, columns: Columns, strong: np.ndarray) -> None:
+        """A change of scale makes a pair only of variants that are strong alone."""
+        for scale in self.scales[1:] if len(strong) > 1 else ():
+            self._round(columns, _every_pair(strong), self._left_by_leads(scale))
+
+    def _left_by_leads(self, scale: PairScores) -> np.ndarray:
+        return scale.whole.left_by(self._terms(list(self.members)))
+
+    def _round(
+        self, columns: Columns, places: np.ndarray, residuals: np.ndarray
+    ) -> tuple[np.ndarray, int]:
+        """Test the likeliest. Returns the next ones, and how many the screen would let pass."""
+        screened = self._screen(columns, places, residuals)
+        n_likely = np.count_nonzero(screened > _SCREEN_MARGIN * self.least)
+        places = places[np.argsort(-screened.round(6), kind="stable")[:n_likely]]
+        tried, places = np.split(places, [_PAIRS_OF_A_ROUND])
+        pairs = [(a, b) for a, b in np.sort(columns.features[tried], axis=1).tolist()]
+        self._try([pair for pair in pairs if pair not in self.tests])
+        return places, int(np.count_nonzero(screened > self.least))
 
     def _screen(self, columns: Columns, places: np.ndarray, residuals: np.ndarray) -> np.ndarray:
         tabulator = ResidualSums(residuals)
@@ -171,3 +180,7 @@ class PairSearch:
             own = genotype_terms(bits.calls_of(self.X._planes, np.array(pair)))
             found += [own[:, [0, 0, 2, 2]] * own[:, [1, 3, 1, 3]], own]
         return np.hstack(found)
+
+
+def _every_pair(places: np.ndarray) -> np.ndarray:
+    return np.sort(places)[np.column_stack(np.triu_indices(len(places), 1))]

@@ -20,7 +20,8 @@ N_STRETCHES = 10
 _MOST_PARTS = 40
 _MOST_IN_ONE_CHROMOSOME = 0.8  # of the variants
 _MOST_PEOPLE_IN_DOUBLE_PRECISION = 1000
-_MOST_AXES, _PEOPLE_PER_AXIS, _POWER_STEPS = 10, 200, 3
+_MOST_AXES, _PEOPLE_PER_AXIS = 10, 100
+_POWER_STEPS, _POWER_STEPS_OF_A_MATRIX = 3, 8
 _VARIANTS_OF_HALVES, _MOST_DISAGREEMENT = 5000, 0.2
 _CALLS_AT_ONCE = 2**22
 _MOST_BYTES_KEPT = 2**28  # of the parts' own matrices, which spares computing them twice
@@ -151,8 +152,8 @@ class Kinship:
         if not (count := min(_MOST_AXES, n_people // _PEOPLE_PER_AXIS) * bool(self)):
             return np.zeros((n_people, 0))
         kinship, axes = self.whole(), np.random.default_rng(0).normal(size=(n_people, count))
-        for _ in range(_POWER_STEPS):
-            axes = np.linalg.qr(times(kinship, axes))[0]
+        for _ in range(_POWER_STEPS_OF_A_MATRIX if self.is_matrix else _POWER_STEPS):
+            axes = np.linalg.svd(times(kinship, axes), full_matrices=False)[0]
         return axes[:, self._are_genome_wide(axes)] * np.sqrt(n_people)
 
     def _are_genome_wide(self, axes: np.ndarray) -> np.ndarray:

@@ -14,7 +14,7 @@ from nearhit._genome.epistasis import Pair, PairSearch
 from nearhit._genome.polygenic import PairScores, Trait
 from nearhit._genome.signals import Signals
 from nearhit._search.directions import Direction, outputs
-from nearhit._search.pairs import narrowed
+from nearhit._search.pairs import LEADING_FEATURES, narrowed
 from nearhit._search.study import Study
 from nearhit._stats.evidence import as_pvalues
 from nearhit._stats.multiplicity import holm
@@ -58,6 +58,9 @@ class MixedSearch:
             self.n_paired = len(places)
             self._pairs = PairSearch(X, scales, linkage, least, study.workers)
             self._pairs.run(study.columns, places, trait.residuals(self._main_effects))
+            leads = np.flatnonzero(np.isin(study.columns.features, self._strongest_leads))
+            strong = np.union1d(leads, places[:LEADING_FEATURES])
+            self._pairs.run_on_other_scales(study.columns, strong if len(leads) > 1 else leads)
 
     @cached_property
     def _scales(self) -> dict[str, PairScores]:
@@ -70,12 +73,15 @@ class MixedSearch:
         ranked = np.argsort(-evidence.to_numpy().round(6), kind="stable")[: evidence.count()]
         return narrowed(ranked, len(self.X)) if is_narrowed else ranked
 
+    @property
+    def _strongest_leads(self) -> list[int]:
+        most = min(_MOST_MAIN_EFFECTS, len(self.X) // _PEOPLE_PER_MAIN_EFFECT)
+        return self.tests["evidence"][list(self.signals.members)].nlargest(most).index.tolist()
+
     @cached_property
     def _main_effects(self) -> np.ndarray:
         """Without them, two variants that follow a third would seem to interact."""
-        most = min(_MOST_MAIN_EFFECTS, len(self.X) // _PEOPLE_PER_MAIN_EFFECT)
-        leads = self.tests["evidence"][list(self.signals.members)].nlargest(most)
-        return self.signals.terms(leads.index.tolist(), by_genotype=True)
+        return self.signals.terms(self._strongest_leads, by_genotype=True)
 
     def results(self) -> tuple[pd.DataFrame, dict[int, Direction]]:
         """As `SelectRelevant.results_`, but for `selected`; and the records behind the words."""

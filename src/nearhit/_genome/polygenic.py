@@ -13,13 +13,14 @@ from nearhit._genome.effects import LARGEST_LOG_RATIO
 from nearhit._genome.kinship import Kinship
 from nearhit._search.study import Study
 from nearhit._stats.clusters import Clusters
-from nearhit._stats.covariance import Component, Covariance, Projection
+from nearhit._stats.covariance import Component, Covariance, Projection, times
 from nearhit._stats.families import Family, Linear, Logistic
 from nearhit._stats.mixed_model import MixedModel
 from nearhit._stats.mixed_scores import MixedScores, TraitScores
 
 _VARIANTS_OF_A_PROBE = 100
 _VARIANTS_OF_PRODUCTS = 400
+_MOST_OF_AN_AXIS = 0.04  # which is about the inflation that it can cause
 _ALIKE = 0.97  # the correlation of two scales
 
 
@@ -48,11 +49,6 @@ class Polygenic:
     values: np.ndarray | None
 
     @cached_property
-    def _design(self) -> np.ndarray:
-        is_exact = self.kinship.is_matrix
-        return self.covariates if is_exact else np.hstack([self.covariates, self.ancestry])
-
-    @cached_property
     def _of_groups(self) -> list[Component]:
         if (groups := self.groups) is None:
             return []
@@ -62,8 +58,26 @@ class Polygenic:
 
     @cached_property
     def model(self) -> MixedModel:
-        of_kinship = [self.kinship.whole()] if self.kinship else []
-        return MixedModel(self.family, self._design, [*of_kinship, *self._of_groups])
+        """The kinship alone can't hold a trait that differs much between populations.
+
+        So an axis of ancestry is a covariate if it gives much of all variants' scores. The others
+        would only cost power in families, but conjugate gradients converge sooner with them all.
+        """
+        components = [self.kinship.whole()] if self.kinship else []
+        is_fixed = np.full(self.ancestry.shape[1], not self.kinship.is_matrix)
+        while True:
+            design = np.hstack([self.covariates, self.ancestry[:, is_fixed]])
+            model = MixedModel(self.family, design, [*components, *self._of_groups])
+            if is_fixed.all() or not (is_strong := self._are_strong(model) & ~is_fixed).any():
+                return model
+            is_fixed |= is_strong
+
+    def _are_strong(self, model: MixedModel) -> np.ndarray:
+        """For residuals r, the variants' squared scores add up to r'Kr."""
+        residuals = model.scale * model.residuals
+        product = times(model.components[0], residuals)
+        along = (residuals @ self.ancestry) * (product @ self.ancestry) / len(residuals)
+        return along > _MOST_OF_AN_AXIS * (residuals @ product)
 
     @cached_property
     def _targets(self) -> np.ndarray:
@@ -121,7 +135,7 @@ class Polygenic:
         """
         components = [*self.model.components, *self._squares]
         start = self.model if family is self.family else None
-        model = MixedModel(family, np.hstack([self._design, main_effects]), components, start)
+        model = MixedModel(family, np.hstack([self.model.design, main_effects]), components, start)
         is_exact = self.kinship.is_matrix or not components
         return self.scores(model, 1.0 if is_exact else self._ratio_of_products(model))
 

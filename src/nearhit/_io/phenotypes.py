@@ -44,10 +44,7 @@ def join_phenotype(reading: Reading, source: Source, settings: Settings, remarks
         raise refusal("A sparse file has no IDs by which to join a ", Option("phenotype"), " file.")
     try:
         source, own = prepare_second_file(source, reading, settings, PHENOTYPES + COVARIATES)
-        # First all as text, since only the target need make sense.
-        other = read_source(source, replace(own, all_categorical=True, target="\0"), Remarks())
-        if other.packed is not None:
-            raise refusal("It is sparse or packed. Give an ordinary table.")
+        other = _all_as_text(source, own)
         keys = plink_keys(reading, other) if is_plink else table_keys(reading, other)
         name, column = _choose_target(other, keys, is_plink, settings, remarks)
         markers = settings.markers(name)
@@ -88,6 +85,23 @@ def join_phenotype(reading: Reading, source: Source, settings: Settings, remarks
         return pd.concat([cells, written], axis=1)[list(chosen)]
 
     reading.verbatim = verbatim
+
+
+def phenotype_names(genome: Reading, source: Source, settings: Settings) -> list[str]:
+    try:
+        kinds = PHENOTYPES + COVARIATES
+        other = _all_as_text(*prepare_second_file(source, genome, settings, kinds))
+        return list(_columns_by_name(other, plink_keys(genome, other), is_plink=True))
+    except ValueError as error:
+        raise refusal(f"In the phenotype file {settings.phenotype}: ", message_of(error)) from None
+
+
+def _all_as_text(source: Source, settings: Settings) -> Reading:
+    """Only the target need make sense."""
+    other = read_source(source, replace(settings, all_categorical=True, target="\0"), Remarks())
+    if other.packed is not None:
+        raise refusal("It is sparse or packed. Give an ordinary table.")
+    return other
 
 
 def prepare_second_file(
@@ -166,19 +180,23 @@ def table_keys(reading: Reading, other: Reading) -> Keys:
     return Keys(ids, candidates[[name]], our_names, [name])
 
 
-def _choose_target(
-    other: Reading, keys: Keys, is_plink: bool, settings: Settings, remarks: Remarks
-) -> tuple[str, str]:
-    """Its name, and its column in the file, which differ where that has no header."""
+def _columns_by_name(other: Reading, keys: Keys, is_plink: bool) -> dict[str, str]:
+    """A phenotype's name and its column in the file differ where that has no header."""
     columns = [name for name in other.names if name not in keys.their_names]
     if not columns:
         example = "FID, IID and a phenotype, or start with a header such as: IID height"
         needed = example if is_plink else "IDs and a target"
         raise refusal(f"It has only {counted(len(other.names), 'column')}. Give {needed}.")
-    names = {name: name for name in columns}
-    if not other.has_header:
-        names = {f"PHENO{number}": name for number, name in enumerate(columns, start=1)}
-    wanted = settings.target
+    if other.has_header:
+        return {name: name for name in columns}
+    return {f"PHENO{number}": name for number, name in enumerate(columns, start=1)}
+
+
+def _choose_target(
+    other: Reading, keys: Keys, is_plink: bool, settings: Settings, remarks: Remarks
+) -> tuple[str, str]:
+    """Its name, and its column."""
+    names, wanted = _columns_by_name(other, keys, is_plink), settings.target
     if wanted is None:
         passed_over = _NO_PHENOTYPES if is_plink else ()
         name, *_ = sorted(names, key=lambda each: each.upper() in passed_over)

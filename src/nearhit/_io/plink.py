@@ -93,8 +93,8 @@ def read_genotypes(
     _check_arguments(phenotype, target, additive)
     files = [file] if isinstance(file, str | os.PathLike) else file
     paths, remarks = [Path(each).expanduser() for each in files], Remarks()
-    if not paths or len({each.resolve() for each in paths}) < len(paths):
-        raise ValueError("file is empty, or names a file twice. Give each file once.")
+    if not paths:
+        raise ValueError("file is empty. Give a path, or several.")
     require_genome(path := paths[0])
     settings = Settings(
         phenotype=phenotype or None,

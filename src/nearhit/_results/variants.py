@@ -151,8 +151,8 @@ class VariantResults(TestedFeatures):
             "position": str(row["position"]),
             "a1/a2": "/".join(shorten(row[key], _LONGEST_ALLELE) for key in ("allele1", "allele2")),
             "freq": f"{row['frequency']:.3f}" if row["n"] else "",
-            "beta": f"{row['beta']:+#.3g}" * has_effect,
-            "se": f"{row['se']:#.2g}" * has_effect,
+            "beta": f"{row['beta']:+#.3g}".rstrip(".") * has_effect,
+            "se": f"{row['se']:#.2g}".rstrip(".") * has_effect,
             **evidence,
             "clump": f"{1 + len(row['members']):,}" if row["clump"] else "",
         }
@@ -178,7 +178,7 @@ class VariantResults(TestedFeatures):
         """The mean target and the people in a pair's nine genotypes."""
 
         def cell(mean: float | None, count: int) -> str:
-            return f"({count:,})" if mean is None else f"{mean:#.3g} ({count:,})"
+            return f"({count:,})" if mean is None else f"{f'{mean:#.3g}'.rstrip('.')} ({count:,})"
 
         down, across = ([f"{n} {g}" for g in self._genotypes(n)] for n in (pair.first, pair.second))
         rows = [

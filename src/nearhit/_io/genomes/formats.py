@@ -51,7 +51,11 @@ def is_genome(source: Source) -> bool:
 def read_files(first: Path, settings: Settings, remarks: Remarks) -> Genome:
     """The variants of the first file, and then those of `more_files`."""
     paths, intake, names = [first, *settings.more_files], Intake(settings, remarks), []
-    for path, format in [(path, require_genome(path)) for path in paths]:
+    formats = [*map(require_genome, paths)]
+    mains = [each.files(path)[0].resolve() for path, each in zip(paths, formats, strict=True)]
+    if twice := next((path for at, path in enumerate(paths) if mains[at] in mains[:at]), None):
+        raise refusal(f"The genotypes of {twice} are given twice. Give each file once.")
+    for path, format in zip(paths, formats, strict=True):
         try:
             names.append(format.read(path, intake))
         except ValueError as error:

@@ -200,9 +200,10 @@ class Intake:
             share = self._n_uncertain / self._n_dosages
             lost = (
                 f"{counted(self._n_uncertain, 'dosage')} ({share:.1%}) lay more than "
-                f"{HARD_CALL_THRESHOLD} from a whole number, and became missing calls"
+                f"{HARD_CALL_THRESHOLD} from a whole number. As calls they are missing, but find "
+                "uses them"
             )
             if share > _MOST_UNCERTAIN:
-                self.remarks.warn(f"{lost}. Leave out the poorly imputed variants.")
+                self.remarks.warn(f"{lost}. For Relief, leave out the poorly imputed variants.")
             else:
                 self.remarks.note(lost)

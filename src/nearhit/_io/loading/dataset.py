@@ -83,8 +83,9 @@ def open_data(data: Any, request: Request) -> Any:
 
 
 def read_data(opened: Any, request: Request, remarks: Remarks) -> Reading:
-    source = opened if isinstance(opened, Source) else read_frame(opened, request.settings, remarks)
-    return read(source, request.settings, remarks)
+    if not isinstance(opened, Source | Reading):
+        opened = read_frame(opened, request.settings, remarks)
+    return read(opened, request.settings, remarks)
 
 
 def load(

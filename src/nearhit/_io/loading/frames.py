@@ -55,7 +55,8 @@ def with_values(reading: Reading, data: Any, request: Request, remarks: Remarks)
 
     A Series takes the place of the column whose name it has, since it was made from that.
     """
-    labels = reading.table.index if is_file(data) else pd.RangeIndex(len(data))
+    is_frame = not (is_file(data) or isinstance(data, Reading))
+    labels = pd.RangeIndex(len(data)) if is_frame else reading.table.index
     given = {
         role: getattr(request, role) for role in ("target", "event", "groups", "time", "counts")
     }
