@@ -121,8 +121,8 @@ def gemma(given):
         run(f"{start} -snps others -maf 0.05 -gk 2 -o part", folder)
         run(f"{start} -snps tested -k output/part.sXX.txt -lmm 1 -o part", folder)
         theirs.append(pd.read_csv(folder / "output/part.assoc.txt", sep="\t", index_col="rs"))
-    both = pd.concat(theirs).join(found.variants.set_index("name"), rsuffix="_ours")
-    of_p = np.log(both["p_wald"]).corr(np.log(both["trend_p"]))
+    both = pd.concat(theirs).join(found.variants.set_index("name").add_suffix("_ours"))
+    of_p = np.log(both["p_wald"]).corr(np.log(both["trend_p_ours"]))
     print(f"On {len(both):,} variants, -log p correlates at {of_p:.4f}")
     print(f"and beta at {both['beta'].corr(both['beta_ours']):.4f}")
     kinship = run(f"{start} -gk 2 -o whole", folder)[1]
