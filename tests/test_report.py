@@ -189,7 +189,7 @@ def test_a_genome_gets_its_clumps_and_a_list_for_extract(tmp_path):
     (tmp_path / "some.txt").write_text("".join(f"rs{number}\n" for number in numbers))
     main(["report", *given, "-o", str(page := tmp_path / "r.html")])
     assert "rs701 and rs1501 act together" in text_of(page, "summary")
-    assert re.search(r"rs251 2:1020000 A/G .* rs25\d, rs25\d and rs25\d", text_of(page, "clumps"))
+    assert re.search(r"rs251 2:1020000 A/G .* 4 more of class 2", text_of(page, "clumps"))
     assert page.read_text().count("<img") == 3  # Manhattan, QQ and the pair
     main(["select", *given, "--keep", "3", "-o", str(tmp_path / "kept.snplist")])
     assert (tmp_path / "kept.snplist").read_text() == "rs251\nrs701\nrs1501\n"

@@ -98,8 +98,10 @@ class VariantResults(TestedFeatures):
             "covariates": list(self.people)[2:],
             "inflation": self.inflation,
             "heritability": self.heritability,
-            "n_linked": (n_linked := int(self.pairs["linked"].sum())),
-            "n_of_one_scale": len(self.pairs) - len(pairs) - n_linked,
+            "left_out": [
+                (p.first, p.second, _doubt(p)) for p in self.pairs.itertuples() if _doubt(p)
+            ],
+            "rounded": _rounded,
             "manhattan": Picture.of(self.plot, along),
             "qq": Picture.of(partial(qq, self), chance),
             "pair_pictures": [*map(self._pair_picture, drawn)],
@@ -151,8 +153,8 @@ class VariantResults(TestedFeatures):
             "position": str(row["position"]),
             "a1/a2": "/".join(shorten(row[key], _LONGEST_ALLELE) for key in ("allele1", "allele2")),
             "freq": f"{row['frequency']:.3f}" if row["n"] else "",
-            "beta": f"{row['beta']:+#.3g}".rstrip(".") * has_effect,
-            "se": f"{row['se']:#.2g}".rstrip(".") * has_effect,
+            "beta": _rounded(row["beta"], 3, "+") * has_effect,
+            "se": _rounded(row["se"], 2) * has_effect,
             **evidence,
             "clump": f"{1 + len(row['members']):,}" if row["clump"] else "",
         }
@@ -178,7 +180,7 @@ class VariantResults(TestedFeatures):
         """The mean target and the people in a pair's nine genotypes."""
 
         def cell(mean: float | None, count: int) -> str:
-            return f"({count:,})" if mean is None else f"{f'{mean:#.3g}'.rstrip('.')} ({count:,})"
+            return f"({count:,})" if mean is None else f"{_rounded(mean, 3)} ({count:,})"
 
         down, across = ([f"{n} {g}" for g in self._genotypes(n)] for n in (pair.first, pair.second))
         rows = [
@@ -195,6 +197,12 @@ class VariantResults(TestedFeatures):
         labels = self._genotypes(pair.first), self._genotypes(pair.second)
         grid = PairGrid(title[:1].upper() + title[1:], names, labels, means, texts, counts)
         return Picture.of(partial(draw_grid, grid), f"The {title} by {names[0]} and {names[1]}.")
+
+
+def _rounded(value: float, digits: int, sign: str = "") -> str:
+    """To at least so many significant digits, and without an exponent for thousands."""
+    is_whole = 10 ** (digits - 1) - 0.05 <= abs(value) < 1e9
+    return f"{value:{sign},.0f}" if is_whole else f"{value:{sign}#.{digits}g}"
 
 
 def _doubt(pair: Any) -> str:
