@@ -63,7 +63,7 @@ def known_cases():
     nominal = {"categorical_features": "all"}
 
     def zero_rows(rng):
-        return with_value(rng.normal(size=(n, 129)), 0, rng.random(n) < 0.5)
+        return rng.normal(size=(6000, 200)) * (rng.random((6000, 1)) < 0.5)  # zeros of either sign
 
     def missing(share):
         return lambda r: Case(with_value(r.normal(size=shape), np.nan, r.random(shape) < share))
@@ -125,7 +125,7 @@ BLEMISHES = {
     ),
     "-999 in cells": lambda r, X: with_value(X, -999, r.random(X.shape) < 0.1),
     "-999 in rows": lambda r, X: with_value(X, -999, r.random(len(X)) < 0.1),
-    "zero rows": lambda r, X: with_value(X, 0, r.random(len(X)) < 0.3),
+    "zero rows": lambda r, X: X * (r.random((len(X), 1)) >= 0.3),
     "repeated rows": lambda r, X: X[r.integers(len(X) // 20, size=len(X))],
     "sorted rows": lambda r, X: X[np.argsort(X[:, 0])],
     "5% missing": lambda r, X: with_value(X, np.nan, r.random(X.shape) < 0.05),
@@ -138,6 +138,7 @@ def drawn(seed):
     """A description, and a case of a few kinds of columns with up to two blemishes."""
     rng = np.random.default_rng(seed)
     n, a = [(8000, 10), (5000, 40), (3000, 200), (600, 3000)][rng.integers(4)]
+    n, a = np.rint((n, a) * np.random.default_rng([seed, 1]).uniform(0.7, 1.4, 2)).astype(int)
     kinds = rng.choice(list(COLUMNS), rng.integers(1, 4), replace=False)
     chosen = rng.choice(kinds, a, p=rng.dirichlet(np.ones(len(kinds))))
     X = np.column_stack([COLUMNS[kind](rng, n) for kind in chosen]).astype(float)

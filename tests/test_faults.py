@@ -9,6 +9,7 @@ import zipfile
 from io import BytesIO
 
 import numpy as np
+import psutil
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -165,6 +166,13 @@ def test_a_container_s_limit_counts(tmp_path, monkeypatch, line, folder, names):
     monkeypatch.setattr(memory, "_OWN_GROUPS", tmp_path / "own")
     monkeypatch.setattr(memory, "_GROUPS", tmp_path)
     assert memory.free_bytes() == 2500
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces this limit")
+def test_a_limit_on_the_address_space_counts(monkeypatch):
+    limit = psutil.Process().memory_info().vms + 10**8
+    monkeypatch.setattr(psutil.Process, "rlimit", lambda *_: (limit, limit))
+    assert 0 < memory.free_bytes() < 2 * 10**8
 
 
 def double(number):

@@ -52,6 +52,14 @@ def test_counts_give_the_reference(backend, seed):
         assert_all_agree(rng, X, nominal, options)
 
 
+def test_zeros_and_missing_values_of_either_sign_are_identical(capsys):
+    X = np.random.default_rng(0).normal(size=(90, 9)) * (np.arange(90) < 30)[:, None]
+    X[30:, 0] = np.copysign(np.nan, X[30:, 0])
+    with forced_shortcuts("counts"):
+        ReliefF(verbose=True).fit(X, np.arange(90) % 2)
+    assert "32 are distinct" in capsys.readouterr().err
+
+
 @pytest.mark.parametrize(("width", "n_distinct"), [(1e-3, 8), (0.06, 90)])
 def test_clusters_count_as_identical_only_within_a_dead_zone(width, n_distinct, capsys):
     rng = np.random.default_rng(0)

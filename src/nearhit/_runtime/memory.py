@@ -1,5 +1,6 @@
 """Refuse a job that can't fit, before it starts."""
 
+import sys
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -22,7 +23,12 @@ class TooLargeError(MemoryError):
 def free_bytes() -> int:
     import psutil
 
-    return min([int(psutil.virtual_memory().available), *_free_in_groups()])
+    free = [int(psutil.virtual_memory().available), *_free_in_groups()]
+    if sys.platform == "linux":  # elsewhere `ulimit -v` is not enforced
+        process = psutil.Process()
+        if (limit := process.rlimit(psutil.RLIMIT_AS)[0]) != psutil.RLIM_INFINITY:
+            free.append(max(limit - process.memory_info().vms, 0))
+    return min(free)
 
 
 def _free_in_groups() -> Iterator[int]:

@@ -30,17 +30,17 @@ class Additive:
         null = response.null
         n_rows, n_outputs = null.fit.residuals.shape
         room = min(n_rows // _ROWS_PER_COLUMN, _MOST_COEFFICIENTS // n_outputs, null.most_columns)
-        self._terms = []
+        chosen = []
         for feature in np.argsort(-alone, kind="stable")[:_MOST_MAIN_EFFECTS].tolist():
             if alone[feature] < np.log(len(columns) / _MAIN_EFFECT_LEVEL):
                 break
             if (terms := main_effect(columns[[feature]])).shape[1] <= room:
                 room -= terms.shape[1]
                 self.features.add(feature)
-                self._terms.append(terms)
+                chosen.append(terms)
         if isinstance(null.family, Linear):  # the target's own scale has its own test
             null = NullModel(Linear(null.family.values), null.design, null.dependence)
-        self.null = null.with_terms(*self._terms)
+        self.null = null.with_terms(*chosen)
 
     @cached_property
     def _on_other_scales(self) -> list[NullModel]:

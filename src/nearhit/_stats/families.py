@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cache
-from itertools import combinations_with_replacement
+from itertools import combinations, combinations_with_replacement
 
 import numpy as np
 from scipy.linalg import lapack
@@ -14,6 +14,7 @@ from nearhit._stats.cumulants import Cumulants
 _MOST_STEPS = 60
 _CONVERGED = 1e-4  # on the scale of a chi-square
 _ROUNDING = 1e-14  # of the variance: what is left by an exact fit holds no evidence
+_CELLS_AT_ONCE, _FEWEST_ROWS_AT_ONCE = 2**16, 1024
 _QUICK_FALL = 0.2  # of the gain from step to step, while an older information still serves
 LARGEST_EXPONENT = 200.0
 
@@ -41,16 +42,20 @@ class Fit:
 
     def information(self, left: np.ndarray, right: np.ndarray) -> np.ndarray:
         """Between the coefficients of two designs, which are laid out output by output."""
-        n_outputs, scaled = self.n_coupled, np.empty_like(right, dtype=float)
+        n_outputs = self.n_coupled
         blocks = np.zeros((n_outputs, left.shape[1], n_outputs, right.shape[1]))
-        for k, m in combinations_with_replacement(range(n_outputs), 2):
-            weights = self.weights[:, k, m, None]
-            if right is left:  # a symmetric product takes half the time
-                np.multiply(right, np.sqrt(np.abs(weights)), out=scaled)
-                block = (scaled.T @ scaled) * (1 if k == m else -1)
-            else:
-                block = left.T @ np.multiply(right, weights, out=scaled)
-            blocks[k, :, m] = blocks[m, :, k] = block
+        step = max(_CELLS_AT_ONCE // max(right.shape[1], 1), _FEWEST_ROWS_AT_ONCE)
+        for rows in (slice(start, start + step) for start in range(0, len(right), step)):
+            theirs = right[rows]
+            for k, m in combinations_with_replacement(range(n_outputs), 2):
+                weights = self.weights[rows, k, m, None]
+                if right is left:  # a symmetric product takes half the time
+                    scaled = theirs * np.sqrt(np.abs(weights))
+                    blocks[k, :, m] += (scaled.T @ scaled) * (1 if k == m else -1)
+                else:
+                    blocks[k, :, m] += left[rows].T @ (theirs * weights)
+        for k, m in combinations(range(n_outputs), 2):
+            blocks[m, :, k] = blocks[k, :, m]
         return blocks.reshape(n_outputs * left.shape[1], -1)
 
     def variances(self, columns: np.ndarray) -> np.ndarray:

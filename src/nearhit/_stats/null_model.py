@@ -96,15 +96,13 @@ class NullModel:
         """The model with further columns. Minor ones hardly change how the residuals depend."""
         if not any(each.shape[1] for each in columns):
             return self
-        null = self._with(self.family, np.hstack(columns, dtype=float))
+        null = self._with(self.family, *columns)
         null._parent = self if are_minor else None
         return null
 
-    def _with(self, family: Family, columns: np.ndarray) -> "NullModel":
-        design, information = (
-            np.hstack([self.design, columns]),
-            self._joined(*self._blocks(columns)),
-        )
+    def _with(self, family: Family, *columns: np.ndarray) -> "NullModel":
+        design = np.hstack([self.design, *columns])
+        information = self._joined(*self._blocks(design[:, self.design.shape[1] :]))
         return NullModel(family, design, self.dependence, self.fit, information)
 
     def _blocks(self, columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

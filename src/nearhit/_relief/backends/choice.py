@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 
@@ -91,13 +90,14 @@ class _WarmUp:
     """Kernels load once for a process, so it is the process that counts its time in NumPy.
 
     One small table then never waits for the compiler, and a loop over many soon runs compiled.
+    Where kernels can be kept on disk, it pays to compile them for the next run's sake.
     """
 
     seconds = 0.0
 
     def is_paid_by(self, seconds: float) -> bool:
         self.seconds += seconds
-        if _LOADING <= self.seconds < _COMPILING and _are_on_disk():
+        if _LOADING <= self.seconds < _COMPILING and _can_be_kept():
             self.seconds = _COMPILING
         return self.seconds >= _COMPILING
 
@@ -105,8 +105,7 @@ class _WarmUp:
 _WARM_UP = _WarmUp()
 
 
-def _are_on_disk() -> bool:
+def _can_be_kept() -> bool:
     from nearhit._relief.kernels.candidates import sort_lists
 
-    folder = sort_lists.stats.cache_path
-    return folder is not None and any(Path(folder).glob("tiles.*.nbi"))
+    return sort_lists.stats.cache_path is not None

@@ -9,7 +9,9 @@ from functools import partial
 
 import numpy as np
 
+from nearhit._data.dense import Dense
 from nearhit._data.table import Table
+from nearhit._runtime.workers import split
 
 # Sums a function over the blocks of a table's rows, wherever they lie.
 AddUp = Callable[[Callable[[Table], np.ndarray]], np.ndarray]
@@ -20,7 +22,7 @@ _MOST_CODES = 128  # codes above this leave no gaps, so they stand for too many 
 _LEAST_RV, _RAMP_WIDTH = 0.25, 0.5
 _BEYOND_CHANCE = 20  # rows × RV, which for unrelated numbers is χ² with one degree of freedom
 _HARMLESS_NUMBERS = 3  # so few numeric near copies outweigh nothing, and keep the papers' scores
-_ROWS_AT_ONCE = 4096
+_CELLS_AT_ONCE = 2**16
 
 
 def find_likeness(
@@ -67,31 +69,44 @@ def shared(weights: np.ndarray, likeness: np.ndarray, is_nominal: np.ndarray) ->
 
 
 def _blocks(table: Table, features: np.ndarray) -> Iterator[np.ndarray]:
-    """Codes, and numbers as shares of their ranges."""
-    low, span = table.by_feature(table.low, 0), table.by_feature(table.span, 1)
-    for start in range(0, table.n_rows, _ROWS_AT_ONCE):
-        rows = table.storage.take(np.arange(start, min(start + _ROWS_AT_ONCE, table.n_rows)))
-        yield (rows.cells(features) - low[features]) / span[features]
+    """Codes, and numbers as shares of their ranges. The features may repeat."""
+    low, scale = (
+        table.by_feature(table.low, 0)[features],
+        1 / table.by_feature(table.span, 1)[features],
+    )
+    are_numbers = isinstance(table.storage, Dense) and len(features) == len(table.numeric)
+    are_numbers = are_numbers and np.array_equal(features, table.numeric)
+    for rows in split(np.arange(table.n_rows), _CELLS_AT_ONCE / len(features)):
+        if are_numbers:
+            cells = table.numbers[rows[0] : rows[-1] + 1] - low
+        else:
+            cells = table.storage.take(rows).cells(features) - low
+        yield np.multiply(cells, scale, out=cells)
 
 
 def _totals(features: np.ndarray, table: Table) -> np.ndarray:
     """Features × codes: how often each category comes, or in the first place a number's sum."""
-    totals, is_nominal = np.zeros((len(features), _MOST_CODES)), table.is_nominal[features]
+    totals, nominal = (
+        np.zeros((len(features), _MOST_CODES)),
+        np.flatnonzero(table.is_nominal[features]),
+    )
+    add_up = np.nansum if table.missing.any() else np.sum
     for cells in _blocks(table, features):
-        totals[~is_nominal, 0] += np.nansum(cells[:, ~is_nominal], axis=0)
-        places = cells[:, is_nominal] + _MOST_CODES * np.flatnonzero(is_nominal)
-        counts = np.bincount(places[places == places].astype(np.intp), minlength=totals.size)
-        totals += counts.reshape(totals.shape)
+        totals[:, 0] += add_up(cells, axis=0) * ~table.is_nominal[features]
+        if len(nominal):
+            places = cells[:, nominal] + _MOST_CODES * nominal
+            counts = np.bincount(places[places == places].astype(np.intp), minlength=totals.size)
+            totals += counts.reshape(totals.shape)
     return totals
 
 
 def _products(owners: np.ndarray, codes: np.ndarray, means: np.ndarray, table: Table) -> np.ndarray:
     """Of the centred columns, in which a missing value is the mean."""
-    features, places = np.unique(owners, return_inverse=True)
-    products = np.zeros((len(owners), len(owners)))
-    for cells in _blocks(table, features):
-        cells = cells[:, places]
-        centred = np.where(table.is_nominal[owners], cells == codes, cells) - means
-        centred[cells != cells] = 0
-        products += centred.T @ centred
+    products, nominal = np.zeros((len(owners), len(owners))), table.is_nominal[owners]
+    for cells in _blocks(table, owners):
+        is_missing = np.isnan(cells) if table.missing.any() else slice(0)
+        cells[:, nominal] = cells[:, nominal] == codes[nominal]
+        cells -= means
+        cells[is_missing] = 0
+        products += cells.T @ cells
     return products
