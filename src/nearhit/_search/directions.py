@@ -106,7 +106,9 @@ def direction(
     squares = sums**2 / np.maximum(sizes, 1)
     output = squares.sum(axis=1).argmax()
     sums, squares, more = sums[output], squares[output], names[output]
-    if sizes[0] and squares[0] > max(squares[1:].sum() - levels.n_values[0], 0):
+    trend = levels.trend_of_level[0, 1:] * levels.is_ordered[0]
+    by_trend = (trend @ sums[1:]) ** 2 / max(sizes[1:] @ trend**2, 1e-9)
+    if sizes[0] and squares[0] > max(squares[1:].sum() - levels.n_values[0], by_trend):
         return Direction(more, "where missing" if sums[0] > 0 else "where not missing")
 
     known = np.flatnonzero(sizes[1:]) + 1

@@ -6,7 +6,9 @@ import numpy as np
 from scipy import stats
 
 from nearhit._data.levels import Levels, indicators, look_up, offset
+from nearhit._runtime.workers import in_blocks
 
+_CELLS_AT_ONCE = 2**17
 _WAVES = np.arange(1, 6)
 # Each wave is penalised more than the last, so that few rows fit little more than a trend.
 _WAVE_PENALTIES = 2.0 * _WAVES**3
@@ -52,9 +54,10 @@ class Screen:
     """Many features on some rows. It knows nothing of the features already chosen."""
 
     def __init__(self, levels: Levels, rows: np.ndarray) -> None:
-        self.levels, width = levels, levels.counts.shape[1]
-        self._cells = offset(levels.codes[:, rows], width).ravel()
-        self.sizes = np.bincount(self._cells, minlength=levels.counts.size).reshape(-1, width)
+        self.levels = levels
+        self._codes = levels.codes[:, rows]
+        self._parts = in_blocks(np.arange(len(self._codes)), max(_CELLS_AT_ONCE // len(rows), 1))
+        self.sizes = self.sums(None)
         self._curved = np.flatnonzero(levels.is_ordered & (levels.n_values > 2))
         sizes = self.sizes[self._curved, 1:32, None]  # numbers have at most 31 levels
         waves = np.cos(np.pi * levels.midranks[self._curved, 1:32, None] * _WAVES, dtype=np.float32)
@@ -67,10 +70,15 @@ class Screen:
         self.df = (self.sizes * self._shares * (1 - self.sizes / len(rows))).sum(axis=1)
         self.df[self._curved] += (is_used * squares / (squares + _WAVE_PENALTIES)).sum(axis=1)
 
-    def sums(self, values: np.ndarray) -> np.ndarray:
-        """Features × levels."""
-        spread = np.tile(values, len(self.sizes))
-        return np.bincount(self._cells, spread, self.sizes.size).reshape(self.sizes.shape)
+    def sums(self, values: np.ndarray | None) -> np.ndarray:
+        """Features × levels. With no values, the counts."""
+        width, found = self.levels.counts.shape[1], []
+        spread = None if values is None else np.tile(values, len(self._parts[0]))
+        for part in self._parts:
+            cells = offset(self._codes[part], width).ravel()
+            weights = None if spread is None else spread[: len(cells)]
+            found.append(np.bincount(cells, weights, len(part) * width))
+        return np.concatenate(found).reshape(-1, width)
 
     def gains(self, residuals: np.ndarray) -> np.ndarray:
         """The sum of squares that each would explain, less what chance would."""
@@ -93,4 +101,7 @@ class Screen:
         shares = self.levels.counts / self.levels.codes.shape[1]
         of_level -= (shares * of_level).sum(axis=1, keepdims=True)
         of_level /= np.sqrt((shares * of_level**2).sum(axis=1, keepdims=True)) + 1e-12
-        return look_up(of_level.astype(np.float32), self.levels.codes)
+        positions = np.empty(self.levels.codes.shape, np.float32)
+        for part in self._parts:
+            positions[part] = look_up(of_level[part], self.levels.codes[part])
+        return positions

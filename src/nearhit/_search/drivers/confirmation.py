@@ -6,9 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from nearhit._search.drivers.leftover import dependence_beside, slight_design_effects
 from nearhit._search.drivers.model import Members, Model
 from nearhit._stats.anova import Anova
 from nearhit._stats.curves import orthogonal
+from nearhit._stats.dependence import Dependence, Independent
 from nearhit._stats.families import Family, Fit, Linear, solver
 from nearhit._stats.null_model import NullModel
 
@@ -32,6 +34,7 @@ class Confirmation:
         self._root = math.sqrt(model.cross.n_rows)
         self._predictor, self._weights = fit.predictor, np.einsum("ikk->i", fit.weights)
         self._information = np.zeros((0, 0))
+        self.slight_effects = slight_design_effects(model)
 
     def test(self, place: int, without: Collection[int] = ()) -> Verdict:
         """Beside all members but those `without`."""
@@ -77,13 +80,11 @@ class Confirmation:
         """
         model, cross = self._model, self._model.cross
         fit = model.fit(*without)
-        structure, dependence = model.study.structure, model.study.dependence
-        if structure is not None:  # whether groups differ is not tested across those groups
-            dependence = structure.exempt.get(without[0], dependence)
+        dependence, effect = self._dependence_for(without)
         n_columns, n_few = len(fit.indices), 1 + 2 * cross.n_outputs + tested.shape[1]
         if cross.n_rows * n_columns**2 < _WORK_IN_FULL or n_columns < 1.5 * n_few:
             design = cross.columns[fit.indices].T * self._root
-            return NullModel(self._family, design, dependence), 1.0
+            return NullModel(self._family, design, dependence), 1 / effect
         start = None
         if isinstance(self._family, Linear):
             few = cross.combine(fit.indices, np.hstack([fit.slopes, fit.slopes_of(tested)]))
@@ -93,7 +94,18 @@ class Confirmation:
             start = self._family.start_at(few[:, : cross.n_outputs])
         few = np.column_stack([np.ones(len(few)), few / np.maximum(few.std(axis=0), 1e-6)])
         null = NullModel(self._family, few, dependence, start)
-        return null, 1 / (1 + (n_columns - few.shape[1]) / null.effective_rows)
+        return null, 1 / effect / (1 + (n_columns - few.shape[1]) / null.effective_rows)
+
+    def _dependence_for(self, without: list[int]) -> tuple[Dependence, float]:
+        """And a design effect that it does not allow for."""
+        study, place = self._model.study, without[0]
+        if place in self.slight_effects:
+            return Independent(study.table.n_rows), self.slight_effects[place]
+        left = dependence_beside(study, {place, *self._model.members}.difference(without[1:]))
+        if study.structure is None or place not in study.structure.exempt:
+            return left, 1.0
+        is_label = left is not study.dependence and place == study.structure_columns[0]
+        return left if is_label else study.structure.exempt[place], 1.0
 
     def _weighted_slopes(self, indices: np.ndarray, values: np.ndarray) -> np.ndarray:
         stored = self._model.cross.stored

@@ -8,6 +8,7 @@ import numpy as np
 from scipy import special, stats
 
 from nearhit._search.drivers.basis import Basis
+from nearhit._search.drivers.leftover import dependence_beside
 from nearhit._search.study import Study
 from nearhit._stats.families import Family, Linear, Logistic, solver
 
@@ -59,7 +60,8 @@ class EffectModel:
             errors = (family.values - fit.predictor)[:, 0]
             self._dispersion = errors @ errors / self._df
             self._errors = errors / np.sqrt(np.maximum(1 - leverages, 1e-6))
-        self._variance = study.dependence.variance(fit.residuals, design)
+        self._dependence = dependence_beside(study, study.columns.place[features].tolist())
+        self._variance = self._dependence.variance(fit.residuals, design)
 
     def _fit_curves(self, family: Family) -> None:
         """Smooth curves first, and finer ones where the residuals ask for them."""
@@ -115,7 +117,7 @@ class EffectModel:
             for contrast, effect in zip(contrasts.T, effects, strict=True)
         ]
         # Units that carry the contrast, such as groups, limit the degrees of freedom too.
-        units = self.study.dependence.units
+        units = self._dependence.units
         df = min(self._df, units.max()) if units.max() + 1 < len(units) else self._df
         return stats.t.ppf(0.975, df) * np.sqrt(np.maximum(plain, robust))
 

@@ -80,12 +80,10 @@ def some_rows(study: Study) -> np.ndarray | None:
 
 
 def search_drivers(study: Study, related: SelectRelevant, rows: np.ndarray | None) -> DriverSearch:
-    """In some of the rows, or in all. The number of a group is never a driver."""
-    exempt = study.structure.exempt if study.structure else {}
-    labels = study.columns.features[[at for at in study.structure_columns if at not in exempt]]
+    """In some of the rows, or in all."""
     study = study if rows is None else study.take(rows)
     places = study.columns.place[related.results_.index]
-    ranked = pd.unique(places[(places >= 0) & ~np.isin(places, study.columns.place[labels])])
+    ranked = pd.unique(places[places >= 0])
     return DriverSearch(study, ranked, _proposals(study, related, ranked), related.alpha)
 
 

@@ -22,8 +22,7 @@ def roles(
     by_place = results.loc[columns.features]
     role = np.where(by_place["selected"], "explained", "unrelated").astype(object)
     role[by_place["confounded"].to_numpy()] = "untested"
-    role[np.setdiff1d(np.arange(len(columns)), search.ranked)] = "untested"
-    role[search.left_out] = "untested"
+    role[search.untested] = "untested"
     owners: dict[int, list[int]] = {}
     for driver in search.drivers:
         for place in driver.stand_ins:

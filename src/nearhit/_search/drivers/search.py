@@ -32,19 +32,27 @@ class Driver:
 class DriverSearch:
     """`drivers` come strongest first. The `model` has them, and members too weak to be sure of.
 
-    ranked     the places that may be drivers, the likeliest first
-    left_out   those that would add to the model, but for which it has no room
+    left_out   the places that would add to the model, but for which it has no room
+    untested   those, and the labels of groups
     """
 
     def __init__(
         self, study: Study, ranked: np.ndarray, proposals: list[Members], alpha: float
     ) -> None:
+        """`ranked` are all the places, the likeliest first."""
         stepwise = Stepwise(study, ranked, proposals, alpha)
         self.model: Model = stepwise.model
-        self.ranked, self.left_out = ranked, stepwise.left_out
+        self.left_out = stepwise.left_out
         self.null_residuals = stepwise.null_residuals
         self._needed = math.log(len(study.columns) / alpha)
         self.confirmation = Confirmation(self.model, stepwise.family, stepwise.fit, self._needed)
+        # The number of a group is no driver, unless its curve leaves nothing of the groups.
+        labels = set(study.structure_columns).difference(
+            study.structure.exempt if study.structure else (), self.confirmation.slight_effects
+        )
+        for place in labels.intersection(self.model.members):
+            self.model.drop(place)
+        self.untested = [*labels, *self.left_out]
         verdicts = self._uncover({place: self._test(place) for place in self.model.members})
         pvalues = as_pvalues(np.array([verdict.evidence for verdict in verdicts.values()]))
         fwer = holm(pvalues, len(study.columns))
@@ -61,7 +69,7 @@ class DriverSearch:
                 *pvalues,
                 max(self.model.gain(place), 0) / self.model.cross.total,
                 tuple(sorted({each for s in sets if place in s for each in s} - {place})),
-                stand_ins.of(place, verdicts[place]),
+                [at for at in stand_ins.of(place, verdicts[place]) if at not in labels],
             )
             for place, pvalues in passed.items()
         ]

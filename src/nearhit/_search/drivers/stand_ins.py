@@ -7,11 +7,11 @@ import numpy as np
 from nearhit._search.drivers.confirmation import Verdict
 from nearhit._search.drivers.least_squares import LeastSquares
 from nearhit._search.drivers.model import Members, screened
-from nearhit._search.drivers.stepwise import NEXT_TO_NOTHING, Stepwise
+from nearhit._search.drivers.stepwise import NEAR_COPY, NEXT_TO_NOTHING, Stepwise
 
 _MOST_LEFT = 2 / 3  # of a driver's gain, beside a stand-in. Otherwise it was just barely sure.
 _LEFT_BY_A_RIVAL, _MOST_RIVALS = 0.25, 3  # which get fine curves
-_ALIKE, _MOST_LOOKALIKES = 0.25, 20  # a squared correlation
+_ALIKE = 0.25  # a squared correlation
 
 
 class StandIns:
@@ -50,7 +50,8 @@ class StandIns:
             both = gain + model.fit_on(np.append(rest.indices, columns)).by_candidate[1]
             shares = np.maximum(both - theirs, 0) / np.maximum(rest.left - theirs, 1e-12)
             evidence = np.maximum(evidence, rest.evidence(shares * rest.left, df) - cost)
-        left = (both - theirs) / max(gain, 1e-12)
+        chance = df * model.fit().variance
+        left = (both - theirs - chance) / max(gain - chance, 1e-12)
         is_rival = (model.evidence(rest) > needed / 2) & (left < _MOST_LEFT)
         is_rival &= ~np.isin(model.candidates, self._drivers)
         stands_in = is_rival & ((evidence < needed) | (left < NEXT_TO_NOTHING))
@@ -66,10 +67,12 @@ class StandIns:
         return model.fit_on(np.append(fit.indices, model.stored_curve(place, 0, size)))
 
     def _in_set(self, place: int, members: Members, needed: float) -> list[int]:
-        model, found = self._model, []
+        model = self._model
         rest, cells = model.fit(place), model.cells(members)
         others = np.setdiff1d(model.candidates, [*self._drivers, *members]).tolist()
-        for rival in model.lookalikes(place, others, _ALIKE)[:_MOST_LOOKALIKES]:
+        found = model.lookalikes(place, others, NEAR_COPY)
+        rivals = model.lookalikes(place, others, _ALIKE)[len(found) :]
+        for rival in rivals[:_MOST_RIVALS]:
             theirs = tuple(sorted(rival if each == place else each for each in members))
             fit = model.fit_on(np.append(rest.indices, model.cells(theirs)))
             gain, df = fit.gain_of(cells)

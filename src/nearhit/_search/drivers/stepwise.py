@@ -25,8 +25,9 @@ _MOST_OUTPUTS = 3  # of a logistic model. With more, a linear one of the classes
 _MOST_FACTORS, _MOST_NEW_PRODUCTS = 8, 8
 _CLEAR_PRODUCT = 7.0  # on the scale of a chi-square
 _CLEARLY_BETTER = 0.95
+_MANY_LEVELS, _MOST_REPLACEMENTS = 8, 3
 NEXT_TO_NOTHING = 0.02  # of what some columns explain
-_NEAR_COPY, _MAY_SWAP = 0.9, 0.25  # squared correlations
+NEAR_COPY, _MAY_SWAP = 0.9, 0.25  # squared correlations
 
 
 class Stepwise:
@@ -40,7 +41,7 @@ class Stepwise:
     def __init__(
         self, study: Study, ranked: np.ndarray, proposals: list[Members], alpha: float
     ) -> None:
-        """`ranked` are the places that may be members, the likeliest first."""
+        """`ranked` are all the places, the likeliest first."""
         self._study, self.ranked, self._proposals, self._alpha = study, ranked, proposals, alpha
         self.family: Family = study.null.family
         null, n_rows = study.null.fit, study.columns.n_rows
@@ -53,6 +54,7 @@ class Stepwise:
         self.null_residuals = null.residuals / self._scale
         self.model = Model(study, self.null_residuals)
         self._lenient = -math.log(min(_BY_CHANCE / len(study.columns), _MOST_LENIENT))
+        self._needed = math.log(len(study.columns) / alpha)
         n_free = n_rows - study.null.design.shape[1]
         self._room = study.null.design.shape[1] + min(
             max(n_free // _ROWS_PER_COEFFICIENT, min(4, n_free - 2)), _MOST_COEFFICIENTS
@@ -87,8 +89,8 @@ class Stepwise:
 
     @property
     def left_out(self) -> np.ndarray:
-        model, needed = self.model, math.log(len(self._study.columns) / self._alpha)
-        adding = model.candidates[model.evidence(model.fit()) > needed]
+        model = self.model
+        adding = model.candidates[model.evidence(model.fit()) > self._needed]
         return np.setdiff1d(adding, [*model.members, *self._dropped])
 
     def take_candidates(self, needed: np.ndarray) -> None:
@@ -115,17 +117,20 @@ class Stepwise:
             best = int(model.candidates[evidence.argmax()])
             if self._has_room(model.basis(best).least):
                 self._enter(best)
+                if model.lookalikes(best, model.members, NEAR_COPY):
+                    self._drop_near_copies()
+                    refused += self._dropped
             else:
                 refused.append(best)
 
-    def _enter(self, place: int) -> None:
+    def _enter(self, place: int, *without: int) -> None:
         self.model.grow(place, self.model.basis(place).least)
-        self._refine(place)
+        self._refine(place, *without)
 
-    def _refine(self, place: int) -> None:
+    def _refine(self, place: int, *without: int) -> None:
         model, size = self.model, len(self.model.members[place])
         if model.basis(place).is_curve:
-            fit = model.fit()
+            fit = model.fit(*without)
             wanted = model.basis(place).size_for(fit.residuals / math.sqrt(fit.variance), size)
             # Half of the room is kept for further members.
             if (wanted := min(wanted, size + (self._room - len(fit.indices)) // 2)) > size:
@@ -228,8 +233,7 @@ class Stepwise:
         evidence = {place: model.evidence_of(place) for place in model.members}
         for place in sorted(evidence, key=evidence.__getitem__):
             if model.evidence_of(place) < self._lenient:
-                model.drop(place)
-                self._dropped.add(place)
+                self._drop(place)
             elif not model.sets_with(place):
                 self._swap(place)
 
@@ -239,7 +243,7 @@ class Stepwise:
         while len(model.members) > 1:
             places = np.array([p for p in model.members if model.costs.trend[model.at(p)] < np.inf])
             trends = [model.stored_coarse(place)[0] for place in places.tolist()]
-            are_alike = model.cross.gram[np.ix_(trends, trends)] ** 2 > _NEAR_COPY
+            are_alike = model.cross.gram[np.ix_(trends, trends)] ** 2 > NEAR_COPY
             groups = {
                 place: places[alike].tolist()
                 for place, alike in zip(places.tolist(), are_alike, strict=True)
@@ -248,22 +252,33 @@ class Stepwise:
             shares = {p: model.gain(p) / max(model.gain(*g), 1e-12) for p, g in groups.items()}
             if min(shares.values(), default=1) >= NEXT_TO_NOTHING:
                 return
-            model.drop(weakest := min(shares, key=shares.__getitem__))
-            self._dropped.add(weakest)
+            self._drop(weakest := min(shares, key=shares.__getitem__))
             copies = [weakest, *self.near_copies.pop(weakest, ())]
             kept = max(set(groups[weakest]) - {weakest}, key=model.gain)
             self.near_copies[kept] = [*copies, *self.near_copies.get(kept, ())]
 
     def _swap(self, place: int) -> None:
-        model = self.model
-        is_free = ~np.isin(model.candidates, [*model.members, *self._dropped])
-        if not model.lookalikes(place, model.candidates[is_free].tolist(), _MAY_SWAP):
+        """For a better one. A category of many levels may give way to the few that it lumps."""
+        model, is_wide = self.model, self.model.coarse(place).shape[1] > _MANY_LEVELS
+        free = np.setdiff1d(model.candidates, [*model.members, *self._dropped]).tolist()
+        if not is_wide and not model.lookalikes(place, free, _MAY_SWAP):
             return
-        evidence = model.evidence(model.fit(place))
-        rivals = np.where(is_free, evidence, -np.inf)
-        best = int(model.candidates[rivals.argmax()])
-        if rivals.max() > evidence[model.at(place)] and self._has_room(model.basis(best).least):
-            self._enter(best)  # and the next round drops the one that is not needed
+        for _ in range(_MOST_REPLACEMENTS if is_wide else 1):
+            evidence = model.evidence(model.fit(place))
+            is_free = ~np.isin(model.candidates, [*model.members, *self._dropped])
+            rivals = np.where(is_free, evidence, -np.inf)
+            best, own = int(model.candidates[rivals.argmax()]), evidence[model.at(place)]
+            least = min(own, self._needed) if is_wide else own
+            if rivals.max() <= least or not self._has_room(model.basis(best).least):
+                return
+            self._enter(best, place)
+            if model.evidence_of(place) < (self._needed if is_wide else self._lenient):
+                self._drop(place)
+                return
+
+    def _drop(self, place: int) -> None:
+        self.model.drop(place)
+        self._dropped.add(place)
 
 
 def _leading(values: np.ndarray) -> np.ndarray:

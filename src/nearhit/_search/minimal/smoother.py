@@ -7,6 +7,7 @@ from scipy import sparse, spatial
 
 _NEIGHBORS = 40
 _MOST_DONORS = 3000
+_FEATURES_AT_ONCE = 128
 _TOLERANCE = 0.5  # a neighbour may be so much farther than the true one of its rank
 _JITTER = 0.01
 _SHARPNESS = 0.6  # a neighbour weighs exp(-this × its squared distance)
@@ -63,9 +64,11 @@ class Smoother:
         values, starts = (shares * unlike).astype(np.float32), np.arange(len(shares) + 1)
         parts = values.ravel(), self.neighbors[fitted].ravel(), starts * shares.shape[1]
         pairs = sparse.csr_array(parts, (self.n_fitted,) * 2)
-        cells = np.ascontiguousarray(positions[:, fitted].T)
-        ends = pairs.sum(axis=0) + pairs.sum(axis=1)
-        return ends @ cells**2 - 2 * np.einsum("ij,ij->j", cells, pairs @ cells)
+        ends, found = pairs.sum(axis=0) + pairs.sum(axis=1), []
+        for start in range(0, len(positions), _FEATURES_AT_ONCE):
+            cells = np.ascontiguousarray(positions[start : start + _FEATURES_AT_ONCE, fitted].T)
+            found.append(ends @ cells**2 - 2 * np.einsum("ij,ij->j", cells, pairs @ cells))
+        return np.concatenate(found)
 
 
 def _means(theirs: np.ndarray, weights: np.ndarray) -> np.ndarray:

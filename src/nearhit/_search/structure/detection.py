@@ -76,6 +76,9 @@ def find_structure(
             found = Structure(declared, words, None, exempt, (grouping.place,))
 
     candidates = orders(columns, is_id, clusters)
+    if response.outcome.events is not None or response.anova is not None:
+        # Cohorts, and samples of many small classes, are filed by outcome. They are no series.
+        candidates = [order for order in candidates if order.feature is not None]
     periods = None if time is None else np.unique(time, return_inverse=True)[1]
     if clusters is not None:
         clusters = replace(clusters, tests_within=True)
