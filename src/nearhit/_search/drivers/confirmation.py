@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nearhit._search.drivers.leftover import dependence_beside, slight_design_effects
+from nearhit._search.drivers.leftover import dependence_beside
 from nearhit._search.drivers.model import Members, Model
 from nearhit._stats.anova import Anova
 from nearhit._stats.curves import orthogonal
@@ -27,14 +27,17 @@ class Verdict(NamedTuple):
 
 
 class Confirmation:
-    """`fit` is the family's, on the model as it is now. Members may be dropped afterwards."""
+    """`fit` is the family's, on the model as it is now. Members may be dropped afterwards.
+
+    slight_effects   the design effects of members whose rows may be taken as independent
+    """
 
     def __init__(self, model: Model, family: Family, fit: Fit, needed: float) -> None:
         self._model, self._family, self._needed = model, family, needed
         self._root = math.sqrt(model.cross.n_rows)
         self._predictor, self._weights = fit.predictor, np.einsum("ikk->i", fit.weights)
         self._information = np.zeros((0, 0))
-        self.slight_effects = slight_design_effects(model)
+        self.slight_effects: dict[int, float] = {}
 
     def test(self, place: int, without: Collection[int] = ()) -> Verdict:
         """Beside all members but those `without`."""

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import special, stats
 
 from nearhit._search.drivers.basis import Basis
-from nearhit._search.drivers.leftover import dependence_beside
+from nearhit._search.drivers.leftover import curve_design_effect, dependence_beside
 from nearhit._search.study import Study
 from nearhit._stats.families import Family, Linear, Logistic, solver
 
@@ -82,7 +82,11 @@ class EffectModel:
         self._fit = family.fit(self._design)
         residuals = self._fit.residuals / np.sqrt(max(self._fit.weights.mean(), 1e-6))
         width = self._design.shape[1]
-        sizes = [self.bases[f].size_for(residuals, len(own)) for f, own in self._own.items()]
+        sizes = [len(own) for own in self._own.values()]
+        for at, basis in enumerate(self.bases.values()):
+            if basis.is_curve:
+                effect = curve_design_effect(self.study, basis, residuals)
+                sizes[at] = basis.size_for(residuals / np.sqrt(effect), sizes[at])
         if covariates.shape[1] + sum(sizes) <= n_rows / 3:
             grow(sizes)
         if self._design.shape[1] > width:
@@ -143,6 +147,9 @@ class EffectModel:
         alone = (own**2).sum(axis=1) / max(self._fit.weights.sum(), 1e-9)
         beside = np.einsum("ij,ji->i", gradients, self._solve(gradients.T))
         values[beside > _MOST_INFLATION * alone] = np.nan
+        basis = self.bases[feature]
+        has_own_level = (codes >= len(basis.values)) | (not basis.is_curve)
+        values[has_own_level & (basis.counts[codes] == 1)] = np.nan  # one row has no spread
         if self.measure == "difference":
             span = self.study.outcome.target.span
             return Estimates(*(span * (values + side * margins) for side in (0, -1, 1)))

@@ -1,23 +1,25 @@
-"""Whether groups that were found among the rows are still there beside the model's members.
+"""How far the rows still depend on each other beside the model's members.
 
-A target can be alike within neighbourhoods only because its drivers are. A test across the
-neighbourhoods would then give up nearly all its power for nothing.
+A target can be alike within neighbourhoods, or from day to day, only because its drivers are. A
+test without the driver would blame that on the rows, and give up its power for nothing.
 """
 
 from collections.abc import Collection
 
 import numpy as np
-from scipy import sparse
 
-from nearhit._search.drivers.basis import most_categories
+from nearhit._search.drivers.basis import Basis, most_categories
 from nearhit._search.drivers.model import Model
 from nearhit._search.study import Study
+from nearhit._stats.clusters import Clusters
 from nearhit._stats.dependence import Dependence, Independent
 from nearhit._stats.families import solver
-from nearhit._stats.serial import Panel
+from nearhit._stats.serial import Panel, Serial
 
-_SLIGHT = 1.5  # a design effect
+_SLIGHT = 2.0  # a design effect
+_BENDS = 6
 _MOST_USED = 0.5  # of the groups. A model that can fit their means leaves no dependence to see.
+_FEWEST_SWINGS = 8  # effective rows. A slower column takes any trend out of the residuals.
 
 
 def dependence_beside(study: Study, places: Collection[int]) -> Dependence:
@@ -30,23 +32,51 @@ def dependence_beside(study: Study, places: Collection[int]) -> Dependence:
     return dependence.serial if isinstance(dependence, Panel) else Independent(n_rows)
 
 
+def curve_design_effect(study: Study, basis: Basis, residuals: np.ndarray) -> float:
+    """By how much dependent rows overstate the evidence for a curve's bends."""
+    if study.dependence.are_rows_independent:
+        return 1.0
+    variance = study.dependence.variance(residuals, study.null.design)
+    return max(float(variance.design_effects(basis.columns(basis.least, _BENDS)).mean()), 1)
+
+
 def slight_design_effects(model: Model) -> dict[int, float]:
     """Those of the members for which the rows are all but independent."""
     study, fit = model.study, model.fit()
-    if not study.structure_columns or not model.members:
+    if study.structure is None or not model.members:
         return {}
-    design, units = model.cross.columns[fit.indices].T, study.dependence.units
-    sizes = np.bincount(units)
-    sums = sparse.csr_array((np.ones(len(units)), (units, np.arange(len(units))))) @ design
-    gram = model.cross.gram[np.ix_(fit.indices, fit.indices)]
-    used = np.trace(solver(gram)(sums.T @ (sums / sizes[:, None]))) / len(sizes)
+    design, dependence = model.cross.columns[fit.indices].T, study.dependence
+    shapes = {
+        place: np.hstack([fit.contribution(own), model.coarse(place)])
+        for place, own in model.members.items()
+    }
+    if isinstance(dependence, Serial):
+        dependence = Serial(dependence.order)
+
+        def slowness(column: np.ndarray) -> float:
+            """The share of the series that one of its independent values takes up."""
+            own = column[:, None] - column.mean()
+            return dependence.variance(own, design).design_effects(own)[0] / len(own)
+
+        shares = {place: max(map(slowness, each.T[:2])) for place, each in shapes.items()}
+        used = sum(shares.values())
+        shapes = {p: each for p, each in shapes.items() if shares[p] < 1 / _FEWEST_SWINGS}
+    elif study.structure_columns:
+        used = _share_of_groups_used(dependence.units, design)
+    else:
+        return {}
     if used > _MOST_USED:
         return {}
-    variance = study.dependence.variance(fit.residuals, design)
-    shapes = (
-        np.hstack([fit.contribution(own), model.coarse(at)]) for at, own in model.members.items()
-    )
-    effects = [1 + (variance.design_effects(each).max() - 1) / (1 - used) for each in shapes]
-    return {
-        at: max(each, 1) for at, each in zip(model.members, effects, strict=True) if each < _SLIGHT
+    variance = dependence.variance(fit.residuals, design)
+    effects = {
+        place: 1 + max(variance.design_effects(each).max() - 1, 0) / (1 - used)
+        for place, each in shapes.items()
     }
+    return {place: effect for place, effect in effects.items() if effect < _SLIGHT}
+
+
+def _share_of_groups_used(groups: np.ndarray, design: np.ndarray) -> float:
+    clusters = Clusters(groups)
+    sums = clusters.membership @ design
+    between = sums.T @ (sums / clusters.sizes[:, None])
+    return np.trace(solver(design.T @ design)(between)) / len(sums)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from nearhit._search.drivers.confirmation import Confirmation, Verdict
+from nearhit._search.drivers.leftover import slight_design_effects
 from nearhit._search.drivers.model import Members, Model
 from nearhit._search.drivers.stand_ins import StandIns
 from nearhit._search.drivers.stepwise import Stepwise
@@ -14,6 +15,7 @@ from nearhit._stats.evidence import as_pvalues
 from nearhit._stats.multiplicity import holm
 
 _WORTH_A_TEST = 0.5  # of the evidence that is needed
+_CLEAR_IF_INDEPENDENT = 2.0  # of the evidence that is needed
 _HIDDEN = 1.25  # how many times its evidence a member must have without the others that fail
 
 
@@ -46,6 +48,7 @@ class DriverSearch:
         self.null_residuals = stepwise.null_residuals
         self._needed = math.log(len(study.columns) / alpha)
         self.confirmation = Confirmation(self.model, stepwise.family, stepwise.fit, self._needed)
+        self.confirmation.slight_effects = slight_design_effects(self.model)
         # The number of a group is no driver, unless its curve leaves nothing of the groups.
         labels = set(study.structure_columns).difference(
             study.structure.exempt if study.structure else (), self.confirmation.slight_effects
@@ -82,7 +85,14 @@ class DriverSearch:
     def _uncover(self, verdicts: dict[int, Verdict]) -> dict[int, Verdict]:
         """Members that fail may hide each other. If one passes without the rest, those must go."""
         model, needed = self.model, self._needed
-        failing = [place for place in verdicts if verdicts[place].evidence < needed]
+        # One that fails for its dependent rows alone must stay, or its proxy would pass.
+        is_plain = model.study.dependence.are_rows_independent
+        failing = [
+            place
+            for place in verdicts
+            if verdicts[place].evidence < needed
+            and (is_plain or model.evidence_of(place) < _CLEAR_IF_INDEPENDENT * needed)
+        ]
         uncovered: list[int] = []
         while len(failing) + len(uncovered) > 1 and failing:
             apart = {

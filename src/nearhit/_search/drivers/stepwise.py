@@ -9,6 +9,8 @@ import math
 import numpy as np
 
 from nearhit._data.levels import indicators
+from nearhit._search.drivers.confirmation import Confirmation
+from nearhit._search.drivers.leftover import curve_design_effect
 from nearhit._search.drivers.least_squares import unit_columns
 from nearhit._search.drivers.model import Members, Model, screened
 from nearhit._search.sets import cells_of
@@ -63,6 +65,8 @@ class Stepwise:
             np.clip(_MOST_CELLS // n_rows, _FEWEST_CANDIDATES, _MOST_CANDIDATES)
         )
         self._dropped: set[int] = set()
+        self._trending: set[int] = set()
+        self._is_series = study.structure is not None and study.structure.order is not None
         self.near_copies: dict[int, list[int]] = {}
         self.fit: Fit = null
         self._fitted = self.model.covariates
@@ -91,7 +95,7 @@ class Stepwise:
     def left_out(self) -> np.ndarray:
         model = self.model
         adding = model.candidates[model.evidence(model.fit()) > self._needed]
-        return np.setdiff1d(adding, [*model.members, *self._dropped])
+        return np.setdiff1d(adding, [*model.members, *self._dropped, *self._trending])
 
     def take_candidates(self, needed: np.ndarray) -> None:
         """Of many columns: the likeliest, and those that seem to add most to the model."""
@@ -115,13 +119,25 @@ class Stepwise:
             if evidence.max() < self._lenient:
                 return
             best = int(model.candidates[evidence.argmax()])
-            if self._has_room(model.basis(best).least):
+            if self._may_enter(best):
                 self._enter(best)
                 if model.lookalikes(best, model.members, NEAR_COPY):
                     self._drop_near_copies()
                     refused += self._dropped
             else:
                 refused.append(best)
+
+    def _may_enter(self, place: int, *without: int) -> bool:
+        """Unrelated series fit each other, and as members would hide how the rows depend."""
+        if not self._has_room(self.model.basis(place).least):
+            return False
+        if not self._is_series:
+            return True
+        confirmation = Confirmation(self.model, self.family, self.fit, self._needed)
+        if confirmation.test(place, without).evidence >= self._lenient:
+            return True
+        self._trending.add(place)
+        return False
 
     def _enter(self, place: int, *without: int) -> None:
         self.model.grow(place, self.model.basis(place).least)
@@ -131,7 +147,10 @@ class Stepwise:
         model, size = self.model, len(self.model.members[place])
         if model.basis(place).is_curve:
             fit = model.fit(*without)
-            wanted = model.basis(place).size_for(fit.residuals / math.sqrt(fit.variance), size)
+            variance = fit.variance
+            if self._is_series:
+                variance *= curve_design_effect(self._study, model.basis(place), fit.residuals)
+            wanted = model.basis(place).size_for(fit.residuals / math.sqrt(variance), size)
             # Half of the room is kept for further members.
             if (wanted := min(wanted, size + (self._room - len(fit.indices)) // 2)) > size:
                 model.grow(place, wanted)
@@ -269,7 +288,7 @@ class Stepwise:
             rivals = np.where(is_free, evidence, -np.inf)
             best, own = int(model.candidates[rivals.argmax()]), evidence[model.at(place)]
             least = min(own, self._needed) if is_wide else own
-            if rivals.max() <= least or not self._has_room(model.basis(best).least):
+            if rivals.max() <= least or not self._may_enter(best, place):
                 return
             self._enter(best, place)
             if model.evidence_of(place) < (self._needed if is_wide else self._lenient):
