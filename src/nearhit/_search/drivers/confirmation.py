@@ -41,16 +41,11 @@ class Confirmation:
 
     def test(self, place: int, without: Collection[int] = ()) -> Verdict:
         """Beside all members but those `without`."""
-        model, coarse = self._model, self._model.coarse(place)
-        null, share = self._null([place, *without], coarse)
-        costs = (each[model.at(place)] for each in model.costs)
-        best = own = Verdict(
-            max(
-                share * self._evidence(null, columns) - cost
-                for columns, cost in zip((coarse[:, :1], coarse), costs, strict=True)
-                if cost < math.inf
-            )
-        )
+        model = self._model
+        best = own = Verdict(self._by_itself(place, without, is_slight=False))
+        if place in self.slight_effects:
+            other = self._by_itself(place, without, is_slight=True) - math.log(2)
+            best = own = Verdict(max(own.evidence, other))
         least = _MOSTLY_TOGETHER * own.evidence if own.evidence > self._needed else own.evidence
         by_itself, sets = model.evidences_of(place, *without)
         for members, guess in sets.items():
@@ -61,9 +56,19 @@ class Confirmation:
                     best = Verdict(evidence, members)
         return best
 
+    def _by_itself(self, place: int, without: Collection[int], *, is_slight: bool) -> float:
+        model, coarse = self._model, self._model.coarse(place)
+        null, share = self._null([place, *without], coarse, is_slight)
+        costs = (each[model.at(place)] for each in model.costs)
+        return max(
+            share * self._evidence(null, columns) - cost
+            for columns, cost in zip((coarse[:, :1], coarse), costs, strict=True)
+            if cost < math.inf
+        )
+
     def evidence(self, columns: np.ndarray, *without: int) -> tuple[float, np.ndarray]:
         """That columns of length 1 add to the model less some members, and what that leaves."""
-        null, share = self._null(list(without), columns)
+        null, share = self._null(list(without), columns, without[0] in self.slight_effects)
         return share * self._evidence(null, columns), null.fit.residuals
 
     def _evidence(self, null: NullModel, columns: np.ndarray) -> float:
@@ -75,7 +80,7 @@ class Confirmation:
                 return float(anova.evidence(columns)[0])
         return float(null.test(columns * self._root, f_tail=True).evidence)
 
-    def _null(self, without: list[int], tested: np.ndarray) -> tuple[NullModel, float]:
+    def _null(self, without: list[int], tested: np.ndarray, is_slight: bool) -> tuple[NullModel, float]:
         """And the share of a statistic that is left, if the design hides how many rows it uses.
 
         A large design is cut down to its fit, and to what it tells of the tested columns. For
@@ -83,7 +88,8 @@ class Confirmation:
         """
         model, cross = self._model, self._model.cross
         fit = model.fit(*without)
-        dependence, effect = self._dependence_for(without)
+        dependence = Independent(cross.n_rows) if is_slight else self._dependence_for(without)
+        effect = self.slight_effects[without[0]] if is_slight else 1.0
         n_columns, n_few = len(fit.indices), 1 + 2 * cross.n_outputs + tested.shape[1]
         if cross.n_rows * n_columns**2 < _WORK_IN_FULL or n_columns < 1.5 * n_few:
             design = cross.columns[fit.indices].T * self._root
@@ -99,16 +105,14 @@ class Confirmation:
         null = NullModel(self._family, few, dependence, start)
         return null, 1 / effect / (1 + (n_columns - few.shape[1]) / null.effective_rows)
 
-    def _dependence_for(self, without: list[int]) -> tuple[Dependence, float]:
-        """And a design effect that it does not allow for."""
+    def _dependence_for(self, without: list[int]) -> Dependence:
+        """Whether groups differ is not tested across those groups."""
         study, place = self._model.study, without[0]
-        if place in self.slight_effects:
-            return Independent(study.table.n_rows), self.slight_effects[place]
         left = dependence_beside(study, {place, *self._model.members}.difference(without[1:]))
         if study.structure is None or place not in study.structure.exempt:
-            return left, 1.0
+            return left
         is_label = left is not study.dependence and place == study.structure_columns[0]
-        return left if is_label else study.structure.exempt[place], 1.0
+        return left if is_label else study.structure.exempt[place]
 
     def _weighted_slopes(self, indices: np.ndarray, values: np.ndarray) -> np.ndarray:
         stored = self._model.cross.stored

@@ -8,9 +8,10 @@ import numpy as np
 from scipy import special, stats
 
 from nearhit._search.drivers.basis import Basis
-from nearhit._search.drivers.leftover import curve_design_effect, dependence_beside
+from nearhit._search.drivers.leftover import curve_design_effect, dependence_beside, first_order_effects
 from nearhit._search.study import Study
 from nearhit._stats.families import Family, Linear, Logistic, solver
+from nearhit._stats.serial import Serial
 
 MISSING, OTHERS = "(missing)", "(others)"
 _ROWS_FOR_A_BEND = 30  # for each column. With fewer, a number starts as a line.
@@ -18,6 +19,7 @@ _LEAST_OF_A_CURVE = 3
 _MOST_INFLATION = 1e4  # of a variance, by the other columns. Beyond, they determine the contrast.
 _WIDEST_LOG_ERROR = 8.0
 _FIRTH_STEPS = 3
+_FEWEST_DF = 3
 _POINTS_OF_A_CURVE = 41
 
 
@@ -115,14 +117,20 @@ class EffectModel:
         solved = self._solve(gradients.T)
         contrasts = self._fit.centred(self._design @ solved)
         effects = self._variance.design_effects(contrasts)
+        # Units that carry the contrast, such as groups, limit the degrees of freedom too.
+        units, df = self._dependence.units, np.full(len(effects), self._df)
+        if isinstance(self._dependence, Serial):
+            order = self._dependence.order
+            least = first_order_effects(self._errors[order], contrasts[order])
+            effects = np.maximum(effects, least)
+            df = np.clip(len(order) / effects - 1, _FEWEST_DF, df)
+        elif units.max() + 1 < len(units):
+            df = np.minimum(df, units.max())
         plain = self._dispersion * np.einsum("ij,ji->i", gradients, solved) * effects
         robust = [
             self._variance.of_scores((contrast * self._errors)[:, None], effect).item()
             for contrast, effect in zip(contrasts.T, effects, strict=True)
         ]
-        # Units that carry the contrast, such as groups, limit the degrees of freedom too.
-        units = self._dependence.units
-        df = min(self._df, units.max()) if units.max() + 1 < len(units) else self._df
         return stats.t.ppf(0.975, df) * np.sqrt(np.maximum(plain, robust))
 
     def _functions(self, feature: int, codes: np.ndarray) -> np.ndarray:

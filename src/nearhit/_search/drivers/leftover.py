@@ -32,12 +32,29 @@ def dependence_beside(study: Study, places: Collection[int]) -> Dependence:
     return dependence.serial if isinstance(dependence, Panel) else Independent(n_rows)
 
 
+def has_long_series(study: Study) -> bool:
+    if isinstance(dependence := study.dependence, Panel):
+        return bool(dependence.clusters.sizes.mean() >= len(dependence.clusters.sizes))
+    return isinstance(dependence, Serial)
+
+
 def curve_design_effect(study: Study, basis: Basis, residuals: np.ndarray) -> float:
     """By how much dependent rows overstate the evidence for a curve's bends."""
     if study.dependence.are_rows_independent:
         return 1.0
     variance = study.dependence.variance(residuals, study.null.design)
     return max(float(variance.design_effects(basis.columns(basis.least, _BENDS)).mean()), 1)
+
+
+def first_order_effects(errors: np.ndarray, contrasts: np.ndarray) -> np.ndarray:
+    """Design effects if both are AR(1). Bartlett's sum misses the slow waves that a fit took out."""
+    values = np.column_stack([errors, contrasts])
+    values = values - values.mean(axis=0)
+    slopes = (values[1:] * values[:-1]).sum(axis=0) / np.maximum((values**2).sum(axis=0), 1e-300)
+    # The estimate runs low (Kendall, 1954), and near 1 a small error would matter much.
+    slopes += (1 + 4 * slopes) / len(values) + np.sqrt((1 - slopes**2) / len(values))
+    both = np.clip(slopes[0], 0, 1) * np.clip(slopes[1:], 0, 1)
+    return np.minimum((1 + both) / np.maximum(1 - both, 1e-9), len(values) / 4)
 
 
 def slight_design_effects(model: Model) -> dict[int, float]:

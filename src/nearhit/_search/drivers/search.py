@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from nearhit._search.drivers.confirmation import Confirmation, Verdict
-from nearhit._search.drivers.leftover import slight_design_effects
+from nearhit._search.drivers.leftover import has_long_series, slight_design_effects
 from nearhit._search.drivers.model import Members, Model
 from nearhit._search.drivers.stand_ins import StandIns
 from nearhit._search.drivers.stepwise import Stepwise
@@ -16,6 +16,7 @@ from nearhit._stats.multiplicity import holm
 
 _WORTH_A_TEST = 0.5  # of the evidence that is needed
 _CLEAR_IF_INDEPENDENT = 2.0  # of the evidence that is needed
+_ALIKE = 0.5  # a squared correlation
 _HIDDEN = 1.25  # how many times its evidence a member must have without the others that fail
 
 
@@ -72,11 +73,24 @@ class DriverSearch:
                 *pvalues,
                 max(self.model.gain(place), 0) / self.model.cross.total,
                 tuple(sorted({each for s in sets if place in s for each in s} - {place})),
-                [at for at in stand_ins.of(place, verdicts[place]) if at not in labels],
+                [
+                    each
+                    for each in stand_ins.of(place, verdicts[place])
+                    if each not in labels and self._holds_up(each, place, verdicts[place])
+                ],
             )
             for place, pvalues in passed.items()
         ]
         self.drivers = sorted(drivers, key=lambda driver: (-driver.share, driver.p))
+
+    def _holds_up(self, stand_in: int, place: int, verdict: Verdict) -> bool:
+        """Least squares would take any series that shares a driver's trend."""
+        model = self.model
+        if not has_long_series(model.study) or verdict.members or stand_in not in model.candidates:
+            return True
+        if model.lookalikes(place, [stand_in], _ALIKE):
+            return True
+        return self.confirmation.test(stand_in, [place]).evidence > _WORTH_A_TEST * self._needed
 
     def _test(self, place: int, *without: int) -> Verdict:
         is_likely = self.model.evidence_of(place, *without) > _WORTH_A_TEST * self._needed
@@ -85,24 +99,24 @@ class DriverSearch:
     def _uncover(self, verdicts: dict[int, Verdict]) -> dict[int, Verdict]:
         """Members that fail may hide each other. If one passes without the rest, those must go."""
         model, needed = self.model, self._needed
-        # One that fails for its dependent rows alone must stay, or its proxy would pass.
-        is_plain = model.study.dependence.are_rows_independent
-        failing = [
+        failing = [place for place in verdicts if verdicts[place].evidence < needed]
+        # One that fails only for its dependent rows must stay, or its proxy would pass.
+        staying = {
             place
-            for place in verdicts
-            if verdicts[place].evidence < needed
-            and (is_plain or model.evidence_of(place) < _CLEAR_IF_INDEPENDENT * needed)
-        ]
+            for place in failing
+            if not model.study.dependence.are_rows_independent
+            and model.evidence_of(place) > _CLEAR_IF_INDEPENDENT * needed
+        }
         uncovered: list[int] = []
         while len(failing) + len(uncovered) > 1 and failing:
             apart = {
-                place: [each for each in failing if each not in model.partners(place)]
+                place: [each for each in failing if each not in model.partners(place) | staying]
                 for place in failing
             }
             found = {
                 place: self._test(place, *others).evidence
                 for place, others in apart.items()
-                if model.evidence_of(place, *others) > needed
+                if (others or uncovered) and model.evidence_of(place, *others) > needed
             }
             found = {p: e for p, e in found.items() if e > _HIDDEN * verdicts[p].evidence}
             if not found or max(found.values()) < needed:
@@ -112,7 +126,7 @@ class DriverSearch:
         if not uncovered:
             return verdicts
         needed_by = {each for place in uncovered for each in model.partners(place)}
-        for place in set(failing) - needed_by:
+        for place in set(failing) - needed_by - staying:
             model.drop(place)
         return {
             place: self._test(place) if verdicts[place].evidence < needed else verdicts[place]

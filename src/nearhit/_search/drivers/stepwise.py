@@ -10,7 +10,7 @@ import numpy as np
 
 from nearhit._data.levels import indicators
 from nearhit._search.drivers.confirmation import Confirmation
-from nearhit._search.drivers.leftover import curve_design_effect
+from nearhit._search.drivers.leftover import curve_design_effect, has_long_series
 from nearhit._search.drivers.least_squares import unit_columns
 from nearhit._search.drivers.model import Members, Model, screened
 from nearhit._search.sets import cells_of
@@ -66,7 +66,7 @@ class Stepwise:
         )
         self._dropped: set[int] = set()
         self._trending: set[int] = set()
-        self._is_series = study.structure is not None and study.structure.order is not None
+        self._is_series = has_long_series(study)
         self.near_copies: dict[int, list[int]] = {}
         self.fit: Fit = null
         self._fitted = self.model.covariates
