@@ -80,7 +80,9 @@ class Confirmation:
                 return float(anova.evidence(columns)[0])
         return float(null.test(columns * self._root, f_tail=True).evidence)
 
-    def _null(self, without: list[int], tested: np.ndarray, is_slight: bool) -> tuple[NullModel, float]:
+    def _null(
+        self, without: list[int], tested: np.ndarray, is_slight: bool
+    ) -> tuple[NullModel, float]:
         """And the share of a statistic that is left, if the design hides how many rows it uses.
 
         A large design is cut down to its fit, and to what it tells of the tested columns. For

@@ -8,7 +8,11 @@ import numpy as np
 from scipy import special, stats
 
 from nearhit._search.drivers.basis import Basis
-from nearhit._search.drivers.leftover import curve_design_effect, dependence_beside, first_order_effects
+from nearhit._search.drivers.leftover import (
+    curve_design_effect,
+    dependence_beside,
+    first_order_effects,
+)
 from nearhit._search.study import Study
 from nearhit._stats.families import Family, Linear, Logistic, solver
 from nearhit._stats.serial import Serial

@@ -1,7 +1,7 @@
 """How far the rows still depend on each other beside the model's members.
 
-A target can be alike within neighbourhoods, or from day to day, only because its drivers are. A
-test without the driver would blame that on the rows, and give up its power for nothing.
+A target can be alike within neighbourhoods only because its drivers are. A test across the
+neighbourhoods would then give up nearly all its power for nothing.
 """
 
 from collections.abc import Collection
@@ -19,7 +19,6 @@ from nearhit._stats.serial import Panel, Serial
 _SLIGHT = 2.0  # a design effect
 _BENDS = 6
 _MOST_USED = 0.5  # of the groups. A model that can fit their means leaves no dependence to see.
-_FEWEST_SWINGS = 8  # effective rows. A slower column takes any trend out of the residuals.
 
 
 def dependence_beside(study: Study, places: Collection[int]) -> Dependence:
@@ -60,30 +59,15 @@ def first_order_effects(errors: np.ndarray, contrasts: np.ndarray) -> np.ndarray
 def slight_design_effects(model: Model) -> dict[int, float]:
     """Those of the members for which the rows are all but independent."""
     study, fit = model.study, model.fit()
-    if study.structure is None or not model.members:
+    if not study.structure_columns or not model.members:
         return {}
     design, dependence = model.cross.columns[fit.indices].T, study.dependence
+    if (used := _share_of_groups_used(dependence.units, design)) > _MOST_USED:
+        return {}
     shapes = {
         place: np.hstack([fit.contribution(own), model.coarse(place)])
         for place, own in model.members.items()
     }
-    if isinstance(dependence, Serial):
-        dependence = Serial(dependence.order)
-
-        def slowness(column: np.ndarray) -> float:
-            """The share of the series that one of its independent values takes up."""
-            own = column[:, None] - column.mean()
-            return dependence.variance(own, design).design_effects(own)[0] / len(own)
-
-        shares = {place: max(map(slowness, each.T[:2])) for place, each in shapes.items()}
-        used = sum(shares.values())
-        shapes = {p: each for p, each in shapes.items() if shares[p] < 1 / _FEWEST_SWINGS}
-    elif study.structure_columns:
-        used = _share_of_groups_used(dependence.units, design)
-    else:
-        return {}
-    if used > _MOST_USED:
-        return {}
     variance = dependence.variance(fit.residuals, design)
     effects = {
         place: 1 + max(variance.design_effects(each).max() - 1, 0) / (1 - used)

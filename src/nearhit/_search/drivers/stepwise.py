@@ -10,8 +10,8 @@ import numpy as np
 
 from nearhit._data.levels import indicators
 from nearhit._search.drivers.confirmation import Confirmation
-from nearhit._search.drivers.leftover import curve_design_effect, has_long_series
 from nearhit._search.drivers.least_squares import unit_columns
+from nearhit._search.drivers.leftover import curve_design_effect, has_long_series
 from nearhit._search.drivers.model import Members, Model, screened
 from nearhit._search.sets import cells_of
 from nearhit._search.study import Study
