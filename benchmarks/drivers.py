@@ -168,7 +168,8 @@ def intervals(shared, runs, rng):
                     true = np.subtract(*ends[::-1])
                     true = true if link == "number" else np.exp(true)
                     kind = "a named column" if row.name == "treated" else "clear drivers"
-                    rows += [[kind, row.measure, row.low <= true <= row.high]] * np.isfinite(true)
+                    if np.isfinite(true):
+                        rows.append([kind, row.measure, row.low <= true <= row.high])
     results = pd.DataFrame(rows, columns=["effect", "measure", "covers"])
     for keys in (["effect", "measure"], "effect"):
         print(results.groupby(keys)["covers"].agg(["mean", "size"]).round(3), end="\n\n")

@@ -46,7 +46,7 @@ def curve_design_effect(study: Study, basis: Basis, residuals: np.ndarray) -> fl
 
 
 def first_order_effects(errors: np.ndarray, contrasts: np.ndarray) -> np.ndarray:
-    """Design effects if both are AR(1). Bartlett's sum misses the slow waves that a fit took out."""
+    """Design effects if both are AR(1). Bartlett's sum misses slow waves that a fit took out."""
     values = np.column_stack([errors, contrasts])
     values = values - values.mean(axis=0)
     slopes = (values[1:] * values[:-1]).sum(axis=0) / np.maximum((values**2).sum(axis=0), 1e-300)
