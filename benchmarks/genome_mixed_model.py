@@ -1,6 +1,6 @@
 """The mixed model on real genotypes, and beside GEMMA and BOLT-LMM, in one thread.
 
-python -m benchmarks.genome_mixed_model GENOMES [--only nulls power gemma loci large] [--draws 40]
+python -m benchmarks.genome_mixed_model GENOMES [--only nulls few power gemma loci large]
 
 GENOMES is a folder with PLINK's three files and a .pheno for each of mice (from Debian's
 gemma-doc), eur (bolt-lmm-example), hyper and multitrait (r-cran-qtl). It needs gemma and bolt on
@@ -76,6 +76,11 @@ def unlinked_pairs(found):
     return list(zip(chromosomes[pairs["first"]], chromosomes[pairs["second"]], strict=True))
 
 
+def has_false_finds(found):
+    passed = found.variants[found.variants["selected"]]["chromosome"].astype(int)
+    return (passed % 2 == 0).any(), bool(unlinked_pairs(found))
+
+
 def nulls(given):
     print(
         "| Genome | Trait | Draws | With a false variant | With a false pair |\n" + "|---" * 5 + "|"
@@ -85,9 +90,24 @@ def nulls(given):
         for draw in range(given.draws if name == "mice" else 2 * given.draws):
             rng = np.random.default_rng(draw)
             found = nh.find_variants(genome.X, as_kind(genome.number(rng, has_litters), kind, rng))
-            passed = found.variants[found.variants["selected"]]["chromosome"].astype(int)
-            false.append([(passed % 2 == 0).any(), bool(unlinked_pairs(found))])
+            false.append(has_false_finds(found))
         cells = name, kind + ", with litters" * has_litters, len(false), *np.sum(false, axis=0)
+        print("|", " | ".join(map(str, cells)), "|", flush=True)
+
+
+def few(given):
+    """Too few of the mice's variants for a kinship, which leaves genomic control."""
+    genome = Genome(given.genomes, "mice")
+    every = np.arange(genome.X.shape[1])
+    choices = {
+        "chromosome 2 alone": every[genome.X.variants["chromosome"] == "2"],
+        "104 variants": every[::11],
+        "12 variants": every[::95],
+    }
+    for name, variants in choices.items():
+        traits = (genome.number(np.random.default_rng(draw)) for draw in range(given.draws))
+        false = [has_false_finds(nh.find_variants(genome.X[:, variants], y)) for y in traits]
+        cells = f"mice, {name}", "number", len(false), *np.sum(false, axis=0)
         print("|", " | ".join(map(str, cells)), "|", flush=True)
 
 
@@ -164,13 +184,13 @@ def large(given):
     for command in commands:
         _, seconds, peak = run(command, folder)
         print(f"{command.split()[0]}: {seconds:.0f} s of CPU, {peak / 1e9:.2f} GB", flush=True)
-    ours = pd.read_csv(folder / "large.csv", index_col="name")["trend_p"]
+    ours = pd.read_csv(folder / "large.csv", index_col="name", low_memory=False)["trend_p"]
     theirs = pd.read_csv(folder / "large.stats", sep="\t", index_col="SNP")["P_BOLT_LMM_INF"]
     print(f"-log p correlates at {np.log(ours).corr(np.log(theirs)):.4f}")
 
 
 def main():
-    parts = {part.__name__: part for part in (nulls, power, gemma, loci, large)}
+    parts = {part.__name__: part for part in (nulls, few, power, gemma, loci, large)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("genomes", type=lambda text: Path(text).resolve())
     parser.add_argument("--only", nargs="+", choices=parts, default=parts)

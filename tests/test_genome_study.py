@@ -204,8 +204,9 @@ def test_kinship_of_every_pair_is_that_of_plink2(cohort, tmp_path):
     assert_allclose(found, table["KINSHIP"], atol=1e-6)
 
 
-def test_second_degree_relatives_pass_the_screen(rng, monkeypatch):
-    monkeypatch.setattr(relatives, "_SCREENED_VARIANTS", 600)
+@pytest.mark.parametrize("n_screened", [600, 4000])
+def test_second_degree_relatives_pass_the_screens(rng, monkeypatch, n_screened):
+    monkeypatch.setattr(relatives, "_SCREENED_VARIANTS", n_screened)
     calls = draw_calls(rng, 100, 6000, rarest=0.2, linkage=0)
     for child, parent in ((2, 0), (4, 2)):
         calls[child] = rng.binomial(1, calls[parent] / 2) + rng.binomial(1, calls[child] / 2)

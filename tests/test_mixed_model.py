@@ -173,6 +173,18 @@ def test_the_fallbacks_are_named(rng, n_variants, note):
     assert found.signals["name"].tolist() == ["rs6"] and note in " ".join(found.notes)
 
 
+def test_few_variants_of_many_families_get_genomic_control(rng):
+    families = rng.integers(8, size=600)
+    calls = rng.binomial(2, rng.uniform(0.2, 0.8, (8, 15))[families])
+    X, y = as_genotypes(calls, 1), rng.normal(size=8)[families] + rng.normal(size=600)
+    found, plain = find_variants(X, y), [stats.pearsonr(each, y).pvalue for each in calls.T]
+    assert min(plain) < 0.05 / 15 and found.signals.empty and found.pairs.empty
+    assert found.inflation == pytest.approx(1 / (1 + 2.33 / 15**0.5), rel=0.1)
+    assert any(note.startswith("genomic control") for note in found.notes)
+    adjusted = find_variants(X, y, pd.DataFrame({"family": pd.Categorical(families)}))
+    assert not any(note.startswith("genomic control") for note in adjusted.notes)
+
+
 @pytest.fixture
 def files(rng, tmp_path, monkeypatch):
     """Three chromosomes in a file each, and all in one. Trait A follows s0, and B/2 follows s20."""

@@ -140,6 +140,12 @@ class GenomeAnalysis:
         clumps["stand_ins"], outcome = search.stand_ins(), study.whole.outcome
         variants = variant_table(X, results, search.effects(), clumps, outcome)
         notes = [*study.notes, kinship.parts.note]
+        if search.is_controlled:
+            notes.append(
+                "genomic control: these variants show more ancestry or kinship than they can "
+                f"allow for, so their chi-squares were divided by {trait.inflation:.2f}, and the "
+                "pairs' by their own inflation"
+            )
         if np.isfinite(heritability := trait.heritability):
             notes.append(f"heritability: {heritability:.2f}")
         notes.append(f"variants count as linked within {linkage.reach / 1000:,.0f} kb")

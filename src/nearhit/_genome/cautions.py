@@ -8,7 +8,7 @@ from nearhit._search.directions import Direction
 from nearhit._utils.messages import Option, Wording, listing, warn
 
 _HIGH_INFLATION = 1.1
-_ERROR_OF_INFLATION = 2.33  # times the root of the number of independent tests
+ERROR_OF_INFLATION = 2.33  # times the root of the number of independent tests
 
 
 def inflation(pvalues: np.ndarray) -> float:
@@ -28,7 +28,7 @@ def warn_of_inflation(variants: pd.DataFrame, reach: float, is_mixed: bool) -> N
     for place in places[is_signal & is_mixed]:
         is_judged &= np.abs(places - place) > reach
     n_tests = len(np.unique(places[is_judged] // reach)) if reach else is_judged.sum()
-    limit = max(_HIGH_INFLATION, 1 + 3 * _ERROR_OF_INFLATION / np.sqrt(max(n_tests, 1)))
+    limit = max(_HIGH_INFLATION, 1 + 3 * ERROR_OF_INFLATION / np.sqrt(max(n_tests, 1)))
     if not inflation(variants["trend_p"].to_numpy()[is_judged]) > limit:
         return
     told = f"The genomic inflation is {inflation(variants['trend_p'].to_numpy()):.2f}. "

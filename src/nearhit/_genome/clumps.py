@@ -27,6 +27,7 @@ class Linkage:
         names = plain_names(X.variants["chromosome"])
         self._chromosomes, self._bases = pd.factorize(names)[0], X.variants["position"].to_numpy()
         self._is_placed = (names != UNPLACED) & (self._bases > 0)
+        self._unpacked: dict[int, np.ndarray] = {}
 
     def r2(self, variant: int, others: np.ndarray) -> np.ndarray:
         own = unit_columns(self.X, np.array([variant]), float)[:, 0]
@@ -52,8 +53,15 @@ class Linkage:
         return bool(is_near or self.r2(first, other)[0] >= _LINKED_R2)
 
     def closeness(self, variant: int, others: np.ndarray) -> np.ndarray:
-        """The r², but 0 for a slight one with another chromosome."""
-        r2 = self.r2(variant, others)
+        """The r², but 0 for a slight one with another chromosome.
+
+        The others are leads, which every variant meets again, so their calls stay unpacked.
+        """
+        if missing := [other for other in others.tolist() if other not in self._unpacked]:
+            columns = unit_columns(self.X, np.array(missing)).T.copy()
+            self._unpacked |= dict(zip(missing, columns, strict=True))
+        own = unit_columns(self.X, np.array([variant]))[:, 0]
+        r2 = np.array([own @ self._unpacked[other] for other in others.tolist()], float) ** 2
         return r2 * (self._are_near(variant, others, np.inf) | (r2 >= _LINKED_R2))
 
 

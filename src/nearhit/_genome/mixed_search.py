@@ -11,6 +11,7 @@ from nearhit._data.genotypes import Genotypes
 from nearhit._genome.association import variant_tests
 from nearhit._genome.clumps import Linkage
 from nearhit._genome.epistasis import Pair, PairSearch
+from nearhit._genome.genomic_control import inflation_of_pairs, inflation_of_variants, needs_control
 from nearhit._genome.polygenic import PairScores, Trait
 from nearhit._genome.signals import Signals
 from nearhit._search.directions import Direction, outputs
@@ -40,6 +41,9 @@ class MixedSearch:
     ) -> None:
         self.X, self.study, self.trait, self.linkage, self.alpha = X, study, trait, linkage, alpha
         self.original = _originals(X, study)
+        self.is_controlled = needs_control(X, trait, linkage.reach)
+        if self.is_controlled:
+            trait.inflation = inflation_of_variants(X, trait)
         variants = np.unique(self.original[self.original >= 0])
         strata = study.covariate_bins if pairs else {}
         self.tests = tests = variant_tests(X, variants, trait, strata, study.workers)
@@ -55,6 +59,8 @@ class MixedSearch:
         if pairs and (places := self._places_to_pair(pairs == "auto")).size > 1:
             least = math.log(math.comb(len(study.columns), 2) / alpha)
             scales = [self._scales[name] for name in trait.distinct_scales]
+            for scale in scales if self.is_controlled else ():
+                scale.inflation = inflation_of_pairs(X, scale.whole)
             self.n_paired = len(places)
             self._pairs = PairSearch(X, scales, linkage, least, study.workers)
             self._pairs.run(study.columns, places, trait.residuals(self._main_effects))

@@ -163,7 +163,12 @@ class Polygenic:
 
 
 class Trait:
-    """The models of a study's target: one, or one for each of more than two classes."""
+    """The models of a study's target: one, or one for each of more than two classes.
+
+    The variants' statistics are divided by `inflation`.
+    """
+
+    inflation = 1.0
 
     def __init__(self, X: Genotypes, kinship: Kinship, study: Study) -> None:
         response, target = study.response, study.outcome.target
@@ -188,7 +193,7 @@ class Trait:
         return self.has_beta & (np.abs(betas) < limit)
 
     def without(self, part: int) -> TraitScores:
-        return TraitScores([each.without(part) for each in self.models])
+        return TraitScores([each.without(part) for each in self.models]).deflated(self.inflation)
 
     @cached_property
     def scales(self) -> dict[str, list[Family]]:
@@ -216,7 +221,12 @@ class Trait:
 
 
 class PairScores:
-    """A trait's tests of pairs on one scale. The models are fitted when they are first needed."""
+    """A trait's tests of pairs on one scale. The models are fitted when they are first needed.
+
+    The statistics that leave parts out are divided by `inflation`.
+    """
+
+    inflation = 1.0
 
     def __init__(self, trait: Trait, scale: str, main_effects: np.ndarray) -> None:
         self._trait, self._families, self._main_effects = trait, trait.scales[scale], main_effects
@@ -234,10 +244,8 @@ class PairScores:
     def without(self, parts: tuple[int, int]) -> TraitScores:
         if self._last is None or self._last[0] != parts:
             both = zip(self._trait.models, self.whole.models, strict=True)
-            self._last = (
-                parts,
-                TraitScores([model.for_pairs_of(parts, each) for model, each in both]),
-            )
+            scores = TraitScores([model.for_pairs_of(parts, each) for model, each in both])
+            self._last = parts, scores.deflated(self.inflation)
         return self._last[1]
 
 

@@ -19,7 +19,7 @@ from nearhit._utils.messages import warn
 CUTOFFS = 2.0 ** -np.array([1.5, 2.5, 3.5])  # KING's, by degree: 0.354, 0.177 and 0.0884
 DEGREES = ["duplicates", "relatives of the first degree", "relatives of the second degree"]
 _FEWEST_VARIANTS = 500
-_SCREENED_VARIANTS = 8192
+_FIRST_SCREENED, _SCREENED_VARIANTS = 1536, 8192
 _SCREEN_MARGIN = 4  # standard errors
 _PEOPLE_FOR_THE_ERROR = 150
 _FALSE_PAIRS_PER_PERSON = 1e-3
@@ -120,20 +120,33 @@ def search_relatives(X: Genotypes, workers: Workers) -> Relatives:
         farthest = int(is_told.sum()) - 1
     found = [np.zeros((3, 0))]
     if farthest >= 0:
-        few = bits.take_variants(planes, screened := evenly(common, _SCREENED_VARIANTS))
-        every = np.ones(len(screened), bool)
-        least = CUTOFFS[farthest] - _SCREEN_MARGIN * _standard_error(few, every)
+        screens = []
+        for screened in _screened_variants(X, common):
+            few, every = bits.take_variants(planes, screened), np.ones(len(screened), bool)
+            least = CUTOFFS[farthest] - _SCREEN_MARGIN * _standard_error(few, every)
+            screens.append((few, every, least))
 
         def search(rows: np.ndarray) -> np.ndarray:
             second, first = np.nonzero(rows[:, None] > np.arange(n_people))
             pairs = np.stack([first, rows[second]])
-            pairs = pairs[:, kinship(few, every, *pairs) > least]
+            for few, every, least in screens:
+                pairs = pairs.compress(kinship(few, every, *pairs) > least, axis=1)
             values = kinship(planes, autosomal, *pairs)
             return np.vstack([pairs, values])[:, values > CUTOFFS[farthest]]
 
         blocks = in_blocks(np.arange(n_people), max(_PAIRS_AT_ONCE // n_people, 1))
         found += workers.map(search, blocks, "finding relatives")
     return Relatives(_as_pairs(np.hstack(found)), farthest)
+
+
+def _screened_variants(X: Genotypes, common: np.ndarray) -> list[np.ndarray]:
+    """Those of each screen. The first has the most heterozygous, which tell the most."""
+    screened = evenly(common, _SCREENED_VARIANTS)
+    if len(screened) < 2 * _FIRST_SCREENED:
+        return [screened]
+    n_heterozygous = bits.count_calls(bits.take_variants(X._planes, screened), len(screened))[:, 1]
+    best = np.argsort(-n_heterozygous, kind="stable")[:_FIRST_SCREENED]
+    return [screened[np.sort(best)], screened]
 
 
 def no_relatives() -> Relatives:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator
+from copy import copy
 from functools import cached_property
 from itertools import islice, tee
 from typing import NamedTuple
@@ -43,7 +44,10 @@ class MixedScores:
     residuals    P times those
     projection   P, or else one that is `ratio` times it for the columns that will be tested
     ancestry     columns that the covariance stands for, along which variances may differ too
+    inflation    by which every statistic is divided
     """
+
+    inflation = 1.0
 
     def __init__(
         self,
@@ -75,6 +79,7 @@ class MixedScores:
             known = both.sum(axis=1)[:, None] - both @ is_missing
             excess = known[0] / np.maximum(known[1], 1e-9) * both[1].sum() / both[0].sum()
             excess = np.maximum(excess, 1)
+        excess *= self.inflation
         squares, beta = np.nan_to_num(scores**2 / variances), scores[-1] / variances
         evidence, share = self._evidence(squares[0], excess, 1, self._totals[0], self._n_free)
         dispersion = self._dispersion(self._totals[-1] - squares[-1], self._n_free - 1)
@@ -140,6 +145,7 @@ class MixedScores:
             direction *= np.sqrt(statistic / max(self.weights @ direction**2, 1e-300))
             ratio = ratio_along(lambda step: self._cumulant(step * direction), statistic)
             variance, excess = variance * excess, excess * max(statistic / max(ratio, 1e-9), 1)
+        variance, excess = variance * self.inflation, excess * self.inflation
         evidence, share = self._evidence(score, excess, df, totals[0], n_free)
         return Estimate(float(evidence), float(share), beta, np.sqrt(variance))
 
@@ -188,6 +194,12 @@ class TraitScores(NamedTuple):
     @property
     def cost(self) -> float:
         return math.log(len(self.models))
+
+    def deflated(self, inflation: float) -> "TraitScores":
+        models = [*map(copy, self.models)]
+        for model in models:
+            model.inflation = inflation
+        return TraitScores(models)
 
     def screen(self, columns: np.ndarray, is_missing: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """An `Estimate`'s fields × columns, and the model that gave each."""
