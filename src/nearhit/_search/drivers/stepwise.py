@@ -10,13 +10,15 @@ import numpy as np
 
 from nearhit._data.levels import indicators
 from nearhit._search.drivers.confirmation import Confirmation
-from nearhit._search.drivers.least_squares import unit_columns
 from nearhit._search.drivers.leftover import curve_design_effect, has_long_series
 from nearhit._search.drivers.model import Members, Model, screened
+from nearhit._search.drivers.products import add_product_of_pair, add_products
+from nearhit._search.minimal.joint import likeliest_pairs
 from nearhit._search.sets import cells_of
 from nearhit._search.study import Study
 from nearhit._stats.evidence import chi2_evidence
-from nearhit._stats.families import Family, Fit, Linear, Logistic
+from nearhit._stats.families import Family, Fit, Linear, Logistic, standardized
+from nearhit._stats.tables import ResidualSums
 
 _BY_CHANCE = 0.4  # columns, in all, that may enter the model
 _MOST_LENIENT = 0.1
@@ -24,8 +26,7 @@ _MOST_ROUNDS = 5
 _MOST_MEMBERS, _MOST_COEFFICIENTS, _ROWS_PER_COEFFICIENT = 50, 500, 3
 _FEWEST_CANDIDATES, _MOST_CANDIDATES, _MOST_CELLS = 40, 240, 2**22
 _MOST_OUTPUTS = 3  # of a logistic model. With more, a linear one of the classes' shares serves.
-_MOST_FACTORS, _MOST_NEW_PRODUCTS = 8, 8
-_CLEAR_PRODUCT = 7.0  # on the scale of a chi-square
+_MOST_PAIRED = 80
 _CLEARLY_BETTER = 0.95
 _MANY_LEVELS, _MOST_REPLACEMENTS = 8, 3
 NEXT_TO_NOTHING = 0.02  # of what some columns explain
@@ -77,17 +78,21 @@ class Stepwise:
         for round in range(_MOST_ROUNDS):
             before = model.fit().indices
             self.take_candidates(np.zeros(0, np.intp))
-            self._add_members()
+            # A group's label would fit all that differs between the groups, so it comes last.
+            self._add_members(self._study.structure_columns[:1] if round == 0 else ())
             if round == 0:
                 self._choose_scale()
+                self._propose_pairs()
             self._drop_near_copies()
             self._add_sets()
             self._refit()
             for place in model.members:
                 self._refine(place)
-            self._add_products()
+            add_products(model, self._room)
             self._drop_members()
-            if np.array_equal(before, model.fit().indices):
+            if (round or not self._study.structure_columns) and np.array_equal(
+                before, model.fit().indices
+            ):
                 break
         self._refit()
 
@@ -110,9 +115,9 @@ class Stepwise:
     def _has_room(self, n_columns: int) -> bool:
         return len(self.model.fit().indices) + n_columns <= self._room
 
-    def _add_members(self) -> None:
+    def _add_members(self, waiting: Members) -> None:
         model = self.model
-        refused = list(self._dropped)
+        refused = [*self._dropped, *waiting]
         while len(model.members) < _MOST_MEMBERS:
             is_free = ~np.isin(model.candidates, [*model.members, *refused])
             evidence = np.where(is_free, model.evidence(model.fit()), -np.inf)
@@ -182,6 +187,17 @@ class Stepwise:
         fitted = model.cross.combine(indices, model.fit().slopes_of(self.null_residuals))
         model.set_targets(fitted + self.fit.residuals / self._scale)
 
+    def _propose_pairs(self) -> None:
+        """Some stand out only once the members' own effects are gone."""
+        study, model = self._study, self.model
+        if not model.members or self._is_series:
+            return
+        places = np.union1d(self.ranked[:_MOST_PAIRED], list(model.members))
+        pairs = places[np.column_stack(np.triu_indices(len(places), 1))]
+        errors = standardized(model.fit().residuals, model.fit().n_free)
+        found = likeliest_pairs(study.workers, study.columns, ResidualSums(errors), pairs)
+        self._proposals = [*self._proposals, *(pair for pair in found if found[pair] > 0)]
+
     def _add_sets(self) -> None:
         model, n_columns = self.model, len(self._study.columns) + len(self._study.covariate_bins)
         untried = {
@@ -218,33 +234,8 @@ class Stepwise:
         for place in new:
             model.grow(place, model.basis(place).least)
         model.sets = [*(each for each in model.sets if not set(each) < set(members)), members]
-
-    def _add_products(self) -> None:
-        """Of the strongest members' fitted curves, and of their trends."""
-        model, owners, factors = self.model, list[int](), []
-        parts = {place: model.fit().contribution(own) for place, own in model.members.items()}
-        for place in sorted(parts, key=lambda place: -parts[place].var())[:_MOST_FACTORS]:
-            own = [_leading(parts[place]), model.coarse(place)[:, 0]]
-            factors += own[: 1 + model.basis(place).is_curve]
-            owners += [place] * (len(factors) - len(owners))
-        if len(model.covariates) > 1:
-            owners.append(-1)
-            factors.append(_leading(self._study.null.fit.predictor))
-        if len(parts) + (len(model.covariates) > 1) < 2:
-            return
-        values = unit_columns(np.column_stack(factors)) * math.sqrt(model.cross.n_rows)
-        are_two = np.triu(np.not_equal.outer(owners, owners))
-        for _ in range(_MOST_NEW_PRODUCTS):
-            fit = model.fit()
-            sums = sum((values.T @ (values * each[:, None])) ** 2 for each in fit.residuals.T)
-            squares = (values**2).T @ (values**2 * (fit.residuals**2).mean(axis=1, keepdims=True))
-            gains = are_two * sums / np.maximum(squares, fit.variance)
-            first, second = np.unravel_index(gains.argmax(), gains.shape)
-            least = _CLEAR_PRODUCT + 2 * (fit.residuals.shape[1] - 1)
-            if gains.max() < least or not self._has_room(len(fit.indices) // 4 + 1):
-                return
-            stored = model.cross.store(unit_columns(values[:, [first]] * values[:, [second]]))
-            model.products.append(((owners[first], owners[second]), stored))
+        if len(members) == 2 and max(members) < n_columns and self._has_room(1):
+            add_product_of_pair(model, members)
 
     def _drop_members(self) -> None:
         """The weakest first. One that is dropped stays out, so that the search ends."""
@@ -278,7 +269,7 @@ class Stepwise:
 
     def _swap(self, place: int) -> None:
         """For a better one. A category of many levels may give way to the few that it lumps."""
-        model, is_wide = self.model, self.model.coarse(place).shape[1] > _MANY_LEVELS
+        model, is_wide = self.model, self._is_wide(place)
         free = np.setdiff1d(model.candidates, [*model.members, *self._dropped]).tolist()
         if not is_wide and not model.lookalikes(place, free, _MAY_SWAP):
             return
@@ -295,12 +286,13 @@ class Stepwise:
                 self._drop(place)
                 return
 
+    def _is_wide(self, place: int) -> bool:
+        """Whether it has a level for each of many values, or a curve that is nearly as free."""
+        basis, size = self.model.basis(place), len(self.model.members[place])
+        return size > (
+            max(_MANY_LEVELS // 2, len(basis.values) // 5) if basis.is_curve else _MANY_LEVELS
+        )
+
     def _drop(self, place: int) -> None:
         self.model.drop(place)
         self._dropped.add(place)
-
-
-def _leading(values: np.ndarray) -> np.ndarray:
-    """The first principal component of rows × outputs."""
-    values = values - values.mean(axis=0)
-    return values @ np.linalg.eigh(values.T @ values)[1][:, -1]

@@ -53,6 +53,13 @@ def _pairs(
         most = math.isqrt(int(MOST_WORK / (columns.n_rows + ROWS_OF_OVERHEAD)))
         features = np.sort(np.argsort(-strength, kind="stable")[:most])
         pairs = scan_pairs(workers, columns, features, tabulator.residuals)[:_MOST_SURVIVORS]
+    return likeliest_pairs(workers, columns, tabulator, pairs)
+
+
+def likeliest_pairs(
+    workers: Workers, columns: Columns, tabulator: ResidualSums, pairs: np.ndarray
+) -> dict[tuple[int, ...], float]:
+    """A few of them, with the evidence that they interact, less the cost of choosing one."""
 
     def test(block: np.ndarray) -> np.ndarray:
         cells, width = pair_cells(columns, block)
