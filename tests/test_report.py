@@ -141,9 +141,9 @@ def test_the_findings_keep_hostile_names_as_text(file, tmp_path):
     page = tmp_path / "report.html"
     main(arguments := ["report", file, "--output", str(page)])
     document = in_browser(page, tmp_path / "profile")
-    check_inert(document, arguments, 2)
-    pair = SelectRelevant().fit(X, Y).pairs_.iloc[0]
-    assert document.texts("td")[:3] == [*NAMES[:2], f"{pair.effect:.1%}"]
+    check_inert(document, arguments, 3)
+    pair, cells = SelectRelevant().fit(X, Y).pairs_.iloc[0], document.texts("td")
+    assert cells[cells.index(NAMES[0]) :][:3] == [*NAMES[:2], f"{pair.effect:.1%}"]
 
 
 def test_a_ranking_keeps_hostile_names_as_text(file, tmp_path, tested):
@@ -160,16 +160,13 @@ def test_a_ranking_keeps_hostile_names_as_text(file, tmp_path, tested):
 
 def test_the_summary_says_what_matters_and_how(tmp_path):
     main(["report", str(EXAMPLES / "subscribers.csv"), "-o", str(page := tmp_path / "r.html")])
-    table = pd.read_csv(EXAMPLES / "subscribers.csv")
-    shares = (table["churn"] == "yes").groupby(table["contract"]).mean()
     summary = text_of(page, "summary")
-    assert summary.startswith("5 of the 7 columns are related to churn")
-    assert (
-        f"churn is yes in {shares.max():.0%} of the rows where contract is {shares.idxmax()}, "
-        f"and in {shares.min():.0%} where it is {shares.idxmin()}."
-    ) in summary
-    assert "plan and hours act together" in summary
-    assert "months, contract, hours and plan are enough" in summary
+    assert summary.startswith("plan, hours, months and contract are the drivers of churn")
+    assert "Where contract is two years and not monthly, churn is yes in" in summary
+    assert "plan acts together with hours" in summary
+    assert "The data can't tell it from years" in summary
+    assert "For prediction the drivers are enough" in summary
+    assert "The odds are those that churn is <b>yes</b>" in page.read_text()
     assert re.search(r"months [\d.]+% [\d.]+% years contract", text_of(page, "short-list"))
     assert "cautions" not in page.read_text()
 
@@ -222,10 +219,14 @@ def test_with_covariates_the_summary_gives_adjusted_values(tmp_path, kind):
     else:
         times = rng.exponential(np.exp(-risk))
         y = np.rec.fromarrays([times < 2, np.minimum(times, 2)])
-        model = sm.GLM(1.0 * y.f0, design, sm.families.Poisson(), exposure=y.f1)
-    expected = [model.fit().predict(design.assign(treated=each)).mean() for each in (0, 1)]
+        model = sm.PHReg(y.f1, table[["treated"]], y.f0, strata=old)
+    fit = model.fit()
+    slope = fit.params[0 if kind == "time" else "treated"]
     find(table, np.asarray(y), covariates="old").to_html(page := tmp_path / "r.html")
-    sentence = re.search(r"(?:averages|1 in|There are) (.*? it is 1)", text_of(page, "summary"))[1]
-    numbers = re.fullmatch(r"(\S+) .*treated is 0, and (?:in )?(\S+) where it is 1", sentence)
-    values = [float(text.replace("%", "e-2")) for text in numbers.groups()]
+    sentence = re.search(r"Where treated is 1 and not 0, (.*?) \(", text_of(page, "summary"))[1]
+    values = [float(text.replace("%", "e-2")) for text in re.findall(r"\d\.\d+|\d+%", sentence)]
+    expected = [-slope if kind == "number" else np.exp(slope)]
+    if kind == "classes":
+        expected[:0] = [fit.predict(design.assign(treated=each)).mean() for each in (1, 0)]
     assert values == pytest.approx(expected, abs=0.005)
+    assert kind != "number" or sentence.endswith("lower on average")

@@ -6,8 +6,9 @@ from typing import Any
 import pandas as pd
 
 from nearhit._results.text import TextTable, as_p
+from nearhit._search.selector import SelectRelevant
 from nearhit._utils.messages import listing
-from nearhit.plot._canvas import as_text, number
+from nearhit.plot._canvas import as_text, label, number
 from nearhit.plot._forest import comparison
 
 _MOST_EFFECTS = 3  # of a driver, on a terminal
@@ -46,7 +47,20 @@ def clearest(effects: pd.DataFrame, most: int) -> pd.DataFrame:
     return effects.loc[sure.nlargest(most).index.sort_values()]
 
 
-def driver_table(drivers: pd.DataFrame, effects: pd.DataFrame, is_short: bool) -> TextTable:
+def odds_of(fitted: SelectRelevant) -> str | None:
+    """The last of two classes. With more, each effect names its own."""
+    classes = getattr(fitted, "classes_", [])
+    return as_text(classes[-1]) if len(classes) == 2 else None
+
+
+def is_clear(effect: dict[str, Any]) -> bool:
+    none = float(effect["measure"] != "difference")
+    return bool(effect["low"] > none or effect["high"] < none)
+
+
+def driver_table(
+    drivers: pd.DataFrame, effects: pd.DataFrame, outcome: str | None, is_short: bool
+) -> TextTable:
     rows = []
     for driver in drivers.to_dict("records"):
         own = effects[effects["name"] == driver["name"]]
@@ -63,6 +77,7 @@ def driver_table(drivers: pd.DataFrame, effects: pd.DataFrame, is_short: bool) -
         rows.append([driver["name"], *figures, *first, "; ".join(remarks)])
         rows += [["", "", "", *line, ""] for line in rest]
     measure = effects["measure"].iloc[0] if len(effects) else "effect"
+    measure += "" if outcome is None else f" of '{label(outcome, 20)}'"
     titles = ["driver", "fwer p", "adds", "compares", f"{measure} (95%)", ""]
     return TextTable(titles, rows, ("fwer p", "adds"))
 

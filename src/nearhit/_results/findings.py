@@ -14,6 +14,7 @@ from nearhit._io.loading.dataset import Dataset
 from nearhit._results.drivers import (
     as_records,
     driver_table,
+    odds_of,
     reversal_table,
     role_in_words,
     verdict,
@@ -166,7 +167,8 @@ class Findings(TestedFeatures):
         return [*super()._at_a_glance(top), *self._driver_tables(is_short=True)]
 
     def _driver_tables(self, *, is_short: bool) -> list[TextTable]:
-        tables = driver_table(self.drivers, self.effects, is_short), reversal_table(self.features)
+        drivers = driver_table(self.drivers, self.effects, odds_of(self.selector), is_short)
+        tables = drivers, reversal_table(self.features)
         return [table for table in tables if table.rows]
 
     def _as_json(self, top: int | None, **own: object) -> dict[str, Any]:

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from nearhit._io.loading.dataset import Dataset
-from nearhit._results.drivers import clearest, estimate_in_words, role_in_words
+from nearhit._results.drivers import clearest, estimate_in_words, is_clear, odds_of, role_in_words
 from nearhit._results.page import Picture, pair_pictures
 from nearhit._results.search import pairs_to_draw
 from nearhit._search.accuracy import accuracy
@@ -50,7 +50,8 @@ def report_values(
         "has_many_classes": len(models) > 1,
         "covariates": [] if data.covariates is None else list(data.covariates),
         "are_rows_independent": study.dependence.are_rows_independent,
-        "drivers": [_driver(feature, row, drivers, models) for feature, row in table.iterrows()],
+        "drivers": [_driver(feature, features, drivers, models) for feature in table.index],
+        "odds_of": odds_of(fitted),
         "most_sentences": _MOST_SENTENCES,
         "also_adjusted_for": [study.table.name(feature) for feature in weak],
         "reversals": features[features["reverses"]].to_dict("records"),
@@ -69,13 +70,15 @@ def report_values(
 
 
 def _driver(
-    feature: Any, row: pd.Series, drivers: Drivers, models: list[EffectModel]
+    feature: int, features: pd.DataFrame, drivers: Drivers, models: list[EffectModel]
 ) -> dict[str, Any]:
-    """`lead` is its clearest effect, for a sentence."""
+    """`lead` is its clearest effect, for a sentence. `alone` is its direction if it passes so."""
+    row, alone = drivers.table.loc[feature], features.loc[feature]
     own = drivers.effects[drivers.effects["name"] == row["name"]]
     shown = clearest(own, _MOST_EFFECTS).to_dict("records")
     effects = [{"compares": comparison(each), "size": estimate_in_words(each)} for each in shown]
     found = row.to_dict() | {"effects": effects, "n_more": len(own) - len(shown), "lead": None}
+    found["alone"] = alone["direction"] if _passes_alone(alone) else ""
     for lead in clearest(own, 1).dropna(subset="estimate").to_dict("records"):
         ends = [lead[key] for key in ("estimate", "low", "high")]
         is_lower = lead["measure"] == "difference" and lead["estimate"] < 0
@@ -83,12 +86,17 @@ def _driver(
         found["lead"] = {
             "measure": lead["measure"],
             "is_lower": is_lower,
+            "is_clear": is_clear(lead),
             "outcome": lead.get("class", models[0].class_name),
             "shares": _shares(feature, lead, models),
             **{key: as_text(lead[key]) for key in ("value", "reference")},
             **dict(zip(("estimate", "low", "high"), (number(e, 3) for e in ends), strict=True)),
         }
     return found
+
+
+def _passes_alone(row: pd.Series) -> bool:
+    return bool(row["selected"] and row["search"] == "alone")
 
 
 def _shares(feature: int, effect: dict[str, Any], models: list[EffectModel]) -> list[str]:
@@ -99,7 +107,13 @@ def _shares(feature: int, effect: dict[str, Any], models: list[EffectModel]) -> 
     codes = np.unique(np.concatenate(model.comparisons(feature)))
     shares = dict(zip(model.shown(feature, codes), model.means(feature, codes).values, strict=True))
     both = [shares[effect[key]] for key in ("value", "reference")]
-    return [f"{share:.{int(min(share, 1 - share) < 0.1)}%}" for share in both]
+    return list(map(_as_share, both))
+
+
+def _as_share(share: float) -> str:
+    if (rarer := min(share, 1 - share)) < 0.001:
+        return "under 0.1%" if share < 0.5 else "over 99.9%"
+    return f"{share:.{int(rarer < 0.1)}%}"
 
 
 def _explained(features: pd.DataFrame) -> list[tuple[tuple[str, ...], list[str]]]:
@@ -126,7 +140,8 @@ def _curves(
 ) -> list[Picture]:
     """Of drivers that act by themselves and of what reverses, or else of what is related."""
     table, pictures = drivers.table, []
-    shown = [*table.index[table["partners"].map(len) == 0][: _MOST_CURVES - 2]]
+    shown = [f for f in table.index if not table["partners"][f] or _passes_alone(features.loc[f])]
+    shown = shown[: _MOST_CURVES - 2]
     shown += features.index[features["reverses"] & ~features.index.isin(shown)].tolist()
     if not len(table):
         shown = features.query("selected and search == 'alone'").index[:4].tolist()
@@ -151,11 +166,11 @@ def _pairs(fitted: SelectRelevant, drivers: pd.DataFrame) -> pd.DataFrame:
     """Those of drivers come first. Partners that are covariates have no picture."""
     names, pairs = set(drivers["name"]), fitted.pairs_[["first", "second"]]
     pairs = pairs.iloc[np.argsort(~pairs.isin(names).all(axis=1), kind="stable")]
-    if not len(pairs):
-        sets = {frozenset([row.name, *row.partners]) for row in drivers.itertuples()}
-        own = [both for both in combinations(drivers["name"], 2) if frozenset(both) in sets]
-        pairs = pd.DataFrame(own, columns=["first", "second"])
-    return pairs_to_draw(pairs)
+    sets = {frozenset([row.name, *row.partners]) for row in drivers.itertuples()}
+    own = [both for both in combinations(drivers["name"], 2) if frozenset(both) in sets]
+    found = list(map(tuple, pairs.to_numpy().tolist()))
+    own = [both for both in own if both not in found and both[::-1] not in found]
+    return pairs_to_draw(pd.DataFrame([*own, *found], columns=["first", "second"]))
 
 
 def scarcity(data: Dataset) -> str:

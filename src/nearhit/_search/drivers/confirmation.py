@@ -2,17 +2,21 @@
 
 import math
 from collections.abc import Collection
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from nearhit._search.drivers.leftover import dependence_beside
 from nearhit._search.drivers.model import Members, Model
+from nearhit._search.sets import cells_of
 from nearhit._stats.anova import Anova
+from nearhit._stats.clusters import Clusters
 from nearhit._stats.curves import orthogonal
 from nearhit._stats.dependence import Dependence, Independent
 from nearhit._stats.families import Family, Fit, Linear, solver
 from nearhit._stats.null_model import NullModel
+from nearhit._stats.serial import Serial
 
 _WORK_IN_FULL = 2e6  # rows × coefficients²
 _FEW_TIES = 0.25  # of the rows
@@ -50,8 +54,7 @@ class Confirmation:
         by_itself, sets = model.evidences_of(place, *without)
         for members, guess in sets.items():
             if own.evidence < self._needed or guess > _MOSTLY_TOGETHER * by_itself:
-                cells = model.cross.columns[model.cells(members)].T
-                evidence = self.evidence(cells, place, *without)[0] - model.cost_of_set(members)
+                evidence = self._in_set(place, members, without) - model.cost_of_set(members)
                 if evidence > max(least, best.evidence):
                     best = Verdict(evidence, members)
         return best
@@ -65,6 +68,19 @@ class Confirmation:
             for columns, cost in zip((coarse[:, :1], coarse), costs, strict=True)
             if cost < math.inf
         )
+
+    def _in_set(self, place: int, members: Members, without: Collection[int]) -> float:
+        """Cells that return with a cycle, such as a working day's hours, are a cycle themselves."""
+        model, study = self._model, self._model.study
+        cells, exempt = model.cross.columns[model.cells(members)].T, None
+        for member in members:
+            own = study.structure.exempt.get(member) if study.structure else None
+            if isinstance(own, Serial) and own.cycle is not None:
+                codes = cells_of([own.cycle.groups, *map(study.bins, members)])
+                exempt = replace(own, cycle=Clusters(codes))
+        is_slight = exempt is None and place in self.slight_effects
+        null, share = self._null([place, *without], cells, is_slight, exempt)
+        return share * self._evidence(null, cells)
 
     def evidence(self, columns: np.ndarray, *without: int) -> tuple[float, np.ndarray]:
         """That columns of length 1 add to the model less some members, and what that leaves."""
@@ -81,7 +97,11 @@ class Confirmation:
         return float(null.test(columns * self._root, f_tail=True).evidence)
 
     def _null(
-        self, without: list[int], tested: np.ndarray, is_slight: bool
+        self,
+        without: list[int],
+        tested: np.ndarray,
+        is_slight: bool,
+        exempt: Dependence | None = None,
     ) -> tuple[NullModel, float]:
         """And the share of a statistic that is left, if the design hides how many rows it uses.
 
@@ -90,7 +110,9 @@ class Confirmation:
         """
         model, cross = self._model, self._model.cross
         fit = model.fit(*without)
-        dependence = Independent(cross.n_rows) if is_slight else self._dependence_for(without)
+        dependence = (
+            Independent(cross.n_rows) if is_slight else exempt or self._dependence_for(without)
+        )
         effect = self.slight_effects[without[0]] if is_slight else 1.0
         n_columns, n_few = len(fit.indices), 1 + 2 * cross.n_outputs + tested.shape[1]
         if cross.n_rows * n_columns**2 < _WORK_IN_FULL or n_columns < 1.5 * n_few:

@@ -72,7 +72,10 @@ class EffectModel:
     def _fit_curves(self, family: Family) -> None:
         """Smooth curves first, and finer ones where the residuals ask for them."""
         n_rows, covariates = self.study.table.n_rows, self.study.null.design
-        bends = self.study.null.effective_rows >= _ROWS_FOR_A_BEND * len(self.bases)
+        worth = self.study.null.effective_rows
+        if isinstance(family, Logistic):  # one of many classes may be far rarer than the rest
+            worth = min(worth, 4 * n_rows * family.values.var())
+        bends = worth >= _ROWS_FOR_A_BEND * len(self.bases)
         self._own = {feature: np.zeros(0, np.intp) for feature in self.bases}
         self._design = covariates
 
@@ -93,7 +96,7 @@ class EffectModel:
             if basis.is_curve:
                 effect = curve_design_effect(self.study, basis, residuals)
                 sizes[at] = basis.size_for(residuals / np.sqrt(effect), sizes[at])
-        if covariates.shape[1] + sum(sizes) <= n_rows / 3:
+        if covariates.shape[1] + sum(sizes) <= worth / 3:
             grow(sizes)
         if self._design.shape[1] > width:
             self._fit = family.fit(self._design, self._fit)
@@ -131,6 +134,9 @@ class EffectModel:
         elif units.max() + 1 < len(units):
             df = np.minimum(df, units.max())
         plain = self._dispersion * np.einsum("ij,ji->i", gradients, solved) * effects
+        if self.measure == "hazard ratio" and self._dependence.are_rows_independent:
+            # Martingale residuals would overstate the sandwich of a strong effect.
+            return stats.norm.ppf(0.975) * np.sqrt(plain)
         robust = [
             self._variance.of_scores((contrast * self._errors)[:, None], effect).item()
             for contrast, effect in zip(contrasts.T, effects, strict=True)

@@ -19,7 +19,7 @@ from nearhit._search.study import Study
 
 _MOST_ROWS = 200_000
 _MOST_PROPOSALS = 40
-_MOST_CLASSES, _N_FOLDS = 4, 5
+_MOST_CLASSES, _TINY_CLASS, _N_FOLDS = 4, 10, 5
 _EFFECT_COLUMNS = ["name", "reference", "value", "measure", "estimate", "low", "high"]
 
 
@@ -130,10 +130,15 @@ def _table(search: DriverSearch) -> pd.DataFrame:
 
 
 def shown_classes(target: Target) -> list[int]:
-    """The last of two classes. Of more, the last and the commonest others."""
-    last = len(target.counts) - 1
-    commonest = np.argsort(-target.counts[:last], kind="stable")[: _MOST_CLASSES - 1]
-    return [last] if last == 1 else [last, *np.sort(commonest).tolist()]
+    """The last of two classes. Of more, the last, unless it is tiny, and the commonest others."""
+    last, order = len(target.counts) - 1, np.argsort(-target.counts, kind="stable")
+    if last >= _MOST_CLASSES and target.counts[last] < _TINY_CLASS:
+        return np.sort(order[:_MOST_CLASSES]).tolist()
+    return (
+        [last]
+        if last == 1
+        else [last, *np.sort(order[order != last][: _MOST_CLASSES - 1]).tolist()]
+    )
 
 
 def effect_models(study: Study, features: list[int]) -> list[EffectModel]:

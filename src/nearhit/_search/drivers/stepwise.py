@@ -190,7 +190,7 @@ class Stepwise:
     def _propose_pairs(self) -> None:
         """Some stand out only once the members' own effects are gone."""
         study, model = self._study, self.model
-        if not model.members or self._is_series:
+        if not model.members or self._is_series or len(study.columns) < 2:
             return
         places = np.union1d(self.ranked[:_MOST_PAIRED], list(model.members))
         pairs = places[np.column_stack(np.triu_indices(len(places), 1))]
@@ -225,6 +225,9 @@ class Stepwise:
         new = [each for each in members if each < n_columns and each not in model.members]
         if not self._has_room(n_cells + sum(model.basis(each).least for each in new)):
             return
+        own = (model.stored_curve(each, 0, model.basis(each).least) for each in new)
+        if not all(model.fit().gain_of(each)[1] for each in own):
+            return  # beside a coarser copy of itself, a member's effects could not be told
         least = model.cost_of_set(members) + self._lenient
         for place in members:
             rest = model.cells(tuple(each for each in members if each != place))

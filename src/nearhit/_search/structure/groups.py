@@ -19,6 +19,7 @@ _LEAST_MEAN_SIZE = 1.5
 _LEVEL = 0.02
 _MANY_GROUPS = 25  # a measurement with so many values hardly has an effect that jumps at each
 _ALIKE = 0.25  # the features' mean intraclass correlation
+_DETERMINES, _LARGE_GROUP = 0.95, 100  # the target's intraclass correlation, and rows
 _HARMLESS_EXCESS = 0.1  # of a design effect
 _NAME_OF_AN_ID = re.compile(
     r"(^|[\W_])(?i:id|subj(ect)?|patient|participant|person|animal|cluster)s?($|[\W_\d])|[a-z]I[Dd]$"
@@ -74,7 +75,10 @@ def find_groups(
         size = clusters.sizes @ clusters.sizes / len(codes)
         is_harmful = (size - 1) * of_target.max() * of_others > _HARMLESS_EXCESS
         is_harmful &= evidence > np.log(len(evidence) / _LEVEL)
-        is_label = is_named or len(clusters.sizes) >= _MANY_GROUPS or of_others.mean() >= _ALIKE
+        # A large category that sets the target, as a grade sets a rate, is its explanation.
+        is_rule = of_target.max() > _DETERMINES and clusters.sizes.mean() > _LARGE_GROUP
+        are_many = len(clusters.sizes) >= _MANY_GROUPS and not is_rule
+        is_label = is_named or are_many or of_others.mean() >= _ALIKE
         if is_harmful.any() and is_label:
             found.append(Grouping(place, clusters, of_target.max() * of_others.mean()))
     return max(
