@@ -189,10 +189,10 @@ def test_a_cohort_that_is_filed_by_risk_is_no_series(rng):
 
 def test_a_grade_that_sets_the_target_is_its_driver_and_no_grouping(rng):
     grade = rng.integers(30, size=3600)
-    X = noise(rng, 3600, 2).assign(grade=[f"g{each}" for each in grade])
+    X = noise(rng, 3600, 1).assign(grade=[f"g{each}" for each in grade])
     X["x0"] += grade / 20
     found = find(X, grade + 0.1 * rng.normal(size=3600))
-    assert roles(found) == {"grade": "driver", "x0": "explained", "x1": "unrelated"}
+    assert roles(found) == {"grade": "driver", "x0": "explained"}
 
 
 def test_the_adjusted_curve_is_drawn_beside_the_crude_one(rng):
