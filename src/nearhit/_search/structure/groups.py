@@ -44,7 +44,8 @@ def labels(columns: Columns) -> Iterator[tuple[int, np.ndarray]]:
         if (start == np.floor(start)).all() and table.missing[feature[0]] <= n_rows / 20:
             values, known = table.column(feature[0])
             codes = np.unique(np.where(known, values, -np.inf), return_inverse=True)[1]
-            if codes.max() < n_rows / _LEAST_MEAN_SIZE:
+            are_whole = (np.floor(values) == values)[known].all()
+            if are_whole and codes.max() < n_rows / _LEAST_MEAN_SIZE:
                 yield place, codes
 
 

@@ -118,6 +118,9 @@ def find_serial(
             basis = basis if is_explained.all() else None
         if basis is not None:
             is_white = are_white(left := left_by(basis, ranks), order.rows, _LEVEL_OF_FEATURES)
+            if clusters is not None:  # taking out the groups' means brings the key back in
+                least = np.log(left.shape[1] / _LEVEL_OF_FEATURES)
+                is_white |= against_white_noise(left[order.rows]) < least
             if max(codes.max() for codes, _ in keys) >= _MANY_VALUES and is_white.mean() >= 0.5:
                 # What a curve leaves of a close copy of the key is its own misfit.
                 is_white |= left.var(axis=0) < _LEFT_OF_A_CURVE * ranks.var(axis=0)
