@@ -18,6 +18,7 @@ def rank(
     plot: Image = None,
     plot_kind: Literal["bars", "position", "manhattan"] | None = None,
     significance: bool = False,
+    independent: bool = False,
     options: Input = Input(),
     scoring: Scoring = Scoring(),
     testing: Testing = Testing(),
@@ -41,13 +42,18 @@ def rank(
         a Manhattan plot.
     significance
         Test which scores are higher than chance would give, by permuting the rows.
+    independent
+        In that test, take the rows as independent, and seek no order or groups among them.
     """
     output = checked_output(sources(file, options, scoring), output, plot=plot)
     destination = Destination.of(output, format, top)
     if plot_kind and not plot:
         raise ValueError("--plot-kind needs a file to draw in. Add --plot FILE.")
     scores = nearhit.rank(
-        file, significance=significance, **with_every_core(options, scoring, testing)
+        file,
+        significance=significance,
+        independent=independent,
+        **with_every_core(options, scoring, testing),
     )
     save_plot(lambda: scores.plot(plot_kind, top=top), plot)
     destination.write(scores)
