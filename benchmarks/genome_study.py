@@ -138,7 +138,7 @@ def beside_plink(folder, trait, X, found, glm):
 def accuracy(given):
     rows = []
     for seed in range(1, given.seeds + 1):
-        for trait in TRAITS:
+        for trait in given.traits:
             rows.append(one_run(study(given, seed), trait))
             print(seed, json.dumps(rows[-1]), file=sys.stderr, flush=True)
     by_trait = pd.DataFrame(rows).groupby("trait", sort=False)
@@ -224,6 +224,7 @@ def main():
     parser.add_argument("--only", nargs="+", choices=parts, default=parts)
     parser.add_argument("--folder", type=Path)
     parser.add_argument("--seeds", type=int, default=20)
+    parser.add_argument("--traits", nargs="+", choices=TRAITS, default=TRAITS)
     given = parser.parse_args()
     warnings.simplefilter("ignore", nh.NearhitWarning)
     os.environ["OPENBLAS_NUM_THREADS"] = "1"

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from bed_reader import to_bed
+from clusters import local_client
 from command import refusal, run
 from files import write_vcf
 from numpy.testing import assert_allclose
@@ -250,3 +251,18 @@ def test_a_study_too_large_is_refused_before_it_starts(rng, monkeypatch):
     monkeypatch.setattr("nearhit._genome.analysis.search_relatives", None)
     with pytest.raises(MemoryError, match=r"2,000 people × 30 variants needs about 0\.5 GB"):
         find_variants(X, rng.normal(size=2000))
+
+
+@pytest.mark.slow
+def test_a_cluster_scans_the_pairs(rng):
+    distributed = pytest.importorskip("distributed")
+    calls = rng.binomial(2, 0.5, (300, 400))
+    y = 2 * ((calls[:, 70] == 1) == (calls[:, 370] == 1)) + rng.normal(size=300)
+    X = as_genotypes(calls, 50)
+    with local_client() as client, distributed.get_task_stream(client) as tasks:
+        spread = find_variants(X, y, estimator=SelectRelevant(device="dask"))
+    assert tasks.data and spread.pairs[["first", "second"]].to_numpy().tolist() == [
+        ["rs71", "rs371"]
+    ]
+    threads = find_variants(X, y, estimator=SelectRelevant(n_jobs=2))
+    assert_allclose(spread.variants["score"], threads.variants["score"])
