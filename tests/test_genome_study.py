@@ -316,7 +316,7 @@ def test_ctrl_c_ends_the_scan(cohort, capsys, monkeypatch, tmp_path, jobs):
     scan_blocks, started = scan.scan_blocks, []
 
     def interrupted(planes, task):
-        if task == (0, range(0, 256, 256)):
+        if task == (0, range(0, 128, 128)):
             signal.pthread_kill(main_thread, signal.SIGINT)
         started.append(task)
         return scan_blocks(planes, task)
@@ -330,4 +330,4 @@ def test_ctrl_c_ends_the_scan(cohort, capsys, monkeypatch, tmp_path, jobs):
             run(capsys, *FIND[:-1], jobs, "--relatives", "ignore", "-o", tmp_path / "found.csv")
     finally:
         signal.signal(signal.SIGINT, before)
-    assert len(started) <= 5 and not list(tmp_path.iterdir())  # of 55 tasks
+    assert len(started) <= 5 and not list(tmp_path.iterdir())  # of 190 tasks

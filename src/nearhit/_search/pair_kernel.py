@@ -16,8 +16,8 @@ from numba.extending import intrinsic
 
 from nearhit._runtime.jit import kernel
 
-BLOCK = 256
-CHUNK = 1536  # rows, whose bytes for a block stay in the cache
+BLOCK = 128
+CHUNK = 2048  # rows, whose bytes for a block stay in the cache
 _FITS_A_NIBBLE, _FITS_A_BYTE = 15, 255
 
 _I64 = ir.IntType(64)
@@ -104,18 +104,34 @@ def _spread(bits: np.ndarray, start: int, cells: np.ndarray) -> None:
 
 
 @kernel
-def _complete(
-    four: np.ndarray, margins: np.ndarray, i: int, start: int, total: float, nine: np.ndarray
+def _square(total: float, size: float, skew: float) -> float:
+    return total * total / (max(size, np.float32(1)) + skew * abs(total))
+
+
+@kernel
+def _explain(
+    sizes: np.ndarray,
+    sums: np.ndarray,
+    all_sizes: np.ndarray,
+    all_sums: np.ndarray,
+    i: int,
+    start: int,
+    constants: np.ndarray,
+    out: np.ndarray,
 ) -> None:
-    """All nine cells of feature i against a block, from four cells and the margins."""
-    x1, x2 = margins[0, i], margins[1, i]
-    y1, y2 = margins[0, start : start + BLOCK], margins[1, start : start + BLOCK]
+    """Add what feature i explains with each of a block, from four cells and the margins."""
+    m1, m2, x1, x2 = all_sizes[0, i], all_sizes[1, i], all_sums[0, i], all_sums[1, i]
+    n1, n2 = all_sizes[0, start : start + BLOCK], all_sizes[1, start : start + BLOCK]
+    y1, y2 = all_sums[0, start : start + BLOCK], all_sums[1, start : start + BLOCK]
+    m0, x0, skew = constants[0] - m1 - m2, -x1 - x2, constants[1]
     for j in range(BLOCK):
-        a, b, c, d = four[j], four[BLOCK + j], four[2 * BLOCK + j], four[3 * BLOCK + j]
-        nine[j], nine[BLOCK + j], nine[2 * BLOCK + j], nine[3 * BLOCK + j] = a, b, c, d
-        nine[4 * BLOCK + j], nine[5 * BLOCK + j] = x1 - a - b, x2 - c - d
-        nine[6 * BLOCK + j], nine[7 * BLOCK + j] = y1[j] - a - c, y2[j] - b - d
-        nine[8 * BLOCK + j] = total - x1 - x2 - y1[j] - y2[j] + a + b + c + d
+        a, b, c, d = sums[j], sums[BLOCK + j], sums[2 * BLOCK + j], sums[3 * BLOCK + j]
+        e, f, g, h = sizes[j], sizes[BLOCK + j], sizes[2 * BLOCK + j], sizes[3 * BLOCK + j]
+        u1, u2, v1, v2 = y1[j] - a - c, y2[j] - b - d, n1[j] - e - g, n2[j] - f - h
+        first = _square(a, e, skew) + _square(b, f, skew) + _square(x1 - a - b, m1 - e - f, skew)
+        second = _square(c, g, skew) + _square(d, h, skew) + _square(x2 - c - d, m2 - g - h, skew)
+        rest = _square(u1, v1, skew) + _square(u2, v2, skew)
+        out[j] += first + second + rest + _square(x0 - u1 - u2, m0 - v1 - v2, skew)
 
 
 @kernel
@@ -141,10 +157,9 @@ def scan_block(
     `rows`, from `starts[run, feature, plane]` on, lists our rows by their place in their chunk.
     `cells` and `fours` are room to work in.
     """
-    n_rows, skew, base, rise = constants[0], constants[1], constants[2], constants[3]
+    base, rise = constants[2], constants[3]
     zero, one, n_found = np.float32(0), np.float32(1), 0
     counts, excess = np.empty(2 * BLOCK, np.uint8), np.empty(BLOCK, np.float32)
-    sizes, sums = np.empty(9 * BLOCK, np.float32), np.empty(9 * BLOCK, np.float32)
     their_own, their_df = own[theirs : theirs + BLOCK], df[theirs : theirs + BLOCK]
     end, n_ours, first_run = min(BLOCK, n_features - theirs), min(BLOCK, n_features - ours), 0
     while first_run < len(runs):
@@ -153,8 +168,9 @@ def scan_block(
             end_run += 1
         _spread(bits[theirs // BLOCK], runs[first_run, 0], cells)
         for i in range(n_ours):
+            four = fours[i if first_run or end_run < len(runs) else 0]  # one chunk needs one place
             for k in range(0 if first_run else len(margins)):
-                total = fours[i, k]
+                total = four[k]
                 for j in range(4 * BLOCK):
                     total[j] = zero
             for run in range(first_run, end_run):
@@ -166,27 +182,26 @@ def scan_block(
                         )
                         for k in range(len(margins)):
                             value = values[runs[run, 2], k - 1] if k else one
-                            total = fours[i, k, 2 * plane * BLOCK :]
+                            total = four[k, 2 * plane * BLOCK :]
                             for j in range(2 * BLOCK):
                                 total[j] += value * np.float32(counts[j])
+            if end_run < len(runs):
+                continue
+            feature = ours + i
+            least, slope = own[feature] + base, rise * df[feature]
+            for j in range(BLOCK):
+                excess[j] = -least - their_own[j] - slope * their_df[j]
+            for k in range(1, len(margins)):
+                _explain(
+                    four[0], four[k], margins[0], margins[k], feature, theirs, constants, excess
+                )
+            n_above = 0
+            for j in range(BLOCK):
+                n_above += excess[j] > zero
+            for j in range(max(feature + 1 - theirs, 0), end if n_above else 0):
+                if excess[j] > zero:
+                    found[n_found, 0], found[n_found, 1] = feature, theirs + j
+                    found[n_found, 2] = excess[j]
+                    n_found += 1
         first_run = end_run
-    for i in range(ours, ours + n_ours):
-        first, four = max(i + 1 - theirs, 0), fours[i - ours]
-        least, slope = own[i] + base, rise * df[i]
-        for j in range(BLOCK):
-            excess[j] = -least - their_own[j] - slope * their_df[j]
-        _complete(four[0], margins[0], i, theirs, n_rows, sizes)
-        for k in range(1, len(margins)):
-            _complete(four[k], margins[k], i, theirs, zero, sums)
-            for cell in range(9):
-                size, total = sizes[cell * BLOCK :], sums[cell * BLOCK :]
-                for j in range(BLOCK):
-                    excess[j] += total[j] * total[j] / (max(size[j], one) + skew * abs(total[j]))
-        n_above = 0
-        for j in range(BLOCK):
-            n_above += excess[j] > zero
-        for j in range(first, end if n_above else 0):
-            if excess[j] > zero:
-                found[n_found, 0], found[n_found, 1], found[n_found, 2] = i, theirs + j, excess[j]
-                n_found += 1
     return n_found
