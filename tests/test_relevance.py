@@ -40,7 +40,7 @@ def rng():
 def screened(monkeypatch):
     """Pairs go through the kernel, as those of a large table do."""
     monkeypatch.setattr(HERE + "pairs._WORK_WITHOUT_SCREEN", 0)
-    monkeypatch.setattr(HERE + "pairs._LEADING_FEATURES", 2)
+    monkeypatch.setattr(HERE + "pairs.LEADING_FEATURES", 2)
 
 
 def kept(fitted):

@@ -13,6 +13,7 @@ from nearhit._data.preparing import prepare
 from nearhit._runtime.workers import Workers
 from nearhit._search import scan
 from nearhit._search.neighbors import Neighborhood
+from nearhit._search.pair_kernel import BLOCK
 from nearhit._search.study import Study
 from nearhit._stats.clusters import Clusters
 from nearhit._stats.cox import Cox
@@ -287,7 +288,7 @@ def test_the_pair_kernel_agrees_with_plain_tables(rng, n_rows, n_features, n_cla
     y = rng.integers(n_classes, size=n_rows) if n_classes else rng.exponential(size=n_rows)
     columns, exact = columns_of(X), response_for(y).tabulator.residuals
     planes = scan.pack(columns, np.arange(n_features), exact, 0.3)
-    starts = range(0, n_features, 256)
+    starts = range(0, n_features, BLOCK)
     found = np.vstack([scan.scan_blocks(planes, (s, starts[i:])) for i, s in enumerate(starts)])
 
     kinds, values = scan.rounded(exact)
