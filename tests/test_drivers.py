@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 import statsmodels.api as sm
 from scipy import special
+from sklearn.datasets import load_iris, load_wine
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import nearhit
@@ -204,6 +205,18 @@ def test_the_adjusted_curve_is_drawn_beside_the_crude_one(rng):
     slopes = [np.polyfit(*line.get_data(), 1)[0] for line in (crude, adjusted)]
     assert slopes == pytest.approx([2, -1], abs=0.15)
     plt.close("all")
+
+
+@pytest.mark.parametrize(
+    ("load", "names"),
+    [
+        (load_iris, {"petal length (cm)", "petal width (cm)"}),
+        (load_wine, {"flavanoids", "color_intensity", "proline"}),
+    ],
+)
+def test_classes_that_can_be_separated_have_drivers(load, names):
+    fitted = SelectDrivers(dependence=None).fit(*load(return_X_y=True, as_frame=True))
+    assert set(fitted.drivers_["name"]) == names
 
 
 @parametrize_with_checks([SelectDrivers()])

@@ -19,6 +19,7 @@ from nearhit._stats.null_model import NullModel
 from nearhit._stats.serial import Serial
 
 _WORK_IN_FULL = 2e6  # rows × coefficients²
+_NO_PLACE = -2
 _FEW_TIES = 0.25  # of the rows
 _MOSTLY_TOGETHER = 2.0  # times the evidence that a column has by itself
 
@@ -58,6 +59,16 @@ class Confirmation:
                 if evidence > max(least, best.evidence):
                     best = Verdict(evidence, members)
         return best
+
+    def beside_all(self, stored: np.ndarray) -> float:
+        """The evidence for some stored columns, if rows are independent."""
+        columns = self._model.cross.columns[stored].T
+        null, share = self._null([_NO_PLACE], columns, is_slight=True)
+        return share * self._evidence(null, columns)
+
+    def if_independent(self, place: int) -> float:
+        null, share = self._null([place], coarse := self._model.coarse(place), is_slight=True)
+        return share * max(self._evidence(null, each) for each in (coarse[:, :1], coarse))
 
     def _by_itself(self, place: int, without: Collection[int], *, is_slight: bool) -> float:
         model, coarse = self._model, self._model.coarse(place)
@@ -113,7 +124,7 @@ class Confirmation:
         dependence = (
             Independent(cross.n_rows) if is_slight else exempt or self._dependence_for(without)
         )
-        effect = self.slight_effects[without[0]] if is_slight else 1.0
+        effect = self.slight_effects.get(without[0], 1.0) if is_slight else 1.0
         n_columns, n_few = len(fit.indices), 1 + 2 * cross.n_outputs + tested.shape[1]
         if cross.n_rows * n_columns**2 < _WORK_IN_FULL or n_columns < 1.5 * n_few:
             design = cross.columns[fit.indices].T * self._root

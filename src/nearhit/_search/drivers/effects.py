@@ -19,9 +19,10 @@ from nearhit._stats.serial import Serial
 
 MISSING, OTHERS = "(missing)", "(others)"
 _ROWS_FOR_A_BEND = 30  # for each column. With fewer, a number starts as a line.
-_LEAST_OF_A_CURVE = 3
+_LEAST_OF_A_CURVE = 4
 _MOST_INFLATION = 1e4  # of a variance, by the other columns. Beyond, they determine the contrast.
 _WIDEST_LOG_ERROR = 8.0
+_SPARE_WAVES = 3
 _FIRTH_STEPS = 3
 _FEWEST_DF = 3
 _POINTS_OF_A_CURVE = 41
@@ -60,6 +61,8 @@ class EffectModel:
         self._slopes = solver(design.T @ design)(design.T @ fit.predictor[:, 0])
         self._errors, self._dispersion = fit.residuals[:, 0], 1.0
         self._df = np.inf
+        if self.measure == "hazard ratio":  # the information runs high where coefficients are many
+            self._dispersion += design.shape[1] / study.null.effective_rows
         if isinstance(family, Linear):
             leverages = self._leverages()
             self._df = max(len(design) - leverages.sum(), 1)
@@ -95,7 +98,9 @@ class EffectModel:
         for at, basis in enumerate(self.bases.values()):
             if basis.is_curve:
                 effect = curve_design_effect(self.study, basis, residuals)
-                sizes[at] = basis.size_for(residuals / np.sqrt(effect), sizes[at])
+                wanted = basis.size_for(residuals / np.sqrt(effect), sizes[at])
+                # A curve that is just fine enough is biased by about its standard error.
+                sizes[at] = wanted + _SPARE_WAVES * (wanted > sizes[at])
         if covariates.shape[1] + sum(sizes) <= worth / 3:
             grow(sizes)
         if self._design.shape[1] > width:

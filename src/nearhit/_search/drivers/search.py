@@ -15,7 +15,7 @@ from nearhit._stats.evidence import as_pvalues
 from nearhit._stats.multiplicity import holm
 
 _WORTH_A_TEST = 0.5  # of the evidence that is needed
-_CLEAR_IF_INDEPENDENT = 2.0  # of the evidence that is needed
+_CLEAR_IF_INDEPENDENT = 2.5  # of the evidence that is needed
 _ALIKE = 0.5  # a squared correlation
 _HIDDEN = 1.25  # how many times its evidence a member must have without the others that fail
 
@@ -105,7 +105,7 @@ class DriverSearch:
             place
             for place in failing
             if not model.study.dependence.are_rows_independent
-            and model.evidence_of(place) > _CLEAR_IF_INDEPENDENT * needed
+            and self.confirmation.if_independent(place) > _CLEAR_IF_INDEPENDENT * needed
         }
         uncovered: list[int] = []
         while len(failing) + len(uncovered) > 1 and failing:

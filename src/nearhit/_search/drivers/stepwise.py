@@ -26,7 +26,9 @@ _MOST_ROUNDS = 5
 _MOST_MEMBERS, _MOST_COEFFICIENTS, _ROWS_PER_COEFFICIENT = 50, 500, 3
 _FEWEST_CANDIDATES, _MOST_CANDIDATES, _MOST_CELLS = 40, 240, 2**22
 _MOST_OUTPUTS = 3  # of a logistic model. With more, a linear one of the classes' shares serves.
-_MOST_PAIRED = 80
+_MOST_PAIRED, _MOST_REFUSALS = 80, 6
+_COARSEST, _ROWS_PER_WAVE = 1, 250
+_SEPARATED = 0.4  # of the classes' variance, left by least squares
 _CLEARLY_BETTER = 0.95
 _MANY_LEVELS, _MOST_REPLACEMENTS = 8, 3
 NEXT_TO_NOTHING = 0.02  # of what some columns explain
@@ -66,7 +68,7 @@ class Stepwise:
             np.clip(_MOST_CELLS // n_rows, _FEWEST_CANDIDATES, _MOST_CANDIDATES)
         )
         self._dropped: set[int] = set()
-        self._trending: set[int] = set()
+        self._unconfirmed: set[int] = set()
         self._is_series = has_long_series(study)
         self.near_copies: dict[int, list[int]] = {}
         self.fit: Fit = null
@@ -99,8 +101,10 @@ class Stepwise:
     @property
     def left_out(self) -> np.ndarray:
         model = self.model
+        if self._nearly_separates:
+            return model.candidates[:0]
         adding = model.candidates[model.evidence(model.fit()) > self._needed]
-        return np.setdiff1d(adding, [*model.members, *self._dropped, *self._trending])
+        return np.setdiff1d(adding, [*model.members, *self._dropped, *self._unconfirmed])
 
     def take_candidates(self, needed: np.ndarray) -> None:
         """Of many columns: the likeliest, and those that seem to add most to the model."""
@@ -118,7 +122,10 @@ class Stepwise:
     def _add_members(self, waiting: Members) -> None:
         model = self.model
         refused = [*self._dropped, *waiting]
+        most_refused = len(refused) + _MOST_REFUSALS
         while len(model.members) < _MOST_MEMBERS:
+            if len(refused) > most_refused and self._nearly_separates:
+                return
             is_free = ~np.isin(model.candidates, [*model.members, *refused])
             evidence = np.where(is_free, model.evidence(model.fit()), -np.inf)
             if evidence.max() < self._lenient:
@@ -128,20 +135,30 @@ class Stepwise:
                 self._enter(best)
                 if model.lookalikes(best, model.members, NEAR_COPY):
                     self._drop_near_copies()
-                    refused += self._dropped
+                    refused += self._dropped.difference(refused)
             else:
                 refused.append(best)
 
+    @property
+    def _nearly_separates(self) -> bool:
+        fit = self.model.fit()
+        return isinstance(self.family, Logistic) and fit.left < _SEPARATED * fit.products.total
+
+    def _confirmation(self) -> Confirmation:
+        return Confirmation(self.model, self.family, self.fit, self._needed)
+
     def _may_enter(self, place: int, *without: int) -> bool:
-        """Unrelated series fit each other, and as members would hide how the rows depend."""
+        """Least squares takes unrelated series for related, and mends what a logit would not miss.
+
+        Such members would leave the tests of the others wrong, or without power.
+        """
         if not self._has_room(self.model.basis(place).least):
             return False
-        if not self._is_series:
+        if not self._is_series and not self._nearly_separates:
             return True
-        confirmation = Confirmation(self.model, self.family, self.fit, self._needed)
-        if confirmation.test(place, without).evidence >= self._lenient:
+        if self._confirmation().test(place, without).evidence >= self._lenient:
             return True
-        self._trending.add(place)
+        self._unconfirmed.add(place)
         return False
 
     def _enter(self, place: int, *without: int) -> None:
@@ -159,6 +176,11 @@ class Stepwise:
             # Half of the room is kept for further members.
             if (wanted := min(wanted, size + (self._room - len(fit.indices)) // 2)) > size:
                 model.grow(place, wanted)
+        if self._nearly_separates:  # fine curves would part the classes by luck
+            most = _COARSEST + int(self._study.null.effective_rows / _ROWS_PER_WAVE)
+            for member, own in model.members.items():
+                if model.basis(member).is_curve:
+                    model.members[member] = own[: model.basis(member).least + most]
 
     def _choose_scale(self) -> None:
         """A number is modelled by its ranks, unless effects add clearly better on its own scale."""
@@ -234,6 +256,8 @@ class Stepwise:
             fit = model.fit_on(np.concatenate([model.fit().indices, rest]))
             if place < n_columns and fit.evidence(*fit.gain_of(model.cells(members))) < least:
                 return
+        if self._nearly_separates and self._confirmation().beside_all(model.cells(members)) < least:
+            return
         for place in new:
             model.grow(place, model.basis(place).least)
         model.sets = [*(each for each in model.sets if not set(each) < set(members)), members]

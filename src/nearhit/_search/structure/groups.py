@@ -20,6 +20,7 @@ _LEVEL = 0.02
 _MANY_GROUPS = 25  # a measurement with so many values hardly has an effect that jumps at each
 _ALIKE = 0.25  # the features' mean intraclass correlation
 _DETERMINES, _LARGE_GROUP = 0.95, 100  # the target's intraclass correlation, and rows
+_MOSTLY = 0.5
 _HARMLESS_EXCESS = 0.1  # of a design effect
 _NAME_OF_AN_ID = re.compile(
     r"(^|[\W_])(?i:id|subj(ect)?|patient|participant|person|animal|cluster)s?($|[\W_\d])|[a-z]I[Dd]$"
@@ -69,6 +70,11 @@ def find_groups(
             n_pieces = int(np.clip(len(clusters.sizes) // 4, 1, 6))
             smooth = orthogonal(spline(normal_scores(codes), n_pieces))
         of_target, evidence = _intraclass(clusters, residuals, smooth)
+        if (
+            left_by(smooth, residuals).var() < _MOSTLY * residuals.var()
+            and of_target.max() < _MOSTLY
+        ):
+            continue  # what a curve leaves of a strong effect is its own misfit
         others = witnesses().ranks[:, witnesses().places != place]
         if evidence.max() < least or not others.shape[1]:
             continue
