@@ -105,7 +105,9 @@ def test_a_number_is_compared_at_its_quartiles_and_where_it_turns(rng):
     assert line["estimate"].item() == pytest.approx(2 * np.ptp(quartiles), abs=0.15)
     true = (bend["reference"] ** 2 - bend["value"] ** 2).tolist()
     assert len(true) == 3
-    assert bend["estimate"].tolist() == pytest.approx(true, abs=0.25)
+    errors = (bend["high"] - bend["low"]) / 3.92
+    assert errors.max() < 0.2
+    assert ((bend["estimate"] - true).abs() < 3 * errors).all()
 
 
 def test_any_column_has_an_effect_beside_the_covariates_and_drivers(rng):

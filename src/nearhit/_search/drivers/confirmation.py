@@ -53,11 +53,13 @@ class Confirmation:
             best = own = Verdict(max(own.evidence, other))
         least = _MOSTLY_TOGETHER * own.evidence if own.evidence > self._needed else own.evidence
         by_itself, sets = model.evidences_of(place, *without)
-        for members, guess in sets.items():
+        for members, guess in sorted(sets.items(), key=lambda each: -each[1]):
             if own.evidence < self._needed or guess > _MOSTLY_TOGETHER * by_itself:
                 evidence = self._in_set(place, members, without) - model.cost_of_set(members)
                 if evidence > max(least, best.evidence):
                     best = Verdict(evidence, members)
+                if best.members and best.evidence > self._needed:
+                    break
         return best
 
     def beside_all(self, stored: np.ndarray) -> float:
