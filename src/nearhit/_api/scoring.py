@@ -140,7 +140,8 @@ def take_test_options(options: dict[str, Any], is_wanted: bool) -> dict[str, Any
         given["dependence"] = None
     if given and not is_wanted:
         fault = " belongs to the test. Add "
-        raise refusal(Option(next(iter(given))), fault, Option("significance", True), ".")
+        name = next(iter(given)).replace("dependence", "independent")
+        raise refusal(Option(name), fault, Option("significance", True), ".")
     return given if is_wanted else None
 
 
