@@ -1,6 +1,7 @@
 """How well a few chosen columns predict held-out rows, beside other selectors, and in what time.
 
-python benchmarks/selection.py ../shared [--only accuracy speed cases] [--tables NAME ...]
+python benchmarks/selection.py ../shared [--only accuracy speed cases memory] [--tables NAME ...]
+                                         [--no-peers]
 """
 
 import argparse
@@ -208,13 +209,29 @@ def cases(*_):
     show(["Problem", "Runs", "Keeps the true features", "Keeps no other"], rows)
 
 
+def memory(*_):
+    """The peak of the whole process, so this part must come first. The units are Linux's."""
+    import resource
+
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.standard_normal((5000, 3000), np.float32)).add_prefix("x")
+    names = nearhit.select(
+        X, (X["x0"] + X["x1"] * X["x2"] + rng.normal(size=5000)).to_numpy()
+    ).names
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+    print(f"Of 5,000 × 3,000, select keeps {', '.join(names)}, with a peak of {peak:,.0f} MB.\n")
+
+
 def main():
-    parts = {"accuracy": accuracy, "speed": speed, "cases": cases}
+    parts = {"memory": memory, "accuracy": accuracy, "speed": speed, "cases": cases}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("shared", type=Path, help="the folder that holds tables/ and data/")
     parser.add_argument("--only", nargs="+", choices=parts, default=list(parts))
     parser.add_argument("--tables", nargs="+", default=baselines.TABLES)
+    parser.add_argument("--no-peers", action="store_true")
     given = parser.parse_args()
+    for name in list(SELECTORS)[1:] if given.no_peers else ():
+        del SELECTORS[name]
     warnings.simplefilter("ignore")
     with threadpool_limits(1):
         for part in given.only:

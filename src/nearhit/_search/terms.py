@@ -55,8 +55,8 @@ class Screen:
 
     def __init__(self, levels: Levels, rows: np.ndarray) -> None:
         self.levels = levels
-        self._codes = levels.codes[:, rows]
-        self._parts = in_blocks(np.arange(len(self._codes)), max(_CELLS_AT_ONCE // len(rows), 1))
+        self._rows = rows
+        self._parts = in_blocks(np.arange(len(levels.codes)), max(_CELLS_AT_ONCE // len(rows), 1))
         self.sizes = self.sums(None)
         self._curved = np.flatnonzero(levels.is_ordered & (levels.n_values > 2))
         sizes = self.sizes[self._curved, 1:32, None]  # numbers have at most 31 levels
@@ -75,7 +75,7 @@ class Screen:
         width, found = self.levels.counts.shape[1], []
         spread = None if values is None else np.tile(values, len(self._parts[0]))
         for part in self._parts:
-            cells = offset(self._codes[part], width).ravel()
+            cells = offset(self.levels.codes[part].take(self._rows, axis=1), width).ravel()
             weights = None if spread is None else spread[: len(cells)]
             found.append(np.bincount(cells, weights, len(part) * width))
         return np.concatenate(found).reshape(-1, width)

@@ -20,7 +20,7 @@ from nearhit._search.minimal.task import Task
 from nearhit._search.sets import cells_of
 from nearhit._search.terms import Screen, Term
 
-_FEWEST_CANDIDATES, _MOST_CANDIDATES, _MOST_CELLS = 200, 2000, 2**24
+_FEWEST_CANDIDATES, _MOST_CANDIDATES, _MOST_CELLS = 200, 2000, 2**23
 _TRIED_ALONE, _TRIED_BY_CONTRAST = 6, 3
 _LARGE_GAIN = 0.02  # of the target's variance. Sets are sought once no single feature gives that.
 _SLACK = 4.0  # a feature joins the distance unless that loses so much
@@ -189,7 +189,8 @@ class Forward:
         new, candidates = self._new(members), self._candidates
         terms = [Term.of(candidates.levels, at) for at in candidates.at(new)]
         if len(members) > 1:
-            terms.append(Term.of_cells(cells_of(candidates.levels.bins[candidates.at(members)])))
+            bins = self._task.columns[list(members)].bins[:, self._rows]
+            terms.append(Term.of_cells(cells_of(bins)))
         ridge = self._ridge.plus(reduce(Term.beside, terms))
         errors = ridge.errors()
         if self._n_fitted < _FEWEST_ROWS_TO_SMOOTH:
