@@ -104,6 +104,19 @@ def test_ancestry_needs_no_flag(rng, kind):
     assert found.signals.empty and found.inflation == pytest.approx(1, abs=0.2)
 
 
+def test_litters_that_share_a_nest_need_no_flag(rng):
+    """Eighty litters of five, whose parents come from sixteen strains. Only the nest matters."""
+    founders = rng.integers(2, size=(16, 1000), dtype=np.int8)
+    parents = founders[rng.integers(16, size=(80, 2, 2))].repeat(5, axis=0)
+    is_first = (rng.random((400, 2, 100)) < 0.5).repeat(10, axis=2)
+    calls = np.where(is_first, parents[:, :, 0], parents[:, :, 1]).sum(axis=1)
+    X, litters = as_genotypes(calls, 100), np.arange(400) // 5
+    y = rng.normal(size=80)[litters] + rng.normal(size=400)
+    found, told = (find_variants(X, y, groups=each, **ALONE) for each in (None, litters))
+    assert found.signals.empty and found.heritability == pytest.approx(told.heritability, abs=0.15)
+    assert found.inflation == pytest.approx(1, abs=0.2)
+
+
 def test_calls_that_are_missing_in_cases_are_no_evidence(rng):
     calls, is_case = rng.binomial(2, 0.3, (400, 40)), np.arange(400) < 200
     calls[:120, 3] = calls[60:180, 25] = calls[:120, 26] = -1

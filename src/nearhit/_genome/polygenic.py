@@ -21,6 +21,7 @@ from nearhit._stats.mixed_scores import MixedScores, TraitScores
 _VARIANTS_OF_A_PROBE = 100
 _VARIANTS_OF_PRODUCTS = 400
 _MOST_OF_AN_AXIS = 0.04  # which is about the inflation that it can cause
+_CLEAR_SCORE = 5.4  # a one-sided 1%, since a component that chance lets in only adds noise
 _ALIKE = 0.97  # the correlation of two scales
 
 
@@ -58,6 +59,19 @@ class Polygenic:
 
     @cached_property
     def model(self) -> MixedModel:
+        """With the kinship's squares where the trait follows them, as when litters share a nest."""
+        additive = self._additive
+        if not self._squares:
+            return additive
+        model = MixedModel(self.family, additive.design, self._components, additive)
+        return model if model.score > _CLEAR_SCORE and model.variances[-1] else additive
+
+    @property
+    def _components(self) -> list[Component]:
+        return [*self._additive.components, *self._squares]
+
+    @cached_property
+    def _additive(self) -> MixedModel:
         """The kinship alone can't hold a trait that differs much between populations.
 
         So an axis of ancestry is a covariate if it gives much of all variants' scores. The others
@@ -93,7 +107,7 @@ class Polygenic:
             return MixedScores(model, targets, residuals[:, part], _plain(model), ancestry, ratio)
         projection = model.projection
         if self.kinship and model.variances[1]:
-            projection = model.projection_with([self.kinship.without(part), *self._of_groups])
+            projection = model.projection_with([self.kinship.without(part), *model.components[1:]])
         return MixedScores(model, targets, projection @ targets, projection, ancestry)
 
     @cached_property
@@ -125,7 +139,9 @@ class Polygenic:
 
     @cached_property
     def _squares(self) -> list[Component]:
-        return [self.model.components[0] ** 2] if self.kinship and self.kinship.is_matrix else []
+        return (
+            [self._additive.components[0] ** 2] if self.kinship and self.kinship.is_matrix else []
+        )
 
     def for_pairs(self, family: Family, main_effects: np.ndarray) -> MixedScores:
         """With the whole kinship, since a pair must add to all that its chromosomes add up to.
@@ -133,7 +149,7 @@ class Polygenic:
         Relatives share a pair's genotypes as they share a litter, by about the square of their
         kinship. So that is a further component.
         """
-        components = [*self.model.components, *self._squares]
+        components = self._components
         start = self.model if family is self.family else None
         model = MixedModel(family, np.hstack([self.model.design, main_effects]), components, start)
         is_exact = self.kinship.is_matrix or not components

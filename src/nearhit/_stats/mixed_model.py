@@ -32,7 +32,10 @@ class MixedModel:
     scale       the root of each row's weight
     working     the target as a linear model sees it, times `scale`
     residuals   `projection @ working`
+    score       the chi-square of the first step: from `start`, the test of the further components
     """
+
+    score = 0.0
 
     def __init__(
         self,
@@ -120,7 +123,9 @@ class MixedModel:
             move = random + self.design @ solver(design.T @ design)(design.T @ fixed)
             move = np.clip(move - self.fit.predictor[:, 0], -_LONGEST_STEP, _LONGEST_STEP)
             gain = np.average(move**2, weights=self.scale**2) * 100
-        if max(gain, gradient @ (after - before) / 2) < _CONVERGED:
+        promise = gradient @ (after - before) / 2
+        self.score = self.score if step else promise
+        if max(gain, promise) < _CONVERGED:
             return False
         self.variances[first:] += pace * (after - before)
         if isinstance(self.family, NewtonFamily):
