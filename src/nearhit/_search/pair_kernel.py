@@ -104,7 +104,7 @@ def _spread(bits: np.ndarray, start: int, cells: np.ndarray) -> None:
 
 
 @kernel
-def _square(total: float, size: float, skew: float) -> float:
+def _square(total: np.float32, size: np.float32, skew: np.float32) -> np.float32:
     return total * total / (max(size, np.float32(1)) + skew * abs(total))
 
 
