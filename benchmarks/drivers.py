@@ -215,7 +215,7 @@ def speed(shared):
             frac=1, random_state=0
         )
         X, y = table.iloc[:, :-1], table.iloc[:, -1]
-        nearhit.SelectRelevant().fit(X[:300], y[:300])  # compiles
+        nearhit.SelectRelevant().fit(X, y)  # compiles
         related = seconds(nearhit.SelectRelevant().fit, X, y)
         drivers = seconds(nearhit.SelectDrivers().fit, X, y)
         kind = lightgbm.LGBMClassifier if y.nunique() == 2 else lightgbm.LGBMRegressor

@@ -37,7 +37,7 @@ def frequencies(tmp_path, monkeypatch):
 @pytest.mark.parametrize(("covariates", "selected"), [(None, {"school", "sex"}), ("school", set())])
 def test_counts_give_the_result_of_the_rows_written_out(frequencies, covariates, selected):
     rows = frequencies.loc[frequencies.index.repeat(frequencies["n"])].drop(columns="n")
-    expected = find(rows, covariates=covariates).features
+    expected = find(rows, covariates=covariates, dependence=None).features
     assert set(expected.query("selected")["name"]) == selected
     unseen = pd.DataFrame([["d", "f", "perhaps", 0]], columns=frequencies.columns)
     for found in (
@@ -62,7 +62,7 @@ def test_select_and_report_take_counts(capsys, frequencies):
     assert out.splitlines()[:2] == ["school,n,admitted", "a,10,no"]
     run(capsys, "report", "counts.csv", "--counts", "n")
     page = " ".join(Path("report.html").read_text().split())
-    assert "admitted is yes in 80% of the rows where <b>school</b> is a" in page
+    assert "is a and not c, admitted is yes in 80% of the rows instead of 20%" in page
 
 
 @pytest.mark.parametrize("command", ["find", "select", "report"])
