@@ -129,8 +129,8 @@ class Polygenic:
         return solved[:, :, :-1], float(ratio)
 
     def whole(self) -> MixedScores:
-        """For a screen, since a column's variance is only roughly right without a matrix."""
-        return self.scores(self.model)
+        """For the screen of pairs, whose own effects the kinship's squares would take up."""
+        return self.scores(self._additive)
 
     def scores(self, model: MixedModel, ratio: float = 1.0) -> MixedScores:
         projection = model.projection if self.kinship.is_matrix else _plain(model)
