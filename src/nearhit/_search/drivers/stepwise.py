@@ -28,7 +28,6 @@ _FEWEST_CANDIDATES, _MOST_CANDIDATES, _MOST_CELLS = 40, 240, 2**22
 _MOST_OUTPUTS = 3  # of a logistic model. With more, a linear one of the classes' shares serves.
 _MOST_PAIRED, _MOST_REFUSALS = 80, 6
 _COARSEST, _ROWS_PER_WAVE = 1, 250
-_FEW_IN_DOUBT = 500  # rows
 _SEPARATED = 0.4  # of the classes' variance, left by least squares
 _CLEARLY_BETTER = 0.95
 _MANY_LEVELS, _MOST_REPLACEMENTS = 8, 3
@@ -142,9 +141,8 @@ class Stepwise:
 
     @property
     def _nearly_separates(self) -> bool:
-        left = self.model.fit().left / max(self.model.cross.total, 1e-300)
-        are_few = left * self._study.null.effective_rows < _FEW_IN_DOUBT
-        return isinstance(self.family, Logistic) and left < _SEPARATED and are_few
+        fit = self.model.fit()
+        return isinstance(self.family, Logistic) and fit.left < _SEPARATED * fit.products.total
 
     def _confirmation(self) -> Confirmation:
         return Confirmation(self.model, self.family, self.fit, self._needed)
