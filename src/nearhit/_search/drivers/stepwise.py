@@ -32,7 +32,7 @@ _SEPARATED = 0.4  # of the classes' variance, left by least squares
 _CLEARLY_BETTER = 0.95
 _MANY_LEVELS, _MOST_REPLACEMENTS = 8, 3
 NEXT_TO_NOTHING = 0.02  # of what some columns explain
-_ALL_BUT_SAME, NEAR_COPY, _MAY_SWAP = 0.98, 0.9, 0.25  # squared correlations
+NEAR_COPY, _MAY_SWAP = 0.9, 0.25  # squared correlations
 
 
 class Stepwise:
@@ -156,8 +156,6 @@ class Stepwise:
             return False
         if not self._is_series and not self._nearly_separates:
             return True
-        if self._is_series and self.model.lookalikes(place, self.model.members, _ALL_BUT_SAME):
-            return True  # it brings no trend of its own, and may be the better of the two
         if self._confirmation().test(place, without).evidence >= self._lenient:
             return True
         self._unconfirmed.add(place)
