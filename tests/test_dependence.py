@@ -128,6 +128,13 @@ def test_a_file_sorted_by_the_target_and_features_keeps_its_p_values(rng, keys):
     np.testing.assert_allclose(SelectRelevant().fit(table, y).pvalues_, expected)
 
 
+def test_classes_in_blocks_are_found_though_their_rows_come_in_batches(rng):
+    y, batches = np.arange(360) // 120, np.arange(360) // 8
+    X = rng.normal(size=(360, 2)) + 0.6 * rng.normal(size=(45, 2))[batches]
+    X[:, 0] += 3 * y
+    assert SelectRelevant().fit(X, y).get_support().tolist() == [True, False]
+
+
 def test_an_exact_sum_in_a_series_has_no_interactions(rng):
     X = (rng.normal(size=(1500, 5)).cumsum(axis=0) // 7 % 3).astype(int)
     found = SelectRelevant().fit(X, X[:, :4] @ [1.0, 2.1, 4.3, 8.7])

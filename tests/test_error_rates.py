@@ -73,3 +73,15 @@ def test_many_small_classes_get_the_power_of_the_f_test_and_its_error_rate():
     by_f_test = stats.f_oneway(*(ranks[y == each] for each in range(10))).pvalue < 0.05 / 6000
     assert fitted.get_support()[:100].sum() >= 0.8 * by_f_test[:100].sum() > 20
     assert (fitted.pvalues_[100:] <= 0.005).sum() <= at_most(5900, 0.005)
+
+
+@pytest.mark.slow
+def test_noise_is_not_found_by_neighbours_where_rows_lie_sparsely():
+    """Without the check on other neighbours, most runs pass the noise."""
+    n_wrong = 0
+    for rng in map(np.random.default_rng, range(10)):
+        grade = rng.integers(8, size=4000)
+        X = np.column_stack([grade, rng.normal(size=(4000, 3)) + np.outer(grade, [0.25, 0, 0])])
+        found = SelectRelevant(categorical_features=[0], dependence=None)
+        n_wrong += found.fit(X, grade + 0.1 * rng.normal(size=4000)).get_support()[2:].any()
+    assert n_wrong <= 2

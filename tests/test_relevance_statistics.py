@@ -276,7 +276,7 @@ def test_the_contrast_follows_its_definition(rng, backend):
     variances = (centred**2).sum(axis=0) * np.average(unlike**2, weights=weights)
     columns = columns_of(X)
     near = Neighborhood(Workers(), columns, np.arange(7), values, k=k, most_rows=n, seed=0)
-    assert_allclose(near.contrast(k).z_scores()[columns.place], unlike @ centred / variances**0.5)
+    assert_allclose(near.contrast(k).z_scores[columns.place], unlike @ centred / variances**0.5)
 
 
 @pytest.mark.parametrize(

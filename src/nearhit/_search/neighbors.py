@@ -4,7 +4,8 @@ The neighbours are chosen without the target. So if the target is independent of
 contrast is a quadratic form in the residuals, whose moments are known.
 """
 
-from functools import partial
+from copy import copy
+from functools import cached_property, partial
 
 import numpy as np
 from scipy import sparse, special
@@ -52,9 +53,20 @@ class Neighborhood:
             steps = look_up(np.rint(levels.midranks * _STEPS).astype(np.uint8), codes)
             self.cells[:, block] = np.where(is_nominal[:, None], codes, steps).T
             self.is_nominal[block] = is_nominal
-        weights = np.where(self.is_nominal, 1.0, _WEIGHT_OF_RANKS)
-        found = nearest(self._table(), weights, k, workers, partial(_lists, k))
-        self._lists = np.hstack(list(found))
+        self._workers, self._weights = workers, np.where(self.is_nominal, 1.0, _WEIGHT_OF_RANKS)
+        self._lists, self._contrasts = self._search(self._weights, k), dict[int, ContrastTest]()
+
+    def _search(self, weights: np.ndarray, k: int) -> np.ndarray:
+        return np.hstack(
+            list(nearest(self._table(), weights, k, self._workers, partial(_lists, k)))
+        )
+
+    def without(self, feature: int, k: int) -> "Neighborhood":
+        """With neighbours in whose choice one feature has no say."""
+        other = copy(self)
+        other._contrasts = {}
+        other._lists = self._search(self._weights * (np.arange(len(self._weights)) != feature), k)
+        return other
 
     def _table(self) -> Table:
         is_nominal = self.is_nominal
@@ -64,8 +76,34 @@ class Neighborhood:
         storage = Dense(is_nominal, read_only(numbers), read_only(codes))
         return Table.of(storage, None, np.zeros(len(is_nominal)), high)
 
+    def evidence(self, counts: tuple[int, ...], to_beat: np.ndarray, doubted: float) -> np.ndarray:
+        """Each feature's best test, for several counts of neighbours.
+
+        Where rows lie sparsely, neighbours differ more in every feature, and in the target if any
+        other feature matters. So evidence above `doubted` must hold on neighbours that were found
+        without the feature.
+        """
+        found, best_counts = np.zeros(len(to_beat)), np.zeros(len(to_beat), int)
+        for k in counts:
+            evidence = self.contrast(k).evidence(np.maximum(to_beat, found))
+            found, best_counts = (
+                np.maximum(found, evidence),
+                np.where(evidence > found, k, best_counts),
+            )
+        for feature in np.flatnonzero(found > np.maximum(to_beat, doubted)).tolist():
+            k, only = int(best_counts[feature]), np.full(len(found), np.inf)
+            only[feature] = to_beat[feature]
+            again = self.without(feature, k).contrast(k).evidence(only)
+            found[feature] = min(found[feature], again[feature])
+        return found
+
     def contrast(self, k: int) -> "ContrastTest":
         """A neighbour's weight falls in a line with its rank, to 0 after the k-th. Ties share."""
+        if k not in self._contrasts:
+            self._contrasts[k] = self._contrast(k)
+        return self._contrasts[k]
+
+    def _contrast(self, k: int) -> "ContrastTest":
         is_near = self._lists[2] < k
         first, second, n_nearer, n_as_near = self._lists[:, is_near]
         before, after = k - n_nearer, np.maximum(k - n_as_near, 0)
@@ -117,6 +155,7 @@ class ContrastTest:
             float
         )
 
+    @cached_property
     def z_scores(self) -> np.ndarray:
         """By the plain variance, which is good for a ranking."""
         n_pairs, n_features = len(self.first), self.near.cells.shape[1]
@@ -132,10 +171,10 @@ class ContrastTest:
         squares += means * (means * (weights @ weights) - 2 * weighted)
         return products / np.sqrt(np.maximum(squares * (weights @ self.unlike**2), 1e-20))
 
-    def evidence(self, z_scores: np.ndarray, to_beat: np.ndarray) -> np.ndarray:
+    def evidence(self, to_beat: np.ndarray) -> np.ndarray:
         """One-sided. A feature that can't beat its other evidence is not tested."""
-        evidence = -special.log_ndtr(-z_scores)
-        is_far = z_scores > _NEARLY_NORMAL
+        evidence = -special.log_ndtr(-self.z_scores)
+        is_far = self.z_scores > _NEARLY_NORMAL
         is_tested = is_far & (evidence > to_beat)
         for feature in np.flatnonzero(is_tested).tolist():
             evidence[feature] = min(evidence[feature], self._in_far_tail(feature, to_beat[feature]))

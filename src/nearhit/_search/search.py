@@ -18,6 +18,7 @@ WEIGHTS = {"alone": 0.5, "pair": 0.25, "set": 0.1, "neighbors": 0.15}
 _ALONE_IN_SMALL_CLASSES = 4.5  # whose few rows leave the other searches hardly any power
 MOST_FEATURES_FOR_NEIGHBORS = 2000  # beyond, the nearest rows are hardly nearer than the rest
 _FEWEST_ROWS, _ROWS_PER_FEATURE, _MOST_ROWS = 4000, 150, 20_000
+_FEW_FEATURES = 10  # neighbours are checked at p under one in so many, or in all the features
 _MOST_DIFFS = 6e10
 _MOST_ROWS_FOR_PROPOSALS = 2500
 
@@ -79,27 +80,23 @@ def search(study: Study, pairs: str | None, alpha: float, seed: int) -> SearchRe
     )
 
     def rescore(features: np.ndarray) -> np.ndarray:
-        return near(features, k=NEAR, most_rows=_MOST_ROWS_FOR_PROPOSALS).contrast(NEAR).z_scores()
+        return near(features, k=NEAR, most_rows=_MOST_ROWS_FOR_PROPOSALS).contrast(NEAR).z_scores
 
     proposed = np.sort(np.argsort(-_best(searches), kind="stable")[:N_PROPOSED])
-    contrasts, z_scores = [], []
     if is_run["neighbors"] or (has_neighbors and n_features > N_PROPOSED):
         counts = (NEAR, BROAD) if is_run["neighbors"] else (NEAR,)
         most_rows = max(_FEWEST_ROWS, _ROWS_PER_FEATURE * n_features)
         most_rows = min(most_rows, _MOST_ROWS, math.isqrt(int(_MOST_DIFFS / n_features)))
         with workers.stage("finding neighbours", 2) as advance:
             every = near(np.arange(n_features), k=counts[-1], most_rows=most_rows)
-            contrasts = [every.contrast(k) for k in counts]
-            z_scores = [contrast.z_scores() for contrast in contrasts]
             advance(1)
-            proposed = propose(z_scores[0], rescore)
+            proposed = propose(every.contrast(NEAR).z_scores, rescore)
             advance(1)
     if is_run["set"]:
         add("set", search_sets(columns, response, proposed, to_beat("set")))
     if is_run["neighbors"]:
-        cost = math.log(len(contrasts))
-        least, found = to_beat("neighbors") + cost, np.zeros(n_features)
-        for contrast, z in zip(contrasts, z_scores, strict=True):
-            found = np.maximum(found, contrast.evidence(z, np.maximum(least, found)))
+        cost = math.log(len(counts))
+        doubted = math.log(max(n_features, _FEW_FEATURES) * total / weights["neighbors"])
+        found = every.evidence(counts, to_beat("neighbors") + cost, doubted + cost)
         add("neighbors", Evidence(found - cost, np.zeros(n_features)))
     return SearchResult(searches, alone, interactions, naive)

@@ -23,6 +23,7 @@ _N_BLOCKS = 24
 _WINDOWS = (1, 2, 3, 6, 16, 64)  # of earlier rows, whose means predict a row
 _MOST_SEASONS = 2
 _CLEAR_SEASON = 5.0  # standard errors
+_SLOW_WAVES, _RISE_OF_A_WALK = 10, 15
 _NOT_WHITE = -np.log(0.02)
 
 
@@ -46,11 +47,13 @@ class Serial(Dependence):
 
     sort_keys   an orthogonal basis of the columns by which the file was sorted, if it was. What is
                 white noise beside them owes its order to the sorting alone.
+    is_by_class  whether the target's classes lie in blocks, so that only slow waves can mimic them
     cycle       the places in a cycle, such as hours of the day, while that cycle is being tested
     """
 
     order: np.ndarray
     sort_keys: np.ndarray | None = None
+    is_by_class: bool = False
     is_whitened: bool = False
     cycle: Clusters | None = None
 
@@ -163,7 +166,10 @@ class LongRunVariance(Variance):
         squares = np.maximum(np.einsum("ij,ij->j", contrasts, contrasts), 1e-300)
         effects = np.maximum((self._spectrum.T @ power).max(axis=0) / squares, 1)
         if keys is not None:
-            effects[against_white_noise(left_by(keys, contrasts)[order]) < _NOT_WHITE] = 1
+            left = left_by(keys, contrasts)[order]
+            if self.serial.is_by_class:
+                effects = np.minimum(effects, _beside_blocks(left, keys.shape[1]))
+            effects[against_white_noise(left) < _NOT_WHITE] = 1
         return effects
 
     def design_effect(self, direction: np.ndarray, columns: np.ndarray) -> float:
@@ -175,7 +181,25 @@ class LongRunVariance(Variance):
         ):
             return super().design_effect(direction, columns)
         unsorted = replace(self, serial=replace(self.serial, sort_keys=None))
-        return unsorted.design_effect(direction, columns)
+        effect = unsorted.design_effect(direction, columns)
+        if self.serial.is_by_class:
+            left = left_by(keys, np.hstack([feature, direction]))[self.serial.order]
+            return min(effect, float(_beside_blocks(left, keys.shape[1]).max()))
+        return effect
+
+
+def _beside_blocks(left: np.ndarray, n_keys: int) -> np.ndarray:
+    """A bound on the design effect of columns, from what blocks of rows leave of them.
+
+    A column's own steps between the blocks would count against it in Bartlett's factor. The power
+    of its slowest waves within them gives the factor too, unless it goes on rising toward yet
+    slower ones. So it is raised by their share of the variance, up to a random walk's.
+    """
+    count = max(_SLOW_WAVES, 2 * n_keys)
+    slow = 2 * power_spectrum(left, len(left))[1 : count + 1].sum(axis=0) / len(left)
+    squares = (left**2).sum(axis=0)
+    shares = np.divide(slow, squares, out=np.zeros(len(slow)), where=squares > 1e-9)
+    return np.maximum(shares * len(left) / (2 * count) * (1 + _RISE_OF_A_WALK * shares), 1)
 
 
 @dataclass(frozen=True)

@@ -82,7 +82,7 @@ def _larger_sets(
         near = Neighborhood(
             workers, columns, features, tabulator.residuals, k=NEAR, most_rows=most_rows, seed=seed
         )
-        return near.contrast(NEAR).z_scores()
+        return near.contrast(NEAR).z_scores
 
     proposed = np.arange(len(columns))
     if len(columns) > N_PROPOSED:

@@ -9,7 +9,7 @@ import numpy as np
 from nearhit._data.levels import Columns
 from nearhit._data.table import Table
 from nearhit._search.structure.groups import labels
-from nearhit._search.structure.sorting import Key, basis_of, sort_keys
+from nearhit._search.structure.sorting import Key, basis_of, is_sorted, sort_keys
 from nearhit._search.structure.witnesses import Witnesses
 from nearhit._stats.autocorrelation import against_white_noise
 from nearhit._stats.clusters import Clusters
@@ -126,7 +126,8 @@ def find_serial(
                 is_white |= left.var(axis=0) < _LEFT_OF_A_CURVE * ranks.var(axis=0)
             if is_white.all():
                 continue
-        return Serial(order.rows, basis), order
+        is_by_class = response.labels is not None and is_sorted(response.labels[order.rows], True)
+        return Serial(order.rows, basis, is_by_class and basis is not None), order
     return None
 
 
