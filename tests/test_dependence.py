@@ -135,6 +135,12 @@ def test_classes_in_blocks_are_found_though_their_rows_come_in_batches(rng):
     assert SelectRelevant().fit(X, y).get_support().tolist() == [True, False]
 
 
+def test_unrelated_trends_of_twenty_rows_do_not_pass(rng):
+    tables = rng.normal(size=(20, 20, 6)) + np.arange(20)[:, None] * rng.normal(0, 0.3, (20, 1, 6))
+    wrong = [SelectRelevant().fit(each[:, 1:], each[:, 0]).get_support().any() for each in tables]
+    assert sum(wrong) <= 3
+
+
 def test_an_exact_sum_in_a_series_has_no_interactions(rng):
     X = (rng.normal(size=(1500, 5)).cumsum(axis=0) // 7 % 3).astype(int)
     found = SelectRelevant().fit(X, X[:, :4] @ [1.0, 2.1, 4.3, 8.7])

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import fft, special
 
-from nearhit._stats.evidence import chi2_evidence
+from nearhit._stats.evidence import beta_evidence
 
 _FEWEST_ROWS = 8
 
@@ -26,7 +26,7 @@ def autocorrelations(values: np.ndarray) -> np.ndarray:
 
 
 def against_white_noise(values: np.ndarray) -> np.ndarray:
-    """The evidence that each column has slow waves, one strong period, or likeness at some lag."""
+    """The evidence of a trend, slow waves, one strong period or likeness at some lag, by column."""
     n_rows, values = len(values), values - values.mean(axis=0)
     if n_rows < _FEWEST_ROWS:
         return np.zeros(values.shape[1])
@@ -35,7 +35,11 @@ def against_white_noise(values: np.ndarray) -> np.ndarray:
     periodogram = power_spectrum(values, n_rows)[1:] / n_rows
     widths = 2 ** np.arange(int(np.log2(len(periodogram))))
     bands = 2 * periodogram.cumsum(axis=0)[widths - 1]
-    slow = chi2_evidence(bands, 2 * widths[:, None]).max(axis=0) - np.log(len(widths))
+    line = np.arange(n_rows) - (n_rows - 1) / 2
+    bands = np.vstack([(line @ values) ** 2 / (line @ line), bands])
+    # The F test's tail, since in a short series a chi-square can't reach far.
+    slow = beta_evidence(bands / n_rows, np.append(1, 2 * widths)[:, None], n_rows - 1)
+    slow = slow.max(axis=0) - np.log(len(bands))
     peak = periodogram.max(axis=0) - np.log(len(periodogram))
 
     lags = np.arange(1, n_rows // 2 + 1)
