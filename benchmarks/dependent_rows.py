@@ -7,6 +7,7 @@ The right models are statsmodels' GLSAR for series, and its clustered errors for
 
 import argparse
 import re
+import time
 import warnings
 
 import numpy as np
@@ -111,6 +112,22 @@ def by_right_model(name, X, y):
     return sm.GLSAR(y * 1.0, design, 1).iterative_fit(8).pvalues[1]
 
 
+def cost_on_independent_rows(runs):
+    """What looking for dependence costs where there is none."""
+    found, seconds = np.zeros((2, 2))
+    for rng in map(np.random.default_rng, range(runs)):
+        X = pd.DataFrame(rng.normal(size=(1000, 10))).add_prefix("x")
+        X = X.assign(count=rng.poisson(8, 1000), site=pd.Categorical(rng.integers(30, size=1000)))
+        y = 0.1 * X.iloc[:, :4].sum(axis=1) + rng.normal(size=1000)
+        for at in rng.permutation(2):
+            start = time.process_time()
+            fitted = SelectRelevant(dependence=("auto", None)[at]).fit(X, y)
+            seconds[at] += time.process_time() - start
+            found[at] += fitted.get_support()[:4].mean() / runs
+    print(f"\nIndependent rows: power {found[0]:.1%}, and {found[1]:.1%} with dependence=None;")
+    print(f"{seconds[0] / seconds[1]:.2f} times as long.")
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=200)
@@ -129,6 +146,8 @@ def main():
             theirs = [by_right_model(name, X, y) < 0.05 / N_FEATURES for X, y in tables]
             rates = *np.mean(false, axis=0), np.mean(ours), np.mean(theirs)
             print("| {} | {:.1%} | {:.1%} | {:.0%} | {:.0%} |".format(name, *rates), flush=True)
+    if re.search(given.only, "cost"):
+        cost_on_independent_rows(given.runs)
 
 
 if __name__ == "__main__":
