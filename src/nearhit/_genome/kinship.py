@@ -29,7 +29,7 @@ _VARIANTS_AT_ONCE, _VARIANTS_OF_A_TASK = 64, 2048
 
 
 @dataclass(frozen=True)
-class Parts:
+class Regions:
     """What is left out of the kinship in turn: chromosomes, or the stretches of a single one.
 
     variants     those that give the kinship
@@ -41,7 +41,7 @@ class Parts:
     are_stretches: bool
 
     @classmethod
-    def of(cls, X: Genotypes) -> "Parts":
+    def of(cls, X: Genotypes) -> "Regions":
         variants = evenly(common_variants(X), MOST_VARIANTS)
         if len(variants) < FEWEST_VARIANTS:
             return cls(variants[:0], np.zeros(X.shape[1], np.intp), False)
@@ -91,7 +91,7 @@ class Kinship:
     """
 
     def __init__(self, X: Genotypes, workers: Workers) -> None:
-        self.parts, self.rows, self._workers = Parts.of(X), np.arange(len(X)), workers
+        self.parts, self.rows, self._workers = Regions.of(X), np.arange(len(X)), workers
         self._X, self.is_matrix = X, len(X) <= MOST_PEOPLE_OF_A_MATRIX
         self.dtype = np.float64 if len(X) <= _MOST_PEOPLE_IN_DOUBLE_PRECISION else np.float32
         if self.is_matrix:
@@ -171,7 +171,7 @@ class Kinship:
 class _PackedCalls:
     """The kinship's variants, part by part, at two bits a call."""
 
-    def __init__(self, X: Genotypes, parts: Parts, workers: Workers) -> None:
+    def __init__(self, X: Genotypes, parts: Regions, workers: Workers) -> None:
         variants = parts.variants[np.argsort(parts.of_variant[parts.variants], kind="stable")]
         self.parts, self.workers, width = parts.of_variant[variants], workers, -(-len(X) // 4)
         self.codes = np.empty((len(variants), width), np.uint8)

@@ -28,7 +28,7 @@ class Hypothesis(NamedTuple):
     beside: np.ndarray | None = None
 
 
-class Estimate(NamedTuple):
+class MixedTest(NamedTuple):
     """`beta` and `se` are those of a single column, in the units of the last target."""
 
     evidence: float = 0.0
@@ -85,7 +85,7 @@ class MixedScores:
         dispersion = self._dispersion(self._totals[-1] - squares[-1], self._n_free - 1)
         return evidence, share, beta, np.sqrt(excess * dispersion / variances)
 
-    def test(self, hypotheses: Iterable[Hypothesis]) -> Iterator[Estimate]:
+    def test(self, hypotheses: Iterable[Hypothesis]) -> Iterator[MixedTest]:
         """Many share one product with the projection."""
         pending = map(self._completed, hypotheses)
         while batch := list(islice(pending, max(_CELLS_AT_ONCE // len(self.weights), 1))):
@@ -119,7 +119,7 @@ class MixedScores:
             beside = np.column_stack([beside, ~is_known])
         return np.hstack([beside, columns]), beside.shape[1], is_known
 
-    def _test(self, weighed: np.ndarray, terms: np.ndarray, k: int, known: np.ndarray) -> Estimate:
+    def _test(self, weighed: np.ndarray, terms: np.ndarray, k: int, known: np.ndarray) -> MixedTest:
         products, scores = terms.T @ weighed, terms.T @ self.residuals
         inverse = _inverse(products[:k, :k])
         slopes, fitted = inverse @ products[:k, k:], inverse @ scores[:k]
@@ -129,7 +129,7 @@ class MixedScores:
         totals = self._totals - (scores[:k] * fitted).sum(axis=0)
         n_free = self._n_free - np.trace(inverse @ products[:k, :k])
         if not (df := int(is_kept.sum())) or n_free <= df + 1:
-            return Estimate()
+            return MixedTest()
         scores, axes = scores[k:] - slopes.T @ scores[:k], axes[:, is_kept]
         betas = (axes / variances[is_kept]) @ (axes.T @ scores)
         squares = (scores * betas).sum(axis=0)
@@ -147,7 +147,7 @@ class MixedScores:
             variance, excess = variance * excess, excess * max(statistic / max(ratio, 1e-9), 1)
         variance, excess = variance * self.inflation, excess * self.inflation
         evidence, share = self._evidence(score, excess, df, totals[0], n_free)
-        return Estimate(float(evidence), float(share), beta, np.sqrt(variance))
+        return MixedTest(float(evidence), float(share), beta, np.sqrt(variance))
 
     def _dispersion(self, squares: np.ndarray, n_free: float) -> np.ndarray | float:
         return np.maximum(squares, 1e-12) / n_free if self.model.is_linear else 1.0
@@ -202,7 +202,7 @@ class TraitScores(NamedTuple):
         return TraitScores(models)
 
     def screen(self, columns: np.ndarray, is_missing: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """An `Estimate`'s fields × columns, and the model that gave each."""
+        """A `MixedTest`'s fields × columns, and the model that gave each."""
         found = np.array([each.screen(columns, is_missing) for each in self.models])
         best = found[:, 0].argmax(axis=0)
         found = found[best, :, np.arange(len(best))].T
@@ -211,7 +211,7 @@ class TraitScores(NamedTuple):
         found[0] -= np.log(-np.expm1(len(self.models) * np.log1p(-p)) / p)
         return found, best
 
-    def test(self, hypotheses: Iterable[Hypothesis]) -> Iterator[Estimate]:
+    def test(self, hypotheses: Iterable[Hypothesis]) -> Iterator[MixedTest]:
         copies = zip(self.models, tee(hypotheses, len(self.models)), strict=True)
         for found in zip(*(each.test(own) for each, own in copies), strict=True):
             best = max(found, key=lambda each: each.evidence)

@@ -16,7 +16,7 @@ from nearhit._relief.backends.screens.backend import ScreeningBackend
 from nearhit._relief.backends.screens.euclidean import EuclideanScreen, can_screen_squares
 from nearhit._relief.backends.screens.manhattan import LARGEST_DISTANCE, ManhattanScreen, can_screen
 from nearhit._relief.backends.screens.panels import PanelScreen
-from nearhit._relief.backends.screens.protocols import Estimates
+from nearhit._relief.backends.screens.protocols import DistanceScreen
 from nearhit._relief.backends.screens.radius import RadiusSearch
 from nearhit._relief.backends.screens.terms import (
     ScreenTerm,
@@ -158,7 +158,7 @@ class DenseBackend(ScreeningBackend):
             longest = self._longest if self.table.n_features > _WIDE else math.inf
             return ManhattanScreen(metric, layout, k, workers, longest=longest)
 
-    def finer_screen(self, k: int, screen: Estimates) -> ManhattanScreen | None:
+    def finer_screen(self, k: int, screen: DistanceScreen) -> ManhattanScreen | None:
         if not can_screen(self.metric) or 4 * screen.unit * self._longest > LARGEST_DISTANCE:
             return None
         return self._screen_of_32_bits()

@@ -4,7 +4,7 @@ from abc import abstractmethod
 
 import numpy as np
 
-from nearhit._relief.backends.screens.protocols import Estimates
+from nearhit._relief.backends.screens.protocols import DistanceScreen
 from nearhit._relief.backends.screens.search import ScreenedSearch
 from nearhit._relief.backends.screens.trial import FEWEST_ROWS, Trial
 from nearhit._relief.core.backend import Backend, BlockMap
@@ -13,10 +13,10 @@ from nearhit._relief.core.blocks import Need, Neighbors
 
 class ScreeningBackend(Backend):
     @abstractmethod
-    def screen(self, k: int) -> Estimates | None:
+    def screen(self, k: int) -> DistanceScreen | None:
         """None if the metric's error has no bound."""
 
-    def finer_screen(self, k: int, screen: Estimates) -> Estimates | None:
+    def finer_screen(self, k: int, screen: DistanceScreen) -> DistanceScreen | None:
         """One that takes longer and leaves fewer pairs uncertain, if there is any."""
         return None
 
@@ -36,7 +36,7 @@ class ScreeningBackend(Backend):
         size = self.block_size(True)
         return ScreenedSearch(self, screen, k, need, self.workers, size, longest)
 
-    def _best_trial(self, screen: Estimates, k: int) -> Trial | None:
+    def _best_trial(self, screen: DistanceScreen, k: int) -> Trial | None:
         """Outliers or clusters can squeeze the distances together, to within a screen's slack."""
         trial, n_features = Trial.run(screen, self.layout, k), self.table.n_features
         is_coarse = 2 * trial.refining(n_features) > trial.cost(n_features)

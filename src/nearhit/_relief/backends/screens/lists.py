@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nearhit._relief.backends.screens.protocols import Estimates
+from nearhit._relief.backends.screens.protocols import DistanceScreen
 from nearhit._relief.core.blocks import Distances, Layout, Neighbors, Sorter, find_candidates
 from nearhit._relief.kernels import candidates
 from nearhit._relief.kernels.candidates import NO_LIMIT, Lists, Sorted
@@ -66,7 +66,9 @@ class CandidateLists:
         return _filled(rows[complete], len(self.limits), out), complete
 
 
-def scan(screen: Estimates, layout: Layout, rows: np.ndarray, k: int, size: float) -> Neighbors:
+def scan(
+    screen: DistanceScreen, layout: Layout, rows: np.ndarray, k: int, size: float
+) -> Neighbors:
     """Any rows' candidates, however many tie. `size` is a guess at a list's mean length."""
     tile, n_lists = screen.estimates(rows), len(rows) * len(layout.sizes)
     tile[layout.own_cells(rows)] = NO_LIMIT
@@ -80,7 +82,7 @@ def scan(screen: Estimates, layout: Layout, rows: np.ndarray, k: int, size: floa
 
 
 def scan_few(
-    screen: Estimates, layout: Layout, rows: np.ndarray, k: int, sort: Sorter
+    screen: DistanceScreen, layout: Layout, rows: np.ndarray, k: int, sort: Sorter
 ) -> Neighbors:
     """The same in NumPy, for so few lists that they are not worth compiling `select`."""
     values = screen.estimates(rows)[: len(rows), : len(layout.candidates)]

@@ -8,7 +8,7 @@ from nearhit._relief.core.blocks import Layout
 from nearhit._relief.core.metric import Metric
 
 
-class Estimates(Protocol):
+class DistanceScreen(Protocol):
     """Int32 estimates of distances, `unit` to 1. Two that differ by over `slack` are in order."""
 
     unit: float

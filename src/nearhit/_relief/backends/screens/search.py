@@ -22,7 +22,7 @@ import numpy as np
 from nearhit._relief.backends.screens.limits import guess_limits
 from nearhit._relief.backends.screens.lists import CandidateLists, RowBlock, scan, scan_few
 from nearhit._relief.backends.screens.panels import PanelScreen
-from nearhit._relief.backends.screens.protocols import Estimates, Refiner
+from nearhit._relief.backends.screens.protocols import DistanceScreen, Refiner
 from nearhit._relief.backends.screens.terms import round_up
 from nearhit._relief.core.blocks import Need, Neighbors
 from nearhit._relief.kernels.masks import WIDTH
@@ -57,7 +57,7 @@ class ScreenedSearch:
     def __init__(
         self,
         backend: Refiner,
-        screen: Estimates,
+        screen: DistanceScreen,
         k: int,
         need: Need,
         workers: Workers,

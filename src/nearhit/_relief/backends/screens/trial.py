@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from nearhit._relief.backends.screens.protocols import Estimates
+from nearhit._relief.backends.screens.protocols import DistanceScreen
 from nearhit._relief.core.blocks import Layout
 from nearhit._relief.kernels.candidates import NO_LIMIT
 
@@ -20,13 +20,13 @@ _IN_FLOAT64 = 250, 8  # the same, where all pairs are computed in tiles
 class Trial:
     """`sizes` is rows × groups: how many candidates lie within the slack of the k-th."""
 
-    screen: Estimates
+    screen: DistanceScreen
     layout: Layout
     k: int
     sizes: np.ndarray
 
     @classmethod
-    def run(cls, screen: Estimates, layout: Layout, k: int) -> "Trial":
+    def run(cls, screen: DistanceScreen, layout: Layout, k: int) -> "Trial":
         rows = np.random.default_rng(0).choice(layout.candidates, _ROWS)
         tile, sizes = screen.estimates(rows)[:_ROWS], np.tile(layout.sizes, (_ROWS, 1))
         tile[layout.own_cells(rows)] = NO_LIMIT
