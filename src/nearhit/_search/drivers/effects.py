@@ -2,19 +2,24 @@
 
 from collections.abc import Iterator
 from copy import copy
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import special, stats
 
+from nearhit._runtime.workers import in_blocks
 from nearhit._search.drivers.basis import Basis
 from nearhit._search.drivers.leftover import (
     curve_design_effect,
     dependence_beside,
     first_order_effects,
 )
+from nearhit._search.drivers.seasons import ADDS, season_waves
 from nearhit._search.study import Study
+from nearhit._stats.dependence import Independent
 from nearhit._stats.families import Family, Linear, Logistic, solver
+from nearhit._stats.null_model import NullModel
 from nearhit._stats.serial import Serial
 
 MISSING, OTHERS = "(missing)", "(others)"
@@ -25,6 +30,8 @@ _WIDEST_LOG_ERROR = 8.0
 _SPARE_WAVES = 3
 _FIRTH_STEPS = 3
 _FEWEST_DF = 3
+_WHITENING_STEPS, _FILTERED_AT_ONCE, _CELLS_AT_ONCE = 2, 16, 2**20
+_CONTRADICTS = 16.0  # on the scale of a chi-square
 _POINTS_OF_A_CURVE = 41
 
 
@@ -55,22 +62,25 @@ class EffectModel:
         else:
             self.measure, family = "difference", Linear(outcome.target.values[:, None])
         self._fit_curves(family)
+        self._add_seasons(family)
+        self._solve = solver(self._fit.information(self._design, self._design))
         if isinstance(family, Logistic):
             self._undo_separation(family)
-        design, fit = self._design, self._fit
-        self._slopes = solver(design.T @ design)(design.T @ fit.predictor[:, 0])
-        self._errors, self._dispersion = fit.residuals[:, 0], 1.0
-        self._df = np.inf
+        self._dependence = dependence_beside(study, study.columns.place[features].tolist())
+        self._filtered = design = self._design
+        self._errors, self._dispersion, self._df = self._fit.residuals[:, 0], 1.0, np.inf
         if self.measure == "hazard ratio":  # the information runs high where coefficients are many
             self._dispersion += design.shape[1] / study.null.effective_rows
         if isinstance(family, Linear):
-            leverages = self._leverages()
+            self._errors = (family.values - self._fit.predictor)[:, 0]
+            if isinstance(self._dependence, Serial):
+                self._whiten(family)
+            leverages = self._leverages(self._filtered)
             self._df = max(len(design) - leverages.sum(), 1)
-            errors = (family.values - fit.predictor)[:, 0]
-            self._dispersion = errors @ errors / self._df
-            self._errors = errors / np.sqrt(np.maximum(1 - leverages, 1e-6))
-        self._dependence = dependence_beside(study, study.columns.place[features].tolist())
-        self._variance = self._dependence.variance(fit.residuals, design)
+            self._dispersion = self._errors @ self._errors / self._df
+            self._errors = self._errors / np.sqrt(np.maximum(1 - leverages, 1e-6))
+        self._slopes = solver(design.T @ design)(design.T @ self._fit.predictor[:, 0])
+        self._variance = self._dependence.variance(self._fit.residuals, self._filtered)
 
     def _fit_curves(self, family: Family) -> None:
         """Smooth curves first, and finer ones where the residuals ask for them."""
@@ -105,21 +115,62 @@ class EffectModel:
             grow(sizes)
         if self._design.shape[1] > width:
             self._fit = family.fit(self._design, self._fit)
-        self._solve = solver(self._fit.information(self._design, self._design))
 
-    def _leverages(self) -> np.ndarray:
-        inverse = self._solve(np.eye(self._design.shape[1]))
-        squares = np.einsum("ij,ij->i", self._design @ inverse, self._design)
-        return squares * self._fit.weights[:, 0, 0]
+    def _add_seasons(self, family: Family) -> None:
+        if not (waves := season_waves(self.study)):
+            return
+        n_rows = len(self._design)
+        null = NullModel(family, self._design, Independent(n_rows), self._fit)
+        for wave in waves:
+            if null.test(columns := wave * np.sqrt(n_rows)).evidence > ADDS:
+                null = null.with_terms(columns)
+        self._design, self._fit = null.design, null.fit
+
+    def _whiten(self, family: Linear) -> None:
+        """Cochrane and Orcutt's fit, unless the rows' levels clearly contradict their changes.
+
+        They do where a file is sorted by its target, or where effects take time to build up.
+        """
+        design, serial, errors = self._design, self._dependence, family.values - self._fit.predictor
+        for _ in range(_WHITENING_STEPS):
+            (whitening,) = serial.whitenings(errors)
+            filtered, values = np.ones(design.shape), whitening.apply(family.values)
+            for part in in_blocks(np.arange(1, design.shape[1]), _FILTERED_AT_ONCE):
+                filtered[:, part] = whitening.apply(design[:, part])
+            solve = solver(filtered.T @ filtered)
+            slopes = solve(filtered.T @ values)
+            errors = family.values - design @ slopes
+            errors -= (level := errors.mean())
+        # Hausman's test, of each feature's first terms.
+        firsts = np.concatenate([own[:_LEAST_OF_A_CURVE] for own in self._own.values()])
+        variance = serial.variance(errors, design)
+        for part in in_blocks(firsts, _FILTERED_AT_ONCE):
+            contrasts = design @ self._solve(np.eye(design.shape[1])[:, part])
+            chance = errors.var() * (contrasts**2).sum(axis=0) * variance.design_effects(contrasts)
+            if ((errors[:, 0] @ contrasts) ** 2 > _CONTRADICTS * chance).any():
+                return
+        self._errors = (values - filtered @ slopes)[:, 0]
+        slopes[0] += level
+        self._filtered, self._solve, self._dependence = filtered, solve, whitening.dependence
+        self._fit = replace(self._fit, predictor=design @ slopes, residuals=self._errors[:, None])
+
+    def _variances(self, design: np.ndarray) -> np.ndarray:
+        """Of each row's predictor."""
+        inverse = self._solve(np.eye(design.shape[1]))
+        parts = np.array_split(design, 1 + design.size // _CELLS_AT_ONCE)
+        return np.concatenate([np.einsum("ij,ij->i", part @ inverse, part) for part in parts])
+
+    def _leverages(self, design: np.ndarray) -> np.ndarray:
+        return self._variances(design) * self._fit.weights[:, 0, 0]
 
     def _undo_separation(self, family: Logistic) -> None:
         """Where some rows are all of one class, Firth's penalty keeps the odds ratios finite."""
         design, tempered = self._design, copy(family)
-        variances = np.einsum("ij,ji->i", design, self._solve(design.T))
+        variances = self._variances(design)
         if np.quantile(variances, 0.999, method="higher") < (2 * _WIDEST_LOG_ERROR) ** 2:
             return
         for _ in range(_FIRTH_STEPS):
-            leverages = self._leverages()[:, None]
+            leverages = self._leverages(design)[:, None]
             tempered.values = (family.values + leverages / 2) / (1 + leverages)
             self._fit = tempered.fit(design)
             self._solve = solver(self._fit.information(design, design))
@@ -127,7 +178,7 @@ class EffectModel:
     def _margins(self, gradients: np.ndarray) -> np.ndarray:
         """Of sums of the slopes: by the model's own variance, unless the sandwich is larger."""
         solved = self._solve(gradients.T)
-        contrasts = self._fit.centred(self._design @ solved)
+        contrasts = self._fit.centred(self._filtered @ solved)
         effects = self._variance.design_effects(contrasts)
         # Units that carry the contrast, such as groups, limit the degrees of freedom too.
         units, df = self._dependence.units, np.full(len(effects), self._df)
@@ -149,7 +200,7 @@ class EffectModel:
         return stats.t.ppf(0.975, df) * np.sqrt(np.maximum(plain, robust))
 
     def _functions(self, feature: int, codes: np.ndarray) -> np.ndarray:
-        own = self.bases[feature].functions[codes, : len(self._own[feature])]
+        own = self.bases[feature].at(codes, 0, len(self._own[feature]))
         return own * np.sqrt(len(self._design))
 
     def heights(self, feature: int, codes: np.ndarray) -> np.ndarray:
@@ -168,6 +219,8 @@ class EffectModel:
         gradients[:, self._own[feature]] = own
         values, margins = gradients @ self._slopes, self._margins(gradients)
         alone = (own**2).sum(axis=1) / max(self._fit.weights.sum(), 1e-9)
+        if self._filtered is not self._design:
+            alone /= max(self._filtered[:, self._own[feature]].var(axis=0).min(), 1e-12)
         beside = np.einsum("ij,ji->i", gradients, self._solve(gradients.T))
         values[beside > _MOST_INFLATION * alone] = np.nan
         basis = self.bases[feature]

@@ -1,6 +1,7 @@
 """Least squares from cached cross-products, so that trying a model takes no pass over the rows."""
 
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from scipy import linalg
@@ -16,6 +17,19 @@ def unit_columns(columns: np.ndarray) -> np.ndarray:
     """Centred, and of length 1."""
     columns = columns - columns.mean(axis=0)
     return columns / np.maximum(np.linalg.norm(columns, axis=0), 1e-9)
+
+
+class Block(NamedTuple):
+    """Some columns that depend only on each row's level."""
+
+    by_level: np.ndarray
+    codes: np.ndarray
+
+    @classmethod
+    def of_unit_columns(cls, by_level: np.ndarray, codes: np.ndarray) -> "Block":
+        counts = np.bincount(codes, minlength=len(by_level))
+        by_level = by_level - counts @ by_level / len(codes)
+        return cls(by_level / np.maximum(np.sqrt(counts @ by_level**2), 1e-9), codes)
 
 
 class CrossProducts:
@@ -39,16 +53,20 @@ class CrossProducts:
         self.sums = self.stored @ targets
         self.candidate_sums = self.candidates @ targets
 
-    def set_candidates(self, blocks: list[np.ndarray]) -> None:
-        widths = np.array([block.shape[1] for block in blocks])
+    def set_candidates(self, blocks: list[Block]) -> None:
+        widths = np.array([block.by_level.shape[1] for block in blocks])
         self.starts, self.n_blocks = widths.cumsum() - widths, len(blocks)
-        self.candidates = np.vstack([block.T for block in blocks])
+        del self.candidates  # or both would be held at once
+        self.candidates = np.empty((widths.sum(), self.n_rows))
+        parts = np.split(self.candidates, self.starts[1:])
+        for block, part in zip(blocks, parts, strict=True):
+            block.by_level.T.take(block.codes, axis=1, out=part, mode="clip")
         self.with_candidates = self.stored @ self.candidates.T
         self.candidate_sums = self.candidates @ self.targets
         self.by_width = []
         for width in np.unique(widths):
             which = np.flatnonzero(widths == width)
-            grams = np.array([blocks[at].T @ blocks[at] for at in which])
+            grams = np.array([parts[at] @ parts[at].T for at in which])
             self.by_width.append((which, self.starts[which, None] + np.arange(width), grams))
 
     def store(self, columns: np.ndarray) -> np.ndarray:

@@ -9,7 +9,7 @@ import numpy as np
 
 from nearhit._data.levels import Levels, indicators
 from nearhit._search.drivers.basis import Basis, most_categories
-from nearhit._search.drivers.least_squares import CrossProducts, LeastSquares, unit_columns
+from nearhit._search.drivers.least_squares import Block, CrossProducts, LeastSquares, unit_columns
 from nearhit._search.sets import cells_of
 from nearhit._search.study import Study
 from nearhit._search.terms import Screen, Term
@@ -29,17 +29,20 @@ class Tests(NamedTuple):
     shape: np.ndarray
 
 
-def coarse_columns(levels: Levels, at: int) -> np.ndarray:
+def coarse_columns(levels: Levels, at: int) -> Block:
     """The shapes that a column is tested for. If it has a trend, that comes first."""
+    codes = levels.codes[at]
     if not levels.is_ordered[at]:
-        codes = np.minimum(levels.codes[[at]], most_categories(levels.codes.shape[1]))
-        return unit_columns(indicators(codes[0]))
-    columns, trend = Term.of(levels, at).columns, levels.trend_of_level[at, levels.codes[at]]
-    if levels.n_values[at] > 2:
-        columns[:, 0] = trend
-    elif levels.n_values[at] == 2:
-        columns = np.column_stack([trend, levels.codes[at] == 0][: columns.shape[1]])
-    return unit_columns(columns)
+        columns = indicators(np.minimum(levels.codes[[at]], most_categories(len(codes)))[0])
+    else:
+        columns, trend = Term.of(levels, at).columns, levels.trend_of_level[at, codes]
+        if levels.n_values[at] > 2:
+            columns[:, 0] = trend
+        elif levels.n_values[at] == 2:
+            columns = np.column_stack([trend, codes == 0][: columns.shape[1]])
+    row_of_level = np.zeros(int(codes.max()) + 1, np.intp)
+    row_of_level[codes] = np.arange(len(codes))
+    return Block.of_unit_columns(columns[row_of_level], codes)
 
 
 class Model:
@@ -48,6 +51,7 @@ class Model:
     members    the indices of each one's stored columns
     sets       those whose cells have a term each
     products   pairs of members, or one and a covariate, and the index of each product's column
+    seasons    the stored columns of each wave in a series that the members leave unexplained
     """
 
     def __init__(self, study: Study, targets: np.ndarray) -> None:
@@ -56,8 +60,9 @@ class Model:
         self.members: dict[int, np.ndarray] = {}
         self.sets: list[Members] = []
         self.products: list[tuple[Members, np.ndarray]] = []
+        self.seasons: list[np.ndarray] = []
         self._bases: dict[int, Basis] = {}
-        self._coarse: dict[int, np.ndarray] = {}
+        self._coarse: dict[int, Block] = {}
         self._stored: dict[Hashable, np.ndarray] = {}
         self._fits: dict[bytes, LeastSquares] = {}
         self.candidates = np.zeros(0, np.intp)
@@ -80,7 +85,7 @@ class Model:
         if self.study.response.anova is not None:
             trend, shape = _TREND_IN_SMALL_CLASSES, _SHAPE_IN_SMALL_CLASSES
         has_trend = levels.is_ordered & (levels.n_values > 1)
-        has_both = has_trend & [block.shape[1] > 1 for block in self._coarse.values()]
+        has_both = has_trend & [each.by_level.shape[1] > 1 for each in self._coarse.values()]
         either = -math.log(trend + shape)
         self.costs = Tests(
             np.where(has_both, -math.log(trend), np.where(has_trend, either, np.inf)),
@@ -91,7 +96,8 @@ class Model:
         return int(np.searchsorted(self.candidates, place))
 
     def coarse(self, place: int) -> np.ndarray:
-        return self._coarse[place]
+        start = self.cross.starts[self.at(place)]
+        return self.cross.candidates[start : start + self._coarse[place].by_level.shape[1]].T
 
     def basis(self, place: int) -> Basis:
         if place not in self._bases:
@@ -142,6 +148,7 @@ class Model:
         """The stored columns, term by term. The others in a set keep their own cells."""
         return [
             self.covariates,
+            *self.seasons,
             *(own for place, own in self.members.items() if place not in without),
             *(self.cells(members) for members in self._sets_without(set(without))),
             *(own for members, own in self.products if set(without).isdisjoint(members)),
