@@ -30,6 +30,7 @@ class Basis:
     """
 
     def __init__(self, table: Table, feature: int) -> None:
+        self.feature = feature
         cells, known = table.column(feature)
         self.values, found, counts = np.unique(cells[known], False, True, True)
         self.is_nominal = bool(table.is_nominal[feature])

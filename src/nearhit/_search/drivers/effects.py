@@ -15,7 +15,7 @@ from nearhit._search.drivers.leftover import (
     dependence_beside,
     first_order_effects,
 )
-from nearhit._search.drivers.seasons import ADDS, season_waves
+from nearhit._search.drivers.seasons import ADDS, shared_waves
 from nearhit._search.study import Study
 from nearhit._stats.dependence import Independent
 from nearhit._stats.families import Family, Linear, Logistic, solver
@@ -31,7 +31,7 @@ _SPARE_WAVES = 3
 _FIRTH_STEPS = 3
 _FEWEST_DF = 3
 _WHITENING_STEPS, _FILTERED_AT_ONCE, _CELLS_AT_ONCE = 2, 16, 2**20
-_CONTRADICTS = 16.0  # on the scale of a chi-square
+_CONTRADICTS = 0.002  # a p-value
 _POINTS_OF_A_CURVE = 41
 
 
@@ -117,14 +117,12 @@ class EffectModel:
             self._fit = family.fit(self._design, self._fit)
 
     def _add_seasons(self, family: Family) -> None:
-        if not (waves := season_waves(self.study)):
-            return
         n_rows = len(self._design)
-        null = NullModel(family, self._design, Independent(n_rows), self._fit)
-        for wave in waves:
-            if null.test(columns := wave * np.sqrt(n_rows)).evidence > ADDS:
-                null = null.with_terms(columns)
-        self._design, self._fit = null.design, null.fit
+        if (waves := shared_waves(self.study) * np.sqrt(n_rows)).size:
+            null = NullModel(family, self._design, Independent(n_rows), self._fit)
+            if null.test(waves).evidence > ADDS:
+                null = null.with_terms(waves)
+                self._design, self._fit = null.design, null.fit
 
     def _whiten(self, family: Linear) -> None:
         """Cochrane and Orcutt's fit, unless the rows' levels clearly contradict their changes.
@@ -141,18 +139,29 @@ class EffectModel:
             slopes = solve(filtered.T @ values)
             errors = family.values - design @ slopes
             errors -= (level := errors.mean())
-        # Hausman's test, of each feature's first terms.
-        firsts = np.concatenate([own[:_LEAST_OF_A_CURVE] for own in self._own.values()])
-        variance = serial.variance(errors, design)
-        for part in in_blocks(firsts, _FILTERED_AT_ONCE):
-            contrasts = design @ self._solve(np.eye(design.shape[1])[:, part])
-            chance = errors.var() * (contrasts**2).sum(axis=0) * variance.design_effects(contrasts)
-            if ((errors[:, 0] @ contrasts) ** 2 > _CONTRADICTS * chance).any():
-                return
+        if self._contradicts(slopes[:, 0]):
+            return
         self._errors = (values - filtered @ slopes)[:, 0]
         slopes[0] += level
         self._filtered, self._solve, self._dependence = filtered, solve, whitening.dependence
         self._fit = replace(self._fit, predictor=design @ slopes, residuals=self._errors[:, None])
+
+    def _contradicts(self, slopes: np.ndarray) -> bool:
+        """Hausman's test of other slopes against the plain fit's, for each feature's first terms."""
+        design, serial, errors = self._design, self._dependence, self._errors
+        assert isinstance(serial, Serial)
+        gaps, variance = self._fit.predictor[:, 0] - design @ slopes, errors.var()
+        in_order = serial.variance(errors[:, None], design)
+        firsts = np.concatenate([own[:_LEAST_OF_A_CURVE] for own in self._own.values()])
+        for part in in_blocks(firsts, _FILTERED_AT_ONCE):
+            contrasts = design @ self._solve(np.eye(design.shape[1])[:, part])
+            least = first_order_effects(errors[serial.order], contrasts[serial.order])
+            effects = np.maximum(in_order.design_effects(contrasts), least)
+            limits = stats.t.isf(_CONTRADICTS / len(firsts), np.maximum(len(gaps) / effects - 1, 1))
+            spreads = np.sqrt(variance * effects * (contrasts**2).sum(axis=0))
+            if (np.abs(gaps @ contrasts) > limits * spreads).any():
+                return True
+        return False
 
     def _variances(self, design: np.ndarray) -> np.ndarray:
         """Of each row's predictor."""

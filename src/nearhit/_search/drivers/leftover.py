@@ -41,6 +41,9 @@ def curve_design_effect(study: Study, basis: Basis, residuals: np.ndarray) -> fl
     """By how much dependent rows overstate the evidence for a curve's bends."""
     if study.dependence.are_rows_independent:
         return 1.0
+    own = study.structure and study.structure.exempt.get(study.columns.place[basis.feature])
+    if isinstance(own, Serial) and own.cycle is not None:  # its own misfit is no dependence
+        residuals = own.cycle.within(residuals)
     variance = study.dependence.variance(residuals, study.null.design)
     return max(float(variance.design_effects(basis.columns(basis.least, _BENDS)).mean()), 1)
 

@@ -51,7 +51,7 @@ class Model:
     members    the indices of each one's stored columns
     sets       those whose cells have a term each
     products   pairs of members, or one and a covariate, and the index of each product's column
-    seasons    the stored columns of each wave in a series that the members leave unexplained
+    seasons    the stored waves of a series' seasons and trend, unless the members explain them
     """
 
     def __init__(self, study: Study, targets: np.ndarray) -> None:
@@ -60,7 +60,7 @@ class Model:
         self.members: dict[int, np.ndarray] = {}
         self.sets: list[Members] = []
         self.products: list[tuple[Members, np.ndarray]] = []
-        self.seasons: list[np.ndarray] = []
+        self.seasons = self.covariates[:0]
         self._bases: dict[int, Basis] = {}
         self._coarse: dict[int, Block] = {}
         self._stored: dict[Hashable, np.ndarray] = {}
@@ -148,7 +148,7 @@ class Model:
         """The stored columns, term by term. The others in a set keep their own cells."""
         return [
             self.covariates,
-            *self.seasons,
+            self.seasons,
             *(own for place, own in self.members.items() if place not in without),
             *(self.cells(members) for members in self._sets_without(set(without))),
             *(own for members, own in self.products if set(without).isdisjoint(members)),

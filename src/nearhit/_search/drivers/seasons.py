@@ -1,8 +1,9 @@
-"""The seasons of a series that no column counts, as sines and cosines.
+"""The seasons and the trend of a series, as sines and cosines.
 
-Without them in the model, each column that shares the season would add as a noisy measure of it.
+Without them in the model, each column that shares them would add as a noisy measure of them.
 """
 
+from collections.abc import Iterator
 from itertools import combinations_with_replacement
 
 import numpy as np
@@ -14,41 +15,61 @@ from nearhit._search.structure.order import cycles
 from nearhit._search.study import Study
 from nearhit._stats.autocorrelation import power_spectrum
 from nearhit._stats.clusters import Clusters
+from nearhit._stats.evidence import chi2_evidence
 from nearhit._stats.serial import Serial
 
-ADDS = 3.0  # the evidence that a wave must have beside the columns
+ADDS = 3.0  # the evidence that the waves must have beside the columns
 _MOST_WAVES, _ROWS_PER_WAVE, _FEWEST_CYCLES = 12, 20, 3
 _NEIGHBORS = 15  # frequencies on each side, which tell the noise
-_PADDING = 4
+_PADDING, _MOST_IN_A_TREND = 4, 6
+_WANDERS = 0.85  # a correlation from row to row
 _BY_CHANCE = 0.2  # waves in a series that has none. They must still add to the model.
 
 
-def season_waves(study: Study) -> list[np.ndarray]:
-    """A sine and a cosine of length 1 for each peak in the target's periodogram."""
+def shared_waves(study: Study) -> np.ndarray:
+    """Rows × waves of length 1, which the target follows. Rows that are no series have none."""
     if not isinstance(serial := study.dependence, Serial):
-        return []
-    residuals, n_rows = study.null.fit.residuals, len(serial.order)
-    if n_rows < 2 * _ROWS_PER_WAVE or _peak(residuals[serial.order]) is None:
-        return []
+        return np.zeros((study.table.n_rows, 0))
+    residuals = study.null.fit.residuals
+    return np.hstack([_trend(residuals[serial.order]), *_seasons(study, serial)])[serial.places]
+
+
+def _trend(series: np.ndarray) -> np.ndarray:
+    """A line and the slowest cosines. A series that wanders needs none, as its filter has them."""
+    times = (np.arange(len(series))[:, None] + 0.5) / len(series)
+    count = min(len(series) // (2 * _ROWS_PER_WAVE), _MOST_IN_A_TREND)
+    waves = unit_columns(np.hstack([times, np.cos(np.pi * times * np.arange(2, count + 1))]))
+    left = series - waves @ np.linalg.lstsq(waves, series)[0]
+    gain = ((series**2).sum() - (left**2).sum()) / max(series.var(), 1e-300)
+    drifts = chi2_evidence(gain, waves.shape[1] * series.shape[1]) > ADDS
+    return waves if drifts and _persistence(left) < _WANDERS else waves[:, :0]
+
+
+def _persistence(series: np.ndarray) -> float:
+    return np.vdot(series[1:], series[:-1]) / max(np.vdot(series, series), 1e-300)
+
+
+def _seasons(study: Study, serial: Serial) -> Iterator[np.ndarray]:
+    """A sine and a cosine for each peak in the periodogram, but for those that a column counts."""
+    residuals, most = study.null.fit.residuals, len(serial.order) // _ROWS_PER_WAVE
+    if most < 2 or _peak(residuals[serial.order]) is None:
+        return
     calendar = [codes for _, codes in cycles(study.columns, serial.order)]
     for pair in combinations_with_replacement(calendar, 2):
-        residuals = Clusters(cells_of(list(pair))).within(residuals)
-    series, found = residuals[serial.order], list[np.ndarray]()
-    while len(found) < min(_MOST_WAVES, n_rows // _ROWS_PER_WAVE):
+        residuals = Clusters(cells_of(pair)).within(residuals)
+    series = residuals[serial.order]
+    for _ in range(min(most, _MOST_WAVES)):
         if (frequency := _peak(series)) is None:
-            break
-        wave = _wave_near(frequency, series)
+            return
+        yield (wave := _wave_near(frequency, series))
         series = series - wave @ np.linalg.lstsq(wave, series)[0]
-        found.append(wave[serial.places])
-    return found
 
 
 def _peak(series: np.ndarray) -> float | None:
     """In cycles per row. Slow drifts are filtered out first, as they would pass for peaks."""
     series = series - series.mean(axis=0)
-    slope = np.vdot(series[1:], series[:-1]) / max(np.vdot(series, series), 1e-300)
     length = _PADDING * fft.next_fast_len(len(series), real=True)
-    power = power_spectrum(series[1:] - slope * series[:-1], length).sum(axis=1)
+    power = power_spectrum(series[1:] - _persistence(series) * series[:-1], length).sum(axis=1)
     medians = ndimage.median_filter(power[::_PADDING], 2 * _NEIGHBORS + 1, mode="mirror")
     noise = np.maximum(medians.repeat(_PADDING)[: len(power)], 1e-300) / np.log(2)
     is_clear = power > noise * np.log(len(power) / _BY_CHANCE)

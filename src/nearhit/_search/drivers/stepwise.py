@@ -13,7 +13,7 @@ from nearhit._search.drivers.confirmation import Confirmation
 from nearhit._search.drivers.leftover import curve_design_effect, has_long_series
 from nearhit._search.drivers.model import Members, Model, screened
 from nearhit._search.drivers.products import add_product_of_pair, add_products
-from nearhit._search.drivers.seasons import ADDS, season_waves
+from nearhit._search.drivers.seasons import ADDS, shared_waves
 from nearhit._search.minimal.joint import likeliest_pairs
 from nearhit._search.sets import cells_of
 from nearhit._search.study import Study
@@ -71,7 +71,7 @@ class Stepwise:
         self._dropped: set[int] = set()
         self._unconfirmed: set[int] = set()
         self._is_series = has_long_series(study)
-        self._waves = [self.model.cross.store(wave) for wave in season_waves(study)]
+        self._waves = self.model.cross.store(shared_waves(study))
         self.near_copies: dict[int, list[int]] = {}
         self.fit: Fit = null
         self._fitted = self.model.covariates
@@ -215,10 +215,10 @@ class Stepwise:
     def _choose_seasons(self) -> None:
         """After the members, so that a column which is the season itself keeps its place."""
         model = self.model
-        model.seasons = []
-        for wave in self._waves:
-            if self._has_room(2) and model.fit().evidence(*model.fit().gain_of(wave)) > ADDS:
-                model.seasons.append(wave)
+        model.seasons = (waves := self._waves)[:0]
+        if len(waves) and self._has_room(len(waves)):
+            adds = model.fit().evidence(*model.fit().gain_of(waves)) > ADDS
+            model.seasons = waves if adds else waves[:0]
 
     def _propose_pairs(self) -> None:
         """Some stand out only once the members' own effects are gone."""
