@@ -103,7 +103,7 @@ class Findings(TestedFeatures):
         with self._studied() as study:
             feature = testable_feature(study, name)
             return effect_rows(
-                study, effect_models(study, self._drivers.beside(feature)), [feature]
+                study, effect_models(study, self._drivers.beside(study, feature)), [feature]
             )
 
     def to_html(self, path: OutputPath = None) -> str | None:

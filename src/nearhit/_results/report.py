@@ -151,8 +151,8 @@ def _curves(
             draw = partial(draw_survival, whole.table, feature, whole.outcome, title)
             pictures.append(Picture.of(draw, f"Kaplan-Meier curves by {name}."))
         if len(table):
-            is_in = feature in drivers.adjusted_for
-            own = models if is_in else effect_models(study, drivers.beside(feature))
+            beside = drivers.beside(study, feature)
+            own = models if beside == drivers.adjusted_for else effect_models(study, beside)
             effect = Effect.adjusted(own, feature, title)
         elif study.outcome.events is None:
             effect = Effect.alone(whole.table, feature, whole.outcome, title, whole.dependence)

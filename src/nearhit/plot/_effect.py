@@ -170,7 +170,7 @@ def effect(
     testable_feature(study, at)
     if isinstance(adjust, str):
         (related := SelectRelevant())._fit_study(study, X)
-        features = Drivers.of(study, related).beside(at)
+        features = Drivers.of(study, related).beside(study, at)
     else:
         others = find_features(list(adjust), table.names, table.n_features, "adjust").tolist()
         features = list(dict.fromkeys([at, *map(partial(testable_feature, study), others)]))

@@ -29,12 +29,12 @@ class Basis:
     size     how many it can have
     """
 
-    def __init__(self, table: Table, feature: int) -> None:
+    def __init__(self, table: Table, feature: int, has_levels: bool = False) -> None:
         self.feature = feature
         cells, known = table.column(feature)
         self.values, found, counts = np.unique(cells[known], False, True, True)
         self.is_nominal = bool(table.is_nominal[feature])
-        self.is_curve = not self.is_nominal and len(counts) > FEW_VALUES
+        self.is_curve = not (self.is_nominal or has_levels) and len(counts) > FEW_VALUES
         if self.is_nominal and len(counts) > (most := most_categories(table.n_rows)):
             kept = np.sort(np.argsort(-counts, kind="stable")[: most - 1])
             places = np.full(len(counts), len(kept))

@@ -19,6 +19,7 @@ from nearhit._stats.null_model import NullModel
 from nearhit._stats.serial import Serial
 
 _WORK_IN_FULL = 2e6  # rows × coefficients²
+_CELLS_AT_ONCE = 2**21
 _NO_PLACE = -2
 _FEW_TIES = 0.25  # of the rows
 _MOSTLY_TOGETHER = 2.0  # times the evidence that a column has by itself
@@ -129,8 +130,7 @@ class Confirmation:
         effect = self.slight_effects.get(without[0], 1.0) if is_slight else 1.0
         n_columns, n_few = len(fit.indices), 1 + 2 * cross.n_outputs + tested.shape[1]
         if cross.n_rows * n_columns**2 < _WORK_IN_FULL or n_columns < 1.5 * n_few:
-            design = cross.columns[fit.indices].T * self._root
-            return NullModel(self._family, design, dependence), 1 / effect
+            return NullModel(self._family, cross.design(fit.indices), dependence), 1 / effect
         start = None
         if isinstance(self._family, Linear):
             few = cross.combine(fit.indices, np.hstack([fit.slopes, fit.slopes_of(tested)]))
@@ -154,7 +154,8 @@ class Confirmation:
     def _weighted_slopes(self, indices: np.ndarray, values: np.ndarray) -> np.ndarray:
         stored = self._model.cross.stored
         if indices.max() >= (known := len(self._information)):
-            new = (stored[known:] * self._weights) @ stored.T
+            parts = np.array_split(stored[known:], 1 + stored[known:].size // _CELLS_AT_ONCE)
+            new = np.vstack([(part * self._weights) @ stored.T for part in parts])
             self._information = np.block([[self._information, new[:, :known].T], [new]])
         sums = stored @ (values * self._weights[:, None])
         return solver(self._information[np.ix_(indices, indices)])(sums[indices])

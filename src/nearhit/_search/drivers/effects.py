@@ -15,7 +15,7 @@ from nearhit._search.drivers.leftover import (
     dependence_beside,
     first_order_effects,
 )
-from nearhit._search.drivers.seasons import ADDS, shared_waves
+from nearhit._search.drivers.seasons import ADDS, counted_cycles, seasonal_label, shared_waves
 from nearhit._search.study import Study
 from nearhit._stats.dependence import Independent
 from nearhit._stats.families import Family, Linear, Logistic, solver
@@ -51,7 +51,8 @@ class EffectModel:
 
     def __init__(self, study: Study, features: list[int], label: int = 1) -> None:
         self.study, outcome = study, study.outcome
-        self.bases = {feature: Basis(study.table, feature) for feature in features}
+        seasonal = seasonal_label(study)
+        self.bases = {each: Basis(study.table, each, each == seasonal) for each in features}
         self.class_name: Any = None
         family: Family
         if outcome.events is not None:
@@ -117,8 +118,10 @@ class EffectModel:
             self._fit = family.fit(self._design, self._fit)
 
     def _add_seasons(self, family: Family) -> None:
-        n_rows = len(self._design)
-        if (waves := shared_waves(self.study) * np.sqrt(n_rows)).size:
+        n_rows, features = len(self._design), self.study.columns.features
+        cycles = counted_cycles(self.study).items()
+        counted = [codes for place, codes in cycles if features[place] in self.bases]
+        if (waves := shared_waves(self.study, counted) * np.sqrt(n_rows)).size:
             null = NullModel(family, self._design, Independent(n_rows), self._fit)
             if null.test(waves).evidence > ADDS:
                 null = null.with_terms(waves)

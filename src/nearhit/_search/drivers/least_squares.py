@@ -69,6 +69,12 @@ class CrossProducts:
             grams = np.array([parts[at] @ parts[at].T for at in which])
             self.by_width.append((which, self.starts[which, None] + np.arange(width), grams))
 
+    def design(self, indices: np.ndarray) -> np.ndarray:
+        """Rows × some stored columns, each with a mean square of at most 1."""
+        design = self.columns[indices]
+        design *= np.sqrt(self.n_rows)
+        return design.T
+
     def store(self, columns: np.ndarray) -> np.ndarray:
         """Returns their indices."""
         start, stop = len(self.gram), len(self.gram) + columns.shape[1]

@@ -10,6 +10,7 @@ import numpy as np
 
 from nearhit._search.drivers.basis import Basis, most_categories
 from nearhit._search.drivers.model import Model
+from nearhit._search.drivers.seasons import seasonal_label
 from nearhit._search.study import Study
 from nearhit._stats.clusters import Clusters
 from nearhit._stats.dependence import Dependence, Independent
@@ -25,7 +26,9 @@ def dependence_beside(study: Study, places: Collection[int]) -> Dependence:
     """If one of the columns gives each group a level of its own, only their order is left."""
     dependence, n_rows = study.dependence, study.table.n_rows
     label = study.structure_columns[0] if study.structure_columns else None
-    is_fitted = label in places and study.table.is_nominal[study.columns.features[label]]
+    is_fitted = label in places and (
+        study.table.is_nominal[study.columns.features[label]] or seasonal_label(study) is not None
+    )
     if not is_fitted or dependence.units.max() >= most_categories(n_rows):
         return dependence
     return dependence.serial if isinstance(dependence, Panel) else Independent(n_rows)

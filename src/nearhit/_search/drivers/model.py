@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Hashable, Iterable
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
@@ -10,6 +11,7 @@ import numpy as np
 from nearhit._data.levels import Levels, indicators
 from nearhit._search.drivers.basis import Basis, most_categories
 from nearhit._search.drivers.least_squares import Block, CrossProducts, LeastSquares, unit_columns
+from nearhit._search.drivers.seasons import seasonal_label
 from nearhit._search.sets import cells_of
 from nearhit._search.study import Study
 from nearhit._search.terms import Screen, Term
@@ -61,6 +63,7 @@ class Model:
         self.sets: list[Members] = []
         self.products: list[tuple[Members, np.ndarray]] = []
         self.seasons = self.covariates[:0]
+        self._seasonal = seasonal_label(study)
         self._bases: dict[int, Basis] = {}
         self._coarse: dict[int, Block] = {}
         self._stored: dict[Hashable, np.ndarray] = {}
@@ -75,6 +78,9 @@ class Model:
         if np.array_equal(places := np.unique(places), self.candidates):
             return
         self.candidates, levels = places, self.study.columns[places]
+        if self._seasonal is not None:
+            is_ordered = levels.is_ordered & (self.study.columns.features[places] != self._seasonal)
+            levels = replace(levels, is_ordered=is_ordered)
         self._coarse = {
             place: self._coarse[place] if place in self._coarse else coarse_columns(levels, at)
             for at, place in enumerate(places.tolist())
@@ -101,7 +107,8 @@ class Model:
 
     def basis(self, place: int) -> Basis:
         if place not in self._bases:
-            self._bases[place] = Basis(self.study.table, int(self.study.columns.features[place]))
+            feature = int(self.study.columns.features[place])
+            self._bases[place] = Basis(self.study.table, feature, feature == self._seasonal)
         return self._bases[place]
 
     def cell_columns(self, members: Iterable[int]) -> np.ndarray:

@@ -9,6 +9,7 @@ import pandas as pd
 from nearhit._data.schema import find_features
 from nearhit._data.target import Target
 from nearhit._search.accuracy import Choice
+from nearhit._search.drivers.confounders import with_confounders
 from nearhit._search.drivers.effects import EffectModel
 from nearhit._search.drivers.model import Members
 from nearhit._search.drivers.roles import roles
@@ -52,13 +53,17 @@ class Drivers:
         found = roles(search, related.results_, models, related.alpha)
         return cls(table, found, effect_rows(study, models, [*table.index]), adjusted_for, notes)
 
-    def beside(self, feature: int) -> list[int]:
+    def beside(self, study: Study, feature: int) -> list[int]:
         """A feature and what its effect is adjusted for. A stand-in takes its driver's place."""
-        if feature in self.adjusted_for:
+        if feature in self.table.index:
             return self.adjusted_for
         row = self.roles.loc[feature]
-        names = row["explained_by"] if row["role"] == "stand-in" else ()
-        replaced = self.table.index[self.table["name"].isin(names)]
+        if row["role"] != "stand-in":
+            features = list(dict.fromkeys([*self.adjusted_for, feature]))
+            return with_confounders(_shortened(study), features, feature)
+        if feature in self.adjusted_for:
+            return self.adjusted_for
+        replaced = self.table.index[self.table["name"].isin(row["explained_by"])]
         return [*(each for each in self.adjusted_for if each not in replaced), feature]
 
 
@@ -77,6 +82,10 @@ def some_rows(study: Study) -> np.ndarray | None:
     if (n_rows := study.table.n_rows) <= _MOST_ROWS:
         return None
     return np.sort(np.random.default_rng(0).choice(n_rows, _MOST_ROWS, replace=False))
+
+
+def _shortened(study: Study) -> Study:
+    return study if (rows := some_rows(study)) is None else study.take(rows)
 
 
 def search_drivers(study: Study, related: SelectRelevant, rows: np.ndarray | None) -> DriverSearch:
@@ -143,7 +152,7 @@ def shown_classes(target: Target) -> list[int]:
 
 def effect_models(study: Study, features: list[int]) -> list[EffectModel]:
     """Of more than two classes, each that is shown has a model, against all the others."""
-    study = study.whole if (rows := some_rows(study.whole)) is None else study.whole.take(rows)
+    study = _shortened(study.whole)
     target = study.outcome.target
     labels = [0] if target.classes is None else shown_classes(target)
     return [EffectModel(study, features, label) for label in labels]

@@ -8,6 +8,7 @@ import numpy as np
 from nearhit._search.drivers.confirmation import Confirmation, Verdict
 from nearhit._search.drivers.leftover import has_long_series, slight_design_effects
 from nearhit._search.drivers.model import Members, Model
+from nearhit._search.drivers.seasons import seasonal_label
 from nearhit._search.drivers.stand_ins import StandIns
 from nearhit._search.drivers.stepwise import Stepwise
 from nearhit._search.study import Study
@@ -54,6 +55,8 @@ class DriverSearch:
         labels = set(study.structure_columns).difference(
             study.structure.exempt if study.structure else (), self.confirmation.slight_effects
         )
+        if seasonal_label(study) is not None:
+            labels.discard(study.structure_columns[0])
         for place in labels.intersection(self.model.members):
             self.model.drop(place)
         self.untested = [*labels, *self.left_out]

@@ -23,15 +23,34 @@ _MOST_WAVES, _ROWS_PER_WAVE, _FEWEST_CYCLES = 12, 20, 3
 _NEIGHBORS = 15  # frequencies on each side, which tell the noise
 _PADDING, _MOST_IN_A_TREND = 4, 6
 _WANDERS = 0.85  # a correlation from row to row
+_MOST_SEASONS, _STEADY_STEPS = 60, 0.9
 _BY_CHANCE = 0.2  # waves in a series that has none. They must still add to the model.
 
 
-def shared_waves(study: Study) -> np.ndarray:
-    """Rows × waves of length 1, which the target follows. Rows that are no series have none."""
+def seasonal_label(study: Study) -> int | None:
+    """The feature that labels groups although it counts up and starts again, as the month does."""
+    if not study.structure_columns or isinstance(study.dependence, Serial):
+        return None
+    place, groups = study.structure_columns[0], study.dependence.units
+    is_cycle = groups.max() < _MOST_SEASONS and (np.diff(groups) % (groups.max() + 1) == 1).mean()
+    return int(study.columns.features[place]) if is_cycle > _STEADY_STEPS else None
+
+
+def counted_cycles(study: Study) -> dict[int, np.ndarray]:
+    """By place, the codes of the columns that count a series' cycles."""
+    serial = study.dependence
+    return dict(cycles(study.columns, serial.order)) if isinstance(serial, Serial) else {}
+
+
+def shared_waves(study: Study, counted: list[np.ndarray]) -> np.ndarray:
+    """Rows × waves of length 1, which the target follows. Rows that are no series have none.
+
+    The seasons of the `counted` cycles are left to their columns.
+    """
     if not isinstance(serial := study.dependence, Serial):
         return np.zeros((study.table.n_rows, 0))
     residuals = study.null.fit.residuals
-    return np.hstack([_trend(residuals[serial.order]), *_seasons(study, serial)])[serial.places]
+    return np.hstack([_trend(residuals[serial.order]), *_seasons(residuals, serial, counted)])[serial.places]
 
 
 def _trend(series: np.ndarray) -> np.ndarray:
@@ -49,13 +68,11 @@ def _persistence(series: np.ndarray) -> float:
     return np.vdot(series[1:], series[:-1]) / max(np.vdot(series, series), 1e-300)
 
 
-def _seasons(study: Study, serial: Serial) -> Iterator[np.ndarray]:
-    """A sine and a cosine for each peak in the periodogram, but for those that a column counts."""
-    residuals, most = study.null.fit.residuals, len(serial.order) // _ROWS_PER_WAVE
-    if most < 2 or _peak(residuals[serial.order]) is None:
+def _seasons(residuals: np.ndarray, serial: Serial, counted: list[np.ndarray]) -> Iterator[np.ndarray]:
+    """A sine and a cosine for each peak in the periodogram."""
+    if (most := len(residuals) // _ROWS_PER_WAVE) < 2:
         return
-    calendar = [codes for _, codes in cycles(study.columns, serial.order)]
-    for pair in combinations_with_replacement(calendar, 2):
+    for pair in combinations_with_replacement(counted, 2):
         residuals = Clusters(cells_of(pair)).within(residuals)
     series = residuals[serial.order]
     for _ in range(min(most, _MOST_WAVES)):

@@ -13,7 +13,7 @@ from nearhit._search.drivers.confirmation import Confirmation
 from nearhit._search.drivers.leftover import curve_design_effect, has_long_series
 from nearhit._search.drivers.model import Members, Model, screened
 from nearhit._search.drivers.products import add_product_of_pair, add_products
-from nearhit._search.drivers.seasons import ADDS, shared_waves
+from nearhit._search.drivers.seasons import ADDS, counted_cycles, shared_waves
 from nearhit._search.minimal.joint import likeliest_pairs
 from nearhit._search.sets import cells_of
 from nearhit._search.study import Study
@@ -25,7 +25,7 @@ _BY_CHANCE = 0.4  # columns, in all, that may enter the model
 _MOST_LENIENT = 0.1
 _MOST_ROUNDS = 5
 _MOST_MEMBERS, _MOST_COEFFICIENTS, _ROWS_PER_COEFFICIENT = 50, 500, 3
-_FEWEST_CANDIDATES, _MOST_CANDIDATES, _MOST_CELLS = 40, 240, 2**22
+_FEWEST_CANDIDATES, _MOST_CANDIDATES, _MOST_CELLS = 24, 240, 2**22
 _MOST_OUTPUTS = 3  # of a logistic model. With more, a linear one of the classes' shares serves.
 _MOST_PAIRED, _MOST_REFUSALS = 80, 6
 _COARSEST, _ROWS_PER_WAVE = 1, 250
@@ -71,7 +71,7 @@ class Stepwise:
         self._dropped: set[int] = set()
         self._unconfirmed: set[int] = set()
         self._is_series = has_long_series(study)
-        self._waves = self.model.cross.store(shared_waves(study))
+        self._cycles, self._waves = counted_cycles(study), dict[Members, np.ndarray]()
         self.near_copies: dict[int, list[int]] = {}
         self.fit: Fit = null
         self._fitted = self.model.covariates
@@ -207,15 +207,17 @@ class Stepwise:
         if self._fitted is not model.covariates:
             slopes = model.fit().slopes_of(self.fit.predictor)
             start = self.family.start_at(model.cross.combine(indices, slopes))
-        design = model.cross.columns[indices].T * math.sqrt(model.cross.n_rows)
-        self.fit, self._fitted = self.family.fit(design, start), indices
+        self.fit, self._fitted = self.family.fit(model.cross.design(indices), start), indices
         fitted = model.cross.combine(indices, model.fit().slopes_of(self.null_residuals))
         model.set_targets(fitted + self.fit.residuals / self._scale)
 
     def _choose_seasons(self) -> None:
         """After the members, so that a column which is the season itself keeps its place."""
         model = self.model
-        model.seasons = (waves := self._waves)[:0]
+        if (own := tuple(each for each in self._cycles if each in model.members)) not in self._waves:
+            counted = [self._cycles[each] for each in own]
+            self._waves[own] = model.cross.store(shared_waves(self._study, counted))
+        model.seasons = (waves := self._waves[own])[:0]
         if len(waves) and self._has_room(len(waves)):
             adds = model.fit().evidence(*model.fit().gain_of(waves)) > ADDS
             model.seasons = waves if adds else waves[:0]
