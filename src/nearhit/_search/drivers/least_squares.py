@@ -149,9 +149,21 @@ class LeastSquares:
     @cached_property
     def by_candidate(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The gain of each block's first column, that of all the block, and its df."""
+        return self._by_candidate(self.products.candidate_sums, self._explained)
+
+    def predicting(self, stored: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """By candidate: the share that it adds to this model of some stored columns, and its df."""
+        gram = self.products.gram
+        explained = self._whiten(gram[np.ix_(self.indices, stored)])
+        _, whole, df = self._by_candidate(self.products.with_candidates[stored].T, explained)
+        return whole / max(gram[stored, stored].sum() - (explained**2).sum(), _NEW), df
+
+    def _by_candidate(
+        self, sums: np.ndarray, explained: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         products = self.products
         shared = self._whiten(products.with_candidates[self.indices]).T
-        sums = products.candidate_sums - shared @ self._explained
+        sums = sums - shared @ explained
         first, whole, df = np.zeros((3, products.n_blocks))
         for which, columns, grams in products.by_width:
             own = grams - shared[columns] @ shared[columns].mT

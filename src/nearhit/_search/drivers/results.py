@@ -9,7 +9,7 @@ import pandas as pd
 from nearhit._data.schema import find_features
 from nearhit._data.target import Target
 from nearhit._search.accuracy import Choice
-from nearhit._search.drivers.confounders import with_confounders
+from nearhit._search.drivers.confounders import confounders, with_confounders
 from nearhit._search.drivers.effects import EffectModel
 from nearhit._search.drivers.model import Members
 from nearhit._search.drivers.roles import roles
@@ -20,6 +20,7 @@ from nearhit._search.study import Study
 
 _MOST_ROWS = 200_000
 _MOST_PROPOSALS = 40
+_CLEAR = 1e-4  # the p-value of a driver that no weak confounder could feign
 _MOST_CLASSES, _TINY_CLASS, _N_FOLDS = 4, 10, 5
 _EFFECT_COLUMNS = ["name", "reference", "value", "measure", "estimate", "low", "high"]
 
@@ -42,7 +43,10 @@ class Drivers:
         """`related` has searched the study."""
         search = search_drivers(study, related, some_rows(study))
         table = _table(search)
-        features = search.model.study.columns.features[list(search.model.members)].tolist()
+        stand_ins = [place for driver in search.drivers for place in driver.stand_ins]
+        weakest = [driver.place for driver in search.drivers[::-1] if driver.fwer_p > _CLEAR]
+        places = [*search.model.members, *confounders(search.model, weakest, stand_ins)]
+        features = search.model.study.columns.features[places].tolist()
         adjusted_for = [*table.index, *sorted(set(features) - set(table.index))]
         notes = []
         if study.table.n_rows > _MOST_ROWS:

@@ -50,7 +50,9 @@ def shared_waves(study: Study, counted: list[np.ndarray]) -> np.ndarray:
     if not isinstance(serial := study.dependence, Serial):
         return np.zeros((study.table.n_rows, 0))
     residuals = study.null.fit.residuals
-    return np.hstack([_trend(residuals[serial.order]), *_seasons(residuals, serial, counted)])[serial.places]
+    return np.hstack([_trend(residuals[serial.order]), *_seasons(residuals, serial, counted)])[
+        serial.places
+    ]
 
 
 def _trend(series: np.ndarray) -> np.ndarray:
@@ -68,7 +70,9 @@ def _persistence(series: np.ndarray) -> float:
     return np.vdot(series[1:], series[:-1]) / max(np.vdot(series, series), 1e-300)
 
 
-def _seasons(residuals: np.ndarray, serial: Serial, counted: list[np.ndarray]) -> Iterator[np.ndarray]:
+def _seasons(
+    residuals: np.ndarray, serial: Serial, counted: list[np.ndarray]
+) -> Iterator[np.ndarray]:
     """A sine and a cosine for each peak in the periodogram."""
     if (most := len(residuals) // _ROWS_PER_WAVE) < 2:
         return

@@ -214,7 +214,9 @@ class Stepwise:
     def _choose_seasons(self) -> None:
         """After the members, so that a column which is the season itself keeps its place."""
         model = self.model
-        if (own := tuple(each for each in self._cycles if each in model.members)) not in self._waves:
+        if (
+            own := tuple(each for each in self._cycles if each in model.members)
+        ) not in self._waves:
             counted = [self._cycles[each] for each in own]
             self._waves[own] = model.cross.store(shared_waves(self._study, counted))
         model.seasons = (waves := self._waves[own])[:0]
