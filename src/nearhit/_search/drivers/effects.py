@@ -150,7 +150,7 @@ class EffectModel:
         self._fit = replace(self._fit, predictor=design @ slopes, residuals=self._errors[:, None])
 
     def _contradicts(self, slopes: np.ndarray) -> bool:
-        """Hausman's test of other slopes against the plain fit's, for each feature's first terms."""
+        """Hausman's test of other slopes against the plain fit's, in each curve's first terms."""
         design, serial, errors = self._design, self._dependence, self._errors
         assert isinstance(serial, Serial)
         gaps, variance = self._fit.predictor[:, 0] - design @ slopes, errors.var()
