@@ -15,6 +15,9 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 import nearhit
 from benchmarks import dependent_rows
 from nearhit import SelectDrivers, find
+from nearhit._data.preparing import prepare
+from nearhit._runtime import memory
+from nearhit._search.drivers.basis import Basis
 
 KINDS = ["number", "counts", "classes", "many classes", "times"]
 
@@ -180,6 +183,80 @@ def test_a_level_for_each_group_leaves_the_interval_of_fixed_effects(rng):
 def test_unrelated_walks_are_no_drivers_beside_a_true_one(seed):
     X, y = dependent_rows.walks(np.random.default_rng(seed), effect=0.5)
     assert SelectDrivers().fit(X, y).drivers_["name"].tolist() == ["x0"]
+
+
+def series(rng, pattern):
+    """Six noisy measures of one pattern, of which the last is the target, and the first adds."""
+    cells = np.outer(pattern, rng.uniform(0.5, 2, 6)) + rng.normal(size=(len(pattern), 6))
+    return dependent_rows.as_table(cells, 0.4)
+
+
+def is_covered(found):
+    (row,) = found.effect("x0").itertuples()
+    return row.low <= 0.4 * (row.value - row.reference) <= row.high
+
+
+@pytest.mark.parametrize("shared", ["wave", "week", "trend", "counted months"])
+def test_columns_that_share_a_season_or_trend_are_no_drivers(shared):
+    """At a true rate of 5%, more than 2 of 8 runs would have a chance of 0.6%."""
+    times, n_false, n_missed = np.arange(400), 0, 0
+    for seed in range(8):
+        rng = np.random.default_rng(seed)
+        period = 7 if shared == "week" else 12
+        patterns = {"wave": np.sin(times / 2), "trend": times / 100}
+        X, y = series(rng, patterns.get(shared, rng.normal(size=period)[times % period]))
+        found = find(X.assign(month=times % 12 * (shared == "counted months")), y, pairs="none")
+        assert roles(found)["x0"] == "driver"
+        n_false += bool({*found.drivers["name"]} - {"x0", "month"})
+        n_missed += not is_covered(found)
+    assert n_false <= 2
+    assert n_missed <= 2
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_effect_of_a_walk_is_that_on_the_changes(seed):
+    X, y = dependent_rows.walks(np.random.default_rng(seed), effect=0.4)
+    (row,) = find(X, y, pairs="none").effect("x0").itertuples()
+    fit = sm.OLS(np.diff(y), np.diff(X["x0"]) / (row.value - row.reference)).fit()
+    assert row.estimate == pytest.approx(fit.params[0], abs=2 * fit.bse[0])
+    assert (row.high - row.low) / 3.92 < 2 * fit.bse[0]
+
+
+def test_runs_that_are_sorted_by_the_target_keep_their_plain_effects(rng):
+    X = noise(rng, 4000, 1).assign(grade=rng.integers(2, size=4000))
+    y = (2 * X["x0"] + X["grade"] + 0.5 * rng.normal(size=4000)).to_numpy()
+    order = np.argsort(np.argsort(y + 1e3 * rng.integers(5, size=4000)))
+    found = find(X, y, time=order)
+    assert found.effect("grade")["estimate"].item() == pytest.approx(1, abs=0.06)
+
+
+def test_a_named_column_is_adjusted_for_what_predicts_it(rng):
+    X = pd.DataFrame(rng.integers(2, size=(600, 6))).add_prefix("x")
+    X["treated"] = 1 * (rng.random(600) < 0.2 + 0.6 * X["x1"])
+    design = sm.add_constant(X[["treated", "x0", "x1"]])
+    y = 2 * X["x0"] + 0.1 * X["x1"] + sm.OLS(rng.normal(size=600), sm.add_constant(X)).fit().resid
+    found = find(X, y.to_numpy())
+    assert found.drivers["name"].tolist() == ["x0"]
+    fit = sm.OLS(y, design).fit()
+    expected = [0, *fit.conf_int().loc["treated"]]
+    assert ends(found.effect("treated")) == pytest.approx(expected, abs=0.015)
+
+
+def test_a_curve_of_many_values_is_orthonormal_and_starts_with_the_exact_line(rng):
+    values = rng.lognormal(size=20_000)
+    basis = Basis(prepare(values[:, None]), 0)
+    columns = basis.columns(0, basis.size)
+    assert columns.T @ columns == pytest.approx(np.eye(basis.size), abs=0.01)
+    assert np.corrcoef(columns[:, 0], values)[0, 1] == pytest.approx(1, abs=1e-10)
+    assert basis.size_for(columns[:, [0]] + 9 * columns[:, [7]], 1) == 8
+
+
+@pytest.mark.parametrize("free", [10**5, 5 * 10**5])
+def test_a_search_that_cannot_fit_is_refused_at_its_start(rng, monkeypatch, free):
+    monkeypatch.setattr(memory, "_ALWAYS_FITS", 0)
+    monkeypatch.setattr(memory, "free_bytes", lambda: free)
+    with pytest.raises(MemoryError, match=r"A search of 1,000 rows needs .* sample of the rows"):
+        find(noise(rng, 1000, 2), rng.normal(size=1000))
 
 
 def test_a_cohort_that_is_filed_by_risk_is_no_series(rng):

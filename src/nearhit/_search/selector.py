@@ -149,6 +149,7 @@ class SelectRelevant(StudySelector):
         columns = study.columns
         cautions.warn_of_ids(study)
         study.require_features()
+        study.require_memory_to_search()
         cautions.warn_of_few_groups(study, alpha)
         findings = search(study, pairs, alpha, self._seed())
 

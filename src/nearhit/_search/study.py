@@ -16,6 +16,7 @@ from nearhit._data.profile import profile
 from nearhit._data.storage import hash_floats
 from nearhit._data.table import Table
 from nearhit._relief.scoring.adjustments import Adjustments
+from nearhit._runtime.memory import require_memory
 from nearhit._runtime.workers import Verbose, Workers
 from nearhit._search.structure.detection import Structure, find_structure
 from nearhit._stats.clusters import FEWEST_GROUPS, Clusters, dependence_of
@@ -33,6 +34,8 @@ from nearhit._utils.messages import Message, Option, Wording, warn
 from nearhit._utils.types import Categorical, Features, Labels
 
 _LEADING_FEATURES = 64
+# For each row, as measured in tables of 5 and 30 columns. The regressions take most of it.
+_BYTES_TO_PREPARE, _BYTES_TO_SEARCH = 300, 900
 
 
 @contextmanager
@@ -139,6 +142,7 @@ class Study:
         workers: Workers,
         are_distinct: bool = False,
     ) -> Self:
+        _require_memory(table, _BYTES_TO_PREPARE)
         is_id, rows = _find_ids(table), np.arange(table.n_rows)
         if covariates is not None and covariates.missing.any():
             rows = complete_rows(covariates)
@@ -248,6 +252,9 @@ class Study:
         """The target's model on the covariates alone."""
         return self.response.null
 
+    def require_memory_to_search(self) -> None:
+        _require_memory(self.table, _BYTES_TO_SEARCH)
+
     def require_features(self) -> None:
         if not len(self.columns):
             raise ValueError("No feature varies, IDs aside. Give X a column that does.")
@@ -261,6 +268,11 @@ def check_dependence(dependence: object, time: object = None) -> None:
         raise ValueError(
             Message(Option("time"), " and ", none, " contradict each other. Give one.")
         )
+
+
+def _require_memory(table: Table, bytes_per_row: int) -> None:
+    job = f"A search of {table.n_rows:,} rows"
+    require_memory(bytes_per_row * table.n_rows, job, "Give a random sample of the rows.")
 
 
 def _find_ids(table: Table) -> np.ndarray:

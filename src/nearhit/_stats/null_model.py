@@ -250,6 +250,9 @@ class NullModel:
         return terms.reshape(len(terms), -1)
 
     def _likelihood_ratio(self, columns: np.ndarray, found: _Score) -> float:
+        if self.design.size + columns.size > _MOST_CELLS:  # a refit would copy them all
+            score = found.values @ found.values
+            return _best_ratio(self._cumulant(found.direction, score), score)
         design = np.hstack([self.design, columns])
         fit = self.family.fit(design, self.fit, self._joined(*found.blocks))
         return 2 * (fit.log_likelihood - self.fit.log_likelihood)

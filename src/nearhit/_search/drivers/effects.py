@@ -15,7 +15,13 @@ from nearhit._search.drivers.leftover import (
     dependence_beside,
     first_order_effects,
 )
-from nearhit._search.drivers.seasons import ADDS, counted_cycles, seasonal_label, shared_waves
+from nearhit._search.drivers.seasons import (
+    ADDS,
+    counted_cycles,
+    is_sorted_by_target,
+    seasonal_label,
+    shared_waves,
+)
 from nearhit._search.study import Study
 from nearhit._stats.dependence import Independent
 from nearhit._stats.families import Family, Linear, Logistic, solver
@@ -123,8 +129,10 @@ class EffectModel:
         counted = [codes for place, codes in cycles if features[place] in self.bases]
         if (waves := shared_waves(self.study, counted) * np.sqrt(n_rows)).size:
             null = NullModel(family, self._design, Independent(n_rows), self._fit)
-            if null.test(waves).evidence > ADDS:
-                null = null.with_terms(waves)
+            if null.test(waves).evidence <= ADDS:
+                return
+            null = null.with_terms(waves)
+            if not is_sorted_by_target(self.study, null.design):
                 self._design, self._fit = null.design, null.fit
 
     def _whiten(self, family: Linear) -> None:

@@ -16,6 +16,7 @@ from nearhit._search.study import Study
 from nearhit._stats.autocorrelation import power_spectrum
 from nearhit._stats.clusters import Clusters
 from nearhit._stats.evidence import chi2_evidence
+from nearhit._stats.families import Linear
 from nearhit._stats.serial import Serial
 
 ADDS = 3.0  # the evidence that the waves must have beside the columns
@@ -24,6 +25,7 @@ _NEIGHBORS = 15  # frequencies on each side, which tell the noise
 _PADDING, _MOST_IN_A_TREND = 4, 6
 _WANDERS = 0.85  # a correlation from row to row
 _MOST_SEASONS, _STEADY_STEPS = 60, 0.9
+_FAR_ROUGHER = 3.0
 _BY_CHANCE = 0.2  # waves in a series that has none. They must still add to the model.
 
 
@@ -53,6 +55,18 @@ def shared_waves(study: Study, counted: list[np.ndarray]) -> np.ndarray:
     return np.hstack([_trend(residuals[serial.order]), *_seasons(residuals, serial, counted)])[
         serial.places
     ]
+
+
+def is_sorted_by_target(study: Study, design: np.ndarray) -> bool:
+    """Whether the target is far smoother than what a design with its waves leaves of it.
+
+    The waves are then the work of a sorting, and would take a part of each column's effect.
+    """
+    serial, target = study.dependence, study.null.fit.residuals
+    assert isinstance(serial, Serial)
+    errors = target - Linear(target).fit(design).predictor
+    own, left = (np.abs(np.diff(each[serial.order], axis=0)).mean() for each in (target, errors))
+    return bool(left > _FAR_ROUGHER * own)
 
 
 def _trend(series: np.ndarray) -> np.ndarray:

@@ -13,7 +13,7 @@ from nearhit._search.drivers.confirmation import Confirmation
 from nearhit._search.drivers.leftover import curve_design_effect, has_long_series
 from nearhit._search.drivers.model import Members, Model, screened
 from nearhit._search.drivers.products import add_product_of_pair, add_products
-from nearhit._search.drivers.seasons import ADDS, counted_cycles, shared_waves
+from nearhit._search.drivers.seasons import ADDS, counted_cycles, is_sorted_by_target, shared_waves
 from nearhit._search.minimal.joint import likeliest_pairs
 from nearhit._search.sets import cells_of
 from nearhit._search.study import Study
@@ -221,8 +221,11 @@ class Stepwise:
             self._waves[own] = model.cross.store(shared_waves(self._study, counted))
         model.seasons = (waves := self._waves[own])[:0]
         if len(waves) and self._has_room(len(waves)):
-            adds = model.fit().evidence(*model.fit().gain_of(waves)) > ADDS
-            model.seasons = waves if adds else waves[:0]
+            fit = model.fit()
+            if fit.evidence(*fit.gain_of(waves)) > ADDS and not is_sorted_by_target(
+                self._study, model.cross.design(np.append(fit.indices, waves))
+            ):
+                model.seasons = waves
 
     def _propose_pairs(self) -> None:
         """Some stand out only once the members' own effects are gone."""
