@@ -1,7 +1,7 @@
 """How often the drivers are the true ones, how often their intervals cover, and what they cost.
 
-python benchmarks/drivers.py ../shared [--only planted intervals rebate speed] [--runs N]
-                                       [--peers LightGBM Boruta hidimstat] [--seed N]
+python benchmarks/drivers.py ../shared [--only planted intervals series rebate speed]
+                                       [--runs N] [--peers LightGBM Boruta hidimstat] [--seed N]
 
 The columns are real, and the targets are made from some of them. Each peer needs its package.
 """
@@ -13,6 +13,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from dependent_rows import ar1, as_table, seasons, walks
 from relevance_power import replicates
 from scipy import special
 from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
@@ -182,6 +183,38 @@ def _term_at(column, term, value):
     return term[at[0]] if len(at) else np.nan
 
 
+def series(runs, rng):
+    """Five columns and the target are alike over time, and the first adds 0.4 to the target."""
+    times = np.arange(400)
+
+    def sharing(pattern):
+        cells = np.outer(pattern, rng.uniform(0.5, 2, 6)) + rng.normal(size=(len(times), 6))
+        return as_table(cells, 0.4)
+
+    def with_month():
+        X, y = sharing(rng.normal(size=12)[times % 12])
+        return X.assign(month=times % 12), y
+
+    print("| Series | Found | Runs with a false one | Covers |\n|---|---|---|---|")
+    for name, make in {
+        "Random walks": lambda: walks(rng, 0.4),
+        "AR(1) at 0.7": lambda: ar1(rng, 0.4),
+        "A shared wave": lambda: seasons(rng, 0.4),
+        "A shared weekly pattern": lambda: sharing(rng.normal(size=7)[times % 7]),
+        "A shared trend": lambda: sharing(times / 100),
+        "A season, with the month as a column": with_month,
+    }.items():
+        rows = []
+        for _ in range(runs):
+            found = nearhit.find(*make(), pairs="none")
+            sets = [{row.name, *row.stand_ins} for row in found.drivers.itertuples()]
+            effect = found.effect("x0").iloc[0]
+            covers = effect.low <= 0.4 * (effect.value - effect.reference) <= effect.high
+            is_false = any(each.isdisjoint({"x0", "month"}) for each in sets)
+            rows.append([any("x0" in each for each in sets), is_false, covers])
+        print("| {} | {:.0%} | {:.1%} | {:.1%} |".format(name, *np.mean(rows, axis=0)), flush=True)
+
+
 def rebate(shared, runs):
     """Of the tables in which `SelectRelevant` passes all the true features."""
     total = np.zeros(3, int)
@@ -226,7 +259,7 @@ def speed(shared):
 
 
 def main():
-    parts = ["planted", "intervals", "rebate", "speed"]
+    parts = ["planted", "intervals", "series", "rebate", "speed"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("shared", type=Path)
     parser.add_argument("--only", nargs="+", default=parts, choices=parts)
@@ -241,6 +274,8 @@ def main():
         planted(given.shared, given.runs, given.peers, np.random.default_rng(given.seed))
     if "intervals" in given.only:
         intervals(given.shared, given.runs, np.random.default_rng(given.seed))
+    if "series" in given.only:
+        series(given.runs, np.random.default_rng(given.seed))
     if "rebate" in given.only:
         rebate(given.shared, given.runs)
     if "speed" in given.only:

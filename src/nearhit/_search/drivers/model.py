@@ -169,6 +169,12 @@ class Model:
             self._fits[key] = LeastSquares(self.cross, indices)
         return self._fits[key]
 
+    def with_curve(self, fit: LeastSquares, place: int) -> LeastSquares:
+        """A fit with one more column, whose curve is as fine as the residuals ask for."""
+        basis = self.basis(place)
+        size = basis.size_for(fit.residuals / math.sqrt(self.fit().variance), basis.least)
+        return self.fit_on(np.append(fit.indices, self.stored_curve(place, 0, size)))
+
     def evidence(self, fit: LeastSquares) -> np.ndarray:
         """By candidate: that it adds to a fit by itself, if rows are independent."""
         first, whole, df = fit.by_candidate

@@ -5,7 +5,6 @@ import math
 import numpy as np
 
 from nearhit._search.drivers.confirmation import Verdict
-from nearhit._search.drivers.least_squares import LeastSquares
 from nearhit._search.drivers.model import Members, screened
 from nearhit._search.drivers.stepwise import NEAR_COPY, NEXT_TO_NOTHING, Stepwise
 
@@ -57,14 +56,9 @@ class StandIns:
         stands_in = is_rival & ((evidence < needed) | (left < NEXT_TO_NOTHING))
         order = np.argsort(left, kind="stable")
         for at in order[(is_rival & ~stands_in & (left < _LEFT_BY_A_RIVAL))[order]][:_MOST_RIVALS]:
-            fit = self._with_curve(rest, int(model.candidates[at]))
+            fit = model.with_curve(rest, int(model.candidates[at]))
             stands_in[at] = all(fit.evidence(*fit.gain_of(c)) - cost < needed for c, cost in tests)
         return model.candidates[order[stands_in[order]]].tolist()
-
-    def _with_curve(self, fit: LeastSquares, place: int) -> LeastSquares:
-        model, basis = self._model, self._model.basis(place)
-        size = basis.size_for(fit.residuals / math.sqrt(self._model.fit().variance), basis.least)
-        return model.fit_on(np.append(fit.indices, model.stored_curve(place, 0, size)))
 
     def _in_set(self, place: int, members: Members, needed: float) -> list[int]:
         model = self._model

@@ -307,9 +307,16 @@ class Stepwise:
             shares = {p: model.gain(p) / max(model.gain(*g), 1e-12) for p, g in groups.items()}
             if min(shares.values(), default=1) >= NEXT_TO_NOTHING:
                 return
-            self._drop(weakest := min(shares, key=shares.__getitem__))
-            copies = [weakest, *self.near_copies.pop(weakest, ())]
+            weakest = min(shares, key=shares.__getitem__)
             kept = max(set(groups[weakest]) - {weakest}, key=model.gain)
+            # The first to enter may lead only because the other's curve was too coarse.
+            rest = model.fit(kept, weakest)
+            ours, theirs = (model.with_curve(rest, each).left for each in (kept, weakest))
+            if ours - theirs > 2 * self._needed * rest.variance and not model.sets_with(kept):
+                kept, weakest = weakest, kept
+                self._refine(kept, weakest)
+            self._drop(weakest)
+            copies = [weakest, *self.near_copies.pop(weakest, ())]
             self.near_copies[kept] = [*copies, *self.near_copies.get(kept, ())]
 
     def _swap(self, place: int) -> None:
