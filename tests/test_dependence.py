@@ -141,6 +141,16 @@ def test_unrelated_trends_of_twenty_rows_do_not_pass(rng):
     assert sum(wrong) <= 3
 
 
+@pytest.mark.parametrize("shape", [(2,) * 6, (3, 3, 2, 3, 4, 2), (4, 5, 6)])
+def test_a_factorial_design_in_standard_order_keeps_its_p_values(rng, shape):
+    X = pd.DataFrame(list(np.ndindex(*shape))).add_prefix("f")
+    y = 2 * (X.f0 == X.f1) + X.f0 + X.f2 + 0.3 * rng.normal(size=len(X))
+    X["noise"] = rng.normal(size=len(X))
+    expected = SelectRelevant(dependence=None).fit(X, y).pvalues_
+    assert expected[0] < 1e-3
+    np.testing.assert_allclose(SelectRelevant().fit(X, y).pvalues_, expected)
+
+
 def test_an_exact_sum_in_a_series_has_no_interactions(rng):
     X = (rng.normal(size=(1500, 5)).cumsum(axis=0) // 7 % 3).astype(int)
     found = SelectRelevant().fit(X, X[:, :4] @ [1.0, 2.1, 4.3, 8.7])

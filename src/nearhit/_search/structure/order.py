@@ -111,9 +111,9 @@ def find_serial(
         order, ranks = candidates[at], witnesses().ranks
         if are_white(ranks, order.rows, _LEVEL_OF_FEATURES).all():
             continue
-        keys, has_target = _keys(columns, response, order, witnesses().places)
+        keys, explain_target = _keys(columns, response, order, witnesses().places)
         basis = basis_of(keys, design) if keys else None
-        if basis is not None and not has_target:
+        if basis is not None and not explain_target:
             is_explained = are_white(left_by(basis, residuals), order.rows, _LEVEL_OF_FEATURES)
             basis = basis if is_explained.all() else None
         if basis is not None:
@@ -134,7 +134,7 @@ def find_serial(
 def _keys(
     columns: Columns, response: Response, order: Order, places: np.ndarray
 ) -> tuple[list[Key], bool]:
-    """What the rows may merely be sorted by, and whether the target is among it."""
+    """What the rows may merely be sorted by, and whether that explains the target's pattern."""
     if order.feature is not None:
         codes = np.unique(columns.table.column(order.feature).values, return_inverse=True)[1]
         return [] if order.is_clock else [(codes, False)], False

@@ -9,6 +9,7 @@ from nearhit._stats.curves import orthogonal, spline
 
 _MOST_LEVELS = 12  # a key with more values gets a curve, unless they are categories
 _MOST_KEYS = 8
+_FEWEST_FACTORS = 3  # two may be the years and months of a series
 _SHORTEST_RUNS = 4  # on average, for an order within them to be no chance
 _MOST_CELLS = 2**24
 
@@ -29,12 +30,15 @@ def is_sorted(codes: np.ndarray, is_nominal: bool, runs: np.ndarray | None = Non
 
 def sort_keys(columns: Columns, places: np.ndarray, target: list[Key]) -> tuple[list[Key], bool]:
     """One column, then others within its runs, and the factors of an experiment that repeat in a
-    fixed pattern. With whether the target is among them."""
+    fixed pattern. With whether they account for any pattern in the target: so they do if it is
+    among them, or if they are a factorial design, whose interactions make patterns too."""
     table, free = columns.table, {-1 - at: key for at, key in enumerate(target)}
     for feature in columns.features[places].tolist():
         values, known = table.column(feature)
         codes = np.unique(np.where(known, values, np.inf), return_inverse=True)[1]
         free[feature] = codes, bool(table.is_nominal[feature])
+    if factors := _factorial([key for feature, key in free.items() if feature >= 0]):
+        return factors, True
     is_target_first = any(is_sorted(*key) or is_periodic(key[0]) for key in target)
     periodic = [f for f in free if f >= 0 and is_periodic(free[f][0], FEW_VALUES)]
     keys = {} if is_target_first else {feature: free.pop(feature) for feature in periodic}
@@ -53,6 +57,18 @@ def sort_keys(columns: Columns, places: np.ndarray, target: list[Key]) -> tuple[
         runs = np.append(0, ((np.diff(runs) != 0) | (np.diff(keys[first][0]) != 0)).cumsum())
     has_target = is_target_first or min(keys, default=0) < 0
     return [key for f, key in keys.items() if f >= 0] + target * has_target, has_target
+
+
+def _factorial(columns: list[Key]) -> list[Key]:
+    """Three or more that run through every combination of their few values, in a fixed pattern."""
+    factors, cells = [], np.zeros(1, np.intp)
+    for codes, is_nominal in columns:
+        if codes.max() < _MOST_LEVELS and (is_periodic(codes) or is_sorted(codes, is_nominal)):
+            crossed = cells * (codes.max() + 1) + codes
+            sizes = np.bincount(crossed, minlength=(cells.max() + 1) * (codes.max() + 1))
+            if sizes.min() == sizes.max():
+                factors, cells = [*factors, (codes, is_nominal)], crossed
+    return factors if len(factors) >= _FEWEST_FACTORS else []
 
 
 def is_periodic(codes: np.ndarray, most_values: int = _MOST_LEVELS) -> bool:
