@@ -46,7 +46,8 @@ def test_the_searches_share_alpha():
 
 def shares_of_alpha(make, runs, name):
     """The p-values of one search, before it pays for its share."""
-    studies = (Study.of(*make(np.random.default_rng(seed))[:2]) for seed in range(runs))
+    tables = (make(np.random.default_rng(seed))[:2] for seed in range(runs))
+    studies = (Study.of(*table, dependence=None) for table in tables)
     found = [search(study, "auto", 0.05, 0).searches[name].values for study in studies]
     return np.exp(-np.concatenate(found)) * WEIGHTS[name]
 

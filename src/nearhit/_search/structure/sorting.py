@@ -1,5 +1,7 @@
 """The columns by which a file was sorted, which give independent rows the look of a series."""
 
+import math
+
 import numpy as np
 
 from nearhit._data.levels import FEW_VALUES, Columns, indicators
@@ -11,6 +13,7 @@ _MOST_LEVELS = 12  # a key with more values gets a curve, unless they are catego
 _MOST_KEYS = 8
 _FEWEST_FACTORS = 3  # two may be the years and months of a series
 _SHORTEST_RUNS = 4  # on average, for an order within them to be no chance
+_SHORTEST_IN_A_DESIGN = 1.2
 _MOST_CELLS = 2**24
 
 Key = tuple[np.ndarray, bool]  # a column's codes, and whether it is nominal
@@ -43,7 +46,10 @@ def sort_keys(columns: Columns, places: np.ndarray, target: list[Key]) -> tuple[
     periodic = [f for f in free if f >= 0 and is_periodic(free[f][0], FEW_VALUES)]
     keys = {} if is_target_first else {feature: free.pop(feature) for feature in periodic}
     runs = np.zeros(columns.n_rows, np.intp)
-    while len(keys) < _MOST_KEYS and (runs[-1] + 1) * _SHORTEST_RUNS <= len(runs):
+    while len(keys) < _MOST_KEYS:
+        shortest = _SHORTEST_IN_A_DESIGN if _are_crossed([*keys.values()]) else _SHORTEST_RUNS
+        if (runs[-1] + 1) * shortest > len(runs):
+            break
         if not (found := [feature for feature in free if is_sorted(*free[feature], runs)]):
             break
         # Of columns that all rise, such as a year and a population, one is the key at most.
@@ -56,12 +62,20 @@ def sort_keys(columns: Columns, places: np.ndarray, target: list[Key]) -> tuple[
             free = {f: each for f, each in free.items() if f not in found or not is_sorted(*each)}
         runs = np.append(0, ((np.diff(runs) != 0) | (np.diff(keys[first][0]) != 0)).cumsum())
     has_target = is_target_first or min(keys, default=0) < 0
-    return [key for f, key in keys.items() if f >= 0] + target * has_target, has_target
+    features = [key for feature, key in keys.items() if feature >= 0]
+    return features + target * has_target, has_target or _are_crossed(features)
+
+
+def _are_crossed(keys: list[Key]) -> bool:
+    """As the factors of a design are, even if some of its runs were lost."""
+    factors = [codes for codes, _ in keys if codes.max() < _MOST_LEVELS][:_FEWEST_FACTORS]
+    n_cells = math.prod(int(codes.max()) + 1 for codes in factors)
+    return len(factors) == _FEWEST_FACTORS and cells_of(factors).max() + 1 > n_cells / 2
 
 
 def _factorial(columns: list[Key]) -> list[Key]:
     """Three or more that run through every combination of their few values, in a fixed pattern."""
-    factors, cells = [], np.zeros(1, np.intp)
+    factors, cells = list[Key](), np.zeros(1, np.intp)
     for codes, is_nominal in columns:
         if codes.max() < _MOST_LEVELS and (is_periodic(codes) or is_sorted(codes, is_nominal)):
             crossed = cells * (codes.max() + 1) + codes
