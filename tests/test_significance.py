@@ -79,12 +79,14 @@ def test_a_confirmation_is_the_plain_test_of_one_permuted_column(backend, featur
 def test_noise_that_weak_effects_lift_does_not_pass():
     """The stages alone pass it, and confirming it alone does not."""
     by_stages = confirmed = 0
+    scorer = ReliefF(scale="range", ramp=True)  # by default, near copies would weigh too little
     for seed in range(6):
         X, y, n_true = weak_effects(np.random.default_rng(seed))
-        problem = cases.problem_of(ReliefF(), X, y)
+        problem = cases.problem_of(scorer, X, y)
         staged = run_stages(problem, problem.scores(), 39, np.random.default_rng(0))
         by_stages += (staged.family[n_true:] <= 0.05).any()
-        confirmed += SelectSignificant(n_permutations=39).fit(X, y).get_support()[n_true:].any()
+        test = SelectSignificant(scorer, n_permutations=39)
+        confirmed += test.fit(X, y).get_support()[n_true:].any()
     assert by_stages >= 3 and confirmed <= 1
 
 
