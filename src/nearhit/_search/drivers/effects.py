@@ -36,8 +36,8 @@ _WIDEST_LOG_ERROR = 8.0
 _SPARE_WAVES = 3
 _FIRTH_STEPS = 3
 _FEWEST_DF = 3
-_WHITENING_STEPS, _FILTERED_AT_ONCE, _CELLS_AT_ONCE = 2, 16, 2**20
-_CONTRADICTS = 0.002  # a p-value
+_WHITENING_STEPS, _FILTERED_AT_ONCE, _CELLS_AT_ONCE = 5, 16, 2**20
+_CONTRADICTS = 16.0  # on the scale of a chi-square
 _POINTS_OF_A_CURVE = 41
 
 
@@ -140,6 +140,8 @@ class EffectModel:
 
         They do where a file is sorted by its target, or where effects take time to build up.
         """
+        if is_sorted_by_target(self.study, self._design):
+            return
         design, serial, errors = self._design, self._dependence, family.values - self._fit.predictor
         for _ in range(_WHITENING_STEPS):
             (whitening,) = serial.whitenings(errors)
@@ -150,27 +152,25 @@ class EffectModel:
             slopes = solve(filtered.T @ values)
             errors = family.values - design @ slopes
             errors -= (level := errors.mean())
-        if self._contradicts(slopes[:, 0]):
+        if self._contradicts(errors[:, 0]):
             return
         self._errors = (values - filtered @ slopes)[:, 0]
         slopes[0] += level
         self._filtered, self._solve, self._dependence = filtered, solve, whitening.dependence
         self._fit = replace(self._fit, predictor=design @ slopes, residuals=self._errors[:, None])
 
-    def _contradicts(self, slopes: np.ndarray) -> bool:
-        """Hausman's test of other slopes against the plain fit's, in each curve's first terms."""
-        design, serial, errors = self._design, self._dependence, self._errors
+    def _contradicts(self, errors: np.ndarray) -> bool:
+        """Hausman's test: whether each curve's first terms follow another fit's errors."""
+        design, serial = self._design, self._dependence
         assert isinstance(serial, Serial)
-        gaps, variance = self._fit.predictor[:, 0] - design @ slopes, errors.var()
         in_order = serial.variance(errors[:, None], design)
         firsts = np.concatenate([own[:_LEAST_OF_A_CURVE] for own in self._own.values()])
         for part in in_blocks(firsts, _FILTERED_AT_ONCE):
             contrasts = design @ self._solve(np.eye(design.shape[1])[:, part])
             least = first_order_effects(errors[serial.order], contrasts[serial.order])
             effects = np.maximum(in_order.design_effects(contrasts), least)
-            limits = stats.t.isf(_CONTRADICTS / len(firsts), np.maximum(len(gaps) / effects - 1, 1))
-            spreads = np.sqrt(variance * effects * (contrasts**2).sum(axis=0))
-            if (np.abs(gaps @ contrasts) > limits * spreads).any():
+            chance = errors.var() * effects * (contrasts**2).sum(axis=0)
+            if ((errors @ contrasts) ** 2 > _CONTRADICTS * chance).any():
                 return True
         return False
 

@@ -58,9 +58,9 @@ def shared_waves(study: Study, counted: list[np.ndarray]) -> np.ndarray:
 
 
 def is_sorted_by_target(study: Study, design: np.ndarray) -> bool:
-    """Whether the target is far smoother than what a design with its waves leaves of it.
+    """Whether the target is far smoother than what a design leaves of it.
 
-    The waves are then the work of a sorting, and would take a part of each column's effect.
+    That is the work of a sorting. Waves or a filter would take a part of each column's effect.
     """
     serial, target = study.dependence, study.null.fit.residuals
     assert isinstance(serial, Serial)
