@@ -166,12 +166,13 @@ def test_groups_get_the_cluster_robust_interval(rng):
     )
 
 
-def test_a_level_for_each_group_leaves_the_interval_of_fixed_effects(rng):
+@pytest.mark.parametrize("time", [None, np.arange(600)])
+def test_a_level_for_each_group_leaves_the_interval_of_fixed_effects(rng, time):
     site = rng.integers(12, size=600)
     dose = 1 * (rng.random(600) < np.linspace(0.1, 0.9, 12)[site])
     X = pd.DataFrame({"site_id": [f"s{each}" for each in site], "dose": dose})
     y = dose + np.linspace(0, 6, 12)[site] + rng.normal(size=600)
-    found = find(X, y)
+    found = find(X, y, time=time)
     assert any("12 groups by site_id" in note for note in found.notes)
     fit = sm.OLS(y, np.c_[dose, np.eye(12)[site]]).fit()
     assert ends(found.effect("dose")) == pytest.approx(

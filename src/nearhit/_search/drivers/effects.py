@@ -132,7 +132,7 @@ class EffectModel:
             if null.test(waves).evidence <= ADDS:
                 return
             null = null.with_terms(waves)
-            if not is_sorted_by_target(self.study, null.design):
+            if not is_sorted_by_target(self.study, self.study.dependence, null.design):
                 self._design, self._fit = null.design, null.fit
 
     def _whiten(self, family: Linear) -> None:
@@ -140,7 +140,7 @@ class EffectModel:
 
         They do where a file is sorted by its target, or where effects take time to build up.
         """
-        if is_sorted_by_target(self.study, self._design):
+        if is_sorted_by_target(self.study, self._dependence, self._design):
             return
         design, serial, errors = self._design, self._dependence, family.values - self._fit.predictor
         for _ in range(_WHITENING_STEPS):

@@ -53,7 +53,8 @@ class Drivers:
             notes.append(f"the drivers and their effects are from {_MOST_ROWS:,} random rows")
         if n_left_out := len(search.left_out):
             notes.append(f"the drivers' model had no room for {n_left_out:,} more columns that add")
-        models = effect_models(study, adjusted_for) if len(table) else []
+        drawn = study if study.with_repeats else search.model.study  # spares a second copy
+        models = effect_models(drawn, adjusted_for) if len(table) else []
         found = roles(search, related.results_, models, related.alpha)
         return cls(table, found, effect_rows(study, models, [*table.index]), adjusted_for, notes)
 

@@ -223,7 +223,9 @@ class Stepwise:
         if len(waves) and self._has_room(len(waves)):
             fit = model.fit()
             if fit.evidence(*fit.gain_of(waves)) > ADDS and not is_sorted_by_target(
-                self._study, model.cross.design(np.append(fit.indices, waves))
+                self._study,
+                self._study.dependence,
+                model.cross.design(np.append(fit.indices, waves)),
             ):
                 model.seasons = waves
 
