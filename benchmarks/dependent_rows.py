@@ -75,11 +75,17 @@ def sorted_file(rng, effect=0.0):
     return X.iloc[np.argsort(y)], np.sort(y)
 
 
+def weekly(rng, effect=0.0):
+    pattern = 2 * rng.normal(size=7)[np.arange(400) % 7, None]
+    return as_table(pattern + rng.normal(size=(400, N_FEATURES + 1)), effect)
+
+
 SCENARIOS = {
     "Random walks": walks,
     "Random walks, shuffled, with a date": dated_walks,
     "AR(1) series at 0.7": ar1,
     "Shared seasons": seasons,
+    "A shared weekly pattern": weekly,
     "A panel sorted by person": panel("person"),
     "A panel sorted by year": panel("year"),
     "A panel, shuffled": panel("shuffled"),
@@ -107,6 +113,8 @@ def by_right_model(name, X, y):
         return model.fit(cov_type="cluster", cov_kwds={"groups": X["nr"]}).pvalues[1]
     if "seasons" in name:
         return sm.OLS(y, np.c_[design, np.sin(2 * np.pi * np.arange(400) / 12)]).fit().pvalues[1]
+    if "weekly" in name:
+        return sm.OLS(y, np.c_[design, np.eye(7)[np.arange(400) % 7, 1:]]).fit().pvalues[1]
     if "Independent" in name:
         return sm.OLS(y, design).fit().pvalues[1]
     return sm.GLSAR(y * 1.0, design, 1).iterative_fit(8).pvalues[1]

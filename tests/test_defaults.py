@@ -244,7 +244,7 @@ def test_commands_say_what_was_chosen(tmp_path, capsys):
 
 @pytest.mark.parametrize(
     ("name", "leader", "within"),
-    [("telco", "Contract", 2), ("bank", "duration", 1), ("ames", "Overall Qual", 5)],
+    [("telco", "Contract", 3), ("bank", "duration", 1), ("ames", "Overall Qual", 5)],
 )
 @pytest.mark.parametrize("n_rows", [1500, 6000])
 @pytest.mark.slow

@@ -151,6 +151,13 @@ def test_a_factorial_design_in_standard_order_keeps_its_p_values(rng, shape):
     np.testing.assert_allclose(SelectRelevant().fit(X, y).pvalues_, expected)
 
 
+def test_a_shared_weekly_pattern_passes_only_the_true_column(rng):
+    tables = (cases.weekly(rng, 0.4) for _ in range(10))
+    passed = np.array([SelectRelevant().fit(*table).get_support() for table in tables])
+    assert passed[:, 0].all()
+    assert passed[:, 1:].any(axis=1).sum() <= 2
+
+
 def test_an_exact_sum_in_a_series_has_no_interactions(rng):
     X = (rng.normal(size=(1500, 5)).cumsum(axis=0) // 7 % 3).astype(int)
     found = SelectRelevant().fit(X, X[:, :4] @ [1.0, 2.1, 4.3, 8.7])

@@ -3,9 +3,10 @@
 import numpy as np
 from scipy import fft, special
 
-from nearhit._stats.evidence import beta_evidence
+from nearhit._stats.evidence import beta_evidence, chi2_evidence
 
 _FEWEST_ROWS = 8
+_LONGEST_PERIOD, _FEWEST_CYCLES, _LEVEL_OF_A_PERIOD = 60, 5, 0.01
 
 
 def power_spectrum(values: np.ndarray, length: int) -> np.ndarray:
@@ -23,6 +24,17 @@ def lagged_products(values: np.ndarray) -> np.ndarray:
 def autocorrelations(values: np.ndarray) -> np.ndarray:
     products = lagged_products(values)
     return products / np.maximum(products[0], 1e-300)
+
+
+def steady_period(correlations: np.ndarray) -> int | None:
+    """Of a pattern that repeats, by whether the means of its phases differ."""
+    periods = np.arange(2, min(_LONGEST_PERIOD, len(correlations) // _FEWEST_CYCLES) + 1)
+    if not len(periods):
+        return None
+    squares = [period * (1 + 2 * correlations[period::period].sum()) for period in periods]
+    evidence = chi2_evidence(squares, periods - 1)
+    is_clear = evidence.max() > np.log(len(periods) / _LEVEL_OF_A_PERIOD)
+    return int(periods[evidence.argmax()]) if is_clear else None
 
 
 def against_white_noise(values: np.ndarray) -> np.ndarray:

@@ -125,17 +125,19 @@ class NullModel:
         *,
         least: float = -np.inf,
         f_tail: bool = False,
+        least_effect: float = 0.0,
     ) -> Test:
         """Where the rows allow whitened tests too, the best of them pays for all.
 
         Ranks blur the changes from row to row, so those take any `unranked` columns. Evidence
         below `least` may be overstated, up to that. `f_tail` gives least squares on independent
         rows the F test's tail, which in few rows is far shorter than the chi-square's.
+        `least_effect` is a floor on the design effect of the test that is not whitened.
         """
         if not self.is_whitened or not columns.shape[1]:
-            return self._test(columns, least, f_tail)
+            return self._test(columns, least, f_tail, least_effect)
         cost = np.log(1 + len(self._whitened))
-        best, share = self._test(columns, least + cost, f_tail)
+        best, share = self._test(columns, least + cost, f_tail, least_effect)
         for whitening, null in self._whitened:
             filtered = whitening.apply(columns if unranked is None else unranked)
             best = max(best, null._test(filtered, max(least + cost, float(best))).evidence)
@@ -168,7 +170,9 @@ class NullModel:
             found.append(_Whitened(each, NullModel(target(each), filtered, each.dependence)))
         return found
 
-    def _test(self, columns: np.ndarray, least: float, f_tail: bool = False) -> Test:
+    def _test(
+        self, columns: np.ndarray, least: float, f_tail: bool = False, least_effect: float = 0.0
+    ) -> Test:
         if (found := self._score(columns)) is None:
             return Test(np.zeros(()), np.zeros(()))
         score, df, residuals = found.values @ found.values, len(found.values), self.fit.residuals
@@ -180,7 +184,7 @@ class NullModel:
         if are_independent and self.family.knows_variance and not is_sparse:
             return Test(chi2_evidence(self._guarded(columns, found), df), share)
 
-        effect = self.variance.design_effect(found.direction, columns)
+        effect = max(self.variance.design_effect(found.direction, columns), least_effect)
         if not are_independent and (bound := self._tail(score, df, effect)) < least:
             return Test(bound, share)
         terms = self._terms(columns, found, is_sparse or self.variance.takes_null_residuals)

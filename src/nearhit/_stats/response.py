@@ -132,8 +132,12 @@ class Response:
                 return Test(np.zeros(()), np.zeros(()))
             # Or a feature that follows a covariate would stand in for it within each stratum.
             cells = np.zeros((len(basis), n_strata, own.shape[1]))
-            cells[np.arange(len(basis)), strata] = left_by(basis, own)
-            return null().test(cells.reshape(len(basis), -1), least=least)
+            cells[np.arange(len(basis)), strata] = own = left_by(basis, own)
+            # Partners that share a season hide it in the residuals, but measure it only roughly.
+            variance, effect = self.null.variance, 0.0
+            if variance.has_effective_rows and own.shape[1]:
+                effect = float(variance.design_effects(own).mean())
+            return null().test(cells.reshape(len(basis), -1), least=least, least_effect=effect)
 
         return test
 

@@ -12,7 +12,12 @@ from sklearn.model_selection import TimeSeriesSplit
 
 from nearhit._data.containers import read_target
 from nearhit._data.preparing import prepare
-from nearhit._stats.autocorrelation import against_white_noise, autocorrelations, power_spectrum
+from nearhit._stats.autocorrelation import (
+    against_white_noise,
+    autocorrelations,
+    power_spectrum,
+    steady_period,
+)
 from nearhit._stats.clusters import Clusters
 from nearhit._stats.curves import left_by, orthogonal
 from nearhit._stats.dependence import Dependence, Fold, Variance, Whitening
@@ -88,17 +93,25 @@ class Serial(Dependence):
     def whitenings(self, residuals: np.ndarray) -> list[Whitening]:
         """By the residuals' own autoregression, as Cochrane and Orcutt's method does."""
         residuals = residuals if self.cycle is None else self.cycle.within(residuals)
-        series, seasons = residuals[self.order], list[int]()
-        sums = _running_sums(series.copy())
+        series, seasons, phases = residuals[self.order], list[int](), None
+        sums = _running_sums(series)
         while True:
             spans = _spans(len(series), seasons)
             past = (spans @ sums).reshape(len(series), -1, series.shape[1])
             past = past[:, 1:].transpose(0, 2, 1).reshape(series.size, -1)
             slopes = np.linalg.lstsq(past.T @ past, past.T @ series.ravel(), rcond=1e-14)[0]
+            if self.cycle or len(seasons) == _MOST_SEASONS:
+                break
             left = (series.ravel() - past @ slopes).reshape(series.shape)
-            likeness = autocorrelations(left).mean(axis=1)[: len(series) // 2] * len(series) ** 0.5
+            correlations = autocorrelations(left).mean(axis=1)
+            # An autoregression would leave a part of a pattern that repeats exactly.
+            if phases is None and (period := steady_period(correlations)):
+                phases = Clusters(np.arange(len(series)) % period)
+                sums = _running_sums(series := phases.within(series))
+                continue
+            likeness = correlations[: len(series) // 2] * len(series) ** 0.5
             likeness[[0, *seasons]] = 0
-            if self.cycle or len(seasons) == _MOST_SEASONS or likeness.max() < _CLEAR_SEASON:
+            if likeness.max() < _CLEAR_SEASON:
                 break
             seasons.append(int(likeness.argmax()))
         # Each row's spans lie together, so joining their rows of the matrix sums them.
@@ -110,6 +123,7 @@ class Serial(Dependence):
         def innovations(values: np.ndarray) -> np.ndarray:
             series = values.take(self.order, axis=0).astype(float, copy=False)
             series -= np.ones(len(series)) @ series / len(series)
+            series = series if phases is None else phases.within(series)
             return (matrix @ _running_sums(series)).take(self.places, axis=0)
 
         return [Whitening(innovations, replace(self, sort_keys=None, is_whitened=True))]
