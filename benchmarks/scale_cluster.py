@@ -92,7 +92,7 @@ def cluster(scale=1.0):
 
 def against_local(scale):
     """A table in memory, so that the cluster's time includes sending it."""
-    X = np.random.default_rng(0).normal(size=(int(80_000 * scale**0.5), 200))
+    X = np.random.default_rng(0).normal(size=(int(40_000 * scale**0.5), 250))
     y = (X[:, 0] > 0) ^ (X[:, 1] > 0)
     print("\n| Table | Workers | Time | One local thread | Against it |\n|---|---|---|---|---|")
     for count in (1, 2):
@@ -105,11 +105,14 @@ def against_local(scale):
         np.testing.assert_allclose(*(each.feature_importances_ for each in both), 0, 1e-9)
         spread, local = np.min(turns, axis=0)
         times = f"{spread:.1f} s | {local:.1f} s | {spread / local:.2f}×"
-        print(f"| {len(X):,} × 200 | {count} | {times} |")
+        print(f"| {len(X):,} × 250 | {count} | {times} |")
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--scale", type=float, default=1, help="shrinks the work")
-    cluster(scale := parser.parse_args().scale)
-    against_local(scale)
+    parser.add_argument("--only-local", action="store_true", help="only the second table")
+    given = parser.parse_args()
+    if not given.only_local:
+        cluster(given.scale)
+    against_local(given.scale)

@@ -5,7 +5,7 @@ import numpy as np
 from nearhit._data.genotypes import Genotypes
 from nearhit._genome.calls import centred
 from nearhit._runtime.workers import Workers, in_blocks
-from nearhit._stats.families import Linear, solver
+from nearhit._stats.families import Linear, Solver
 from nearhit._stats.null_model import NullModel
 from nearhit._stats.response import Response
 
@@ -30,7 +30,7 @@ def additive_effects(X: Genotypes, response: Response, workers: Workers) -> np.n
         left = values - null.design @ (null.design.T @ values) / len(values)
         unit = np.sqrt(left @ left / (len(values) - null.design.shape[1]))
     design, fit = null.design, null.fit
-    residuals, solve = fit.residuals[:, 0], solver(fit.information(design, design))
+    residuals, solve = fit.residuals[:, 0], Solver(fit.information(design, design))
     n_free = len(X) - design.shape[1]
 
     def estimate(variants: np.ndarray) -> np.ndarray:
@@ -52,6 +52,6 @@ def additive_effects(X: Genotypes, response: Response, workers: Workers) -> np.n
 def _fitted(null: NullModel, calls: np.ndarray) -> tuple[float, float]:
     design = np.column_stack([null.design, calls])
     fit = null.family.fit(design, null.fit)
-    beta = solver(design.T @ design)(design.T @ fit.predictor)[-1, 0]
-    variance = solver(fit.information(design, design))(np.eye(design.shape[1])[-1])[-1]
+    beta = Solver(design.T @ design)(design.T @ fit.predictor)[-1, 0]
+    variance = Solver(fit.information(design, design))(np.eye(design.shape[1])[-1])[-1]
     return (beta, np.sqrt(variance)) if abs(beta) < LARGEST_LOG_RATIO else (np.nan, np.nan)

@@ -63,10 +63,12 @@ class Additive:
         left, right = map(_known_indicators, bins)
         cells = (left[:, :, None] * right[:, None]).reshape(len(left), -1)
         cells = cells[:, cells.any(axis=0)]
+        floor = self.response.least_effect(np.hstack([left, right]))
         weakest = Test(np.array(np.inf), np.zeros(()))
         for null in (*self._on_other_scales, self.null):
             if weakest.evidence >= least:
-                test = null.with_terms(*extra, are_minor=True).test(cells, least=least)
+                fuller = null.with_terms(*extra, are_minor=True)
+                test = fuller.test(cells, least=least, least_effect=floor)
                 weakest = test if test.evidence < weakest.evidence else weakest
         return weakest
 

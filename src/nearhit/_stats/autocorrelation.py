@@ -6,7 +6,8 @@ from scipy import fft, special
 from nearhit._stats.evidence import beta_evidence, chi2_evidence
 
 _FEWEST_ROWS = 8
-_LONGEST_PERIOD, _FEWEST_CYCLES, _LEVEL_OF_A_PERIOD = 60, 5, 0.01
+_LONGEST_PERIOD, _FEWEST_CYCLES = 60, 5
+_LEVEL_OF_A_PERIOD = 1e-4  # a search asks hundreds of times
 
 
 def power_spectrum(values: np.ndarray, length: int) -> np.ndarray:

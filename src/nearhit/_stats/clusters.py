@@ -9,7 +9,7 @@ from scipy import sparse
 from nearhit._data.containers import missing_cells, read_target
 from nearhit._data.encoding import factorize
 from nearhit._stats.dependence import Dependence, Independent, Variance, Whitening
-from nearhit._stats.families import solver
+from nearhit._stats.families import Solver
 from nearhit._utils.messages import Message, Option
 from nearhit._utils.types import Labels
 
@@ -103,7 +103,7 @@ class ClusterRobustVariance(Variance):
     def _share_of_free_groups(self) -> float:
         """Columns of the design that vary between groups each use one up."""
         sums, sizes = self.clusters.membership @ self.design, self.clusters.sizes
-        used = np.trace(solver(self.design.T @ self.design)(sums.T @ (sums / sizes[:, None])))
+        used = np.trace(Solver(self.design.T @ self.design)(sums.T @ (sums / sizes[:, None])))
         return max(1 - used / len(sizes), 1e-9)
 
     @cached_property

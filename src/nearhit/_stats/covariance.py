@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import linalg
 
-from nearhit._stats.families import solver
+from nearhit._stats.families import Solver
 
 # A variance component: a matrix of rows × rows, or what multiplies columns by one with `@`.
 Component = Any
@@ -75,7 +75,7 @@ class Projection:
         if covariance.is_factored:
             self._solved = covariance.solve(self._basis)
             products = self._basis.T @ self._solved
-            self._solve = solver((products + products.T) / 2)
+            self._solve = Solver((products + products.T) / 2)
 
     def beyond_design(self, columns: np.ndarray) -> np.ndarray:
         return columns - self._basis @ (self._basis.T @ columns)

@@ -8,7 +8,7 @@ from scipy import sparse
 
 from nearhit._data.levels import indicators
 from nearhit._stats.evidence import chi2_evidence
-from nearhit._stats.families import LARGEST_EXPONENT, Cumulant, Fit, NewtonFamily, solver
+from nearhit._stats.families import LARGEST_EXPONENT, Cumulant, Fit, NewtonFamily, Solver
 
 _CROSSING_LEVEL = 0.05
 _EVENTS_PER_STRATUM = 5
@@ -105,7 +105,7 @@ class CoxFit(Fit):
         if not terms.size:
             return 0.0
         scores = terms.sum(axis=0)
-        return float(chi2_evidence(scores @ solver(terms.T @ terms)(scores), terms.shape[1]))
+        return float(chi2_evidence(scores @ Solver(terms.T @ terms)(scores), terms.shape[1]))
 
 
 def concordance(times: np.ndarray, events: np.ndarray, risks: np.ndarray) -> float:

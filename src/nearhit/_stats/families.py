@@ -93,10 +93,6 @@ class Solver:
         return round(len(inverse) - self._ridge * (inverse**2).sum())
 
 
-def solver(matrix: np.ndarray) -> Solver:
-    return Solver(matrix)
-
-
 def standardized(residuals: np.ndarray, df: float) -> np.ndarray:
     """Uncorrelated, and each of variance 1."""
     covariance = residuals.T @ residuals / max(df, 1)
@@ -139,7 +135,7 @@ class Linear(Family):
     ) -> Fit:
         products = design.T @ design if information is None else information
         n_rows, n_outputs = self.values.shape
-        solve = solver(products)
+        solve = Solver(products)
         predictor = design @ solve(design.T @ self.values)
         # A second pass removes what the ridge left, which would be all of an exact fit's residuals.
         predictor += design @ solve(design.T @ (self.values - predictor))
@@ -174,12 +170,12 @@ class NewtonFamily(Family):
         self, design: np.ndarray, start: Fit | None = None, information: np.ndarray | None = None
     ) -> Fit:
         fit, before = start or self._at(self._first_guess()), np.inf
-        solve = solver(fit.information(design, design) if information is None else information)
+        solve = Solver(fit.information(design, design) if information is None else information)
         for _ in range(_MOST_STEPS):
             score = (fit.residuals.T @ design).ravel()
             step = solve(score)
             if score @ step > _QUICK_FALL * before:
-                solve = solver(fit.information(design, design))
+                solve = Solver(fit.information(design, design))
                 step = solve(score)
             if (before := score @ step) < _CONVERGED:
                 break

@@ -12,7 +12,7 @@ from scipy import linalg, optimize
 
 from nearhit._stats.covariance import Component, Covariance, Projection, are_matrices, times
 from nearhit._stats.cox import Cox
-from nearhit._stats.families import Family, Fit, Linear, NewtonFamily, solver
+from nearhit._stats.families import Family, Fit, Linear, NewtonFamily, Solver
 
 _PROBES_OF_MATRICES, _PROBES = 100, 12  # k of them add 1/k to the estimates' variance
 _FIRST_GUESS = 0.3
@@ -83,9 +83,9 @@ class MixedModel:
         before = self._with_fitted_design
         after = self.family.fit(design, before)
         linear = design.T @ (before.weights[:, 0] * design)  # without Cox's risk sets
-        rows = [solver(each)(last) for each in (linear, after.information(design, design))]
+        rows = [Solver(each)(last) for each in (linear, after.information(design, design))]
         step = rows[0] @ (design.T @ before.residuals[:, 0])
-        beta = solver(design.T @ design)(last) @ (design.T @ (after.predictor - before.predictor))
+        beta = Solver(design.T @ design)(last) @ (design.T @ (after.predictor - before.predictor))
         is_clear = step**2 > rows[0][-1]
         return np.array([beta[0] / step, np.sqrt(rows[1][-1] / rows[0][-1])]) ** is_clear
 
@@ -120,7 +120,7 @@ class MixedModel:
             random = self.variances[1:] @ np.array(effects)[:, :, 0]
             fixed = self.working - self.residuals - self.scale * random
             design = scale * self.design
-            move = random + self.design @ solver(design.T @ design)(design.T @ fixed)
+            move = random + self.design @ Solver(design.T @ design)(design.T @ fixed)
             move = np.clip(move - self.fit.predictor[:, 0], -_LONGEST_STEP, _LONGEST_STEP)
             gain = np.average(move**2, weights=self.scale**2) * 100
         promise = gradient @ (after - before) / 2

@@ -13,7 +13,7 @@ from scipy import linalg
 from nearhit._stats.covariance import Projection
 from nearhit._stats.cumulants import Cumulants
 from nearhit._stats.evidence import beta_evidence, chi2_evidence, share_explained
-from nearhit._stats.families import solver, standardized
+from nearhit._stats.families import Solver, standardized
 from nearhit._stats.mixed_model import MixedModel, ratio_along
 
 _LEAST_INFORMATION = 1e-3
@@ -114,7 +114,7 @@ class MixedScores:
         if not (is_known := ~np.isnan(columns).any(axis=1)).all():
             basis, columns = np.hstack([self._basis, beside]), np.nan_to_num(columns)
             weighted = basis * (is_known * self.weights)[:, None]
-            slopes = solver(weighted.T @ basis)(weighted.T @ columns)
+            slopes = Solver(weighted.T @ basis)(weighted.T @ columns)
             columns[~is_known] = basis[~is_known] @ slopes
             beside = np.column_stack([beside, ~is_known])
         return np.hstack([beside, columns]), beside.shape[1], is_known

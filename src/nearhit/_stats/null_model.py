@@ -15,7 +15,7 @@ from nearhit._stats.evidence import (
     is_beyond_doubt,
     share_explained,
 )
-from nearhit._stats.families import Cumulant, Family, Fit, Linear, Logistic, solver
+from nearhit._stats.families import Cumulant, Family, Fit, Linear, Logistic, Solver
 
 _LEAST_INFORMATION = 1e-3  # a row of a balanced class has 0.25
 _MOST_COEFFICIENTS = 300
@@ -69,7 +69,7 @@ class NullModel:
         if information is None or not isinstance(family, Linear):  # the fit has moved the weights
             information = self.fit.information(design, design)
         self.variance = dependence.variance(self.fit.residuals, design)
-        self._information, self._solve = information, solver(information)
+        self._information, self._solve = information, Solver(information)
         self._parent: NullModel | None = None
 
     @cached_property
@@ -188,7 +188,7 @@ class NullModel:
         if not are_independent and (bound := self._tail(score, df, effect)) < least:
             return Test(bound, share)
         terms = self._terms(columns, found, is_sparse or self.variance.takes_null_residuals)
-        sandwich = found.values @ solver(self.variance.of_scores(terms, effect))(found.values)
+        sandwich = found.values @ Solver(self.variance.of_scores(terms, effect))(found.values)
         if (by_sandwich := chi2_evidence(sandwich, df)) < least and not f_tail:
             return Test(by_sandwich, share)
         statistic, n_free = self._guarded(columns, found), (residuals**2).sum()

@@ -113,6 +113,15 @@ class Response:
             return ClassCounts(residuals, self.labels)
         return ResidualSums(residuals)
 
+    def least_effect(self, columns: np.ndarray) -> float:
+        """In a series, some columns' own design effect, which still holds beside other features.
+
+        Those hide a shared season in the residuals, but measure it only roughly.
+        """
+        if not (self.null.variance.has_effective_rows and columns.shape[1]):
+            return 0.0
+        return float(self.null.variance.design_effects(left_by(self.null.design, columns)).mean())
+
     def within(self, strata: np.ndarray) -> Callable[[np.ndarray, float], Test]:
         """Tests whether a feature's bins differ within the strata that other features make.
 
@@ -133,11 +142,8 @@ class Response:
             # Or a feature that follows a covariate would stand in for it within each stratum.
             cells = np.zeros((len(basis), n_strata, own.shape[1]))
             cells[np.arange(len(basis)), strata] = own = left_by(basis, own)
-            # Partners that share a season hide it in the residuals, but measure it only roughly.
-            variance, effect = self.null.variance, 0.0
-            if variance.has_effective_rows and own.shape[1]:
-                effect = float(variance.design_effects(own).mean())
-            return null().test(cells.reshape(len(basis), -1), least=least, least_effect=effect)
+            floor = self.least_effect(own)
+            return null().test(cells.reshape(len(basis), -1), least=least, least_effect=floor)
 
         return test
 

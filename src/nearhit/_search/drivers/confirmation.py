@@ -14,7 +14,7 @@ from nearhit._stats.anova import Anova
 from nearhit._stats.clusters import Clusters
 from nearhit._stats.curves import orthogonal
 from nearhit._stats.dependence import Dependence, Independent
-from nearhit._stats.families import Family, Fit, Linear, solver
+from nearhit._stats.families import Family, Fit, Linear, Solver
 from nearhit._stats.null_model import NullModel
 from nearhit._stats.serial import Serial
 
@@ -158,4 +158,4 @@ class Confirmation:
             new = np.vstack([(part * self._weights) @ stored.T for part in parts])
             self._information = np.block([[self._information, new[:, :known].T], [new]])
         sums = stored @ (values * self._weights[:, None])
-        return solver(self._information[np.ix_(indices, indices)])(sums[indices])
+        return Solver(self._information[np.ix_(indices, indices)])(sums[indices])

@@ -24,7 +24,7 @@ from nearhit._search.drivers.seasons import (
 )
 from nearhit._search.study import Study
 from nearhit._stats.dependence import Independent
-from nearhit._stats.families import Family, Linear, Logistic, solver
+from nearhit._stats.families import Family, Linear, Logistic, Solver
 from nearhit._stats.null_model import NullModel
 from nearhit._stats.serial import Serial
 
@@ -70,7 +70,7 @@ class EffectModel:
             self.measure, family = "difference", Linear(outcome.target.values[:, None])
         self._fit_curves(family)
         self._add_seasons(family)
-        self._solve = solver(self._fit.information(self._design, self._design))
+        self._solve = Solver(self._fit.information(self._design, self._design))
         if isinstance(family, Logistic):
             self._undo_separation(family)
         self._dependence = dependence_beside(study, study.columns.place[features].tolist())
@@ -86,7 +86,7 @@ class EffectModel:
             self._df = max(len(design) - leverages.sum(), 1)
             self._dispersion = self._errors @ self._errors / self._df
             self._errors = self._errors / np.sqrt(np.maximum(1 - leverages, 1e-6))
-        self._slopes = solver(design.T @ design)(design.T @ self._fit.predictor[:, 0])
+        self._slopes = Solver(design.T @ design)(design.T @ self._fit.predictor[:, 0])
         self._variance = self._dependence.variance(self._fit.residuals, self._filtered)
 
     def _fit_curves(self, family: Family) -> None:
@@ -148,7 +148,7 @@ class EffectModel:
             filtered, values = np.ones(design.shape), whitening.apply(family.values)
             for part in in_blocks(np.arange(1, design.shape[1]), _FILTERED_AT_ONCE):
                 filtered[:, part] = whitening.apply(design[:, part])
-            solve = solver(filtered.T @ filtered)
+            solve = Solver(filtered.T @ filtered)
             slopes = solve(filtered.T @ values)
             errors = family.values - design @ slopes
             errors -= (level := errors.mean())
@@ -193,7 +193,7 @@ class EffectModel:
             leverages = self._leverages(design)[:, None]
             tempered.values = (family.values + leverages / 2) / (1 + leverages)
             self._fit = tempered.fit(design)
-            self._solve = solver(self._fit.information(design, design))
+            self._solve = Solver(self._fit.information(design, design))
 
     def _margins(self, gradients: np.ndarray) -> np.ndarray:
         """Of sums of the slopes: by the model's own variance, unless the sandwich is larger."""

@@ -14,7 +14,7 @@ from nearhit._search.drivers.seasons import seasonal_label
 from nearhit._search.study import Study
 from nearhit._stats.clusters import Clusters
 from nearhit._stats.dependence import Dependence, Independent
-from nearhit._stats.families import solver
+from nearhit._stats.families import Solver
 from nearhit._stats.serial import Panel, Serial
 
 _SLIGHT = 2.0  # a design effect
@@ -86,4 +86,4 @@ def _share_of_groups_used(groups: np.ndarray, design: np.ndarray) -> float:
     clusters = Clusters(groups)
     sums = clusters.membership @ design
     between = sums.T @ (sums / clusters.sizes[:, None])
-    return np.trace(solver(design.T @ design)(between)) / len(sums)
+    return np.trace(Solver(design.T @ design)(between)) / len(sums)
