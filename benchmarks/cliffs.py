@@ -27,7 +27,7 @@ from nearhit._data.genotypes import Genotypes
 from nearhit._runtime.workers import forced_backend
 
 SCALES = ({}, {"scale": "range"})
-WORST_SEEDS = 27, 9, 51, 55, 7, 33  # of the first 70
+WORST_SEEDS = 10, 55, 66, 15, 51  # of the first 70
 LONG = 2  # seconds; a fit that takes so long is not repeated
 
 
