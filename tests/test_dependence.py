@@ -158,6 +158,15 @@ def test_a_shared_weekly_pattern_passes_only_the_true_column(rng):
     assert passed[:, 1:].any(axis=1).sum() <= 2
 
 
+def test_a_hazard_that_drifts_passes_no_unrelated_walk(rng):
+    n_wrong = 0
+    for walks in rng.normal(size=(10, 400, 6)).cumsum(axis=1) / 10:
+        times, ends = rng.exponential(np.exp(-walks[:, 0])), rng.exponential(2, 400)
+        y = np.rec.fromarrays([times < ends, np.minimum(times, ends)])
+        n_wrong += SelectRelevant().fit(walks[:, 1:], y).get_support().any()
+    assert n_wrong <= 2
+
+
 def test_an_exact_sum_in_a_series_has_no_interactions(rng):
     X = (rng.normal(size=(1500, 5)).cumsum(axis=0) // 7 % 3).astype(int)
     found = SelectRelevant().fit(X, X[:, :4] @ [1.0, 2.1, 4.3, 8.7])

@@ -16,6 +16,7 @@ from nearhit._stats.serial import Panel, Serial
 from nearhit._utils.messages import Message, Option
 
 _ROWS_PER_PERIOD = 10
+_PERSISTS = 0.25  # a correlation from row to row, which filing by outcome hardly gives a feature
 
 
 @dataclass(frozen=True)
@@ -76,8 +77,9 @@ def find_structure(
             found = Structure(declared, words, None, exempt, (grouping.place,))
 
     candidates = orders(columns, is_id, clusters)
-    if response.outcome.events is not None or response.anova is not None:
-        # Cohorts, and samples of many small classes, are filed by outcome. They are no series.
+    is_cohort = response.outcome.events is not None and witnesses().persistence < _PERSISTS
+    if is_cohort or response.anova is not None:
+        # Cohorts, and samples of many small classes, are often filed by outcome.
         candidates = [order for order in candidates if order.feature is not None]
     periods = None if time is None else np.unique(time, return_inverse=True)[1]
     if clusters is not None:

@@ -18,6 +18,12 @@ class Witnesses(NamedTuple):
     places: np.ndarray
     ranks: np.ndarray
 
+    @property
+    def persistence(self) -> float:
+        """The largest correlation from one row of the file to the next."""
+        products = np.einsum("ij,ij->j", self.ranks[1:], self.ranks[:-1])
+        return float((products / np.maximum((self.ranks**2).sum(axis=0), 1e-9)).max(initial=0))
+
     @classmethod
     def of(cls, columns: Columns, null: NullModel) -> "Witnesses":
         def ranks(places: np.ndarray) -> np.ndarray:
