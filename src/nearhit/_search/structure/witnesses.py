@@ -20,9 +20,10 @@ class Witnesses(NamedTuple):
 
     @property
     def persistence(self) -> float:
-        """The largest correlation from one row of the file to the next."""
+        """The second largest correlation from row to row. One feature may have filed the rows."""
         products = np.einsum("ij,ij->j", self.ranks[1:], self.ranks[:-1])
-        return float((products / np.maximum((self.ranks**2).sum(axis=0), 1e-9)).max(initial=0))
+        correlations = products / np.maximum((self.ranks**2).sum(axis=0), 1e-9)
+        return float(np.sort(correlations)[:-1].max(initial=0))
 
     @classmethod
     def of(cls, columns: Columns, null: NullModel) -> "Witnesses":
