@@ -42,6 +42,12 @@ def _own_choice_of_backend(monkeypatch):
     monkeypatch.setattr("nearhit._relief.backends.choice._WARM_UP.seconds", 0.0)
 
 
+@pytest.fixture
+def nothing_to_compile():
+    with forced_backend("numpy"):
+        yield
+
+
 @pytest.fixture(params=["numpy", "compiled"])
 def backend(request):
     with forced_backend(request.param):

@@ -16,16 +16,11 @@ from pandas.testing import assert_frame_equal
 
 import nearhit
 from nearhit import NearhitWarning, SelectDrivers, find
-from nearhit._runtime.workers import forced_backend
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 SUBSCRIBERS = EXAMPLES / "subscribers.csv"
 
-
-@pytest.fixture(autouse=True)
-def nothing_to_compile():
-    with forced_backend("numpy"):
-        yield
+pytestmark = pytest.mark.usefixtures("nothing_to_compile")
 
 
 @pytest.fixture

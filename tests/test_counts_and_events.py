@@ -11,13 +11,8 @@ from command import refusal, run
 from pandas.testing import assert_frame_equal
 
 from nearhit import SelectDrivers, find
-from nearhit._runtime.workers import forced_backend
 
-
-@pytest.fixture(autouse=True)
-def nothing_to_compile():
-    with forced_backend("numpy"):
-        yield
+pytestmark = pytest.mark.usefixtures("nothing_to_compile")
 
 
 def grid(**levels):

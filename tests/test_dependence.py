@@ -13,16 +13,11 @@ import nearhit
 from benchmarks import dependent_rows as cases
 from nearhit import NearhitWarning, SelectMinimal, SelectRelevant, SelectSignificant
 from nearhit._cli import main
-from nearhit._runtime.workers import forced_backend
 from nearhit._stats.autocorrelation import against_white_noise
 from nearhit._stats.clusters import Clusters
 from nearhit._stats.serial import Serial
 
-
-@pytest.fixture(autouse=True)
-def nothing_to_compile():
-    with forced_backend("numpy"):
-        yield
+pytestmark = pytest.mark.usefixtures("nothing_to_compile")
 
 
 @pytest.fixture

@@ -6,17 +6,10 @@ from scipy import stats
 
 from benchmarks import hard_cases, relevance_errors
 from nearhit import SelectRelevant
-from nearhit._runtime.workers import forced_backend
 from nearhit._search.search import WEIGHTS, search
 from nearhit._search.study import Study
 
-pytestmark = pytest.mark.slow
-
-
-@pytest.fixture(autouse=True)
-def nothing_to_compile():
-    with forced_backend("numpy"):
-        yield
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("nothing_to_compile")]
 
 
 def at_most(n_trials, rate):
@@ -76,7 +69,6 @@ def test_many_small_classes_get_the_power_of_the_f_test_and_its_error_rate():
     assert (fitted.pvalues_[100:] <= 0.005).sum() <= at_most(5900, 0.005)
 
 
-@pytest.mark.slow
 def test_noise_is_not_found_by_neighbours_where_rows_lie_sparsely():
     """Without the check on other neighbours, most runs pass the noise."""
     n_wrong = 0

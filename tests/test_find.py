@@ -13,15 +13,10 @@ from command import refusal, run
 from numpy.testing import assert_allclose
 
 from nearhit import SelectRelevant, read_plink
-from nearhit._runtime.workers import forced_backend
 
 FEATURES = ["=a", "b", "dose", "proxy"]
 
-
-@pytest.fixture(autouse=True)
-def nothing_to_compile():
-    with forced_backend("numpy"):
-        yield
+pytestmark = pytest.mark.usefixtures("nothing_to_compile")
 
 
 @pytest.fixture

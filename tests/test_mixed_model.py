@@ -18,15 +18,10 @@ from benchmarks.genome_cohorts import as_genotypes, draw_calls, populations
 from nearhit import NearhitWarning, SelectRelevant, find_variants
 from nearhit._genome import kinship
 from nearhit._runtime import memory
-from nearhit._runtime.workers import forced_backend
 
 ALONE = {"estimator": SelectRelevant(pairs=None), "relatives": "ignore"}
 
-
-@pytest.fixture(autouse=True)
-def no_compiling():
-    with forced_backend("numpy"):
-        yield
+pytestmark = pytest.mark.usefixtures("nothing_to_compile")
 
 
 @pytest.fixture

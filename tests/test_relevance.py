@@ -20,15 +20,10 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import nearhit
 from nearhit import NearhitWarning, PairFeatures, SelectRelevant
-from nearhit._runtime.workers import forced_backend
 
 HERE = "nearhit._search."
 
-
-@pytest.fixture(autouse=True)
-def nothing_to_compile_for_neighbours():
-    with forced_backend("numpy"):
-        yield
+pytestmark = pytest.mark.usefixtures("nothing_to_compile")
 
 
 @pytest.fixture
