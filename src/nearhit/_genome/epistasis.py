@@ -16,7 +16,7 @@ from nearhit._genome.clumps import Linkage
 from nearhit._genome.polygenic import PairScores
 from nearhit._genome.signals import SURE
 from nearhit._runtime.workers import Workers, split
-from nearhit._search.pairs import LEADING_FEATURES, needs_screen, pair_cells
+from nearhit._search.pairs import LEADING_FEATURES, every_pair, needs_screen, pair_cells
 from nearhit._search.scan import scan_pairs
 from nearhit._stats.evidence import chi2_evidence
 from nearhit._stats.mixed_scores import Hypothesis, TraitScores
@@ -55,7 +55,7 @@ class PairSearch:
     def run(self, columns: Columns, ranked: np.ndarray, residuals: np.ndarray) -> None:
         """Among these places of the columns, strongest first."""
         is_screened = needs_screen(len(ranked), columns.n_rows)
-        places = _every_pair(ranked[:LEADING_FEATURES] if is_screened else ranked)
+        places = every_pair(ranked[:LEADING_FEATURES] if is_screened else ranked)
         if is_screened and len(ranked) > LEADING_FEATURES:
             survivors = scan_pairs(self.workers, columns, np.sort(ranked), residuals)
             places = np.unique(np.vstack([places, survivors]), axis=0)
@@ -71,7 +71,7 @@ class PairSearch:
     def run_on_other_scales(self, columns: Columns, strong: np.ndarray) -> None:
         """A change of scale makes a pair only of variants that are strong alone."""
         for scale in self.scales[1:] if len(strong) > 1 else ():
-            self._round(columns, _every_pair(strong), self._left_by_leads(scale))
+            self._round(columns, every_pair(strong), self._left_by_leads(scale))
 
     def _left_by_leads(self, scale: PairScores) -> np.ndarray:
         return scale.whole.left_by(self._terms(list(self.members)))
@@ -180,7 +180,3 @@ class PairSearch:
             own = genotype_terms(bits.calls_of(self.X._planes, np.array(pair)))
             found += [own[:, [0, 0, 2, 2]] * own[:, [1, 3, 1, 3]], own]
         return np.hstack(found)
-
-
-def _every_pair(places: np.ndarray) -> np.ndarray:
-    return np.sort(places)[np.column_stack(np.triu_indices(len(places), 1))]

@@ -54,7 +54,7 @@ class Neighborhood:
             self.cells[:, block] = np.where(is_nominal[:, None], codes, steps).T
             self.is_nominal[block] = is_nominal
         self._workers, self._weights = workers, np.where(self.is_nominal, 1.0, _WEIGHT_OF_RANKS)
-        self._lists, self._contrasts = self._search(self._weights, k), dict[int, ContrastTest]()
+        self._lists = self._search(self._weights, k)
 
     def _search(self, weights: np.ndarray, k: int) -> np.ndarray:
         return np.hstack(
@@ -64,7 +64,6 @@ class Neighborhood:
     def without(self, feature: int, k: int) -> "Neighborhood":
         """With neighbours in whose choice one feature has no say."""
         other = copy(self)
-        other._contrasts = {}
         other._lists = self._search(self._weights * (np.arange(len(self._weights)) != feature), k)
         return other
 
@@ -76,16 +75,18 @@ class Neighborhood:
         storage = Dense(is_nominal, read_only(numbers), read_only(codes))
         return Table.of(storage, None, np.zeros(len(is_nominal)), high)
 
-    def evidence(self, counts: tuple[int, ...], to_beat: np.ndarray, doubted: float) -> np.ndarray:
-        """Each feature's best test, for several counts of neighbours.
+    def evidence(
+        self, contrasts: dict[int, "ContrastTest"], to_beat: np.ndarray, doubted: float
+    ) -> np.ndarray:
+        """Each feature's best of some contrasts, which are given by their count of neighbours.
 
         Where rows lie sparsely, neighbours differ more in every feature, and in the target if any
         other feature matters. So evidence above `doubted` must hold on neighbours that were found
         without the feature.
         """
         found, best_counts = np.zeros(len(to_beat)), np.zeros(len(to_beat), int)
-        for k in counts:
-            evidence = self.contrast(k).evidence(np.maximum(to_beat, found))
+        for k, contrast in contrasts.items():
+            evidence = contrast.evidence(np.maximum(to_beat, found))
             found, best_counts = (
                 np.maximum(found, evidence),
                 np.where(evidence > found, k, best_counts),
@@ -99,11 +100,6 @@ class Neighborhood:
 
     def contrast(self, k: int) -> "ContrastTest":
         """A neighbour's weight falls in a line with its rank, to 0 after the k-th. Ties share."""
-        if k not in self._contrasts:
-            self._contrasts[k] = self._contrast(k)
-        return self._contrasts[k]
-
-    def _contrast(self, k: int) -> "ContrastTest":
         is_near = self._lists[2] < k
         first, second, n_nearer, n_as_near = self._lists[:, is_near]
         before, after = k - n_nearer, np.maximum(k - n_as_near, 0)

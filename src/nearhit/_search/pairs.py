@@ -53,8 +53,8 @@ def search_pairs(
     if narrow:
         ranked = narrowed(ranked, columns.n_rows)
     is_screened = needs_screen(len(ranked), columns.n_rows)
-    leading = np.sort(ranked[:LEADING_FEATURES] if is_screened else ranked)
-    pairs = leading[np.column_stack(np.triu_indices(len(leading), 1))]
+    leading = ranked[:LEADING_FEATURES] if is_screened else ranked
+    pairs = every_pair(leading)
     if len(leading) < len(ranked):
         survivors = scan_pairs(workers, columns, np.sort(ranked), adjusted.residuals)
         pairs = np.unique(np.vstack([pairs, survivors]), axis=0)
@@ -80,6 +80,10 @@ def search_pairs(
     by_tables = np.zeros(len(columns))
     np.maximum.at(by_tables, pairs.ravel(), evidence.ravel() - math.log(2 * len(columns)))
     return added, found._replace(n_searched=len(ranked)), by_tables
+
+
+def every_pair(places: np.ndarray) -> np.ndarray:
+    return np.sort(places)[np.column_stack(np.triu_indices(len(places), 1))]
 
 
 def needs_screen(n_features: int, n_rows: int) -> bool:

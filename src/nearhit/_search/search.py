@@ -89,14 +89,15 @@ def search(study: Study, pairs: str | None, alpha: float, seed: int) -> SearchRe
         most_rows = min(most_rows, _MOST_ROWS, math.isqrt(int(_MOST_DIFFS / n_features)))
         with workers.stage("finding neighbours", 2) as advance:
             every = near(np.arange(n_features), k=counts[-1], most_rows=most_rows)
+            contrasts = {k: every.contrast(k) for k in counts}
             advance(1)
-            proposed = propose(every.contrast(NEAR).z_scores, rescore)
+            proposed = propose(contrasts[NEAR].z_scores, rescore)
             advance(1)
     if is_run["set"]:
         add("set", search_sets(columns, response, proposed, to_beat("set")))
     if is_run["neighbors"]:
         cost = math.log(len(counts))
         doubted = math.log(max(n_features, _FEW_FEATURES) * total / weights["neighbors"])
-        found = every.evidence(counts, to_beat("neighbors") + cost, doubted + cost)
+        found = every.evidence(contrasts, to_beat("neighbors") + cost, doubted + cost)
         add("neighbors", Evidence(found - cost, np.zeros(n_features)))
     return SearchResult(searches, alone, interactions, naive)

@@ -77,6 +77,12 @@ class Clusters(Dependence):
     def take(self, rows: np.ndarray) -> "Clusters":
         return replace(self, groups=np.unique(self.groups[rows], return_inverse=True)[1])
 
+    def share_used_by(self, design: np.ndarray) -> float:
+        """Of the groups. Columns of a design that vary between them each use one up."""
+        sums = self.membership @ design
+        between = sums.T @ (sums / self.sizes[:, None])
+        return np.trace(Solver(design.T @ design)(between)) / len(sums)
+
     def within(self, values: np.ndarray) -> np.ndarray:
         return values - (self.membership @ values / self.sizes[:, None]).take(self.groups, axis=0)
 
@@ -101,10 +107,7 @@ class ClusterRobustVariance(Variance):
 
     @cached_property
     def _share_of_free_groups(self) -> float:
-        """Columns of the design that vary between groups each use one up."""
-        sums, sizes = self.clusters.membership @ self.design, self.clusters.sizes
-        used = np.trace(Solver(self.design.T @ self.design)(sums.T @ (sums / sizes[:, None])))
-        return max(1 - used / len(sizes), 1e-9)
+        return max(1 - self.clusters.share_used_by(self.design), 1e-9)
 
     @cached_property
     def _intraclass_correlation(self) -> float:

@@ -146,9 +146,8 @@ class Linear(Family):
         tails = cache(lambda: [Cumulants(column) for column in residuals.T])
 
         def cumulant_along(tilts: np.ndarray) -> Cumulant:
-            by_output = list(
-                zip(tails(), np.sort(tilts.T), strict=True)
-            )  # sorted look-ups are quick
+            # Sorted look-ups are quick.
+            by_output = list(zip(tails(), np.sort(tilts.T), strict=True))
             return lambda step: sum(tail.generating(step * own).sum() for tail, own in by_output)
 
         weights = np.broadcast_to(np.eye(n_outputs), (n_rows, n_outputs, n_outputs))

@@ -14,7 +14,6 @@ from nearhit._search.drivers.seasons import seasonal_label
 from nearhit._search.study import Study
 from nearhit._stats.clusters import Clusters
 from nearhit._stats.dependence import Dependence, Independent
-from nearhit._stats.families import Solver
 from nearhit._stats.serial import Panel, Serial
 
 _SLIGHT = 2.0  # a design effect
@@ -68,7 +67,7 @@ def slight_design_effects(model: Model) -> dict[int, float]:
     if not study.structure_columns or not model.members:
         return {}
     design, dependence = model.cross.columns[fit.indices].T, study.dependence
-    if (used := _share_of_groups_used(dependence.units, design)) > _MOST_USED:
+    if (used := Clusters(dependence.units).share_used_by(design)) > _MOST_USED:
         return {}
     shapes = {
         place: np.hstack([fit.contribution(own), model.coarse(place)])
@@ -80,10 +79,3 @@ def slight_design_effects(model: Model) -> dict[int, float]:
         for place, each in shapes.items()
     }
     return {place: effect for place, effect in effects.items() if effect < _SLIGHT}
-
-
-def _share_of_groups_used(groups: np.ndarray, design: np.ndarray) -> float:
-    clusters = Clusters(groups)
-    sums = clusters.membership @ design
-    between = sums.T @ (sums / clusters.sizes[:, None])
-    return np.trace(Solver(design.T @ design)(between)) / len(sums)

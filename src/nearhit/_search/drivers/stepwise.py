@@ -15,6 +15,7 @@ from nearhit._search.drivers.model import Members, Model, screened
 from nearhit._search.drivers.products import add_product_of_pair, add_products
 from nearhit._search.drivers.seasons import ADDS, counted_cycles, is_sorted_by_target, shared_waves
 from nearhit._search.minimal.joint import likeliest_pairs
+from nearhit._search.pairs import every_pair
 from nearhit._search.sets import cells_of
 from nearhit._search.study import Study
 from nearhit._stats.evidence import chi2_evidence
@@ -235,7 +236,7 @@ class Stepwise:
         if not model.members or self._is_series or len(study.columns) < 2:
             return
         places = np.union1d(self.ranked[:_MOST_PAIRED], list(model.members))
-        pairs = places[np.column_stack(np.triu_indices(len(places), 1))]
+        pairs = every_pair(places)
         errors = standardized(model.fit().residuals, model.fit().n_free)
         found = likeliest_pairs(study.workers, study.columns, ResidualSums(errors), pairs)
         self._proposals = [*self._proposals, *(pair for pair in found if found[pair] > 0)]
