@@ -96,7 +96,14 @@ def indicators(codes: np.ndarray) -> np.ndarray:
     """Rows × the codes that occur, but for the commonest."""
     counts = np.bincount(codes)
     counts[counts.argmax()] = 0
-    return (codes[:, None] == np.flatnonzero(counts)).astype(np.float64)
+    return (codes == np.flatnonzero(counts)[:, None]).astype(np.float64).T
+
+
+def renumbered(codes: np.ndarray) -> np.ndarray:
+    """From 0 in the same order, with none skipped."""
+    if codes.max() > 4 * len(codes):
+        return np.unique(codes, return_inverse=True)[1]
+    return (np.bincount(codes).astype(bool).cumsum() - 1).take(codes)
 
 
 def _count(codes: np.ndarray) -> np.ndarray:

@@ -5,9 +5,10 @@ import numpy as np
 from nearhit._data.genotypes import Genotypes
 from nearhit._genome.calls import centred
 from nearhit._runtime.workers import Workers, in_blocks
-from nearhit._stats.families import Linear, Solver
+from nearhit._stats.families import Linear
 from nearhit._stats.null_model import NullModel
 from nearhit._stats.response import Response
+from nearhit._stats.solver import Solver
 
 _CALLS_AT_ONCE = 2**19
 WORTH_A_FIT = 3.0  # standard errors

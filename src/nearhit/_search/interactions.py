@@ -1,10 +1,12 @@
 """Interaction proper: a pair's cells against effects that only add."""
 
-from functools import cached_property
+from functools import cached_property, partial
+from typing import NamedTuple
 
 import numpy as np
 
-from nearhit._data.levels import MOST_BINS, Columns, Levels, indicators
+from nearhit._data.levels import MOST_BINS, Columns, Levels
+from nearhit._stats.design import Coded
 from nearhit._stats.evidence import Test
 from nearhit._stats.families import Linear
 from nearhit._stats.null_model import NullModel
@@ -16,6 +18,24 @@ _MOST_COEFFICIENTS = 120
 _ROWS_PER_COLUMN = 10
 _MOST_CATEGORIES = 30
 _FEWEST_IN_A_CELL = 5
+_MOST_CELLS_KEPT = 2**23
+
+
+class _Feature(NamedTuple):
+    """`known` are the bins with missing values in the commonest, and `by_bin` their indicators."""
+
+    main_effect: Coded
+    bins: np.ndarray
+    known: np.ndarray
+    by_bin: np.ndarray
+
+    @classmethod
+    def of(cls, levels: Levels) -> "_Feature":
+        bins = _modelled_bins(levels)
+        of_bin = np.arange(MOST_BINS + 1, dtype=np.uint8)
+        of_bin[0] = np.bincount(bins, bins > 0).argmax()
+        by_bin = Coded.indicators(bins, of_bin).by_level
+        return cls(_main_effect(levels), bins, of_bin[bins], by_bin)
 
 
 class Additive:
@@ -27,6 +47,7 @@ class Additive:
     def __init__(self, columns: Columns, response: Response, alone: np.ndarray) -> None:
         self.columns, self.response = columns, response
         self.features: set[int] = set()
+        self._prepared: dict[int, _Feature] = {}
         null = response.null
         n_rows, n_outputs = null.fit.residuals.shape
         room = min(n_rows // _ROWS_PER_COLUMN, _MOST_COEFFICIENTS // n_outputs, null.most_columns)
@@ -34,47 +55,61 @@ class Additive:
         for feature in np.argsort(-alone, kind="stable")[:_MOST_MAIN_EFFECTS].tolist():
             if alone[feature] < np.log(len(columns) / _MAIN_EFFECT_LEVEL):
                 break
-            if (terms := main_effect(columns[[feature]])).shape[1] <= room:
+            if (terms := self._feature(feature).main_effect).shape[1] <= room:
                 room -= terms.shape[1]
                 self.features.add(feature)
                 chosen.append(terms)
         if isinstance(null.family, Linear):  # the target's own scale has its own test
-            null = NullModel(Linear(null.family.values), null.design, null.dependence)
+            null = NullModel(Linear(null.family.values), null.columns, null.dependence)
         self.null = null.with_terms(*chosen)
 
     @cached_property
     def _on_other_scales(self) -> list[NullModel]:
-        design, dependence = self.null.design, self.null.dependence
+        design, dependence = self.null.columns, self.null.dependence
         return [NullModel(family, design, dependence) for family in self.response.scales]
+
+    def _feature(self, place: int) -> _Feature:
+        if (found := self._prepared.get(place)) is None:
+            found = _Feature.of(self.columns[[place]])
+            if len(self._prepared) * self.columns.n_rows < _MOST_CELLS_KEPT:
+                self._prepared[place] = found
+        return found
 
     def test(self, first: int, second: int, least: float = -np.inf) -> Test:
         """The weakest of the tests on each scale: the target's own, its log, and the model's.
 
         If one gives less evidence than `least`, the others are spared.
         """
-        pair = {feature: self.columns[[feature]] for feature in sorted((first, second))}
-        extra = [main_effect(pair[feature]) for feature in pair if feature not in self.features]
-        bins = [_modelled_bins(levels) for levels in pair.values()]
+        places = sorted((first, second))
+        left, right = pair = [self._feature(place) for place in places]
+        extra = [
+            each.main_effect
+            for place, each in zip(places, pair, strict=True)
+            if place not in self.features
+        ]
         # Where one is missing or pooled, the other may stand in for it, which is no interaction.
-        for ours, theirs in zip(bins, reversed(pair.values()), strict=True):
-            if not ours.all():
-                extra.append(with_intercept(main_effect(theirs)) * (ours == 0)[:, None])
-        extra.append(_small_cells(*bins))
-        left, right = map(_known_indicators, bins)
-        cells = (left[:, :, None] * right[:, None]).reshape(len(left), -1)
-        cells = cells[:, cells.any(axis=0)]
-        floor = self.response.least_effect(np.hstack([left, right]))
+        for ours, theirs in (pair, pair[::-1]):
+            if not ours.bins.all():
+                extra.append(_within(theirs.main_effect, ours.bins == 0))
+        codes = left.bins * np.uint8(MOST_BINS + 1) + right.bins
+        sizes = np.bincount(codes, minlength=(MOST_BINS + 1) ** 2)
+        extra.append(Coded(_small_cells(sizes), codes))
+        products = (left.by_bin[:, None, :, None] * right.by_bin[:, None]).reshape(len(sizes), -1)
+        cells = products[:, sizes @ products > 0].take(codes, axis=0)
+        floor = partial(self.response.least_effect, left.known, right.known)
         weakest = Test(np.array(np.inf), np.zeros(()))
         for null in (*self._on_other_scales, self.null):
             if weakest.evidence >= least:
-                fuller = null.with_terms(*extra, are_minor=True)
-                test = fuller.test(cells, least=least, least_effect=floor)
+                test = null.test(cells, beside=extra, least=least, least_effect=floor)
                 weakest = test if test.evidence < weakest.evidence else weakest
         return weakest
 
 
-def with_intercept(columns: np.ndarray) -> np.ndarray:
-    return np.column_stack([np.ones(len(columns)), columns])
+def _within(effect: Coded, is_kept: np.ndarray) -> Coded:
+    """An intercept and an effect for some rows alone."""
+    by_level = np.zeros(np.add(effect.by_level.shape, 1))
+    by_level[1:, 0], by_level[1:, 1:] = 1, effect.by_level
+    return Coded(by_level, (effect.codes + np.uint8(1)) * is_kept)
 
 
 def _modelled_bins(levels: Levels) -> np.ndarray:
@@ -84,19 +119,14 @@ def _modelled_bins(levels: Levels) -> np.ndarray:
     return np.where(bins == MOST_BINS, 0, bins) if is_pooled else bins
 
 
-def _small_cells(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+def _small_cells(sizes: np.ndarray) -> np.ndarray:
     """With a term each, they give no evidence, so that a few odd rows make no interaction."""
-    cells = first.astype(np.intp) * (int(second.max()) + 1) + second
-    sizes = np.bincount(cells, (first > 0) & (second > 0))
-    return cells[:, None] == np.flatnonzero((sizes > 0) & (sizes < _FEWEST_IN_A_CELL))
+    cells = np.arange(len(sizes))
+    is_known = (cells > MOST_BINS) & (cells % (MOST_BINS + 1) > 0)
+    return 1.0 * (cells[:, None] == cells[is_known & (sizes > 0) & (sizes < _FEWEST_IN_A_CELL)])
 
 
-def _known_indicators(bins: np.ndarray) -> np.ndarray:
-    commonest = np.bincount(bins, bins > 0).argmax()
-    return indicators(np.where(bins > 0, bins, commonest))
-
-
-def main_effect(levels: Levels) -> np.ndarray:
+def _main_effect(levels: Levels) -> Coded:
     """One feature's columns in an additive model: its levels, or its bins and a broken line.
 
     With the bins alone, what a correlated feature says of the place within a bin would pass for
@@ -104,11 +134,11 @@ def main_effect(levels: Levels) -> np.ndarray:
     """
     codes = levels.codes[0]
     if not levels.is_continuous[0]:
-        return indicators(np.minimum(codes, _MOST_CATEGORIES))
+        return Coded.indicators(codes, np.minimum(np.arange(codes.max() + 1), _MOST_CATEGORIES))
     trend = levels.trend_of_level[0]
     n_pieces = int(np.clip(np.sqrt(len(codes)) / 5, 2, 12))
     knots = np.linspace(trend.min(), trend.max(), n_pieces + 1)
     if levels.n_values[0] <= n_pieces + 3:
-        return indicators(codes)
+        return Coded.indicators(codes)
     hats = np.stack([np.interp(trend, knots, peak) for peak in np.eye(len(knots))[1:]], axis=1)
-    return np.hstack([indicators(levels.bins[0]), hats[codes]])
+    return Coded(np.hstack([Coded.indicators(codes, levels.bin_of_level[0]).by_level, hats]), codes)

@@ -6,7 +6,7 @@ from itertools import combinations
 
 import numpy as np
 
-from nearhit._data.levels import Columns
+from nearhit._data.levels import Columns, renumbered
 from nearhit._stats.evidence import Evidence, chi2_evidence
 from nearhit._stats.response import Response
 from nearhit._stats.tables import Tabulator, explained_squares
@@ -52,13 +52,12 @@ def explained_by_subsets(
 
 
 def dense_bins(columns: Columns, features: np.ndarray) -> list[np.ndarray]:
-    return [np.unique(each, return_inverse=True)[1] for each in columns[features].bins]
+    return [renumbered(each) for each in columns[features].bins]
 
 
 def cells_of(bins: Sequence[np.ndarray] | np.ndarray) -> np.ndarray:
     """Each row's combination of some features' bins, numbered from 0."""
-    cells = np.ravel_multi_index(tuple(bins), [int(each.max()) + 1 for each in bins])
-    return np.unique(cells, return_inverse=True)[1]
+    return renumbered(np.ravel_multi_index(tuple(bins), [int(each.max()) + 1 for each in bins]))
 
 
 def search_sets(

@@ -9,11 +9,12 @@ from scipy import sparse
 from nearhit._data.containers import missing_cells, read_target
 from nearhit._data.encoding import factorize
 from nearhit._stats.dependence import Dependence, Independent, Variance, Whitening
-from nearhit._stats.families import Solver
+from nearhit._stats.design import Design, Matrix
 from nearhit._utils.messages import Message, Option
 from nearhit._utils.types import Labels
 
 FEWEST_GROUPS = 10
+_LEAST_DESIGN_EFFECT = 1e-3
 
 
 def read_groups(groups: Labels, n_rows: int) -> np.ndarray:
@@ -59,8 +60,8 @@ class Clusters(Dependence):
     @cached_property
     def membership(self) -> sparse.csr_array:
         """Groups × rows."""
-        rows = np.arange(len(self.groups))
-        return sparse.csr_array((np.ones(len(rows)), (self.groups, rows)))
+        rows, starts = np.argsort(self.groups, kind="stable"), np.append(0, self.sizes.cumsum())
+        return sparse.csr_array((np.ones(len(rows)), rows, starts), (len(self.sizes), len(rows)))
 
     @cached_property
     def sizes(self) -> np.ndarray:
@@ -71,20 +72,21 @@ class Clusters(Dependence):
         """Of the groups of more than one row, which in a genome study are few."""
         return self.membership[np.flatnonzero(self.sizes > 1)]
 
-    def variance(self, residuals: np.ndarray, design: np.ndarray) -> Variance:
+    def variance(self, residuals: np.ndarray, design: Matrix) -> Variance:
         return ClusterRobustVariance(self, residuals, design)
 
     def take(self, rows: np.ndarray) -> "Clusters":
         return replace(self, groups=np.unique(self.groups[rows], return_inverse=True)[1])
 
-    def share_used_by(self, design: np.ndarray) -> float:
+    def share_used_by(self, design: Matrix) -> float:
         """Of the groups. Columns of a design that vary between them each use one up."""
-        sums = self.membership @ design
-        between = sums.T @ (sums / self.sizes[:, None])
-        return np.trace(Solver(design.T @ design)(between)) / len(sums)
+        design = Design.of(design)
+        sums = np.hstack([self.membership @ block[:] for block in design.blocks])
+        return (design.solver.whiten(sums.T) ** 2).sum(axis=0) @ (1 / self.sizes) / len(sums)
 
     def within(self, values: np.ndarray) -> np.ndarray:
-        return values - (self.membership @ values / self.sizes[:, None]).take(self.groups, axis=0)
+        means = (self.membership @ values / self.sizes[:, None]).take(self.groups, axis=0)
+        return np.subtract(values, means, out=means)
 
     @property
     def can_be_whitened(self) -> bool:
@@ -102,8 +104,13 @@ class Clusters(Dependence):
 class ClusterRobustVariance(Variance):
     clusters: Clusters
     residuals: np.ndarray
-    design: np.ndarray
+    design: Matrix
     takes_null_residuals = True
+    least_design_effect = _LEAST_DESIGN_EFFECT
+
+    @property
+    def largest_statistic(self) -> float:
+        return len(self.clusters.sizes) * self._share_of_free_groups
 
     @cached_property
     def _share_of_free_groups(self) -> float:
@@ -125,10 +132,11 @@ class ClusterRobustVariance(Variance):
     def design_effects(self, contrasts: np.ndarray) -> np.ndarray:
         """Kish's, which takes the rows of each group as equally alike."""
         shared = self.clusters.shared_membership
-        squares, within = np.einsum("ij,ij->j", contrasts, contrasts), contrasts[shared.indices]
+        squares = np.einsum("ij,ij->j", contrasts, contrasts)
+        within = contrasts.take(shared.indices, axis=0)
         products = ((shared @ contrasts) ** 2).sum(axis=0) - np.einsum("ij,ij->j", within, within)
         excess = self._intraclass_correlation * products / np.maximum(squares, 1e-300)
-        return np.maximum(1 + excess, 1e-3)
+        return np.maximum(1 + excess, _LEAST_DESIGN_EFFECT)
 
     def of_scores(self, terms: np.ndarray, design_effect: float) -> np.ndarray:
         sums = self.clusters.membership @ terms

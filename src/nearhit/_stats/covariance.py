@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import linalg
 
-from nearhit._stats.families import Solver
+from nearhit._stats.solver import Solver
 
 # A variance component: a matrix of rows × rows, or what multiplies columns by one with `@`.
 Component = Any

@@ -7,8 +7,10 @@ import numpy as np
 from scipy import sparse
 
 from nearhit._data.levels import indicators
+from nearhit._stats.design import Design, Matrix
 from nearhit._stats.evidence import chi2_evidence
-from nearhit._stats.families import LARGEST_EXPONENT, Cumulant, Fit, NewtonFamily, Solver
+from nearhit._stats.families import LARGEST_EXPONENT, Cumulant, Fit, NewtonFamily
+from nearhit._stats.solver import Solver
 
 _CROSSING_LEVEL = 0.05
 _EVENTS_PER_STRATUM = 5
@@ -75,11 +77,12 @@ class CoxFit(Fit):
     risks: np.ndarray
     at_risk: np.ndarray
 
-    def _means(self, columns: np.ndarray) -> np.ndarray:
+    def _means(self, columns: Matrix) -> np.ndarray:
         """By moment, over those at risk."""
-        return self.family.at_risk(columns * self.risks[:, None]) / self.at_risk[:, None]
+        weighted = (block[:] * self.risks[:, None] for block in Design.of(columns).blocks)
+        return np.hstack([self.family.at_risk(each) for each in weighted]) / self.at_risk[:, None]
 
-    def information(self, left: np.ndarray, right: np.ndarray) -> np.ndarray:
+    def information(self, left: Matrix, right: Matrix) -> np.ndarray:
         ours = self._means(left)
         theirs = ours if right is left else self._means(right)
         return super().information(left, right) - (ours.T * self.family.n_events) @ theirs

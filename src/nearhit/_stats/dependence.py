@@ -9,6 +9,8 @@ import numpy as np
 import pandas as pd
 from sklearn.model_selection import GroupKFold, PredefinedSplit
 
+from nearhit._stats.design import Matrix
+
 Fold = tuple[np.ndarray, np.ndarray]  # the positions to fit, and those to hold out
 
 
@@ -17,9 +19,16 @@ class Variance:
 
     takes_null_residuals   whether the sandwich must, as a few large groups would fit themselves
     has_effective_rows     whether rows over the design effect count as a sample of that size
+    least_design_effect    that any column can have
     """
 
     takes_null_residuals = has_effective_rows = False
+    least_design_effect = 1.0
+
+    @property
+    def largest_statistic(self) -> float:
+        """That the sandwich can give, with this design or any larger one."""
+        return np.inf
 
     def design_effects(self, contrasts: np.ndarray) -> np.ndarray:
         """By how much the dependence multiplies the variance of each column's score."""
@@ -51,7 +60,7 @@ class Dependence(ABC):
         """Each row's unit, from 0. Different units are independent, or nearly so."""
 
     @abstractmethod
-    def variance(self, residuals: np.ndarray, design: np.ndarray) -> Variance:
+    def variance(self, residuals: np.ndarray, design: Matrix) -> Variance:
         """For the residuals, rows × outputs, of a fit on a design."""
 
     @abstractmethod
@@ -80,7 +89,7 @@ class Independent(Dependence):
     def units(self) -> np.ndarray:
         return np.arange(self.n_rows)
 
-    def variance(self, residuals: np.ndarray, design: np.ndarray) -> Variance:
+    def variance(self, residuals: np.ndarray, design: Matrix) -> Variance:
         return Variance()
 
     def take(self, rows: np.ndarray) -> "Independent":

@@ -50,10 +50,13 @@ def chi2_evidence(statistic: ArrayLike, df: ArrayLike) -> np.ndarray:
 
 def beta_evidence(share: ArrayLike, df: ArrayLike, n_free: ArrayLike) -> np.ndarray:
     """That of the F test, where `df` of `n_free` dimensions explain this share of the squares."""
-    left, df = np.clip(np.subtract(1, share), 1e-12, 1), np.asarray(df)
+    left, df = np.minimum(np.maximum(np.subtract(1, share), 1e-12), 1), np.asarray(df)
     p = special.betainc((n_free - df) / 2, df / 2, left)
-    far = chi2_evidence((df / 2 + 1 - n_free) * np.log(left), df)  # Bartlett's approximation
-    return np.where(p < _SMALLEST_P, far, -np.log(np.maximum(p, _SMALLEST_P)))
+    evidence = -np.log(np.maximum(p, _SMALLEST_P))
+    if (is_far := p < _SMALLEST_P).any():
+        far = chi2_evidence((df / 2 + 1 - n_free) * np.log(left), df)  # Bartlett's approximation
+        evidence = np.where(is_far, far, evidence)
+    return evidence
 
 
 def is_beyond_doubt(score: ArrayLike, df: ArrayLike) -> np.ndarray:
@@ -63,7 +66,8 @@ def is_beyond_doubt(score: ArrayLike, df: ArrayLike) -> np.ndarray:
 
 def share_explained(score: ArrayLike, df: ArrayLike, total: float) -> np.ndarray:
     """`total` is the score statistic of a perfect fit."""
-    return np.clip(np.subtract(score, df) / np.maximum(np.subtract(total, df), 1), 0, 1)
+    share = np.subtract(score, df) / np.maximum(np.subtract(total, df), 1)
+    return np.minimum(np.maximum(share, 0), 1)
 
 
 def as_pvalues(evidence: np.ndarray) -> np.ndarray:

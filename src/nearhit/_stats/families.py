@@ -4,21 +4,26 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cache
-from itertools import combinations, combinations_with_replacement
 
 import numpy as np
-from scipy.linalg import lapack
 
 from nearhit._stats.cumulants import Cumulants
+from nearhit._stats.design import Design, Matrix
+from nearhit._stats.solver import Solver
 
-_MOST_STEPS = 60
+_MOST_STEPS = 80
 _CONVERGED = 1e-4  # on the scale of a chi-square
 _ROUNDING = 1e-14  # of the variance: what is left by an exact fit holds no evidence
-_CELLS_AT_ONCE, _FEWEST_ROWS_AT_ONCE = 2**16, 1024
+_NEARLY_EXACT = 1e-3  # of the variance
+_FEW_COLUMNS = 24
 _QUICK_FALL = 0.2  # of the gain from step to step, while an older information still serves
+_COEFFICIENTS_PER_STEP = 16  # a new information costs about a step for so many
+_MOST_HALVINGS = 8
+_FIRST_DAMPING, _LEAST_DAMPING = 1e-4, 1e-6
 LARGEST_EXPONENT = 200.0
 
 Cumulant = Callable[[float], float]
+Secant = tuple[np.ndarray, np.ndarray]  # a step, and by how much the score fell
 
 
 @dataclass(frozen=True)
@@ -40,23 +45,34 @@ class Fit:
         """How many outputs the information spans. Uncorrelated ones each have the same."""
         return self.weights.shape[1]
 
-    def information(self, left: np.ndarray, right: np.ndarray) -> np.ndarray:
+    def information(self, left: Matrix, right: Matrix) -> np.ndarray:
         """Between the coefficients of two designs, which are laid out output by output."""
-        n_outputs = self.n_coupled
-        blocks = np.zeros((n_outputs, left.shape[1], n_outputs, right.shape[1]))
-        step = max(_CELLS_AT_ONCE // max(right.shape[1], 1), _FEWEST_ROWS_AT_ONCE)
-        for rows in (slice(start, start + step) for start in range(0, len(right), step)):
-            theirs = right[rows]
-            for k, m in combinations_with_replacement(range(n_outputs), 2):
-                weights = self.weights[rows, k, m, None]
-                if right is left:  # a symmetric product takes half the time
-                    scaled = theirs * np.sqrt(np.abs(weights))
-                    blocks[k, :, m] += (scaled.T @ scaled) * (1 if k == m else -1)
-                else:
-                    blocks[k, :, m] += left[rows].T @ (theirs * weights)
-        for k, m in combinations(range(n_outputs), 2):
-            blocks[m, :, k] = blocks[k, :, m]
-        return blocks.reshape(n_outputs * left.shape[1], -1)
+        is_symmetric = right is left and left.shape[1] > _FEW_COLUMNS
+        left, right, n_outputs = Design.of(left), Design.of(right), self.n_coupled
+        firsts, seconds, place_of_pair = _pairs_of_outputs(n_outputs)
+        sums = np.zeros((len(firsts), right.shape[1], left.shape[1]))
+        for rows in left.slices(right.shape[1] * (1 if is_symmetric else len(firsts))):
+            theirs, weights = right[rows].T, self.weights[rows].T[firsts, seconds]
+            if is_symmetric:  # such a product takes half the time
+                for at, root in enumerate(np.sqrt(np.abs(weights))):
+                    scaled = theirs * root
+                    sums[at] += (scaled @ scaled.T) * (1 if firsts[at] == seconds[at] else -1)
+            else:
+                weighted = weights[:, None] * np.ascontiguousarray(theirs)
+                sums += (weighted.reshape(-1, theirs.shape[1]) @ left.rows(rows)).reshape(
+                    sums.shape
+                )
+        return sums[place_of_pair].transpose(0, 3, 1, 2).reshape(n_outputs * left.shape[1], -1)
+
+    def extended(self, information: np.ndarray, design: Design) -> np.ndarray:
+        """The information of a design, from that of the one before it."""
+        count, width = self.n_coupled, design.shape[1]
+        new = self.information(design, design.added).reshape(count, width, count, -1)
+        joined, known = np.empty((count, width) * 2), width - new.shape[3]
+        joined[:, :known, :, :known] = information.reshape((count, known) * 2)
+        joined[:, known:] = new.transpose(2, 3, 0, 1)
+        joined[..., known:] = new
+        return joined.reshape(count * width, -1)
 
     def variances(self, columns: np.ndarray) -> np.ndarray:
         """The information's diagonal, for a single output."""
@@ -70,27 +86,21 @@ class Fit:
 class LinearFit(Fit):
     n_coupled = 1
 
-    def information(self, left: np.ndarray, right: np.ndarray) -> np.ndarray:
-        return left.T @ right
+    def information(self, left: Matrix, right: Matrix) -> np.ndarray:
+        if right is left:
+            return Design.of(left).gram
+        return (Design.of(right)[:].T @ left).T
+
+    def extended(self, information: np.ndarray, design: Design) -> np.ndarray:
+        return design.gram
 
 
-class Solver:
-    """For a covariance matrix. A slight ridge lets columns repeat each other."""
-
-    def __init__(self, matrix: np.ndarray) -> None:
-        self._ridge, ridged = 1e-7 + 1e-11 * matrix.diagonal().max(), matrix.astype(float)
-        ridged.flat[:: len(matrix) + 1] += self._ridge
-        # LAPACK itself, as SciPy's checks cost more than the many small systems of a search.
-        self._root, failed = lapack.dpotrf(ridged.T, lower=True, overwrite_a=True)
-        if failed:
-            raise np.linalg.LinAlgError("A covariance matrix is not positive definite.")
-
-    def __call__(self, right: np.ndarray) -> np.ndarray:
-        return lapack.dpotrs(self._root, right, lower=True)[0] if right.size else right
-
-    def rank(self) -> int:
-        inverse = lapack.dtrtri(self._root, lower=True)[0]
-        return round(len(inverse) - self._ridge * (inverse**2).sum())
+@cache
+def _pairs_of_outputs(count: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The first and second of each pair, and each pair's place in either order."""
+    (firsts, seconds), places = np.triu_indices(count), np.empty((count, count), np.intp)
+    places[firsts, seconds] = places[seconds, firsts] = np.arange(len(firsts))
+    return firsts, seconds, places
 
 
 def standardized(residuals: np.ndarray, df: float) -> np.ndarray:
@@ -107,7 +117,7 @@ class Family(ABC):
 
     @abstractmethod
     def fit(
-        self, design: np.ndarray, start: Fit | None = None, information: np.ndarray | None = None
+        self, design: Matrix, start: Fit | None = None, information: np.ndarray | None = None
     ) -> Fit:
         """The design holds an intercept, and all that `start` was fitted on.
 
@@ -131,18 +141,17 @@ class Linear(Family):
         self.values, self.unranked = values, unranked
 
     def fit(
-        self, design: np.ndarray, start: Fit | None = None, information: np.ndarray | None = None
+        self, design: Matrix, start: Fit | None = None, information: np.ndarray | None = None
     ) -> Fit:
-        products = design.T @ design if information is None else information
-        n_rows, n_outputs = self.values.shape
-        solve = Solver(products)
-        predictor = design @ solve(design.T @ self.values)
-        # A second pass removes what the ridge left, which would be all of an exact fit's residuals.
-        predictor += design @ solve(design.T @ (self.values - predictor))
-        rank = solve.rank()
+        design, (n_rows, n_outputs) = Design.of(design), self.values.shape
+        predictor = design @ design.solver((self.values.T @ design).T)
         errors = self.values - predictor
-        errors[:, np.einsum("ik,ik->k", errors, errors) < _ROUNDING * n_rows] = 0
-        residuals = standardized(errors, n_rows - rank)
+        if (np.einsum("ik,ik->k", errors, errors) < _NEARLY_EXACT * n_rows).any():
+            # A second pass removes what the ridge left, which would be all of the residuals.
+            predictor += design @ design.solver((errors.T @ design).T)
+            errors = self.values - predictor
+            errors[:, np.einsum("ik,ik->k", errors, errors) < _ROUNDING * n_rows] = 0
+        residuals = standardized(errors, n_rows - design.solver.rank())
         tails = cache(lambda: [Cumulants(column) for column in residuals.T])
 
         def cumulant_along(tilts: np.ndarray) -> Cumulant:
@@ -166,32 +175,61 @@ class NewtonFamily(Family):
         return max(starts, key=lambda start: start.log_likelihood)
 
     def fit(
-        self, design: np.ndarray, start: Fit | None = None, information: np.ndarray | None = None
+        self, design: Matrix, start: Fit | None = None, information: np.ndarray | None = None
     ) -> Fit:
-        fit, before = start or self._at(self._first_guess()), np.inf
-        solve = Solver(fit.information(design, design) if information is None else information)
+        """Newton's method, with Levenberg's damping where a step fails.
+
+        A shorter step would not do: a few rows of no weight can ask for one a million times too
+        long. While an older information serves, the steps since then correct it.
+        """
+        design, fit = Design.of(design), start or self._at(self._first_guess())
+        information = fit.information(design, design) if information is None else information
+        solve, secants, damping = Solver(information), list[Secant](), 0.0
+        score, before = (fit.residuals.T @ design).ravel(), np.inf
         for _ in range(_MOST_STEPS):
-            score = (fit.residuals.T @ design).ravel()
-            step = solve(score)
-            if score @ step > _QUICK_FALL * before:
-                solve = Solver(fit.information(design, design))
-                step = solve(score)
-            if (before := score @ step) < _CONVERGED:
+            gain = score @ (step := _corrected(solve, secants, score))
+            is_due = len(secants) >= len(score) // _COEFFICIENTS_PER_STEP or gain < _CONVERGED
+            if secants and is_due and (gain > _QUICK_FALL * before or damping):
+                information, secants = fit.information(design, design), []
+                damping = damping / 10 if damping > _LEAST_DAMPING else 0.0
+                solve = Solver(information + damping * np.eye(len(score)))
+                gain = score @ (step := solve(score))
+            if (before := gain) < _CONVERGED:
                 break
             move = design @ step.reshape(-1, design.shape[1]).T
-            trials = (self._at(fit.predictor + move / 2**halvings) for halvings in range(20))
-            better = next((t for t in trials if t.log_likelihood > fit.log_likelihood), None)
-            if better is None:
-                break
-            fit = better
+            lengths = (0.5**halvings for halvings in range(_MOST_HALVINGS))
+            trials = ((self._at(fit.predictor + each * move), each) for each in lengths)
+            betters = (each for each in trials if each[0].log_likelihood > fit.log_likelihood)
+            better, length = next(betters, (fit, 0))
+            if length:
+                fit, earlier, score = better, score, (better.residuals.T @ design).ravel()
+                secants.append((length * step, earlier - score))
+            else:
+                if secants:
+                    information, secants = fit.information(design, design), []
+                damping = max(damping * 10, _FIRST_DAMPING)
+                solve = Solver(information + damping * np.eye(len(score)))
         return fit
+
+
+def _corrected(solve: Solver, secants: list[Secant], score: np.ndarray) -> np.ndarray:
+    """The step of Broyden, Fletcher, Goldfarb and Shanno, by Nocedal's two loops."""
+    known = [(step, fall, curve) for step, fall in secants if (curve := step @ fall) > 0]
+    shares = []
+    for step, fall, curve in reversed(known):
+        shares.append(step @ score / curve)
+        score = score - shares[-1] * fall
+    found = solve(score)
+    for step, fall, curve in known:
+        found += (shares.pop() - fall @ found / curve) * step
+    return found
 
 
 class Logistic(NewtonFamily):
     """The outputs are all classes but the first."""
 
     def __init__(self, labels: np.ndarray) -> None:
-        self.values = (labels[:, None] == np.arange(1, labels.max() + 1)).astype(np.float64)
+        self.values = (labels == np.arange(1, labels.max() + 1)[:, None]).astype(np.float64).T
 
     def _first_guess(self) -> np.ndarray:
         shares = self.values.mean(axis=0)
@@ -199,23 +237,28 @@ class Logistic(NewtonFamily):
 
     def _at(self, predictor: np.ndarray) -> Fit:
         by_class = np.ascontiguousarray(predictor.T)  # sums along a short last axis are slow
-        normalizer = _log_normalizer(by_class)
-        means, total = np.exp(by_class - normalizer), normalizer.sum()
+        means, sums, total = _exponentials(by_class)
+        means /= sums
         weights = means[:, None] * (np.eye(len(means))[:, :, None] - means)
 
         def cumulant_along(tilts: np.ndarray) -> Cumulant:
             tilts = np.ascontiguousarray(tilts.T)
             mean = np.vdot(means, tilts)
-            return lambda step: _log_normalizer(by_class + step * tilts).sum() - total - step * mean
+            return lambda step: _exponentials(by_class + step * tilts)[2] - total - step * mean
 
-        log_likelihood = np.vdot(self.values, predictor) - total
+        log_likelihood = np.vdot(self.values.T, by_class) - total
         residuals, weights = self.values - means.T, weights.transpose(2, 0, 1)
         return Fit(predictor, residuals, weights, cumulant_along, log_likelihood)
 
 
-def _log_normalizer(by_class: np.ndarray) -> np.ndarray:
+def _exponentials(by_class: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
+    """The classes' odds and their sums, up to a factor for each row; and all the sums' logs."""
+    if by_class.max() < LARGEST_EXPONENT:
+        sums = (odds := np.exp(by_class)).sum(axis=0, initial=1)
+        return odds, sums, np.log(sums).sum()
     top = by_class.max(axis=0, initial=0)
-    return top + np.log(np.exp(-top) + np.exp(by_class - top).sum(axis=0))
+    sums = (odds := np.exp(by_class - top)).sum(axis=0) + np.exp(-top)
+    return odds, sums, (top + np.log(sums)).sum()
 
 
 class QuasiPoisson(NewtonFamily):
@@ -242,7 +285,7 @@ class QuasiPoisson(NewtonFamily):
         )
 
     def fit(
-        self, design: np.ndarray, start: Fit | None = None, information: np.ndarray | None = None
+        self, design: Matrix, start: Fit | None = None, information: np.ndarray | None = None
     ) -> Fit:
         fit = super().fit(design, start and self._at(start.predictor), information)
         dispersion = (fit.residuals**2).sum() / fit.weights.sum()

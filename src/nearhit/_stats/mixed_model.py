@@ -12,7 +12,8 @@ from scipy import linalg, optimize
 
 from nearhit._stats.covariance import Component, Covariance, Projection, are_matrices, times
 from nearhit._stats.cox import Cox
-from nearhit._stats.families import Family, Fit, Linear, NewtonFamily, Solver
+from nearhit._stats.families import Family, Fit, Linear, NewtonFamily
+from nearhit._stats.solver import Solver
 
 _PROBES_OF_MATRICES, _PROBES = 100, 12  # k of them add 1/k to the estimates' variance
 _FIRST_GUESS = 0.3

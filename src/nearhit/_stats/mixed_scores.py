@@ -13,8 +13,9 @@ from scipy import linalg
 from nearhit._stats.covariance import Projection
 from nearhit._stats.cumulants import Cumulants
 from nearhit._stats.evidence import beta_evidence, chi2_evidence, share_explained
-from nearhit._stats.families import Solver, standardized
+from nearhit._stats.families import standardized
 from nearhit._stats.mixed_model import MixedModel, ratio_along
+from nearhit._stats.solver import Solver
 
 _LEAST_INFORMATION = 1e-3
 _LEAST_SHARE_LEFT = 1e-4  # of a column's information; less is rounding

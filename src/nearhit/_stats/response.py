@@ -8,7 +8,7 @@ import numpy as np
 from scipy import stats
 
 from nearhit._data.genotypes import Packed
-from nearhit._data.levels import Columns, indicators, look_up
+from nearhit._data.levels import Columns, indicators, look_up, renumbered
 from nearhit._data.outliers import clip_outliers
 from nearhit._data.ranks import normal_scores
 from nearhit._data.table import Table
@@ -17,6 +17,7 @@ from nearhit._stats.covariates import covariate_basis, hazard_strata
 from nearhit._stats.cox import Cox
 from nearhit._stats.curves import left_by
 from nearhit._stats.dependence import Dependence
+from nearhit._stats.design import Coded
 from nearhit._stats.evidence import Test
 from nearhit._stats.families import Family, Linear, Logistic, QuasiPoisson, standardized
 from nearhit._stats.null_model import NullModel
@@ -107,29 +108,39 @@ class Response:
         return self.tabulator_for(self.null)
 
     def tabulator_for(self, null: NullModel) -> Tabulator:
-        n_rows, n_columns = null.design.shape
+        n_rows, n_columns = null.columns.shape
         residuals = standardized(null.fit.residuals, n_rows - n_columns)
         if self.labels is not None and n_columns == 1:
             return ClassCounts(residuals, self.labels)
         return ResidualSums(residuals)
 
-    def least_effect(self, columns: np.ndarray) -> float:
-        """In a series, some columns' own design effect, which still holds beside other features.
+    def least_effect(self, *bins: np.ndarray) -> float:
+        """In a series, some features' own design effect, which still holds beside other features.
 
         Those hide a shared season in the residuals, but measure it only roughly.
         """
-        if not (self.null.variance.has_effective_rows and columns.shape[1]):
+        null, known = self.null, self._design_effects
+        if not null.variance.has_effective_rows:
             return 0.0
-        return float(self.null.variance.design_effects(left_by(self.null.design, columns)).mean())
+        for each in bins:
+            if each.tobytes() not in known:
+                own = left_by(null.design, indicators(each))
+                known[each.tobytes()] = null.variance.design_effects(own) if own.size else own[0]
+        effects = np.concatenate([known[each.tobytes()] for each in bins])
+        return float(effects.mean()) if len(effects) else 0.0
+
+    @cached_property
+    def _design_effects(self) -> dict[bytes, np.ndarray]:
+        return {}
 
     def within(self, strata: np.ndarray) -> Callable[[np.ndarray, float], Test]:
         """Tests whether a feature's bins differ within the strata that other features make.
 
         Evidence below the test's second argument may be overstated, up to that.
         """
-        strata = np.unique(strata, return_inverse=True)[1]
+        strata = renumbered(strata)
         n_strata, basis = int(strata.max()) + 1, self.null.design
-        null = cache(lambda: self.null.with_terms(indicators(strata)))
+        null = cache(lambda: self.null.with_terms(Coded.indicators(strata)))
 
         def test(bins: np.ndarray, least: float) -> Test:
             if self.is_exchangeable:
@@ -141,8 +152,8 @@ class Response:
                 return Test(np.zeros(()), np.zeros(()))
             # Or a feature that follows a covariate would stand in for it within each stratum.
             cells = np.zeros((len(basis), n_strata, own.shape[1]))
-            cells[np.arange(len(basis)), strata] = own = left_by(basis, own)
-            floor = self.least_effect(own)
+            cells[np.arange(len(basis)), strata] = left_by(basis, own)
+            floor = partial(self.least_effect, bins)
             return null().test(cells.reshape(len(basis), -1), least=least, least_effect=floor)
 
         return test

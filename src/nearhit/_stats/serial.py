@@ -7,7 +7,7 @@ from typing import cast
 
 import numpy as np
 import pandas as pd
-from scipy import fft, sparse
+from scipy import fft
 from sklearn.model_selection import TimeSeriesSplit
 
 from nearhit._data.containers import read_target
@@ -16,18 +16,16 @@ from nearhit._stats.autocorrelation import (
     against_white_noise,
     autocorrelations,
     power_spectrum,
-    steady_period,
 )
+from nearhit._stats.autoregression import Autoregression
 from nearhit._stats.clusters import Clusters
 from nearhit._stats.curves import left_by, orthogonal
 from nearhit._stats.dependence import Dependence, Fold, Variance, Whitening
+from nearhit._stats.design import Matrix
 from nearhit._utils.messages import Message, Option
 from nearhit._utils.types import Labels
 
 _N_BLOCKS = 24
-_WINDOWS = (1, 2, 3, 6, 16, 64)  # of earlier rows, whose means predict a row
-_MOST_SEASONS = 2
-_CLEAR_SEASON = 5.0  # standard errors
 _SLOW_WAVES, _RISE_OF_A_WALK = 10, 15
 _NOT_WHITE = -np.log(0.02)
 
@@ -71,7 +69,7 @@ class Serial(Dependence):
     def units(self) -> np.ndarray:
         return self.places * min(_N_BLOCKS, len(self.order)) // len(self.order)
 
-    def variance(self, residuals: np.ndarray, design: np.ndarray) -> Variance:
+    def variance(self, residuals: np.ndarray, design: Matrix) -> Variance:
         if self.cycle is not None and self.is_whitened:
             residuals = self.cycle.within(residuals)
         return LongRunVariance(self, residuals)
@@ -93,63 +91,16 @@ class Serial(Dependence):
     def whitenings(self, residuals: np.ndarray) -> list[Whitening]:
         """By the residuals' own autoregression, as Cochrane and Orcutt's method does."""
         residuals = residuals if self.cycle is None else self.cycle.within(residuals)
-        series, seasons, phases = residuals[self.order], list[int](), None
-        sums = _running_sums(series)
-        while True:
-            spans = _spans(len(series), seasons)
-            past = (spans @ sums).reshape(len(series), -1, series.shape[1])
-            past = past[:, 1:].transpose(0, 2, 1).reshape(series.size, -1)
-            slopes = np.linalg.lstsq(past.T @ past, past.T @ series.ravel(), rcond=1e-14)[0]
-            if self.cycle or len(seasons) == _MOST_SEASONS:
-                break
-            left = (series.ravel() - past @ slopes).reshape(series.shape)
-            correlations = autocorrelations(left).mean(axis=1)
-            # An autoregression would leave a part of a pattern that repeats exactly.
-            if phases is None and (period := steady_period(correlations)):
-                phases = Clusters(np.arange(len(series)) % period)
-                sums = _running_sums(series := phases.within(series))
-                continue
-            likeness = correlations[: len(series) // 2] * len(series) ** 0.5
-            likeness[[0, *seasons]] = 0
-            if likeness.max() < _CLEAR_SEASON:
-                break
-            seasons.append(int(likeness.argmax()))
-        # Each row's spans lie together, so joining their rows of the matrix sums them.
-        weights = spans.data.reshape(len(series), -1) * np.append(1, -slopes).repeat(2)
-        weights[0] = 0  # it has no past
-        parts = weights.ravel(), spans.indices, spans.indptr[:: len(slopes) + 1]
-        matrix = sparse.csr_array(parts, (len(series), len(series) + 1))
+        innovations = self._autoregression.fit(residuals, finds_seasons=self.cycle is None)
+        return [Whitening(innovations, self._whitened)]
 
-        def innovations(values: np.ndarray) -> np.ndarray:
-            series = values.take(self.order, axis=0).astype(float, copy=False)
-            series -= np.ones(len(series)) @ series / len(series)
-            series = series if phases is None else phases.within(series)
-            return (matrix @ _running_sums(series)).take(self.places, axis=0)
+    @cached_property
+    def _autoregression(self) -> Autoregression:
+        return Autoregression(self.order, self.places)
 
-        return [Whitening(innovations, replace(self, sort_keys=None, is_whitened=True))]
-
-
-def _running_sums(series: np.ndarray) -> np.ndarray:
-    sums = np.zeros((len(series) + 1, series.shape[1]))
-    np.cumsum(series, axis=0, out=sums[1:])
-    return sums
-
-
-def _spans(n_rows: int, seasons: list[int]) -> sparse.csr_array:
-    """Turns running sums into means: of each row itself, the rows just before it, and each of the
-    two that lie a season before."""
-    widths = [width for width in _WINDOWS if width == 1 or 8 * width < n_rows]
-    lags = [season + step for season in seasons for step in (0, 1)]
-    ends = [(1, 0), *((0, -width) for width in widths), *((1 - lag, -lag) for lag in lags)]
-    offsets = np.array(ends, np.int32).ravel()
-    indices = np.maximum(np.arange(n_rows, dtype=np.int32)[:, None] + offsets, 0)
-    shares = np.empty(indices.shape)
-    shares[:, ::2] = 1 / np.maximum(indices[:, ::2] - indices[:, 1::2], 1)
-    shares[:, 1::2] = -shares[:, ::2]
-    starts = np.arange(0, indices.size + 1, 2)
-    return sparse.csr_array(
-        (shares.ravel(), indices.ravel(), starts), (len(starts) - 1, n_rows + 1)
-    )
+    @cached_property
+    def _whitened(self) -> "Serial":
+        return replace(self, sort_keys=None, is_whitened=True)
 
 
 @dataclass(frozen=True)
@@ -163,7 +114,9 @@ class LongRunVariance(Variance):
         """Frequencies × outputs: what each wave of a column adds to its design effect."""
         n_rows = len(self.residuals)
         overlap = 1 - np.arange(n_rows) / n_rows
-        weights = autocorrelations(self.residuals[self.serial.order]) / overlap[:, None]
+        weights = (
+            autocorrelations(self.residuals.take(self.serial.order, axis=0)) / overlap[:, None]
+        )
         weights[0] /= 2
         spectrum = 4 * fft.rfft(weights, self._length, axis=0).real / self._length
         spectrum[[0, -1]] /= 2
@@ -176,7 +129,7 @@ class LongRunVariance(Variance):
     def design_effects(self, contrasts: np.ndarray) -> np.ndarray:
         """Bartlett's factor over all lags, so that it sees seasons and periods of a panel too."""
         order, keys = self.serial.order, self.serial.sort_keys
-        power = power_spectrum(contrasts[order], self._length)
+        power = power_spectrum(contrasts.take(order, axis=0), self._length)
         squares = np.maximum(np.einsum("ij,ij->j", contrasts, contrasts), 1e-300)
         effects = np.maximum((self._spectrum.T @ power).max(axis=0) / squares, 1)
         if keys is not None:
@@ -228,7 +181,7 @@ class Panel(Dependence):
     def units(self) -> np.ndarray:
         return self.clusters.units
 
-    def variance(self, residuals: np.ndarray, design: np.ndarray) -> Variance:
+    def variance(self, residuals: np.ndarray, design: Matrix) -> Variance:
         return PanelVariance(self, residuals, design)
 
     def take(self, rows: np.ndarray) -> "Panel":
@@ -262,12 +215,16 @@ class Panel(Dependence):
 class PanelVariance(Variance):
     takes_null_residuals = True
 
-    def __init__(self, panel: Panel, residuals: np.ndarray, design: np.ndarray) -> None:
+    def __init__(self, panel: Panel, residuals: np.ndarray, design: Matrix) -> None:
         self._clusters, within = panel.clusters, panel.clusters.within(residuals)
         self._by_group = panel.clusters.variance(residuals, design)
         self._in_order = panel.serial.variance(residuals, design)
         self._within = panel.serial.variance(within, design)
         self._share_within = (within**2).sum() / max((residuals**2).sum(), 1e-300)
+
+    @property
+    def largest_statistic(self) -> float:
+        return self._by_group.largest_statistic
 
     def design_effects(self, contrasts: np.ndarray) -> np.ndarray:
         """That of the groups plus that of the order within them, or else that of the order."""
@@ -279,5 +236,5 @@ class PanelVariance(Variance):
 
     def of_scores(self, terms: np.ndarray, design_effect: float) -> np.ndarray:
         by_group = self._by_group.of_scores(terms, design_effect)
-        ratio = design_effect * (terms**2).sum() / max(np.trace(by_group), 1e-300)
+        ratio = design_effect * np.vdot(terms, terms) / max(np.trace(by_group), 1e-300)
         return by_group * max(ratio, 1)

@@ -14,9 +14,10 @@ from nearhit._stats.anova import Anova
 from nearhit._stats.clusters import Clusters
 from nearhit._stats.curves import orthogonal
 from nearhit._stats.dependence import Dependence, Independent
-from nearhit._stats.families import Family, Fit, Linear, Solver
+from nearhit._stats.families import Family, Fit, Linear
 from nearhit._stats.null_model import NullModel
 from nearhit._stats.serial import Serial
+from nearhit._stats.solver import Solver
 
 _WORK_IN_FULL = 2e6  # rows × coefficients²
 _CELLS_AT_ONCE = 2**21
@@ -138,6 +139,7 @@ class Confirmation:
             slopes = self._weighted_slopes(fit.indices, np.hstack([self._predictor, tested]))
             few = cross.combine(fit.indices, np.hstack([slopes, fit.slopes]))
             start = self._family.start_at(few[:, : cross.n_outputs])
+        few = few - few.mean(axis=0)  # or a constant, scaled up, would swamp the solver's ridge
         few = np.column_stack([np.ones(len(few)), few / np.maximum(few.std(axis=0), 1e-6)])
         null = NullModel(self._family, few, dependence, start)
         return null, 1 / effect / (1 + (n_columns - few.shape[1]) / null.effective_rows)

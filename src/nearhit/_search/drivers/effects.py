@@ -24,9 +24,10 @@ from nearhit._search.drivers.seasons import (
 )
 from nearhit._search.study import Study
 from nearhit._stats.dependence import Independent
-from nearhit._stats.families import Family, Linear, Logistic, Solver
+from nearhit._stats.families import Family, Linear, Logistic
 from nearhit._stats.null_model import NullModel
 from nearhit._stats.serial import Serial
+from nearhit._stats.solver import Solver
 
 MISSING, OTHERS = "(missing)", "(others)"
 _ROWS_FOR_A_BEND = 30  # for each column. With fewer, a number starts as a line.

@@ -4,9 +4,9 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from scipy import linalg
 
 from nearhit._stats.evidence import beta_evidence
+from nearhit._stats.solver import Solver
 
 _RIDGE = 1e-8  # lets columns repeat each other
 _NEW = 1e-4  # the least share of a column that counts as something new
@@ -101,23 +101,20 @@ class LeastSquares:
 
     def __init__(self, products: CrossProducts, indices: np.ndarray) -> None:
         self.products, self.indices = products, indices
-        gram = products.gram[np.ix_(indices, indices)] + _RIDGE * np.eye(len(indices))
-        self._root = np.linalg.cholesky(gram)
+        self._solve = Solver(products.gram[indices][:, indices], _RIDGE)
+        self._whiten = self._solve.whiten
         self._explained = self._whiten(products.sums[indices])
         least = _LEAST_LEFT * products.total
         self.left = max(products.total - float((self._explained**2).sum()), least)
         self.n_free = max(products.n_rows - len(indices), 1)
 
-    def _whiten(self, right: np.ndarray, trans: int = 0) -> np.ndarray:
-        return linalg.solve_triangular(self._root, right, trans, lower=True, check_finite=False)
-
     def slopes_of(self, values: np.ndarray) -> np.ndarray:
         """Those of any values, rows × outputs, on the model's columns."""
-        return self._whiten(self._whiten((self.products.stored @ values)[self.indices]), 1)
+        return self._solve((self.products.stored @ values)[self.indices])
 
     @cached_property
     def slopes(self) -> np.ndarray:
-        return self._whiten(self._explained, 1)
+        return self._whiten(self._explained, back=True)
 
     @cached_property
     def residuals(self) -> np.ndarray:

@@ -1,0 +1,133 @@
+"""A regression's columns in blocks, so that a larger model copies nothing of a smaller one."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import accumulate, pairwise
+
+import numpy as np
+
+from nearhit._stats.solver import Solver
+
+_MOST_CELLS_WRITTEN_OUT = 2**21
+_CELLS_AT_ONCE, _FEWEST_ROWS_AT_ONCE = 2**16, 512
+
+
+@dataclass(frozen=True)
+class Coded:
+    """Columns that depend only on each row's level. They multiply and slice as an array does."""
+
+    by_level: np.ndarray
+    codes: np.ndarray
+    __array_ufunc__ = None  # leaves `array @ coded` to this class
+
+    @classmethod
+    def indicators(cls, codes: np.ndarray, of_level: np.ndarray | None = None) -> "Coded":
+        """Of the levels that occur, or of some groups of them, but for the commonest."""
+        counts = np.bincount(codes, minlength=0 if of_level is None else len(of_level))
+        of_level = np.arange(len(counts)) if of_level is None else of_level
+        counts = np.bincount(of_level, counts)
+        counts[counts.argmax()] = 0
+        return cls((of_level[:, None] == np.flatnonzero(counts)).astype(float), codes)
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.codes), self.by_level.shape[1]
+
+    def __getitem__(self, rows: slice) -> np.ndarray:
+        return self.by_level.take(self.codes[rows], axis=0)
+
+    def __matmul__(self, slopes: np.ndarray) -> np.ndarray:
+        return (self.by_level @ slopes).take(self.codes, axis=0)
+
+    def __rmatmul__(self, values: np.ndarray) -> np.ndarray:
+        sums = [np.bincount(self.codes, each, len(self.by_level)) for each in values]
+        return np.array(sums) @ self.by_level
+
+
+Block = np.ndarray | Coded
+
+
+class Design:
+    """Blocks side by side. `before` is the design of all but the last few, if there is one."""
+
+    __array_ufunc__ = None
+
+    def __init__(self, *blocks: Block, before: "Design | None" = None) -> None:
+        self.blocks, self._before = blocks, before
+        self._edges = [0, *accumulate(block.shape[1] for block in blocks)]
+        self.shape = blocks[0].shape[0], self._edges[-1]
+        self._gram: np.ndarray | None = None
+        self._solver: Solver | None = None
+
+    @classmethod
+    def of(cls, columns: "Matrix") -> "Design":
+        return columns if isinstance(columns, Design) else cls(columns)
+
+    def beside(self, *blocks: Block) -> "Design":
+        """Small blocks are written out as one, since a product with it is quicker."""
+        new = Design(*blocks)
+        if new.shape[0] * new.shape[1] <= _MOST_CELLS_WRITTEN_OUT:
+            blocks = (new[:],)
+        return Design(*self.blocks, *blocks, before=self)
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    def __getitem__(self, rows: slice) -> np.ndarray:
+        parts = [block[rows] for block in self.blocks]
+        return parts[0] if len(parts) == 1 else np.concatenate(parts, axis=1)
+
+    def __matmul__(self, slopes: np.ndarray) -> np.ndarray:
+        owns = (slopes[start:stop] for start, stop in pairwise(self._edges))
+        # `dot`, unlike `@`, is quick with a single column too.
+        parts = (
+            np.dot(block, own) if isinstance(block, np.ndarray) else block @ own
+            for block, own in zip(self.blocks, owns, strict=True)
+        )
+        total = next(parts)
+        for part in parts:
+            total += part
+        return total
+
+    def __rmatmul__(self, values: np.ndarray) -> np.ndarray:
+        return np.concatenate([values @ block for block in self.blocks], axis=1)
+
+    def rows(self, rows: slice) -> "Design":
+        return Design(*(block[rows] for block in self.blocks))
+
+    def slices(self, width: int) -> Iterator[slice]:
+        """So many rows at a time that an array of this width stays in the cache."""
+        step = max(_CELLS_AT_ONCE // max(width, 1), _FEWEST_ROWS_AT_ONCE)
+        return (slice(start, start + step) for start in range(0, len(self), step))
+
+    @property
+    def added(self) -> "Design":
+        """What it has beyond the design before."""
+        return Design(*self.blocks[len(self._before.blocks) if self._before else 0 :])
+
+    @property
+    def gram(self) -> np.ndarray:
+        if self._gram is None:
+            new, gram = self.added, np.zeros((self.shape[1],) * 2)
+            known = self.shape[1] - new.shape[1]
+            is_written_out = all(isinstance(block, np.ndarray) for block in self.blocks)
+            for rows in [slice(None)] if is_written_out else self.slices(self.shape[1]):
+                own = new[rows]
+                gram[known:, known:] += own.T @ own
+                if self._before:
+                    gram[known:, :known] += own.T @ self._before.rows(rows)
+            if self._before:
+                gram[:known, :known] = self._before.gram
+                gram[:known, known:] = gram[known:, :known].T
+            self._gram = gram
+        return self._gram
+
+    @property
+    def solver(self) -> Solver:
+        """Of least squares."""
+        if self._solver is None:
+            self._solver = Solver(self.gram)
+        return self._solver
+
+
+Matrix = np.ndarray | Design
