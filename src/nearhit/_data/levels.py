@@ -58,8 +58,9 @@ class Levels:
     @cached_property
     def thirds(self) -> np.ndarray:
         """By level, from 1."""
-        thirds = 1 + np.minimum(quantile_bins(self.counts[:, 1:], 3), 2)
-        return np.pad(thirds, ((0, 0), (1, 0)))
+        thirds = np.zeros(self.counts.shape, np.int64)
+        thirds[:, 1:] = 1 + np.minimum(quantile_bins(self.counts[:, 1:], 3), 2)
+        return thirds
 
     @cached_property
     def bin_of_level(self) -> np.ndarray:
@@ -84,6 +85,8 @@ class Levels:
 
 def look_up(tables: np.ndarray, codes: np.ndarray) -> np.ndarray:
     """Each row of `codes` through its own row of `tables`."""
+    if len(tables) == 1:
+        return tables[0].take(codes)
     return tables.take(offset(codes, tables.shape[1]))
 
 

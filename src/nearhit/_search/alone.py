@@ -78,15 +78,17 @@ def _test(columns: Columns, places: np.ndarray, response: Response, least: float
     for f in np.flatnonzero(levels.is_ordered & ~has_anova & is_promising):
         unranked = columns.numbers(places[f]) if null.is_whitened and is_many[f] else None
         by_trend[f] = null.test(levels.trend_of_level[f, levels.codes[f], None], unranked).evidence
-    for f in (
-        np.flatnonzero((by_bin > least) & ~is_two_valued) if not response.is_exchangeable else ()
-    ):
-        codes = levels.bins[f] if is_many[f] else levels.codes[f]
-        by_bin[f] = null.test(indicators(np.minimum(codes, min(null.most_columns, 255)))).evidence
-
     weight = np.where(has_anova, _TREND_WEIGHT_IN_SMALL_CLASSES, _TREND_WEIGHT)
-    either = np.maximum(by_trend + np.log(weight), by_bin + np.log(1 - weight))
     has_trend = levels.is_ordered & (levels.n_values > 1)
+    to_beat = np.where(has_trend, by_trend + np.log(weight / (1 - weight)), -np.inf)
+    are_independent = null.dependence.are_rows_independent
+    for f in np.flatnonzero((by_bin > least) & ~is_two_valued & (not response.is_exchangeable)):
+        codes = levels.bins[f] if is_many[f] else levels.codes[f]
+        own = indicators(np.minimum(codes, min(null.most_columns, 255)))
+        # The score bounds the likelihood ratio only while there is doubt.
+        by_bin[f] = null.test(own, least=-np.inf if are_independent else to_beat[f]).evidence
+
+    either = np.maximum(by_trend + np.log(weight), by_bin + np.log(1 - weight))
     evidence = np.where(is_two_valued, by_trend, np.where(has_trend, either, by_bin))
     sign = np.sign(slopes[0].round(6)) * (len(slopes) == 1)
     return Alone(evidence, share, np.where(has_trend, by_trend, np.nan), sign, naive)

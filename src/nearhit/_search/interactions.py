@@ -64,9 +64,11 @@ class Additive:
         self.null = null.with_terms(*chosen)
 
     @cached_property
-    def _on_other_scales(self) -> list[NullModel]:
+    def _nulls(self) -> list[NullModel]:
+        """On each scale. Linear ones come first, since they are quick."""
         design, dependence = self.null.columns, self.null.dependence
-        return [NullModel(family, design, dependence) for family in self.response.scales]
+        others = [NullModel(family, design, dependence) for family in self.response.scales]
+        return sorted([*others, self.null], key=lambda null: not isinstance(null.family, Linear))
 
     def _feature(self, place: int) -> _Feature:
         if (found := self._prepared.get(place)) is None:
@@ -98,7 +100,7 @@ class Additive:
         cells = products[:, sizes @ products > 0].take(codes, axis=0)
         floor = partial(self.response.least_effect, left.known, right.known)
         weakest = Test(np.array(np.inf), np.zeros(()))
-        for null in (*self._on_other_scales, self.null):
+        for null in self._nulls:
             if weakest.evidence >= least:
                 test = null.test(cells, beside=extra, least=least, least_effect=floor)
                 weakest = test if test.evidence < weakest.evidence else weakest

@@ -44,6 +44,7 @@ class Neighborhood:
         most_rows: int,
         seed: int,
     ) -> None:
+        assert most_rows <= 2**16 and _MOST_TIED * k < 2**8
         rows, self.residuals = _distinct_rows(columns, features, residuals, most_rows, seed)
         self.cells = np.empty((len(rows), len(features)), np.uint8)
         self.is_nominal = np.empty(len(features), bool)
@@ -57,9 +58,10 @@ class Neighborhood:
         self._lists = self._search(self._weights, k)
 
     def _search(self, weights: np.ndarray, k: int) -> np.ndarray:
-        return np.hstack(
-            list(nearest(self._table(), weights, k, self._workers, partial(_lists, k)))
-        )
+        parts = nearest(self._table(), weights, k, self._workers, partial(_lists, k))
+        lists = np.concatenate(list(parts))
+        lists.sort()
+        return lists
 
     def without(self, feature: int, k: int) -> "Neighborhood":
         """With neighbours in whose choice one feature has no say."""
@@ -100,13 +102,14 @@ class Neighborhood:
 
     def contrast(self, k: int) -> "ContrastTest":
         """A neighbour's weight falls in a line with its rank, to 0 after the k-th. Ties share."""
-        is_near = self._lists[2] < k
-        first, second, n_nearer, n_as_near = self._lists[:, is_near]
-        before, after = k - n_nearer, np.maximum(k - n_as_near, 0)
-        weights = (before**2 - after**2) / (n_as_near - n_nearer)
-        ends = np.minimum(first, second), np.maximum(first, second)
-        pairs = sparse.csr_array((weights, ends), (len(self.cells),) * 2).tocoo()
-        return ContrastTest(self, pairs.row, pairs.col, pairs.data)
+        lists, n_as_near = self._lists.compress(self._lists & 0xFFFF < k << 8), np.arange(2**8)
+        before, after = k - np.arange(k)[:, None], np.maximum(k - n_as_near, 0)
+        by_ranks = (before**2 - after**2) / np.maximum(n_as_near - (k - before), 1)
+        pairs = lists >> 16
+        is_first = np.append(True, pairs[1:] != pairs[:-1])[: len(pairs)]
+        weights = np.bincount(is_first.cumsum() - 1, by_ranks.take(lists & 0xFFFF))
+        pairs = pairs.compress(is_first)
+        return ContrastTest(self, pairs >> 16, pairs & 0xFFFF, weights)
 
 
 def _distinct_rows(
@@ -121,26 +124,31 @@ def _distinct_rows(
 
 
 def _lists(k: int, block: Neighbors) -> np.ndarray:
-    """Each query row and neighbour, with how many are nearer, and how many at least as near."""
+    """Each pair as one number, which sorts quickly: 16 bits for each row, the lesser first, and 8
+    each for how many are nearer and how many at least as near."""
     sizes = np.diff(block.starts)
     owners, distances = np.arange(len(sizes)).repeat(sizes), np.rint(block.distances * _STEPS)
     is_first = np.ones(len(owners), bool)
     is_first[1:] = (owners[1:] != owners[:-1]) | (distances[1:] != distances[:-1])
     edges, ties = np.append(np.flatnonzero(is_first), len(owners)), is_first.cumsum() - 1
     n_nearer, n_as_near = edges[ties] - block.starts[owners], edges[ties + 1] - block.starts[owners]
-    lists = np.stack([block.rows[owners], block.members, n_nearer, n_as_near], dtype=np.int32)
-    return lists[:, (n_nearer < k) & (n_as_near <= _MOST_TIED * k)]
+    rows, members = block.rows[owners].astype(np.int64), block.members
+    pairs = np.minimum(rows, members) << 16 | np.maximum(rows, members)
+    lists = pairs << 16 | n_nearer << 8 | n_as_near
+    return lists.compress((n_nearer < k) & (n_as_near <= _MOST_TIED * k))
 
 
 class ContrastTest:
-    """Over pairs of near rows, each of which is listed once."""
+    """Over pairs of near rows, each of which is listed once, in order."""
 
     def __init__(
         self, near: Neighborhood, first: np.ndarray, second: np.ndarray, weights: np.ndarray
     ) -> None:
         self.near, self.first, self.second = near, first, second
         self.weights = weights / max(weights.sum(), 1)
-        unlike = -(near.residuals[first] * near.residuals[second]).sum(axis=1)
+        unlike = -np.einsum(
+            "ik,ik->i", near.residuals.take(first, 0), near.residuals.take(second, 0)
+        )
         self.unlike = unlike - self.weights @ unlike
 
     def _diffs(self, pairs: slice, features: slice) -> np.ndarray:
@@ -182,22 +190,30 @@ class ContrastTest:
         by_row = np.bincount(self.first, values, n_rows) + np.bincount(self.second, values, n_rows)
         return max(by_row @ by_row - 2 * values @ values, 0)
 
+    @cached_property
+    def _moments(self) -> tuple[float, float, float]:
+        """Of `unlike`: its mean square and cube, and its mean product in pairs that share a row."""
+        weights, unlike = self.weights, self.unlike
+        sharing = self._sharing_a_row(weights * unlike) / (self._sharing_a_row(weights) or 1)
+        return weights @ unlike**2, np.abs(unlike) @ unlike**2 / len(unlike), sharing
+
     def _in_far_tail(self, feature: int, to_beat: float) -> float:
         """By a chi-square with the skew of the quadratic form."""
         first, second, (n_rows, n_outputs) = self.first, self.second, self.near.residuals.shape
         diffs = self._diffs(slice(None), slice(feature, feature + 1))[:, 0]
         diffs = self.weights * (diffs - self.weights @ diffs)
-        terms, squares, spread = diffs * self.unlike, diffs @ diffs, self.weights @ self.unlike**2
+        terms, squares, (spread, cubes, sharing) = diffs * self.unlike, diffs @ diffs, self._moments
         # Mantel's term: a rare value makes all of a row's diffs large, and other features' effects
         # make all its pairs alike.
-        shared = self._sharing_a_row(diffs) * self._sharing_a_row(self.weights * self.unlike)
-        shared /= self._sharing_a_row(self.weights) or 1
+        shared = self._sharing_a_row(diffs) * sharing
         variance = max(squares * spread, terms @ terms) + shared
         z = terms.sum() / np.sqrt(variance)
-        third = (np.abs(diffs) ** 3).sum() * np.mean(np.abs(self.unlike) ** 3) / spread**1.5
+        third = np.abs(diffs) @ diffs**2 * cubes / spread**1.5
         if _skewed_evidence(z, third / squares**1.5) <= to_beat:  # more skew would only lower it
             return 0.0
-        upper = sparse.csr_array((-diffs, (first, second)), (n_rows, n_rows))
+        upper = sparse.csr_array(
+            (-diffs, second, first.searchsorted(np.arange(n_rows + 1))), (n_rows,) * 2
+        )
         blocks = (upper[rows] for rows in in_blocks(np.arange(n_rows), 2048))
         triangles = sum((block @ upper).multiply(block).sum() for block in blocks)
         third += 6 * max(triangles, 0) / n_outputs**0.5

@@ -37,15 +37,20 @@ def explained_by_subsets(
     widths = [int(each.max()) + 1 for each in bins]
     explained: dict[tuple[int, ...], tuple[float, int]] = {}
 
-    def extend(members: tuple[int, ...], cells: np.ndarray, width: int) -> None:
+    def note(members: tuple[int, ...], table: np.ndarray) -> None:
         if len(members) > 1:
-            table = tabulator.tabulate(cells[None], width)[:, 0]
-            sizes = tabulator.sizes(table)
-            squares = float(explained_squares(sizes, tabulator.sums(table)))
-            explained[members] = squares, int(np.count_nonzero(sizes))
-        if len(members) < largest:
-            for new in range(members[-1] + 1 if members else 0, len(bins)):
-                extend((*members, new), cells * widths[new] + bins[new], width * widths[new])
+            squares = float(explained_squares(table[0], table[1:]))
+            explained[members] = squares, int(np.count_nonzero(table[0]))
+
+    def extend(members: tuple[int, ...], cells: np.ndarray, width: int) -> None:
+        """A set's table is the margin of that with the last feature too, if there is room."""
+        if len(members) == largest:
+            return note(members, tabulator.sizes_and_sums(cells, width))
+        table = tabulator.sizes_and_sums(cells + bins[-1] * width, width * widths[-1])
+        note((*members, len(bins) - 1), table)
+        note(members, table.reshape(len(table), -1, width).sum(axis=1))
+        for new in range(members[-1] + 1 if members else 0, len(bins) - 1):
+            extend((*members, new), cells * widths[new] + bins[new], width * widths[new])
 
     extend((), np.zeros(len(bins[0]), np.intp), 1)
     return explained

@@ -1,9 +1,9 @@
 """A table, its target and its covariates, prepared once for every search and picture."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Self
 
 import numpy as np
@@ -34,6 +34,7 @@ from nearhit._utils.messages import Message, Option, Wording, warn
 from nearhit._utils.types import Categorical, Features, Labels
 
 _LEADING_FEATURES = 64
+_BINS_KEPT = 2**22  # bytes
 # For each row, as measured in tables of 5 and 30 columns. The regressions take most of it.
 _BYTES_TO_PREPARE, _BYTES_TO_SEARCH = 300, 900
 
@@ -237,8 +238,12 @@ class Study:
         return {len(self.columns) + covariate: bins for covariate, bins in found.items()}
 
     def bins(self, place: int) -> np.ndarray:
-        is_feature = place < len(self.columns)
-        return self.columns[[place]].bins[0] if is_feature else self.covariate_bins[place]
+        return self._bins(place) if place < len(self.columns) else self.covariate_bins[place]
+
+    @cached_property
+    def _bins(self) -> Callable[[int], np.ndarray]:
+        columns = self.columns
+        return lru_cache(_BINS_KEPT // columns.n_rows)(lambda place: columns[[place]].bins[0])
 
     def name(self, place: int) -> str:
         if place < len(self.columns):

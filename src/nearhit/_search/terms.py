@@ -7,6 +7,7 @@ from scipy import stats
 
 from nearhit._data.levels import Levels, indicators, look_up, offset
 from nearhit._runtime.workers import in_blocks
+from nearhit._stats.design import Coded
 
 _CELLS_AT_ONCE = 2**17
 _WAVES = np.arange(1, 6)
@@ -33,18 +34,23 @@ class Term(NamedTuple):
 
     @classmethod
     def of(cls, levels: Levels, at: int) -> "Term":
-        """Cosines of a number's rank, or a column for each category."""
-        codes = levels.codes[at]
+        columns, penalties = cls.by_level(levels, at)
+        return cls(columns[levels.codes[at]], penalties)
+
+    @classmethod
+    def by_level(cls, levels: Levels, at: int) -> "Term":
+        """Cosines of a number's rank, or a column for each category, with a row for each level."""
         if not levels.is_ordered[at] or levels.n_values[at] <= 2:
-            term = cls.of_cells(codes)
-            return term._replace(penalties=term.penalties / (4 if len(term.penalties) == 1 else 1))
+            columns = Coded.indicators(levels.codes[at], np.arange(levels.counts.shape[1])).by_level
+            penalty = _level_penalty((count := columns.shape[1]) + 1) / (4 if count == 1 else 1)
+            return cls(columns, np.full(count, penalty))
         waves = _WAVES[: levels.n_values[at] - 1]
         columns = np.cos(np.pi * levels.midranks[at, :, None] * waves)
         columns[0], penalties = 0, _WAVE_PENALTIES[: len(waves)]
         if levels.counts[at, 0]:
             columns = np.column_stack([columns, np.arange(len(columns)) == 0])
             penalties = np.append(penalties, LEVEL_PENALTY)
-        return cls(columns[codes], penalties)
+        return cls(columns, penalties)
 
     def beside(self, other: "Term") -> "Term":
         return Term(*map(np.hstack, zip(self, other, strict=True)))

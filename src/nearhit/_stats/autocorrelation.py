@@ -6,6 +6,7 @@ from scipy import fft, special
 from nearhit._stats.evidence import beta_evidence, chi2_evidence
 
 _FEWEST_ROWS = 8
+_OVERLAP = np.log(2)  # what three tests that overlap pay
 _LONGEST_PERIOD, _FEWEST_CYCLES = 60, 5
 _LEVEL_OF_A_PERIOD = 1e-4  # a search asks hundreds of times
 
@@ -32,15 +33,24 @@ def steady_period(correlations: np.ndarray) -> int | None:
     periods = np.arange(2, min(_LONGEST_PERIOD, len(correlations) // _FEWEST_CYCLES) + 1)
     if not len(periods):
         return None
-    squares = [period * (1 + 2 * correlations[period::period].sum()) for period in periods]
+    sums = np.array([np.add.reduce(correlations[each::each]) for each in periods.tolist()])
+    squares = periods * (1 + 2 * sums)
     evidence = chi2_evidence(squares, periods - 1)
     is_clear = evidence.max() > np.log(len(periods) / _LEVEL_OF_A_PERIOD)
     return int(periods[evidence.argmax()]) if is_clear else None
 
 
-def against_white_noise(values: np.ndarray) -> np.ndarray:
-    """The evidence of a trend, slow waves, one strong period or likeness at some lag, by column."""
-    n_rows, values = len(values), values - values.mean(axis=0)
+def are_white(values: np.ndarray, enough: float) -> np.ndarray:
+    return against_white_noise(values, enough) < enough
+
+
+def against_white_noise(values: np.ndarray, enough: float = np.inf) -> np.ndarray:
+    """The evidence of a trend, slow waves, one strong period or likeness at some lag, by column.
+
+    Evidence above `enough` may be understated, down to that.
+    """
+    n_rows, values = len(values), np.asfortranarray(values)  # sums along short rows are slow
+    values = values - values.mean(axis=0)
     if n_rows < _FEWEST_ROWS:
         return np.zeros(values.shape[1])
     deviations = values.std(axis=0)
@@ -55,10 +65,21 @@ def against_white_noise(values: np.ndarray) -> np.ndarray:
     slow = slow.max(axis=0) - np.log(len(bands))
     peak = periodogram.max(axis=0) - np.log(len(periodogram))
 
-    lags = np.arange(1, n_rows // 2 + 1)
+    evidence = np.maximum(slow, peak) - _OVERLAP
+    if (is_open := evidence < enough).any():
+        evidence[is_open] = np.maximum(evidence[is_open], _by_lag(values[:, is_open]) - _OVERLAP)
+    return evidence
+
+
+def _by_lag(values: np.ndarray) -> np.ndarray:
+    lags, count = np.arange(1, len(values) // 2 + 1)[:, None], values.shape[1]
+    length = fft.next_fast_len(len(values) + len(lags), real=True)
+    both = np.hstack([values, values**2])
+    products = fft.irfft(power_spectrum(both, length), length, axis=0)[1 : len(lags) + 1]
     # Two rare values that happen to lie a lag apart must not count for much.
-    variances = np.maximum(lagged_products(values**2)[lags], n_rows - lags[:, None])
-    z_scores = lagged_products(values)[lags] / np.sqrt(variances)
-    weights = (1 / (lags * (lags + 1)) + 1 / len(lags)) / 2
-    by_lag = (np.log(weights)[:, None] - special.log_ndtr(-z_scores)).max(axis=0)
-    return np.max([slow, peak, by_lag], axis=0) - np.log(2)  # the three overlap
+    z_scores = products[:, :count] / np.sqrt(np.maximum(products[:, count:], len(values) - lags))
+    # The weights fall with the lag, so only a new record can lead.
+    rows, columns = np.nonzero(z_scores == np.maximum.accumulate(z_scores, axis=0))
+    weights, found = (1 / ((rows + 1) * (rows + 2)) + 1 / len(lags)) / 2, np.full(count, -np.inf)
+    np.maximum.at(found, columns, np.log(weights) - special.log_ndtr(-z_scores[rows, columns]))
+    return found

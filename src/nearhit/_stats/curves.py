@@ -24,7 +24,9 @@ def spline(values: np.ndarray, n_pieces: int) -> np.ndarray:
     """Cubic, with knots at quantiles, or a parabola if there is no piece."""
     degree = DEGREE if n_pieces else 2
     knots = np.unique(np.quantile(values, np.linspace(0, 1, max(n_pieces, 1) + 1)))
-    return BSpline.design_matrix(values, np.pad(knots, degree, mode="edge"), degree).toarray()
+    distinct, codes = np.unique(values, return_inverse=True)
+    knots = np.concatenate([knots[:1].repeat(degree), knots, knots[-1:].repeat(degree)])
+    return BSpline(knots, np.eye(len(knots) - degree - 1), degree)(distinct).take(codes, axis=0)
 
 
 def orthogonal(columns: np.ndarray, basis: np.ndarray | None = None) -> np.ndarray:
@@ -38,7 +40,8 @@ def orthogonal(columns: np.ndarray, basis: np.ndarray | None = None) -> np.ndarr
 
 def left_by(basis: np.ndarray, values: np.ndarray) -> np.ndarray:
     """The residuals of least squares on an `orthogonal` basis."""
-    return values - basis @ (basis.T @ values / len(basis))
+    fitted = np.dot(basis, basis.T @ values / len(basis))
+    return np.subtract(values, fitted, out=fitted)
 
 
 class _Refinement(NamedTuple):

@@ -36,12 +36,17 @@ class Variance:
 
     def design_effect(self, direction: np.ndarray, columns: np.ndarray) -> float:
         """That of a test of some columns, whose fit lies in a direction of rows × outputs."""
-        squares = (direction**2).sum(axis=0) + 1e-300
-        return float(np.average(self.design_effects(direction), weights=squares))
+        return mean_over_outputs(self.design_effects(direction), direction)
 
     def of_scores(self, terms: np.ndarray, design_effect: float) -> np.ndarray:
         """The sandwich estimate of the scores' covariance, from each row's term in each."""
         return design_effect * (terms.T @ terms)
+
+
+def mean_over_outputs(effects: np.ndarray, direction: np.ndarray) -> float:
+    """Each output counts by its share of the direction."""
+    squares = np.einsum("ik,ik->k", direction, direction) + 1e-300
+    return float(effects @ squares / squares.sum())
 
 
 class Whitening(NamedTuple):

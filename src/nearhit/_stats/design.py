@@ -5,10 +5,12 @@ from dataclasses import dataclass
 from itertools import accumulate, pairwise
 
 import numpy as np
+from scipy import sparse
 
 from nearhit._stats.solver import Solver
 
 _MOST_CELLS_WRITTEN_OUT = 2**21
+_FEW_COLUMNS = 3
 _CELLS_AT_ONCE, _FEWEST_ROWS_AT_ONCE = 2**16, 512
 
 
@@ -33,6 +35,12 @@ class Coded:
     def shape(self) -> tuple[int, int]:
         return len(self.codes), self.by_level.shape[1]
 
+    @property
+    def gram(self) -> np.ndarray:
+        return (
+            self.by_level.T * np.bincount(self.codes, minlength=len(self.by_level)) @ self.by_level
+        )
+
     def __getitem__(self, rows: slice) -> np.ndarray:
         return self.by_level.take(self.codes[rows], axis=0)
 
@@ -40,8 +48,11 @@ class Coded:
         return (self.by_level @ slopes).take(self.codes, axis=0)
 
     def __rmatmul__(self, values: np.ndarray) -> np.ndarray:
-        sums = [np.bincount(self.codes, each, len(self.by_level)) for each in values]
-        return np.array(sums) @ self.by_level
+        n_levels, n_rows = len(self.by_level), len(self.codes)
+        if 0 < len(values) <= _FEW_COLUMNS:
+            return [np.bincount(self.codes, each, n_levels) for each in values] @ self.by_level
+        parts = np.ones(n_rows), self.codes.astype(np.int32), np.arange(n_rows + 1, dtype=np.int32)
+        return (sparse.csc_array(parts, (n_levels, n_rows)) @ values.T).T @ self.by_level
 
 
 Block = np.ndarray | Coded
@@ -63,12 +74,15 @@ class Design:
     def of(cls, columns: "Matrix") -> "Design":
         return columns if isinstance(columns, Design) else cls(columns)
 
-    def beside(self, *blocks: Block) -> "Design":
+    @classmethod
+    def side_by_side(cls, *blocks: Block) -> "Design":
         """Small blocks are written out as one, since a product with it is quicker."""
-        new = Design(*blocks)
-        if new.shape[0] * new.shape[1] <= _MOST_CELLS_WRITTEN_OUT:
-            blocks = (new[:],)
-        return Design(*self.blocks, *blocks, before=self)
+        design = cls(*blocks)
+        is_small = design.shape[0] * design.shape[1] <= _MOST_CELLS_WRITTEN_OUT
+        return cls(design[:]) if is_small else design
+
+    def beside(self, *blocks: Block) -> "Design":
+        return Design(*self.blocks, *Design.side_by_side(*blocks).blocks, before=self)
 
     def __len__(self) -> int:
         return self.shape[0]
@@ -114,9 +128,9 @@ class Design:
             for rows in [slice(None)] if is_written_out else self.slices(self.shape[1]):
                 own = new[rows]
                 gram[known:, known:] += own.T @ own
-                if self._before:
+                if self._before is not None:
                     gram[known:, :known] += own.T @ self._before.rows(rows)
-            if self._before:
+            if self._before is not None:
                 gram[:known, :known] = self._before.gram
                 gram[:known, known:] = gram[known:, :known].T
             self._gram = gram

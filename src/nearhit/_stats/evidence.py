@@ -37,6 +37,10 @@ class Evidence:
 
 def chi2_evidence(statistic: ArrayLike, df: ArrayLike) -> np.ndarray:
     """-ln of the chi-square tail, and 0 without a degree of freedom."""
+    if isinstance(statistic, float) and isinstance(df, int) and df > 0:
+        p = special.gammaincc(df / 2, max(statistic, 0) / 2)  # one test needs no arrays
+        if p >= _SMALLEST_P:
+            return -np.log(p)
     x, half = np.maximum(statistic, 0) / 2, np.where(np.greater(df, 0), df, 1) / 2
     p = special.gammaincc(half, x)
     evidence = -np.log(np.maximum(p, _SMALLEST_P))

@@ -101,11 +101,11 @@ class NullModel:
         score = cache(lambda: fuller()._score(columns))
 
         def plain() -> Iterator[float]:
-            if (largest := self.variance.largest_statistic) < np.inf:
-                yield float(chi2_evidence(largest, 1))
+            yield self._most_evidence
             yield from score().bounds(f_tail, least_effect)
 
         def filtered(whitening: Whitening, null: NullModel) -> Iterator[float]:
+            yield null._most_evidence
             if fuller_terms := [each for each in beside if each.shape[1]]:
                 # What a linear fit takes out is in the filtered design too, so it needs no refit.
                 family = null.family
@@ -119,6 +119,13 @@ class NullModel:
         cost = np.log(len(tests))
         evidence = np.maximum(_highest(tests, least + cost) - cost, 0)
         return Test(evidence, score().share(f_tail) if evidence >= least else np.zeros(()))
+
+    @property
+    def _most_evidence(self) -> float:
+        """That any columns can have beside any further terms."""
+        if (largest := self.variance.largest_statistic) == np.inf:
+            return np.inf
+        return float(chi2_evidence(largest, self.fit.residuals.shape[1] // self.fit.n_coupled))
 
     def _score(self, columns: np.ndarray) -> Score:
         design = self.columns.beside(columns)

@@ -82,6 +82,11 @@ class Score:
         is_plain = null.dependence.are_rows_independent and isinstance(null.family, Linear)
         return is_plain and (null.fit.residuals**2).sum() > self._df + 0.5
 
+    @property
+    def _is_beyond_doubt(self) -> bool:
+        is_plain = self._null.family.knows_variance and self._null.dependence.are_rows_independent
+        return is_plain and bool(is_beyond_doubt(self._statistic, self._df))
+
     def bounds(
         self, f_tail: bool = False, least_effect: Callable[[], float] = float
     ) -> Iterator[float]:
@@ -91,7 +96,7 @@ class Score:
             yield 0.0
             return
         bound = self._tail(score, variance.least_design_effect)
-        if not f_tail:
+        if not (f_tail and (self._has_f_tail or self._is_beyond_doubt)):
             yield bound
         if variance.largest_statistic < score:
             yield (bound := min(bound, float(chi2_evidence(variance.largest_statistic, df))))
@@ -103,7 +108,9 @@ class Score:
             yield float(chi2_evidence(self._guarded(direction), df))
             return
 
-        effect = max(variance.design_effect(direction, self._columns), least_effect())
+        if (floor := least_effect()) > 1:
+            yield (bound := min(bound, self._tail(score, floor)))
+        effect = max(variance.design_effect(direction, self._columns), floor)
         if not are_independent:
             yield (bound := min(bound, self._tail(score, effect)))
         terms = self._terms(direction, is_sparse or variance.takes_null_residuals)
@@ -130,7 +137,7 @@ class Score:
         """The lesser of the score statistic and the likelihood ratio."""
         null, df, knows_variance = self._null, self._df, self._null.family.knows_variance
         statistic = score = self._statistic
-        if knows_variance and null.dependence.are_rows_independent and is_beyond_doubt(score, df):
+        if self._is_beyond_doubt:
             statistic = self._likelihood_ratio(direction)
         elif score > df and (cumulant := self._cumulant(direction))(1) > score / 2:
             is_worth_a_fit = df > 1 and score > df + _WORTH_A_FIT

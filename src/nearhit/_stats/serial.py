@@ -13,14 +13,14 @@ from sklearn.model_selection import TimeSeriesSplit
 from nearhit._data.containers import read_target
 from nearhit._data.preparing import prepare
 from nearhit._stats.autocorrelation import (
-    against_white_noise,
+    are_white,
     autocorrelations,
     power_spectrum,
 )
 from nearhit._stats.autoregression import Autoregression
 from nearhit._stats.clusters import Clusters
 from nearhit._stats.curves import left_by, orthogonal
-from nearhit._stats.dependence import Dependence, Fold, Variance, Whitening
+from nearhit._stats.dependence import Dependence, Fold, Variance, Whitening, mean_over_outputs
 from nearhit._stats.design import Matrix
 from nearhit._utils.messages import Message, Option
 from nearhit._utils.types import Labels
@@ -128,29 +128,34 @@ class LongRunVariance(Variance):
 
     def design_effects(self, contrasts: np.ndarray) -> np.ndarray:
         """Bartlett's factor over all lags, so that it sees seasons and periods of a panel too."""
-        order, keys = self.serial.order, self.serial.sort_keys
-        power = power_spectrum(contrasts.take(order, axis=0), self._length)
-        squares = np.maximum(np.einsum("ij,ij->j", contrasts, contrasts), 1e-300)
-        effects = np.maximum((self._spectrum.T @ power).max(axis=0) / squares, 1)
-        if keys is not None:
-            left = left_by(keys, contrasts)[order]
+        effects, keys = self._bartlett(contrasts), self.serial.sort_keys
+        if keys is not None and (is_raised := effects > 1).any():
+            left = self._left_by_keys(contrasts[:, is_raised])
+            own = effects[is_raised]
             if self.serial.is_by_class:
-                effects = np.minimum(effects, _beside_blocks(left, keys.shape[1]))
-            effects[against_white_noise(left) < _NOT_WHITE] = 1
+                own = np.minimum(own, _beside_blocks(left, keys.shape[1]))
+            effects[is_raised] = np.where(are_white(left, _NOT_WHITE), 1, own)
         return effects
+
+    def _bartlett(self, contrasts: np.ndarray) -> np.ndarray:
+        power = power_spectrum(contrasts.take(self.serial.order, axis=0), self._length)
+        squares = np.maximum(np.einsum("ij,ij->j", contrasts, contrasts), 1e-300)
+        return np.maximum((self._spectrum.T @ power).max(axis=0) / squares, 1)
+
+    def _left_by_keys(self, columns: np.ndarray) -> np.ndarray:
+        assert self.serial.sort_keys is not None
+        return left_by(self.serial.sort_keys, columns).take(self.serial.order, axis=0)
 
     def design_effect(self, direction: np.ndarray, columns: np.ndarray) -> float:
         """A fit of many columns may be white noise although the feature behind them is not."""
-        keys, feature = self.serial.sort_keys, columns.sum(axis=1, keepdims=True)
-        if (
-            keys is None
-            or against_white_noise(left_by(keys, feature)[self.serial.order]) < _NOT_WHITE
-        ):
+        if (keys := self.serial.sort_keys) is None:
             return super().design_effect(direction, columns)
-        unsorted = replace(self, serial=replace(self.serial, sort_keys=None))
-        effect = unsorted.design_effect(direction, columns)
-        if self.serial.is_by_class:
-            left = left_by(keys, np.hstack([feature, direction]))[self.serial.order]
+        feature = self._left_by_keys(columns @ np.ones((columns.shape[1], 1)))
+        if are_white(feature, _NOT_WHITE):
+            return super().design_effect(direction, columns)
+        effect = mean_over_outputs(self._bartlett(direction), direction)
+        if self.serial.is_by_class and effect > 1:
+            left = np.hstack([feature, self._left_by_keys(direction)])
             return min(effect, float(_beside_blocks(left, keys.shape[1]).max()))
         return effect
 

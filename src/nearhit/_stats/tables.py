@@ -17,6 +17,8 @@ from nearhit._stats.evidence import (
     share_explained,
 )
 
+_MANY_ROWS = 2000
+
 
 class Tabulator(ABC):
     """`residuals` are rows × outputs, uncorrelated and each of variance 1."""
@@ -34,6 +36,11 @@ class Tabulator(ABC):
     @abstractmethod
     def sums(self, tables: np.ndarray) -> np.ndarray:
         """Of the residuals, output by output."""
+
+    def sizes_and_sums(self, cells: np.ndarray, width: int) -> np.ndarray:
+        """Of one table's cells: the sizes first, and then each output's sums."""
+        table = self.tabulate(cells[None], width)[:, 0]
+        return np.vstack([self.sizes(table), self.sums(table)])
 
     @abstractmethod
     def test(self, tables: np.ndarray) -> Test: ...
@@ -83,9 +90,17 @@ class ResidualSums(Tabulator):
     def __init__(self, residuals: np.ndarray) -> None:
         super().__init__(residuals)
         self._tails = [Cumulants(column) for column in residuals.T]
-        self._summed = [*residuals.T, (residuals**2).mean(axis=1)]
+        self._summed = np.vstack([residuals.T, (residuals**2).mean(axis=1)]).copy("C")
+
+    def sizes_and_sums(self, cells: np.ndarray, width: int) -> np.ndarray:
+        return np.array([np.bincount(cells, each, width) for each in (None, *self._summed[:-1])])
 
     def tabulate(self, cells: np.ndarray, width: int) -> np.ndarray:
+        if cells.shape[1] >= _MANY_ROWS:  # a call for each table then costs less than copies
+            summed = None, *self._summed
+            rows = (row.astype(np.intp, copy=False) for row in cells)
+            tables = np.array([[np.bincount(row, each, width) for each in summed] for row in rows])
+            return np.ascontiguousarray(tables.swapaxes(0, 1))
         places, size = offset(cells, width).ravel(), len(cells) * width
         sums = [np.bincount(places, np.tile(each, len(cells)), size) for each in self._summed]
         return np.stack([np.bincount(places, minlength=size), *sums]).reshape(-1, len(cells), width)

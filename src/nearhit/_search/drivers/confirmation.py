@@ -1,7 +1,7 @@
 """The test of a column beside the rest of the model, in the target's own family."""
 
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -64,25 +64,37 @@ class Confirmation:
                     break
         return best
 
-    def beside_all(self, stored: np.ndarray) -> float:
-        """The evidence for some stored columns, if rows are independent."""
+    def passes(self, place: int, without: Collection[int], level: float) -> bool:
+        """Whether a column that is no member has so much evidence."""
+        return any(each >= level for each in self._shapes(place, without, False, level))
+
+    def adds_to_all(self, stored: np.ndarray, level: float) -> bool:
+        """Whether some stored columns have so much evidence, if rows are independent."""
         columns = self._model.cross.columns[stored].T
         null, share = self._null([_NO_PLACE], columns, is_slight=True)
-        return share * self._evidence(null, columns)
+        return share * self._evidence(null, columns, level / share) >= level
 
-    def if_independent(self, place: int) -> float:
+    def passes_if_independent(self, place: int, level: float) -> bool:
         null, share = self._null([place], coarse := self._model.coarse(place), is_slight=True)
-        return share * max(self._evidence(null, each) for each in (coarse[:, :1], coarse))
+        tests = (self._evidence(null, each, level / share) for each in (coarse[:, :1], coarse))
+        return any(share * each > level for each in tests)
 
     def _by_itself(self, place: int, without: Collection[int], *, is_slight: bool) -> float:
+        return max(self._shapes(place, without, is_slight))
+
+    def _shapes(
+        self, place: int, without: Collection[int], is_slight: bool, least: float = -math.inf
+    ) -> Iterator[float]:
+        """Its trend's evidence, then its shape's. What is below `least` or the first is a bound."""
         model, coarse = self._model, self._model.coarse(place)
         null, share = self._null([place, *without], coarse, is_slight)
         costs = (each[model.at(place)] for each in model.costs)
-        return max(
-            share * self._evidence(null, columns) - cost
-            for columns, cost in zip((coarse[:, :1], coarse), costs, strict=True)
-            if cost < math.inf
-        )
+        for columns, cost in zip((coarse[:, :1], coarse), costs, strict=True):
+            if cost < math.inf:
+                yield (
+                    found := share * self._evidence(null, columns, (least + cost) / share) - cost
+                )
+                least = max(least, found)
 
     def _in_set(self, place: int, members: Members, without: Collection[int]) -> float:
         """Cells that return with a cycle, such as a working day's hours, are a cycle themselves."""
@@ -102,14 +114,14 @@ class Confirmation:
         null, share = self._null(list(without), columns, without[0] in self.slight_effects)
         return share * self._evidence(null, columns), null.fit.residuals
 
-    def _evidence(self, null: NullModel, columns: np.ndarray) -> float:
+    def _evidence(self, null: NullModel, columns: np.ndarray, least: float = -math.inf) -> float:
         study = self._model.study
         if study.response.anova is not None and columns.shape[1] == 1:
             counts = np.unique(columns, return_counts=True)[1]
             if counts.max() <= _FEW_TIES * len(columns):
                 anova = Anova(study.outcome.target.values, orthogonal(null.design))
                 return float(anova.evidence(columns)[0])
-        return float(null.test(columns * self._root, f_tail=True).evidence)
+        return float(null.test(columns * self._root, least=least, f_tail=True).evidence)
 
     def _null(
         self,
@@ -130,9 +142,12 @@ class Confirmation:
         )
         effect = self.slight_effects.get(without[0], 1.0) if is_slight else 1.0
         n_columns, n_few = len(fit.indices), 1 + 2 * cross.n_outputs + tested.shape[1]
-        if cross.n_rows * n_columns**2 < _WORK_IN_FULL or n_columns < 1.5 * n_few:
-            return NullModel(self._family, cross.design(fit.indices), dependence), 1 / effect
         start = None
+        if cross.n_rows * n_columns**2 < _WORK_IN_FULL or n_columns < 1.5 * n_few:
+            if not isinstance(self._family, Linear):
+                predictor = cross.combine(fit.indices, fit.slopes_of(self._predictor))
+                start = self._family.start_at(predictor)
+            return NullModel(self._family, cross.design(fit.indices), dependence, start), 1 / effect
         if isinstance(self._family, Linear):
             few = cross.combine(fit.indices, np.hstack([fit.slopes, fit.slopes_of(tested)]))
         else:

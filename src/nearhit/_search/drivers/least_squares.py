@@ -1,10 +1,10 @@
 """Least squares from cached cross-products, so that trying a model takes no pass over the rows."""
 
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 
+from nearhit._stats.design import Coded, Design
 from nearhit._stats.evidence import beta_evidence
 from nearhit._stats.solver import Solver
 
@@ -19,28 +19,23 @@ def unit_columns(columns: np.ndarray) -> np.ndarray:
     return columns / np.maximum(np.linalg.norm(columns, axis=0), 1e-9)
 
 
-class Block(NamedTuple):
-    """Some columns that depend only on each row's level."""
-
-    by_level: np.ndarray
-    codes: np.ndarray
-
-    @classmethod
-    def of_unit_columns(cls, by_level: np.ndarray, codes: np.ndarray) -> "Block":
-        counts = np.bincount(codes, minlength=len(by_level))
-        by_level = by_level - counts @ by_level / len(codes)
-        return cls(by_level / np.maximum(np.sqrt(counts @ by_level**2), 1e-9), codes)
+def unit_block(by_level: np.ndarray, codes: np.ndarray) -> Coded:
+    """`unit_columns` of columns that depend only on each row's level."""
+    counts = np.bincount(codes, minlength=len(by_level))
+    by_level = by_level - counts @ by_level / len(codes)
+    return Coded(by_level / np.maximum(np.sqrt(counts @ by_level**2), 1e-9), codes)
 
 
 class CrossProducts:
     """Of stored columns with each other, with the targets, and with blocks of candidates.
 
-    All columns have a length of at most 1. `columns` and `candidates` hold them as rows.
+    All columns have a length of at most 1. `columns` holds the stored ones as rows.
     """
 
     def __init__(self, targets: np.ndarray) -> None:
         self.n_rows, self.n_outputs = targets.shape
-        self.columns, self.candidates = np.zeros((2, 0, self.n_rows))
+        self.columns = np.zeros((0, self.n_rows))
+        self._candidates = Design(self.columns.T)
         self.gram, self.with_candidates = np.zeros((2, 0, 0))
         self.set_targets(targets)
 
@@ -51,22 +46,18 @@ class CrossProducts:
     def set_targets(self, targets: np.ndarray) -> None:
         self.targets, self.total = targets, float((targets**2).sum())
         self.sums = self.stored @ targets
-        self.candidate_sums = self.candidates @ targets
+        self.candidate_sums = (targets.T @ self._candidates).T
 
-    def set_candidates(self, blocks: list[Block]) -> None:
+    def set_candidates(self, blocks: list[Coded]) -> None:
         widths = np.array([block.by_level.shape[1] for block in blocks])
         self.starts, self.n_blocks = widths.cumsum() - widths, len(blocks)
-        del self.candidates  # or both would be held at once
-        self.candidates = np.empty((widths.sum(), self.n_rows))
-        parts = np.split(self.candidates, self.starts[1:])
-        for block, part in zip(blocks, parts, strict=True):
-            block.by_level.T.take(block.codes, axis=1, out=part, mode="clip")
-        self.with_candidates = self.stored @ self.candidates.T
-        self.candidate_sums = self.candidates @ self.targets
+        self._candidates = Design.side_by_side(*blocks)
+        self.with_candidates = np.asfortranarray(self.stored) @ self._candidates
+        self.candidate_sums = (self.targets.T @ self._candidates).T
         self.by_width = []
         for width in np.unique(widths):
             which = np.flatnonzero(widths == width)
-            grams = np.array([parts[at] @ parts[at].T for at in which])
+            grams = np.array([blocks[at].gram for at in which])
             self.by_width.append((which, self.starts[which, None] + np.arange(width), grams))
 
     def design(self, indices: np.ndarray) -> np.ndarray:
@@ -85,7 +76,7 @@ class CrossProducts:
         gram, self.gram = self.gram, np.empty((stop, stop))
         self.gram[:start, :start], self.gram[start:] = gram, new @ self.columns[:stop].T
         self.gram[:start, start:] = self.gram[start:, :start].T
-        self.with_candidates = np.vstack([self.with_candidates, new @ self.candidates.T])
+        self.with_candidates = np.vstack([self.with_candidates, new @ self._candidates])
         self.sums = np.vstack([self.sums, new @ self.targets])
         return np.arange(start, stop)
 
@@ -138,8 +129,8 @@ class LeastSquares:
     def gain_of(self, stored: np.ndarray) -> tuple[float, float]:
         """That of further stored columns, and their degrees of freedom."""
         gram, sums = self.products.gram, self.products.sums
-        shared = self._whiten(gram[np.ix_(self.indices, stored)])
-        own = gram[np.ix_(stored, stored)] - shared.T @ shared
+        shared = self._whiten(gram[stored][:, self.indices].T)
+        own = gram[stored][:, stored] - shared.T @ shared
         gain, df = _gains(own[None], (sums[stored] - shared.T @ self._explained)[None])
         return float(gain[0]), float(df[0])
 

@@ -8,13 +8,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nearhit._data.levels import Levels, indicators
+from nearhit._data.levels import Levels
 from nearhit._search.drivers.basis import Basis, most_categories
-from nearhit._search.drivers.least_squares import Block, CrossProducts, LeastSquares, unit_columns
+from nearhit._search.drivers.least_squares import CrossProducts, LeastSquares, unit_block
 from nearhit._search.drivers.seasons import seasonal_label
 from nearhit._search.sets import cells_of
 from nearhit._search.study import Study
 from nearhit._search.terms import Screen, Term
+from nearhit._stats.design import Coded
 
 Members = tuple[int, ...]
 
@@ -31,20 +32,18 @@ class Tests(NamedTuple):
     shape: np.ndarray
 
 
-def coarse_columns(levels: Levels, at: int) -> Block:
+def coarse_columns(levels: Levels, at: int) -> Coded:
     """The shapes that a column is tested for. If it has a trend, that comes first."""
-    codes = levels.codes[at]
+    codes, each = levels.codes[at], np.arange(levels.counts.shape[1])
     if not levels.is_ordered[at]:
-        columns = indicators(np.minimum(levels.codes[[at]], most_categories(len(codes)))[0])
+        columns = Coded.indicators(codes, np.minimum(each, most_categories(len(codes)))).by_level
     else:
-        columns, trend = Term.of(levels, at).columns, levels.trend_of_level[at, codes]
+        columns, trend = Term.by_level(levels, at).columns, levels.trend_of_level[at]
         if levels.n_values[at] > 2:
             columns[:, 0] = trend
         elif levels.n_values[at] == 2:
-            columns = np.column_stack([trend, codes == 0][: columns.shape[1]])
-    row_of_level = np.zeros(int(codes.max()) + 1, np.intp)
-    row_of_level[codes] = np.arange(len(codes))
-    return Block.of_unit_columns(columns[row_of_level], codes)
+            columns = np.column_stack([trend, each == 0][: columns.shape[1]])
+    return unit_block(columns, codes)
 
 
 class Model:
@@ -65,7 +64,7 @@ class Model:
         self.seasons = self.covariates[:0]
         self._seasonal = seasonal_label(study)
         self._bases: dict[int, Basis] = {}
-        self._coarse: dict[int, Block] = {}
+        self._coarse: dict[int, Coded] = {}
         self._stored: dict[Hashable, np.ndarray] = {}
         self._fits: dict[bytes, LeastSquares] = {}
         self.candidates = np.zeros(0, np.intp)
@@ -102,8 +101,7 @@ class Model:
         return int(np.searchsorted(self.candidates, place))
 
     def coarse(self, place: int) -> np.ndarray:
-        start = self.cross.starts[self.at(place)]
-        return self.cross.candidates[start : start + self._coarse[place].by_level.shape[1]].T
+        return self._coarse[place][:]
 
     def basis(self, place: int) -> Basis:
         if place not in self._bases:
@@ -112,7 +110,8 @@ class Model:
         return self._bases[place]
 
     def cell_columns(self, members: Iterable[int]) -> np.ndarray:
-        return unit_columns(indicators(cells_of([self.study.bins(each) for each in members])))
+        cells = Coded.indicators(cells_of([self.study.bins(each) for each in members]))
+        return unit_block(cells.by_level, cells.codes)[:]
 
     def cells(self, members: Members) -> np.ndarray:
         return self._store(members, partial(self.cell_columns, members))

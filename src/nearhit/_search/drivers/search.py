@@ -108,7 +108,7 @@ class DriverSearch:
             place
             for place in failing
             if not model.study.dependence.are_rows_independent
-            and self.confirmation.if_independent(place) > _CLEAR_IF_INDEPENDENT * needed
+            and self.confirmation.passes_if_independent(place, _CLEAR_IF_INDEPENDENT * needed)
         }
         uncovered: list[int] = []
         while len(failing) + len(uncovered) > 1 and failing:

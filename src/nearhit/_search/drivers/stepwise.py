@@ -8,7 +8,6 @@ import math
 
 import numpy as np
 
-from nearhit._data.levels import indicators
 from nearhit._search.drivers.confirmation import Confirmation
 from nearhit._search.drivers.leftover import curve_design_effect, has_long_series
 from nearhit._search.drivers.model import Members, Model, screened
@@ -160,7 +159,7 @@ class Stepwise:
             return False
         if not self._is_series and not self._nearly_separates:
             return True
-        if self._confirmation().test(place, without).evidence >= self._lenient:
+        if self._confirmation().passes(place, without, self._lenient):
             return True
         self._unconfirmed.add(place)
         return False
@@ -260,7 +259,7 @@ class Stepwise:
             best = max(merits, key=merits.__getitem__)
             if merits[best] < -math.log(self._alpha):
                 return
-            self._try_set(best, indicators(untried.pop(best)).shape[1])
+            self._try_set(best, int(untried.pop(best).max()))
 
     def _try_set(self, members: Members, n_cells: int) -> None:
         """Each column that the set brings in must add to its partners' cells."""
@@ -277,7 +276,9 @@ class Stepwise:
             fit = model.fit_on(np.concatenate([model.fit().indices, rest]))
             if place < n_columns and fit.evidence(*fit.gain_of(model.cells(members))) < least:
                 return
-        if self._nearly_separates and self._confirmation().beside_all(model.cells(members)) < least:
+        if self._nearly_separates and not self._confirmation().adds_to_all(
+            model.cells(members), least
+        ):
             return
         for place in new:
             model.grow(place, model.basis(place).least)

@@ -19,6 +19,7 @@ from nearhit._stats.serial import Serial
 
 _LEVEL_OF_TARGET, _LEVEL_OF_FEATURES = 0.05, 0.02
 _MOST_DATES = 5
+_AT_ONCE = 4  # witnesses, of which one that follows the order is enough
 _EVEN_GAPS = 0.7  # of all, in a series; weekends and holidays make the others
 _YEARS = (1500, 2200)
 _NAME_OF_A_TIME = re.compile(r"(?i)(^|[\W_])(t|time|date|year|quarter|month|week|day|period)s?$")
@@ -92,16 +93,17 @@ def find_serial(
 ) -> tuple[Serial, Order] | None:
     """The clearest of some orders that no sorting explains."""
 
-    def evidence(values: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    def evidence(values: np.ndarray, rows: np.ndarray, enough: float = np.inf) -> np.ndarray:
         if clusters is None:
-            return against_white_noise(values[rows])
+            return against_white_noise(values[rows], enough)
         places = clusters.membership @ rows.argsort() / clusters.sizes
         means = clusters.membership @ values / np.sqrt(clusters.sizes)[:, None]
         parts = clusters.within(values)[rows], means[np.argsort(places, kind="stable")]
-        return np.maximum(*map(against_white_noise, parts)) - np.log(2)
+        return np.maximum(*(against_white_noise(e, enough + np.log(2)) for e in parts)) - np.log(2)
 
     def are_white(values: np.ndarray, rows: np.ndarray, level: float) -> np.ndarray:
-        return evidence(values, rows) < np.log(values.shape[1] / level)
+        enough = np.log(values.shape[1] / level)
+        return evidence(values, rows, enough) < enough
 
     residuals, design = response.null.fit.residuals, response.null.design
     strengths = [evidence(residuals, order.rows).max() for order in candidates]
@@ -109,7 +111,9 @@ def find_serial(
         if strengths[at] < np.log(residuals.shape[1] / _LEVEL_OF_TARGET):
             break
         order, ranks = candidates[at], witnesses().ranks
-        if are_white(ranks, order.rows, _LEVEL_OF_FEATURES).all():
+        enough = np.log(ranks.shape[1] / _LEVEL_OF_FEATURES)
+        some = (ranks[:, start : start + _AT_ONCE] for start in range(0, ranks.shape[1], _AT_ONCE))
+        if all(evidence(each, order.rows, enough).max() < enough for each in some):
             continue
         keys, explain_target = _keys(columns, response, order, witnesses().places)
         basis = basis_of(keys, design) if keys else None
@@ -120,7 +124,7 @@ def find_serial(
             is_white = are_white(left := left_by(basis, ranks), order.rows, _LEVEL_OF_FEATURES)
             if clusters is not None:  # taking out the groups' means brings the key back in
                 least = np.log(left.shape[1] / _LEVEL_OF_FEATURES)
-                is_white |= against_white_noise(left[order.rows]) < least
+                is_white |= against_white_noise(left[order.rows], least) < least
             if max(codes.max() for codes, _ in keys) >= _MANY_VALUES and is_white.mean() >= 0.5:
                 # What a curve leaves of a close copy of the key is its own misfit.
                 is_white |= left.var(axis=0) < _LEFT_OF_A_CURVE * ranks.var(axis=0)
