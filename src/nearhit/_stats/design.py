@@ -84,6 +84,22 @@ class Design:
     def beside(self, *blocks: Block) -> "Design":
         return Design(*self.blocks, *Design.side_by_side(*blocks).blocks, before=self)
 
+    def take(self, columns: np.ndarray, scale: float = 1.0) -> "Design":
+        """Some columns, multiplied by a scale."""
+        owners, blocks = np.searchsorted(self._edges, columns, "right") - 1, list[Block]()
+        starts = [0, *(np.flatnonzero(np.diff(owners)) + 1), len(columns)]
+        for start, stop in pairwise(starts):
+            block, own = (
+                self.blocks[owners[start]],
+                columns[start:stop] - self._edges[owners[start]],
+            )
+            if isinstance(block, Coded):
+                blocks.append(Coded(block.by_level[:, own] * scale, block.codes))
+            else:
+                blocks.append(taken := block.T[own].T)
+                taken *= scale
+        return Design(*blocks)
+
     def __len__(self) -> int:
         return self.shape[0]
 
@@ -104,6 +120,8 @@ class Design:
         return total
 
     def __rmatmul__(self, values: np.ndarray) -> np.ndarray:
+        if len(values) > _FEW_COLUMNS and any(isinstance(each, Coded) for each in self.blocks):
+            values = np.asfortranarray(values)  # as each sparse product would have it
         return np.concatenate([values @ block for block in self.blocks], axis=1)
 
     def rows(self, rows: slice) -> "Design":

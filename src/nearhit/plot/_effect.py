@@ -109,7 +109,7 @@ class Effect(NamedTuple):
             middle = models[0].quantiles(feature, [0.5])
             reference = models[0].comparisons(feature)[1][:1] if basis.is_nominal else middle
             reference = np.zeros(1, np.intp) if len(basis.values) == 2 else reference
-            crude = EffectModel(study, [feature]).compare(feature, of_bins, reference)
+            crude = EffectModel(study, {feature: basis}).compare(feature, of_bins, reference)
             series = [Series(None, crude, 1.0, models[0].compare(feature, codes, reference))]
             shown = label(as_text(models[0].shown(feature, reference)[0]), 24)
             found = found._replace(measure=f"Hazard ratio to {shown}", is_ratio=True)

@@ -46,7 +46,7 @@ def row_numbers(table: pd.DataFrame) -> list[str]:
         if any(np.array_equal(cells.to_numpy(float, na_value=np.nan), places + n) for n in (0, 1))
     ]
     rest = table.drop(columns=numbers)
-    return numbers if rest.shape[1] > 1 and not rest.duplicated().any() else []
+    return numbers if numbers and rest.shape[1] > 1 and not rest.duplicated().any() else []
 
 
 def refuse_undeclared_counts(table: pd.DataFrame, roles: Roles, features: list[str]) -> None:

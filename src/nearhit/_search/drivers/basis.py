@@ -2,6 +2,7 @@
 
 import numpy as np
 from scipy import linalg
+from scipy.linalg import blas
 
 from nearhit._data.levels import FEW_VALUES
 from nearhit._data.ranks import midranks
@@ -40,10 +41,13 @@ class Basis:
             places = np.full(len(counts), len(kept))
             places[kept] = np.arange(len(kept))
             self.values, found = self.values[kept], places[found]
-        self.codes = np.full(table.n_rows, found.max(initial=-1) + 1)
+        self.codes = np.full(table.n_rows, found.max(initial=-1) + 1, np.int32)
         self.codes[known] = found
-        self.counts, self.has_missing = np.bincount(self.codes), not known.all()
-        self._line, self._steps = np.zeros(len(self.counts)), np.arange(len(self.counts))
+        self.counts, self.has_missing = np.bincount(self.codes).astype(np.int32), not known.all()
+        self._line, self._steps = (
+            np.zeros(len(self.counts)),
+            np.arange(len(self.counts), dtype=np.int32),
+        )
         if self.is_curve:
             self._orthonormalize(self._curves(counts))
         else:
@@ -81,13 +85,21 @@ class Basis:
 
     def at(self, codes: np.ndarray, start: int, stop: int) -> np.ndarray:
         """Codes × some of the functions."""
-        found = self._by_step[:, start:stop][self._steps[codes]]
-        if len(self._by_step) < len(self._steps):
-            found += self._line[codes, None] * self._by_line[start:stop]
+        found = self._by_step[:, start:stop].take(self._steps.take(codes), axis=0)
+        if len(self._by_step) < len(self._steps) and found.size:
+            # In place, as the product would be as large again.
+            found = blas.dger(
+                1.0, self._by_line[start:stop], self._line[codes], a=found.T, overwrite_a=True
+            ).T
         return found
 
     def columns(self, start: int, stop: int) -> np.ndarray:
         return self.at(self.codes, start, stop)
+
+    def curve(self, slopes: np.ndarray) -> np.ndarray:
+        """By code: the first functions, each times its slope."""
+        by_step = self._by_step[:, : len(slopes)] @ slopes
+        return by_step.take(self._steps) + self._line * (self._by_line[: len(slopes)] @ slopes)
 
     def size_for(self, residuals: np.ndarray, size: int) -> int:
         """At least `size`. The residuals, rows × outputs, have a variance of 1."""

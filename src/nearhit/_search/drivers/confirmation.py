@@ -14,13 +14,13 @@ from nearhit._stats.anova import Anova
 from nearhit._stats.clusters import Clusters
 from nearhit._stats.curves import orthogonal
 from nearhit._stats.dependence import Dependence, Independent
+from nearhit._stats.design import Design
 from nearhit._stats.families import Family, Fit, Linear
 from nearhit._stats.null_model import NullModel
 from nearhit._stats.serial import Serial
 from nearhit._stats.solver import Solver
 
 _WORK_IN_FULL = 2e6  # rows × coefficients²
-_CELLS_AT_ONCE = 2**21
 _NO_PLACE = -2
 _FEW_TIES = 0.25  # of the rows
 _MOSTLY_TOGETHER = 2.0  # times the evidence that a column has by itself
@@ -70,7 +70,7 @@ class Confirmation:
 
     def adds_to_all(self, stored: np.ndarray, level: float) -> bool:
         """Whether some stored columns have so much evidence, if rows are independent."""
-        columns = self._model.cross.columns[stored].T
+        columns = self._model.cross.columns(stored)
         null, share = self._null([_NO_PLACE], columns, is_slight=True)
         return share * self._evidence(null, columns, level / share) >= level
 
@@ -99,7 +99,7 @@ class Confirmation:
     def _in_set(self, place: int, members: Members, without: Collection[int]) -> float:
         """Cells that return with a cycle, such as a working day's hours, are a cycle themselves."""
         model, study = self._model, self._model.study
-        cells, exempt = model.cross.columns[model.cells(members)].T, None
+        cells, exempt = model.cross.columns(model.cells(members)), None
         for member in members:
             own = study.structure.exempt.get(member) if study.structure else None
             if isinstance(own, Serial) and own.cycle is not None:
@@ -149,15 +149,18 @@ class Confirmation:
                 start = self._family.start_at(predictor)
             return NullModel(self._family, cross.design(fit.indices), dependence, start), 1 / effect
         if isinstance(self._family, Linear):
-            few = cross.combine(fit.indices, np.hstack([fit.slopes, fit.slopes_of(tested)]))
+            slopes = np.hstack([fit.slopes, fit.slopes_of(tested)])
         else:
             slopes = self._weighted_slopes(fit.indices, np.hstack([self._predictor, tested]))
-            few = cross.combine(fit.indices, np.hstack([slopes, fit.slopes]))
-            start = self._family.start_at(few[:, : cross.n_outputs])
-        few = few - few.mean(axis=0)  # or a constant, scaled up, would swamp the solver's ridge
-        few = np.column_stack([np.ones(len(few)), few / np.maximum(few.std(axis=0), 1e-6)])
-        null = NullModel(self._family, few, dependence, start)
-        return null, 1 / effect / (1 + (n_columns - few.shape[1]) / null.effective_rows)
+            predictor = cross.combine(fit.indices, slopes[:, : cross.n_outputs])
+            start, slopes = self._family.start_at(predictor), np.hstack([slopes, fit.slopes])
+        few = cross.combine(fit.indices, slopes)
+        few -= few.mean(axis=0)  # or a constant, scaled up, would swamp the solver's ridge
+        few /= np.maximum(np.sqrt(np.einsum("ij,ij->j", few, few) / len(few)), 1e-6)
+        null = NullModel(
+            self._family, Design.side_by_side(np.ones((len(few), 1)), few), dependence, start
+        )
+        return null, 1 / effect / (1 + (n_columns - 1 - few.shape[1]) / null.effective_rows)
 
     def _dependence_for(self, without: list[int]) -> Dependence:
         """Whether groups differ is not tested across those groups."""
@@ -171,8 +174,10 @@ class Confirmation:
     def _weighted_slopes(self, indices: np.ndarray, values: np.ndarray) -> np.ndarray:
         stored = self._model.cross.stored
         if indices.max() >= (known := len(self._information)):
-            parts = np.array_split(stored[known:], 1 + stored[known:].size // _CELLS_AT_ONCE)
-            new = np.vstack([(part * self._weights) @ stored.T for part in parts])
+            new = np.zeros((stored.shape[1] - known, stored.shape[1]))
+            for rows in stored.slices(len(new)):
+                part = stored[rows]
+                new += (part[:, known:].T * self._weights[rows]) @ part
             self._information = np.block([[self._information, new[:, :known].T], [new]])
-        sums = stored @ (values * self._weights[:, None])
+        sums = ((values.T * self._weights) @ stored).T
         return Solver(self._information[np.ix_(indices, indices)])(sums[indices])

@@ -19,7 +19,6 @@ from nearhit._search.drivers.seasons import (
     ADDS,
     counted_cycles,
     is_sorted_by_target,
-    seasonal_label,
     shared_waves,
 )
 from nearhit._search.study import Study
@@ -56,10 +55,8 @@ class EffectModel:
     Values of a feature are given as its basis's codes.
     """
 
-    def __init__(self, study: Study, features: list[int], label: int = 1) -> None:
-        self.study, outcome = study, study.outcome
-        seasonal = seasonal_label(study)
-        self.bases = {each: Basis(study.table, each, each == seasonal) for each in features}
+    def __init__(self, study: Study, bases: dict[int, Basis], label: int = 1) -> None:
+        self.study, self.bases, outcome = study, bases, study.outcome
         self.class_name: Any = None
         family: Family
         if outcome.events is not None:
@@ -74,7 +71,7 @@ class EffectModel:
         self._solve = Solver(self._fit.information(self._design, self._design))
         if isinstance(family, Logistic):
             self._undo_separation(family)
-        self._dependence = dependence_beside(study, study.columns.place[features].tolist())
+        self._dependence = dependence_beside(study, study.columns.place[list(bases)].tolist())
         self._filtered = design = self._design
         self._errors, self._dispersion, self._df = self._fit.residuals[:, 0], 1.0, np.inf
         if self.measure == "hazard ratio":  # the information runs high where coefficients are many
@@ -101,12 +98,19 @@ class EffectModel:
         self._design = covariates
 
         def grow(sizes: list[int]) -> None:
-            parts, start = [self._design], self._design.shape[1]
+            sizes = [
+                min(size, basis.size)
+                for size, basis in zip(sizes, self.bases.values(), strict=True)
+            ]
+            start, before = self._design.shape[1], self._design
+            self._design = np.empty((n_rows, covariates.shape[1] + sum(sizes)))
+            self._design[:, :start] = before
+            del before
             for (feature, basis), size in zip(self.bases.items(), sizes, strict=True):
-                parts.append(basis.columns(len(self._own[feature]), size) * np.sqrt(n_rows))
-                new = start + np.arange(parts[-1].shape[1])
+                part = basis.columns(len(self._own[feature]), size)
+                np.multiply(part, np.sqrt(n_rows), self._design[:, start : start + part.shape[1]])
+                new = start + np.arange(part.shape[1])
                 self._own[feature], start = np.append(self._own[feature], new), start + len(new)
-            self._design = np.hstack(parts)
 
         grow([each.least + (_LEAST_OF_A_CURVE - 1) * bends for each in self.bases.values()])
         self._fit = family.fit(self._design)
@@ -226,7 +230,10 @@ class EffectModel:
 
     def heights(self, feature: int, codes: np.ndarray) -> np.ndarray:
         """The feature's curve, on the model's scale."""
-        return self._functions(feature, codes) @ self._slopes[self._own[feature]]
+        return (
+            self.bases[feature].curve(self._slopes[self._own[feature]])[codes]
+            * len(self._design) ** 0.5
+        )
 
     def partial_residuals(self, feature: int) -> np.ndarray:
         """Rows × 1: what is left of the target if all but this feature is taken out."""

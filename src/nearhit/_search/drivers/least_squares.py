@@ -4,12 +4,13 @@ from functools import cached_property
 
 import numpy as np
 
-from nearhit._stats.design import Coded, Design
+from nearhit._stats.design import Block, Coded, Design
 from nearhit._stats.evidence import beta_evidence
 from nearhit._stats.solver import Solver
 
 _RIDGE = 1e-8  # lets columns repeat each other
 _NEW = 1e-4  # the least share of a column that counts as something new
+_MOST_ROWS_WRITTEN_OUT = 2**15
 _LEAST_LEFT = 1e-6  # of the targets. Below it, residuals are rounding errors.
 
 
@@ -29,30 +30,28 @@ def unit_block(by_level: np.ndarray, codes: np.ndarray) -> Coded:
 class CrossProducts:
     """Of stored columns with each other, with the targets, and with blocks of candidates.
 
-    All columns have a length of at most 1. `columns` holds the stored ones as rows.
+    All columns have a length of at most 1.
     """
 
     def __init__(self, targets: np.ndarray) -> None:
         self.n_rows, self.n_outputs = targets.shape
-        self.columns = np.zeros((0, self.n_rows))
-        self._candidates = Design(self.columns.T)
+        self._written = np.zeros((0, self.n_rows))
+        self.stored = self._candidates = Design(self._written.T)
         self.gram, self.with_candidates = np.zeros((2, 0, 0))
         self.set_targets(targets)
 
-    @property
-    def stored(self) -> np.ndarray:
-        return self.columns[: len(self.gram)]
-
     def set_targets(self, targets: np.ndarray) -> None:
         self.targets, self.total = targets, float((targets**2).sum())
-        self.sums = self.stored @ targets
+        self.sums = (targets.T @ self.stored).T
         self.candidate_sums = (targets.T @ self._candidates).T
 
     def set_candidates(self, blocks: list[Coded]) -> None:
         widths = np.array([block.by_level.shape[1] for block in blocks])
         self.starts, self.n_blocks = widths.cumsum() - widths, len(blocks)
         self._candidates = Design.side_by_side(*blocks)
-        self.with_candidates = np.asfortranarray(self.stored) @ self._candidates
+        self.with_candidates = np.vstack(
+            [each[:].T @ self._candidates for each in self.stored.blocks]
+        )
         self.candidate_sums = (self.targets.T @ self._candidates).T
         self.by_width = []
         for width in np.unique(widths):
@@ -60,21 +59,26 @@ class CrossProducts:
             grams = np.array([blocks[at].gram for at in which])
             self.by_width.append((which, self.starts[which, None] + np.arange(width), grams))
 
-    def design(self, indices: np.ndarray) -> np.ndarray:
-        """Rows × some stored columns, each with a mean square of at most 1."""
-        design = self.columns[indices]
-        design *= np.sqrt(self.n_rows)
-        return design.T
+    def design(self, indices: np.ndarray) -> Design:
+        """Some stored columns, each with a mean square of at most 1."""
+        return self.stored.take(indices, self.n_rows**0.5)
 
-    def store(self, columns: np.ndarray) -> np.ndarray:
+    def columns(self, indices: np.ndarray) -> np.ndarray:
+        return self.stored.take(indices)[:]
+
+    def store(self, columns: Block) -> np.ndarray:
         """Returns their indices."""
-        start, stop = len(self.gram), len(self.gram) + columns.shape[1]
-        if stop > len(self.columns):
-            self.columns, before = np.empty((stop + stop // 2 + 32, self.n_rows)), self.columns
-            self.columns[:start] = before[:start]
-        self.columns[start:stop] = new = columns.T
+        start, stop, new = len(self.gram), len(self.gram) + columns.shape[1], columns[:].T
+        if self.n_rows > _MOST_ROWS_WRITTEN_OUT:
+            self.stored = Design(*self.stored.blocks, columns)
+        else:  # a product with one array is quicker
+            if stop > len(self._written):
+                self._written = np.empty((2 * stop + 32, self.n_rows))
+                self._written[:start] = self.stored[:].T
+            self._written[start:stop] = new
+            self.stored = Design(self._written[:stop].T)
         gram, self.gram = self.gram, np.empty((stop, stop))
-        self.gram[:start, :start], self.gram[start:] = gram, new @ self.columns[:stop].T
+        self.gram[:start, :start], self.gram[start:] = gram, new @ self.stored
         self.gram[:start, start:] = self.gram[start:, :start].T
         self.with_candidates = np.vstack([self.with_candidates, new @ self._candidates])
         self.sums = np.vstack([self.sums, new @ self.targets])
@@ -84,7 +88,7 @@ class CrossProducts:
         """Rows × outputs."""
         spread = np.zeros((len(self.gram), slopes.shape[1]))
         np.add.at(spread, indices, slopes)
-        return (spread.T @ self.stored).T
+        return self.stored @ spread
 
 
 class LeastSquares:
@@ -101,7 +105,7 @@ class LeastSquares:
 
     def slopes_of(self, values: np.ndarray) -> np.ndarray:
         """Those of any values, rows × outputs, on the model's columns."""
-        return self._solve((self.products.stored @ values)[self.indices])
+        return self._solve((values.T @ self.products.stored).T[self.indices])
 
     @cached_property
     def slopes(self) -> np.ndarray:

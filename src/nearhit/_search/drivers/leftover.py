@@ -66,7 +66,7 @@ def slight_design_effects(model: Model) -> dict[int, float]:
     study, fit = model.study, model.fit()
     if not study.structure_columns or not model.members:
         return {}
-    design, dependence = model.cross.columns[fit.indices].T, study.dependence
+    design, dependence = model.cross.stored.take(fit.indices), study.dependence
     if (used := Clusters(dependence.units).share_used_by(design)) > _MOST_USED:
         return {}
     shapes = {

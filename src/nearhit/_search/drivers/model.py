@@ -15,7 +15,7 @@ from nearhit._search.drivers.seasons import seasonal_label
 from nearhit._search.sets import cells_of
 from nearhit._search.study import Study
 from nearhit._search.terms import Screen, Term
-from nearhit._stats.design import Coded
+from nearhit._stats.design import Block, Coded
 
 Members = tuple[int, ...]
 
@@ -109,21 +109,21 @@ class Model:
             self._bases[place] = Basis(self.study.table, feature, feature == self._seasonal)
         return self._bases[place]
 
-    def cell_columns(self, members: Iterable[int]) -> np.ndarray:
+    def cell_columns(self, members: Iterable[int]) -> Coded:
         cells = Coded.indicators(cells_of([self.study.bins(each) for each in members]))
-        return unit_block(cells.by_level, cells.codes)[:]
+        return unit_block(cells.by_level, cells.codes.astype(np.uint16))
 
     def cells(self, members: Members) -> np.ndarray:
         return self._store(members, partial(self.cell_columns, members))
 
     def stored_coarse(self, place: int) -> np.ndarray:
-        return self._store(place, partial(self.coarse, place))
+        return self._store(place, lambda: self._coarse[place])
 
     def stored_curve(self, place: int, start: int, stop: int) -> np.ndarray:
         make = partial(self.basis(place).columns, start, stop)
         return self._store((place, range(start, stop)), make)
 
-    def _store(self, key: Hashable, make: Callable[[], np.ndarray]) -> np.ndarray:
+    def _store(self, key: Hashable, make: Callable[[], Block]) -> np.ndarray:
         if key not in self._stored:
             self._stored[key] = self.cross.store(make())
         return self._stored[key]

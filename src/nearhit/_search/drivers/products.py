@@ -6,6 +6,7 @@ import numpy as np
 
 from nearhit._search.drivers.least_squares import unit_columns
 from nearhit._search.drivers.model import Members, Model
+from nearhit._stats.design import Design
 
 _MOST_FACTORS, _MOST_NEW_PRODUCTS = 8, 8
 _CLEAR_PRODUCT = 7.0  # on the scale of a chi-square
@@ -15,23 +16,35 @@ _WAVES_OF_A_FACTOR = 7
 def add_products(model: Model, room: int) -> None:
     """Of the strongest members' fitted curves, and of their trends, in a model of so much room."""
     owners, factors = list[int](), []
-    parts = {place: model.fit().contribution(own) for place, own in model.members.items()}
-    for place in sorted(parts, key=lambda place: -parts[place].var())[:_MOST_FACTORS]:
-        own = [_leading(parts[place]), model.coarse(place)[:, 0]]
-        factors += own[: 1 + model.basis(place).is_curve]
+    fit, gram = model.fit(), model.cross.gram
+
+    def variance(place: int) -> float:
+        is_own = np.isin(fit.indices, model.members[place])
+        own, slopes = fit.indices[is_own], fit.slopes[is_own]
+        return np.vdot(slopes, gram[own][:, own] @ slopes)
+
+    for place in sorted(model.members, key=variance, reverse=True)[:_MOST_FACTORS]:
+        factors.append(_leading(fit.contribution(model.members[place])))
+        if model.basis(place).is_curve:
+            factors.append(model.coarse(place)[:, 0].copy())
         owners += [place] * (len(factors) - len(owners))
     if len(model.covariates) > 1:
         owners.append(-1)
         factors.append(_leading(model.study.null.fit.predictor))
-    if len(parts) + (len(model.covariates) > 1) < 2:
+    if len(model.members) + (len(model.covariates) > 1) < 2:
         return
-    values = unit_columns(np.column_stack(factors)) * math.sqrt(model.cross.n_rows)
+    values, factors = np.array(factors).T, []
+    for column in values.T:
+        column[:] = unit_columns(column) * math.sqrt(model.cross.n_rows)
     are_two = np.triu(np.not_equal.outer(owners, owners))
     for _ in range(_MOST_NEW_PRODUCTS):
         fit = model.fit()
-        sums = sum((values.T @ (values * each[:, None])) ** 2 for each in fit.residuals.T)
-        squares = (values**2).T @ (values**2 * (fit.residuals**2).mean(axis=1, keepdims=True))
-        gains = are_two * sums / np.maximum(squares, fit.variance)
+        sums, squares = np.zeros((fit.residuals.shape[1], *are_two.shape)), np.zeros(are_two.shape)
+        for rows in Design(values).slices(len(owners)):
+            own, errors = values[rows].T, fit.residuals[rows].T
+            sums += (own * errors[:, None]) @ own.T
+            squares += (own**2 * (errors**2).mean(axis=0)) @ own.T**2
+        gains = are_two * (sums**2).sum(axis=0) / np.maximum(squares, fit.variance)
         first, second = np.unravel_index(gains.argmax(), gains.shape)
         least = _CLEAR_PRODUCT + 2 * (fit.residuals.shape[1] - 1)
         if gains.max() < least or len(fit.indices) * 5 // 4 >= room:

@@ -9,11 +9,13 @@ import pandas as pd
 from nearhit._data.schema import find_features
 from nearhit._data.target import Target
 from nearhit._search.accuracy import Choice
+from nearhit._search.drivers.basis import Basis
 from nearhit._search.drivers.confounders import confounders, with_confounders
 from nearhit._search.drivers.effects import EffectModel
-from nearhit._search.drivers.model import Members
+from nearhit._search.drivers.model import Members, Model
 from nearhit._search.drivers.roles import roles
 from nearhit._search.drivers.search import DriverSearch
+from nearhit._search.drivers.seasons import seasonal_label
 from nearhit._search.minimal.task import Task
 from nearhit._search.selector import SelectRelevant
 from nearhit._search.study import Study
@@ -54,7 +56,7 @@ class Drivers:
         if n_left_out := len(search.left_out):
             notes.append(f"the drivers' model had no room for {n_left_out:,} more columns that add")
         drawn = study if study.with_repeats else search.model.study  # spares a second copy
-        models = effect_models(drawn, adjusted_for) if len(table) else []
+        models = effect_models(drawn, adjusted_for, search.model) if len(table) else []
         found = roles(search, related.results_, models, related.alpha)
         return cls(table, found, effect_rows(study, models, [*table.index]), adjusted_for, notes)
 
@@ -155,12 +157,19 @@ def shown_classes(target: Target) -> list[int]:
     )
 
 
-def effect_models(study: Study, features: list[int]) -> list[EffectModel]:
+def effect_models(
+    study: Study, features: list[int], known: Model | None = None
+) -> list[EffectModel]:
     """Of more than two classes, each that is shown has a model, against all the others."""
     study = _shortened(study.whole)
     target = study.outcome.target
     labels = [0] if target.classes is None else shown_classes(target)
-    return [EffectModel(study, features, label) for label in labels]
+    if known is not None and known.study is study:
+        bases = {each: known.basis(int(study.columns.place[each])) for each in features}
+    else:
+        seasonal = seasonal_label(study)
+        bases = {each: Basis(study.table, each, each == seasonal) for each in features}
+    return [EffectModel(study, bases, label) for label in labels]
 
 
 def effect_rows(study: Study, models: list[EffectModel], features: list[int]) -> pd.DataFrame:

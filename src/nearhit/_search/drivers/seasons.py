@@ -16,6 +16,7 @@ from nearhit._search.study import Study
 from nearhit._stats.autocorrelation import power_spectrum
 from nearhit._stats.clusters import Clusters
 from nearhit._stats.dependence import Dependence
+from nearhit._stats.design import Matrix
 from nearhit._stats.evidence import chi2_evidence
 from nearhit._stats.families import Linear
 from nearhit._stats.serial import Serial
@@ -58,7 +59,7 @@ def shared_waves(study: Study, counted: list[np.ndarray]) -> np.ndarray:
     ]
 
 
-def is_sorted_by_target(study: Study, serial: Dependence, design: np.ndarray) -> bool:
+def is_sorted_by_target(study: Study, serial: Dependence, design: Matrix) -> bool:
     """Whether the target is far smoother than what a design leaves of it.
 
     That is the work of a sorting. Waves or a filter would take a part of each column's effect.
