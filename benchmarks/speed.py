@@ -189,7 +189,7 @@ def profile(estimator, X, y):
 def tile_loop(kind):
     """A call with the longest runs and all operands in cache, and the diffs that it takes."""
     panels, out = zero_panels(256, 192), aligned_empty((256, 272), np.int32)
-    term, columns = ScreenTerm(tiles.add_minima, panels, 192, -2), 2 * 192
+    term, columns = ScreenTerm(tiles.add_minima, panels, 96, -2, 2), 2 * 192
     if kind == "genotypes":
         term, columns = ScreenTerm(tiles.add_planes, panels, tiles.PLANE_RUN, 1, 2), 16 * 192
     return lambda: term.add(panels, panels, out), 256 * 256 * columns

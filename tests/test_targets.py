@@ -46,12 +46,11 @@ for style, missing, options in [
     np.testing.assert_allclose(scores, expected, rtol=0, atol=1e-9)
 """
 
-# LLVM splits the wide vectors and products, so any processor can check them.
-WIDE_DOT_PRODUCTS = """
+# LLVM splits wide vectors, so any processor can check them, and ARM's way to widen sums.
+WIDE_VECTORS = """
 from nearhit._relief.kernels import tiles
 
-tiles.LANES, tiles.FLOAT_LANES, tiles.HAS_DOT_PRODUCT = 32, 16, True
-tiles._TERMS["minimum"] = tiles._Term(tiles._wide_minimum, tiles._I32)
+tiles.LANES, tiles.FLOAT_LANES, tiles._IS_X86 = 32, 16, False
 """
 
 COMPILE = """
@@ -65,7 +64,8 @@ for name in ["minima", "ramps", "mismatches", "planes", "known_planes", *floats]
     panels, start = np.zeros((1, 1, 1), word), np.zeros(1, total)
     arguments = (panels, panels, panels[0], start[None], 1, 1, start, start, False)
     kernel = getattr(tiles, "add_" + name)
-    kernel.compile((numba.typeof((0, 0) if "planes" in name else (0,)), numba.typeof(arguments)))
+    depth = 2 if "planes" in name or name == "minima" else 1
+    kernel.compile((numba.typeof((0,) * depth), numba.typeof(arguments)))
     assert sys.argv[1] in kernel.inspect_asm(kernel.signatures[0]), name
 """
 
@@ -82,14 +82,13 @@ def run(program, cache, target=None, *arguments):
     assert done.returncode == 0, done.stderr
 
 
-@pytest.mark.parametrize("target", ["generic", "avx2", "avx512 with dot products"])
+@pytest.mark.parametrize("target", ["generic", "avx2", "wide"])
 @pytest.mark.slow
 def test_scores(target, tmp_path):
-    shape = {"generic": (8, False), "avx2": (16, False)}.get(target, (32, True))
-    if shape == (tiles.LANES, tiles.HAS_DOT_PRODUCT):
+    if {"generic": 8, "avx2": 16}.get(target) == tiles.LANES:
         pytest.skip("all other tests run these kernels")
     if target not in TARGETS:
-        return run(WIDE_DOT_PRODUCTS + COMPARE, tmp_path)
+        return run(WIDE_VECTORS + COMPARE, tmp_path)
     needed = set(filter(None, TARGETS[target][1].split(",")))
     if not needed <= set(get_host_cpu_features().split(",")):
         pytest.skip(f"this processor can't run {target}")

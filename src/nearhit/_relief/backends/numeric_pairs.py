@@ -16,7 +16,8 @@ from nearhit._runtime.workers import Workers, split
 _LANES = 32 if LANES == 32 else 24, 16, 4, 1  # as many as the registers hold, twice
 _SHIFTS = 7, 10  # a band has from 2**7 to 2**10 rows
 _PAIRS_PER_BAND = 10  # for each query row, at least
-_VISITS_PER_ROW = 12, 48  # which make it worth copying into a band; where narrow blocks serve
+_VISITS_PER_ROW = 12  # which make it worth copying into a band
+_MANY_VISITS = 48  # with fewer, a short table is best taken as one band
 _LONG_ENTRY = 64  # pairs
 _NARROW_BLOCK = 128  # columns
 _PAIRS_AHEAD = 2
@@ -115,8 +116,10 @@ class NumericPairs:
     def _shift(self, pairs: Pairs) -> int:
         """Where a large share of all rows is weighed, they are visited in bands. 0 for no bands."""
         n_rows, count = len(self.numbers), len(pairs.second)
-        if count < _VISITS_PER_ROW[self.is_short] * n_rows:
+        if count < _VISITS_PER_ROW * n_rows:
             return 0
+        if self.is_short and count < _MANY_VISITS * n_rows:
+            return min(n_rows.bit_length(), _SHIFTS[1])
         n_queries = int(np.count_nonzero(pairs.first[1:] != pairs.first[:-1])) + 1
         shift = max((_PAIRS_PER_BAND * n_queries * n_rows // count).bit_length(), _SHIFTS[0])
         return shift if shift <= _SHIFTS[1] and n_rows >> shift < 2**16 else 0

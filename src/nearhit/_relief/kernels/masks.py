@@ -45,6 +45,15 @@ class _Code:
     def at_most(self, values: ir.Value, bounds: ir.Value) -> ir.Value:
         return self.b.zext(self.b.bitcast(self.b.icmp_signed("<=", values, bounds), _I32), _I64)
 
+    def any_at_most(self, values: ir.Value, bounds: ir.Value) -> ir.Value:
+        """By the signs of differences, which fold cheaply. One that wraps gives a false alarm."""
+        b, signs, width = self.b, self.b.sub(bounds, values), WIDTH
+        while (width := width // 2) >= 8:
+            low, high = (ir.VectorType(_I32, width)([*range(at, at + width)]) for at in (0, width))
+            signs = b.and_(*(b.shuffle_vector(signs, signs, half) for half in (low, high)))
+        are_above = b.bitcast(b.icmp_signed("<", signs, signs.type(None)), ir.IntType(8))
+        return b.zext(b.icmp_signed("!=", are_above, are_above.type(-1)), _I64)
+
     def first(self, count: ir.Value, values: ir.Value) -> ir.Value:
         """EMPTY beyond so many."""
         is_kept = self.b.icmp_signed("<", _LANES, self.splat(count))
@@ -223,8 +232,7 @@ def find(
             place, limits = b.mul(word, _I64(WIDTH)), common
             if n_sides == 2:
                 limits = code.extreme(">", common, code.load(own, b.add(own_at, place)))
-            bits = code.at_most(code.load(values, b.add(at, place)), limits)
-            has_any = b.zext(b.icmp_signed("!=", bits, _I64(0)), _I64)
+            has_any = code.any_at_most(code.load(values, b.add(at, place)), limits)
             b.store(b.or_(b.load(filled), b.shl(has_any, word)), filled)
         with as_long_as(b, lambda: b.icmp_signed("!=", b.load(filled), _I64(0))):
             place, first = b.mul(code.pop_lowest(filled), _I64(WIDTH)), b.load(count)

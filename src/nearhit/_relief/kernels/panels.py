@@ -16,16 +16,18 @@ def pack_quantised(
     values: np.ndarray,
     rows: np.ndarray,
     columns: np.ndarray | None,
-    scaling: tuple[np.ndarray, np.ndarray, float],
+    scaling: tuple[np.ndarray, np.ndarray, float, int],
     buffer: tuple[np.ndarray, np.ndarray],
     out: tuple[np.ndarray, np.ndarray, np.ndarray],
 ) -> None:
-    """Round clip((value - low) * factor, 0, top), with NaN as 0. `scaling` holds those three.
+    """Round clip((value - low) * factor, 0, top), with NaN as 0, and subtract `middle`.
+
+    `scaling` holds those four.
 
     `buffer` is two views of WORDS words: as uint16 or uint32, which the values become, and as
     words. `out` is the panels, and each row's sum of quantised values and of rounding errors.
     """
-    low, factor, top = scaling
+    low, factor, top, middle = scaling
     quantised, words = buffer
     panels, totals, errors = out
     lanes, per_word = panels.shape[2], len(quantised) // WORDS
@@ -50,10 +52,10 @@ def pack_quantised(
                     exact = exact if exact > 0 else 0.0
                     exact = exact if exact < top else top
                     rounded = np.int32(exact + 0.5)
-                    quantised[at] = rounded
+                    quantised[at] = rounded - np.int32(middle)
                     total += rounded
                     error += abs(exact - rounded)
-                totals[place] += np.int64(total)
+                totals[place] += np.int64(total) - middle * size
                 errors[place] += error
                 panel, lane = np.uint64(head // lanes), np.uint64(place - head)
                 for word in range(np.uint64((size + per_word - 1) // per_word)):

@@ -1,7 +1,7 @@
 """Distances from many rows to many rows, in portable LLVM vectors.
 
 Rows are stored in *panels*, `[panel, step, lane]`: a lane is a row and a step is one word of it.
-A word is a float64, one quantised uint32 or two uint16, or one bit of each of 32 nominal columns.
+A word is a float64, one quantised value or two of 16 bits, or a bit each of 32 nominal columns.
 Four query rows against one panel make a tile, whose sums stay in registers.
 
 Every kernel adds one kind of term to `out[query, row]`, and takes the same arguments:
@@ -21,7 +21,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from llvmlite import ir
+from llvmlite import binding, ir
 from numba import config, types
 from numba.core import cgutils
 from numba.core.base import BaseContext
@@ -36,6 +36,7 @@ _FEATURES = get_host_cpu_features() if config.CPU_FEATURES is None else config.C
 _VECTOR_BITS = 512 if "+avx512bw" in _FEATURES else 256 if "+avx2" in _FEATURES else 128
 # Whether one instruction multiplies 16-bit numbers and adds them to a 32-bit sum.
 HAS_DOT_PRODUCT = ("+avx512vnni" if _VECTOR_BITS == 512 else "+avxvnni") in _FEATURES
+_IS_X86 = binding.get_process_triple().startswith("x86")
 LANES = 2 * _VECTOR_BITS // 32
 FLOAT_LANES = LANES // 2
 QUERIES = 4
@@ -79,17 +80,20 @@ def _difference(b: ir.IRBuilder, x: list[ir.Value], y: list[ir.Value], *_: objec
     return b.sub(x[0], y[0])
 
 
+def _add_neighbors(b: ir.IRBuilder, values: ir.Value) -> ir.Value:
+    count = values.type.count
+    even, odd = (ir.VectorType(_I32, count // 2)(list(range(i, count, 2))) for i in (0, 1))
+    return b.add(*(b.shuffle_vector(values, values, half) for half in (even, odd)))
+
+
 def _dot(b: ir.IRBuilder, x: ir.Value, y: ir.Value) -> ir.Value:
     """The sums of adjacent products of int16, as int32: one x86 instruction."""
-    count = x.type.count
-    products = b.mul(*(b.sext(each, ir.VectorType(_I32, count)) for each in (x, y)))
-    even, odd = (ir.VectorType(_I32, count // 2)(list(range(i, count, 2))) for i in (0, 1))
-    return b.add(*(b.shuffle_vector(products, products, half) for half in (even, odd)))
+    wide = ir.VectorType(_I32, x.type.count)
+    return _add_neighbors(b, b.mul(b.sext(x, wide), b.sext(y, wide)))
 
 
-def _wide_minimum(b: ir.IRBuilder, x: list[ir.Value], y: list[ir.Value], *_: object) -> ir.Value:
-    halves = ir.VectorType(_I16, 2 * x[0].type.count)
-    return _llvm(b, "umin", b.bitcast(x[0], halves), b.bitcast(y[0], halves))
+def _two_minima(b: ir.IRBuilder, x: list[ir.Value], y: list[ir.Value], *_: object) -> ir.Value:
+    return b.add(_llvm(b, "smin", x[0], y[0]), _llvm(b, "smin", x[1], y[1]))
 
 
 def _squared(step: Callable[..., ir.Value]) -> Callable[..., ir.Value]:
@@ -149,7 +153,7 @@ class _Term(NamedTuple):
 
 
 _TERMS = {
-    "minimum": _Term(_wide_minimum, _I32) if HAS_DOT_PRODUCT else _Term(_minimum, _I16),
+    "minimum": _Term(_two_minima, _I16),
     "ramp": _Term(_ramp, _I16),
     "mismatch": _Term(_mismatch, _I16),
     "minimum_32": _Term(_minimum, _I32),
@@ -174,7 +178,7 @@ class _Emitter:
         self.queries, self.panels, self.constants, self.out = arguments[:4]
         self.run, self.factor, self.query_start, self.row_start, self.upper = arguments[4:]
         self.exact = isinstance(term.element, ir.DoubleType)
-        self.scales_early = term.step in (_float_minimum, _wide_minimum)
+        self.scales_early = term.step is _float_minimum
         self.lanes = FLOAT_LANES if self.exact else LANES
         self.wide = ir.VectorType(term.element if self.exact else _I32, self.lanes)
         parts = 1 if self.exact else 32 // term.element.width
@@ -201,83 +205,104 @@ class _Emitter:
                     counting(b, _I64(0), stop, _I64(QUERIES)) as query,
                     counting(b, left, right, lanes) as row,
                 ):
+                    targets = self._start_tile(query, row, b.icmp_signed("==", first, _I64(0)))
                     self._sum_tile(query, row, first, last)
-                    self._store_tile(query, row, b.icmp_signed("==", first, _I64(0)))
+                    for target, total in zip(targets, self.totals, strict=True):
+                        b.store(b.load(total), target, align=1)
+
+    def _start_tile(self, query: ir.Value, row: ir.Value, is_first: ir.Value) -> list[ir.Value]:
+        """Sets the totals to what the sums add to, and gives their places in `out`."""
+        b = self.b
+        width = b.sdiv(b.extract_value(self.out.strides, 0), self.out.itemsize)
+        has_start = b.icmp_signed(">", b.extract_value(self.row_start.shape, 0), _I64(0))
+        places = (b.add(b.mul(b.add(query, _I64(each)), width), row) for each in range(QUERIES))
+        targets = [self._vector(self.out.data, at, 0, self.wide) for at in places]
+        with b.if_else(b.and_(is_first, has_start)) as (fresh, begun):
+            with fresh:
+                theirs = b.load(self._vector(self.row_start.data, row, 0, self.wide), align=1)
+                for offset, (target, total) in enumerate(zip(targets, self.totals, strict=True)):
+                    ours = self._repeat(self.query_start.data, query, offset)
+                    start = self._add(b.bitcast(ours, self.wide), theirs)
+                    b.store(
+                        self._add(b.load(target, align=1), start) if self.exact else start, total
+                    )
+            with begun:
+                for target, total in zip(targets, self.totals, strict=True):
+                    b.store(b.load(target, align=1), total)
+        return targets
 
     def _sum_tile(self, query: ir.Value, row: ir.Value, first: ir.Value, last: ir.Value) -> None:
-        b = self.b
+        b, step = self.b, _I64(self.depth)
         x, y = self._row(self.queries, query), self._row(self.panels, row)
-        for total in self.totals:
-            b.store(self.wide(None), total)
-        stride = b.mul(self.run, _I64(self.depth))
-        with cgutils.for_range_slice(b, first, last, stride) as (begin, _):
+        if self.term.step is not _two_minima:
+            return self._sum_runs(x, y, first, last)
+        with b.if_else(b.icmp_signed("==", self.run, _I64(1))) as (single, longer):
+            with single, counting(b, first, last, step, at_least_once=True) as word:
+                self._step(x, y, word, self.totals, self._widen)
+            with longer:
+                self._sum_runs(x, y, first, last)
+
+    def _sum_runs(self, x: ir.Value, y: ir.Value, first: ir.Value, last: ir.Value) -> None:
+        b, stride = self.b, self.b.mul(self.run, _I64(self.depth))
+        with counting(b, first, last, stride, at_least_once=True) as begin:
             for run in self.runs:
                 b.store(self.narrow(None), run)
             end = self._smaller(b.add(begin, stride), last)
-            with cgutils.for_range_slice(b, begin, end, _I64(self.depth)) as (word, _):
-                self._step(x, y, word)
+            with counting(b, begin, end, _I64(self.depth), at_least_once=True) as word:
+                # Scaled here, a minimum joins its sum in one multiply-add. That frees the adders,
+                # on which some processors also take float minima.
+                self._step(x, y, word, self.runs, self._scale if self.scales_early else None)
             for total, run in zip(self.totals, self.runs, strict=True):
                 b.store(self._add(b.load(total), self._widen(b.load(run))), total)
 
-    def _step(self, x: ir.Value, y: ir.Value, word: ir.Value) -> None:
+    def _step(
+        self,
+        x: ir.Value,
+        y: ir.Value,
+        word: ir.Value,
+        sums: list[ir.Value],
+        finish: Callable[[ir.Value], ir.Value] | None,
+    ) -> None:
         b = self.b
         at = b.mul(word, _I64(self.lanes))
         planes = [plane * self.lanes for plane in range(self.depth)]
         theirs = [b.load(self._vector(y, at, plane, self.narrow), align=1) for plane in planes]
         at_constants = b.mul(word, _I64(2))
         constants = [self._repeat(self.constants.data, at_constants, which) for which in (0, 1)]
-        for query, run in enumerate(self.runs):
+        for query, total in enumerate(sums):
             ours = [self._repeat(x, at, plane + query) for plane in planes]
             term = self.term.step(b, ours, theirs, *constants)
-            # Scaled here, a minimum joins its sum in one multiply-add. That frees the adders, on
-            # which some processors also take float minima, and gives integers a 32-bit sum.
-            b.store(self._add(b.load(run), self._scale(term) if self.scales_early else term), run)
-
-    def _store_tile(self, query: ir.Value, row: ir.Value, is_first: ir.Value) -> None:
-        b = self.b
-        width = b.sdiv(b.extract_value(self.out.strides, 0), self.out.itemsize)
-        has_start = b.icmp_signed(">", b.extract_value(self.row_start.shape, 0), _I64(0))
-        targets, sums = [], []
-        for offset, total in enumerate(self.totals):
-            at = b.add(b.mul(b.add(query, _I64(offset)), width), row)
-            targets.append(self._vector(self.out.data, at, 0, self.wide))
-            sums.append(b.load(total) if self.scales_early else self._scale(b.load(total)))
-        with b.if_else(b.and_(is_first, has_start)) as (fresh, begun):
-            with fresh:
-                theirs = b.load(self._vector(self.row_start.data, row, 0, self.wide), align=1)
-                for offset, (target, value) in enumerate(zip(targets, sums, strict=True)):
-                    ours = self._repeat(self.query_start.data, query, offset)
-                    start = self._add(b.bitcast(ours, self.wide), theirs)
-                    value = self._add(start, value)
-                    if self.exact:
-                        value = self._add(b.load(target, align=1), value)
-                    b.store(value, target, align=1)
-            with begun:
-                for target, value in zip(targets, sums, strict=True):
-                    b.store(self._add(b.load(target, align=1), value), target, align=1)
+            b.store(self._add(b.load(total), finish(term) if finish else term), total)
 
     def _scale(self, total: ir.Value) -> ir.Value:
         b = self.b
         if self.exact:
             factor = splat(b, b.sitofp(self.factor, self.term.element), self.lanes)
             return b.fmul(total, factor, flags=["contract"])
-        if self.term.step is _wide_minimum:
-            return _dot(b, total, splat(b, b.trunc(self.factor, _I16), 2 * self.lanes))
-        if self.term.step is _minimum:  # whose factor is always -2, and then costs no product
+        if self.term.step in (
+            _minimum,
+            _two_minima,
+        ):  # whose factor is always -2, and then costs no product
             return b.mul(total, self.wide([-2] * self.lanes))
         return b.mul(total, splat(b, b.trunc(self.factor, _I32), self.lanes))
 
     def _widen(self, run: ir.Value) -> ir.Value:
-        """Add up the narrow sums that share a lane."""
+        """Add up the narrow sums that share a lane, and scale them."""
         b, value = self.b, self.b.bitcast(run, self.wide)
-        if self.exact:
+        if self.scales_early:
             return value
+        if self.term.step is _two_minima and _IS_X86:
+            return _dot(b, run, self.narrow([-2] * self.narrow.count))
+        if self.term.step is _two_minima:  # ARM adds neighbours in one instruction
+            return self._scale(_add_neighbors(b, b.sext(run, ir.VectorType(_I32, run.type.count))))
+        if self.exact:
+            return self._scale(value)
         for bits, mask in ((8, 0x00FF00FF), (16, 0x0000FFFF)):
             if bits >= self.term.element.width:
                 keep = self.wide([mask] * self.lanes)
                 high = b.lshr(value, self.wide([bits] * self.lanes))
                 value = b.add(b.and_(value, keep), b.and_(high, keep))
-        return value
+        return self._scale(value)
 
     def _row(self, panels: ir.Value, row: ir.Value) -> ir.Value:
         b = self.b
@@ -329,7 +354,7 @@ Arguments = tuple[
 
 @plain_kernel
 def add_minima(planes: tuple[int, ...], arguments: Arguments) -> None:
-    """min(x, y), for values below 2**15. |x - y| = x + y - 2 min(x, y) then costs two steps."""
+    """min(x, y) of int16, two words a step. |x - y| = x + y - 2 min(x, y) then costs little."""
     _add_tiles("minimum", planes, arguments)
 
 

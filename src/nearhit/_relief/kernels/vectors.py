@@ -14,10 +14,12 @@ from nearhit._runtime.jit import Intrinsic
 
 
 @contextmanager
-def as_long_as(b: ir.IRBuilder, condition: Callable[[], ir.Value]) -> Iterator[None]:
+def as_long_as(
+    b: ir.IRBuilder, condition: Callable[[], ir.Value], *, at_least_once: bool = False
+) -> Iterator[None]:
     """A loop that stays as it is written. Unrolled, it would compile slowly and spill registers."""
     body, end = b.append_basic_block(), b.append_basic_block()
-    b.cbranch(condition(), body, end)
+    b.cbranch(cgutils.true_bit if at_least_once else condition(), body, end)
     b.position_at_end(body)
     yield
     hints = [
@@ -32,11 +34,11 @@ def as_long_as(b: ir.IRBuilder, condition: Callable[[], ir.Value]) -> Iterator[N
 
 @contextmanager
 def counting(
-    b: ir.IRBuilder, start: ir.Value, stop: ir.Value, step: ir.Value
+    b: ir.IRBuilder, start: ir.Value, stop: ir.Value, step: ir.Value, *, at_least_once: bool = False
 ) -> Iterator[ir.Value]:
     """Such a loop over a range."""
     at = cgutils.alloca_once_value(b, start)
-    with as_long_as(b, lambda: b.icmp_signed("<", b.load(at), stop)):
+    with as_long_as(b, lambda: b.icmp_signed("<", b.load(at), stop), at_least_once=at_least_once):
         yield (here := b.load(at))
         b.store(b.add(here, step), at)
 

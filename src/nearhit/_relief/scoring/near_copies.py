@@ -48,13 +48,15 @@ def find_likeness(
     means = totals[is_column] / (n_rows - table.missing[owners])
     products = add_up(partial(_products, owners, codes, means))
 
-    belongs = (owners == np.arange(table.n_features)[:, None]).astype(np.float64)
-    squares = belongs @ products**2 @ belongs.T
+    cells = (owners[:, None] * table.n_features + owners).ravel()
+    squares = np.bincount(cells, (products**2).ravel(), table.n_features**2)
+    squares = squares.reshape(table.n_features, -1)
     sizes = np.sqrt(np.where(squares.diagonal() > 0, squares.diagonal(), np.inf))
     # Cutting two numbers into categories about squares their coefficient.
-    power = np.where(np.outer(table.is_nominal, table.is_nominal), 0.5, 1)
-    least = np.maximum(_LEAST_RV, (_BEYOND_CHANCE / n_rows) ** power)
-    coefficients = (squares / np.outer(sizes, sizes)) ** power
+    are_cut, chance = np.outer(table.is_nominal, table.is_nominal), _BEYOND_CHANCE / n_rows
+    least = np.maximum(_LEAST_RV, np.where(are_cut, chance**0.5, chance))
+    coefficients = squares / np.outer(sizes, sizes)
+    np.sqrt(coefficients, out=coefficients, where=are_cut)
     likeness = (coefficients - least) / np.minimum(_RAMP_WIDTH, 1 - least)
     np.fill_diagonal(likeness, 0)
     return np.clip(likeness, 0, 1) + np.eye(len(likeness)) if likeness.max() > 0 else None

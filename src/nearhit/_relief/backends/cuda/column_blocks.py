@@ -84,8 +84,8 @@ def _by_row(term: ScreenTerm, words: slice) -> tuple[np.ndarray, np.ndarray]:
     if term.kernel not in _ON_QUANTISED:
         return rows, _UNUSED
     quantised = rows.view(np.uint16)
-    if not len(term.constants):
-        return quantised, np.zeros((1, quantised.shape[1]), np.uint16)
+    if not len(term.constants):  # these values are signed
+        return quantised + np.uint16(2**15), np.zeros((1, quantised.shape[1]), np.uint16)
     return quantised, np.ascontiguousarray(term.constants[words].T).view(np.uint16)
 
 

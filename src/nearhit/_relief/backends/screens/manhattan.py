@@ -44,6 +44,7 @@ from nearhit._runtime.workers import Workers
 _LARGEST_REACH = 2**26  # of a chain of ties; as much again is left for the errors
 LARGEST_DISTANCE = NO_LIMIT - 2 * _LARGEST_REACH
 _SHORTEST_RUN, _LONGEST_RUN = 2, 32
+_WORTH_A_LOOP = 8  # shorter runs of minima are no quicker than the shortest
 _NEVER_WIDENED = 2**10
 _KERNELS = {
     16: (tiles.add_minima, tiles.add_ramps, tiles.add_mismatches),
@@ -92,8 +93,8 @@ class ManhattanScreen(PanelScreen):
             widest, longest = max(windows.width, others.max(initial=0)), math.inf
         longest = min(max(longest, metric.weights.max()), metric.weights.sum())
         run = self._choose_run(len(plain), len(plain) + len(ramped), spread / widest, k)
-        if tiles.HAS_DOT_PRODUCT and not len(ramped) + len(coded):
-            run = _SHORTEST_RUN  # no sum has 16 bits, so this only keeps the values below 2**15
+        if not len(ramped) + len(coded) and (tiles.HAS_DOT_PRODUCT or run < _WORTH_A_LOOP):
+            run = _SHORTEST_RUN
         # Float64 rounding in the scaled numbers is far within the reach of a chain of ties.
         reach = float(tie_reach(longest, table.n_rows))
         most = min(LARGEST_DISTANCE / (longest or 1), _LARGEST_REACH / reach)
@@ -140,7 +141,7 @@ class ManhattanScreen(PanelScreen):
         rows_per_list = len(self.layout.candidates) / len(self.layout.sizes)
         # The least of: widening, rows_per_list / run; and refining, k √a run / (scale · spread).
         best = math.sqrt(500 * rows_per_list * spread / (k * math.sqrt(n_numeric)))
-        return int(np.clip(min(best, (n_plain + 1) // 2), _SHORTEST_RUN, _LONGEST_RUN))
+        return 2 * int(np.clip(min(best, (n_plain + 3) // 2), _SHORTEST_RUN, _LONGEST_RUN) / 2)
 
     def _add_plain(self, columns: np.ndarray, windows: Windows | None) -> None:
         metric, table = self.metric, self.metric.table
@@ -149,10 +150,16 @@ class ManhattanScreen(PanelScreen):
         if windows is not None:
             low, top = windows.low, self.unit * windows.width
         factor = caps * metric.slope[columns]
-        panels, self.totals, error = self._pack(table.numbers, columns, low, factor, top)
+        middle, depth, run = 0, 1, _NEVER_WIDENED
+        if self.bits == 16:  # counted from their middle, values add up within an int16
+            steps = max(math.ceil(top - 1e-6), 2)
+            middle, depth = (steps + 1) // 2, 2
+            run = min(2**14 // middle, (2**14 - 1) // (steps - middle), _NEVER_WIDENED)
+        panels, self.totals, error = self._pack(
+            table.numbers, columns, low, factor, top, middle, depth
+        )
         self.error += 2 * error
-        run = _NEVER_WIDENED if tiles.HAS_DOT_PRODUCT else self._run_for(top)
-        self.terms.append(ScreenTerm(self._minima, panels, run, factor=-2))
+        self.terms.append(ScreenTerm(self._minima, panels, run, -2, depth))
         if windows is not None:
             self.tails = Tails(metric, self.layout, columns, windows, self.unit)
             self.totals[: table.n_rows] += self.tails.totals

@@ -60,10 +60,13 @@ class PanelScreen(ABC):
         low: np.ndarray,
         factor: np.ndarray,
         top: float = float(LARGEST_WORD),
+        middle: int = 0,
+        depth: int = 1,
     ) -> tuple[np.ndarray, np.ndarray, float]:
         """Panels, the rows' totals, and the largest sum of a row's rounding errors."""
-        panels = empty_panels(len(values), -(-len(columns) // self.per_word))
-        panels[-1] = 0  # the threads write all the others in full, and so share their page faults
+        panels = empty_panels(len(values), round_up(-(-len(columns) // self.per_word), depth))
+        # The threads write all the rest in full, and so share their page faults.
+        panels[-1] = panels[:, -1] = 0
         totals, order = np.zeros_like(self.totals), self.layout.order
         chosen = None if len(columns) == values.shape[1] else columns
         step = round_up(_CELLS_PER_TASK // len(columns) + 1, LANES)
@@ -72,7 +75,7 @@ class PanelScreen(ABC):
             rows, words = order[start : start + step], np.empty(WORDS, np.uint32)
             buffer, errors = (words.view(self.dtype), words), np.zeros(len(rows))
             out = (panels[start // LANES :], totals[start:], errors)
-            pack_quantised(values, rows, chosen, (low, factor, top), buffer, out)
+            pack_quantised(values, rows, chosen, (low, factor, top, middle), buffer, out)
             return float(errors.max())
 
         return panels, totals, max(self.workers.map(pack, range(0, len(order), step)))

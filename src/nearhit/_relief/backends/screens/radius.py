@@ -11,11 +11,13 @@ from typing import TypeVar
 import numpy as np
 
 from nearhit._relief.backends.screens.manhattan import ManhattanScreen
+from nearhit._relief.backends.screens.symmetry import SharedSquares
 from nearhit._relief.core.backend import Backend
 from nearhit._relief.core.blocks import Neighbors
 from nearhit._relief.core.thresholds import Sides, Thresholds
 from nearhit._relief.kernels import thresholds as kernels
 from nearhit._relief.kernels.candidates import NO_LIMIT, list_beyond
+from nearhit._runtime.workers import in_blocks
 
 T = TypeVar("T")
 
@@ -47,19 +49,22 @@ class RadiusSearch:
         """Unsure rows wait for the end, since float64 distances read the whole table for a few."""
 
         def search(rows: np.ndarray) -> tuple[list[T], np.ndarray]:
-            sides, unsure = self._sure_sides(rows)
+            sides, unsure = self._sure_sides(rows, source.estimates(rows))
             return [reduce(sides)] if len(sides.rows) else [], unsure
 
-        backend, unsure = self.backend, []
-        for found, rest in backend.map_blocks(search, None):
+        backend, unsure, size = self.backend, [], self.backend.block_size(is_sample=False)
+        shares = SharedSquares.pay(self.screen, size)
+        source = SharedSquares(self.screen, size) if shares else self.screen
+        blocks = in_blocks(self.layout.candidates, size)
+        for found, rest in backend.workers.map(search, blocks, "scanning"):
             unsure.append(rest)
             yield from found
         rows = np.concatenate(unsure)
         yield from backend.map_distances(lambda block: reduce(self.thresholds.sides(block)), rows)
 
-    def _sure_sides(self, rows: np.ndarray) -> tuple[Sides, np.ndarray]:
+    def _sure_sides(self, rows: np.ndarray, tile: np.ndarray) -> tuple[Sides, np.ndarray]:
         """The sides of the sure rows, and the other rows."""
-        tile, edges = self._estimate(rows)
+        edges = self._edges(rows, tile)
         is_sure = self._count_near(tile, edges, self.margin) == 0
         kept = np.arange(count := np.count_nonzero(is_sure))
         gaps, last = np.flatnonzero(~is_sure[:count]), count + np.flatnonzero(is_sure[count:])
@@ -86,8 +91,12 @@ class RadiusSearch:
         return Sides(lists)
 
     def _estimate(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The tile, and the rows' edges in its units."""
-        tile, unit, layout = self.screen.estimates(rows), self.screen.unit, self.layout
+        tile = self.screen.estimates(rows)
+        return tile, self._edges(rows, tile)
+
+    def _edges(self, rows: np.ndarray, tile: np.ndarray) -> np.ndarray:
+        """In the tile's units. A row's estimate to itself is put beyond all others."""
+        unit, layout = self.screen.unit, self.layout
         moments = np.empty((2, len(rows)))
         if self.thresholds.overall is None:
             kernels.find_moments(tile, layout.position[rows], layout.ends, moments)
@@ -95,7 +104,7 @@ class RadiusSearch:
         else:
             moments.T[:] = self.thresholds.overall
         tile[layout.own_cells(rows)] = NO_LIMIT
-        return tile, self.thresholds.edges(moments) * unit
+        return self.thresholds.edges(moments) * unit
 
     def _count_near(self, tile: np.ndarray, edges: np.ndarray, margin: float) -> np.ndarray:
         counts = np.zeros(edges.shape[1], np.int64)

@@ -201,9 +201,10 @@ class ScreenedSearch:
             try:
                 for earlier in task.after:
                     earlier.wait()
+                tile = None
                 for first, second in task.tiles:
                     ours, theirs = row_blocks[first], row_blocks[second]
-                    lists.push(self.screen.tile(ours, theirs), ours, theirs)
+                    lists.push(tile := self.screen.tile(ours, theirs, tile), ours, theirs)
             finally:
                 task.done.set()
             return len(task.tiles)
