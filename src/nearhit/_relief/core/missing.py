@@ -14,6 +14,7 @@ from nearhit._runtime.memory import require_memory
 from nearhit._utils.messages import Option
 
 _CELLS_AT_ONCE = 2**15
+_WORTH_A_KERNEL = 2**28  # pairs of rows × columns, which a compiled backend takes anyway
 
 
 @dataclass(frozen=True)
@@ -158,7 +159,7 @@ def tabulate_missing(
     is_missing[n_cells:], from_lowest[n_cells:] = False, 0
     step = max(1, _CELLS_AT_ONCE // table.n_rows)
 
-    shape = (table.n_rows, len(numeric))
+    shape, is_large = (table.n_rows, len(numeric)), table.n_rows * n_cells > _WORTH_A_KERNEL
     is_missing[:n_cells].reshape(shape)[:] = absent[:, : len(numeric)]
     for start in range(0, len(numeric), max(step, 8)):
         here = slice(start, start + max(step, 8))
@@ -166,9 +167,8 @@ def tabulate_missing(
         scaled = _columns(table.numbers, columns).T.astype(np.float64, order="C")
         scaled -= table.low[columns, None]
         scaled *= slope[columns, None]
-        expected = _numeric(
-            scaled, dead[columns, None], bool(ramped[columns].any()), members, donors
-        )
+        ramps = dead[columns, None] if ramped[columns].any() else None
+        expected = _numeric(scaled, ramps, members, donors, is_large)
         for donor in range(n_donors):
             diffs[donor, :n_cells].reshape(shape)[:, here] = expected[donor].T
     height = max(1, _CELLS_AT_ONCE // max(len(numeric), 1))
@@ -215,7 +215,11 @@ def _nominal(codes: np.ndarray, n_values: int, members: np.ndarray) -> np.ndarra
 
 
 def _numeric(
-    scaled: np.ndarray, dead: np.ndarray, any_ramp: bool, members: np.ndarray, donors: np.ndarray
+    scaled: np.ndarray,
+    dead: np.ndarray | None,
+    members: np.ndarray,
+    donors: np.ndarray,
+    is_large: bool,
 ) -> np.ndarray:
     """Diffs by donor, column and row. In sorted order, running sums give them all at once."""
     top, known = np.fmax.reduce(scaled, axis=1, keepdims=True), scaled == scaled
@@ -229,8 +233,8 @@ def _numeric(
     share = 1 / np.maximum(mass[:, :, -1:], 1)
     moment = np.cumsum(chances * values, axis=2)
     below = (values * mass - moment) * share  # E max(value - draw, 0)
-    if any_ramp:
-        expected = _under_ramps(values, below, dead, top)
+    if dead is not None:
+        expected = _under_ramps(values, below, dead, top, mass * share if is_large else None)
     else:
         expected = 2 * below - values + moment[:, :, -1:] * share
     expected[expected < 1e-14 * np.maximum(top, 1)] = 0  # what cancelling leaves of a true 0
@@ -259,16 +263,29 @@ def _sort(scaled: np.ndarray, top: np.ndarray) -> tuple[np.ndarray, np.ndarray, 
 
 
 def _under_ramps(
-    values: np.ndarray, below: np.ndarray, dead: np.ndarray, top: np.ndarray
+    values: np.ndarray,
+    below: np.ndarray,
+    dead: np.ndarray,
+    top: np.ndarray,
+    slopes: np.ndarray | None,
 ) -> np.ndarray:
-    """A ramp is a sum of four hinges, and `below` is linear between the sorted values."""
+    """A ramp is a sum of four hinges, and `below` is linear between the sorted values.
+
+    With its `slopes` there, a kernel takes the place of NumPy.
+    """
     near, far = np.minimum(dead, top), np.minimum(dead + 1, top)
     shifts = np.stack([-near, near, -far, far], axis=1)
+    expected = np.broadcast_to(far - near, below.shape).copy()
+    if slopes is not None:
+        from nearhit._relief.kernels.missing import add_hinges
+
+        for own, rises, out in zip(below, slopes, expected, strict=True):
+            add_hinges(values, own, rises, shifts[:, :, 0], out)
+        return expected
     knots = np.hstack([values, 2 * top + 1])
     heights = np.concatenate([below, below[:, :, -1:] + top + 1], axis=2)
-    expected = np.empty(below.shape)
     for donor, column in np.ndindex(below.shape[:2]):
         points = values[column] + shifts[column]
         hinges = np.interp(points, knots[column], heights[donor, column], left=0)
-        np.matmul([1.0, 1.0, -1.0, -1.0], hinges, out=expected[donor, column])
-    return expected + (far - near)
+        expected[donor, column] += [1.0, 1.0, -1.0, -1.0] @ hinges
+    return expected

@@ -186,3 +186,29 @@ def add_missing_sums(
             out[slot, np.uint64(g)] += (
                 weight * table[donor, _slot(n_numeric, offsets, codes, g, other)]
             )
+
+
+@plain_kernel
+def add_hinges(
+    values: np.ndarray, below: np.ndarray, shares: np.ndarray, shifts: np.ndarray, out: np.ndarray
+) -> None:
+    """For each column's sorted values: `below` at two shifts of each, less that at two others.
+
+    `below` is 0 before the first value, and rises by `shares` after each.
+    """
+    count = np.uint64(values.shape[1])
+    for column in range(len(values)):
+        knots = values[column]
+        for which in range(4):
+            shift, sign, at = shifts[column, which], 1.0 if which < 2 else -1.0, np.uint64(0)
+            height, previous = 0.0, -np.inf
+            for place in range(count):
+                if knots[place] != previous:
+                    previous = knots[place]
+                    while at < count and knots[at] <= previous + shift:
+                        at += np.uint64(1)
+                    if at:
+                        last = at - np.uint64(1)
+                        rise = (previous + shift - knots[last]) * shares[column, last]
+                        height = sign * (below[column, last] + rise)
+                out[column, place] += height

@@ -7,6 +7,7 @@ being identical, and listing those ties would take most of a fit.
 import numpy as np
 
 from nearhit._data.dense import Dense
+from nearhit._data.storage import in_column_blocks
 from nearhit._relief.core.blocks import TIE
 from nearhit._relief.core.metric import Metric, ramp_diff
 from nearhit._relief.scoring.row_sets import find_sets, mean_twins
@@ -72,13 +73,25 @@ def _ties_end_at_zero(metric: Metric) -> bool:
     """Whether no diff is so small, beyond rounding, that its pair would tie with those at 0."""
     table, roots = metric.table, metric.weights ** (1 / metric.p)
     rounding = min(_ROUNDING, TIE / 2 / roots.sum())
-    for column in np.flatnonzero(table.span > 0):
-        slope, dead = metric.slope[column], metric.dead[column]
-        values, least = np.unique(table.numbers[:, column]), 2 * TIE / roots[table.numeric[column]]
-        values, beyond = values.astype(np.float64), np.append(values, [np.inf, np.inf])
+    for some in in_column_blocks(np.flatnonzero(table.span > 0), table.n_rows):
+        # Each column's distinct values, with two infinite ones after them.
+        cells = np.full((len(some), table.n_rows + 2), np.inf)
+        cells[:, :-2] = np.sort(table.numbers[:, some].T)
+        is_kept = np.ones(cells.shape, bool)
+        is_kept[:, 1:-1] = cells[:, 1:-1] != cells[:, :-2]
+        beyond, sizes = cells[is_kept], is_kept.sum(axis=1)
+        owners = some.repeat(sizes - 2)
+        values, slope, dead = beyond[beyond < np.inf], metric.slope[owners], metric.dead[owners]
         # The values around the end of each one's dead zone.
-        places = np.searchsorted(values, values + dead / slope, side="right")
-        diffs = ramp_diff(beyond[places + np.c_[[-1, 0, 1]]] - values, slope, dead)
+        starts, ends = sizes.cumsum() - sizes, np.split(values + dead / slope, (sizes - 2).cumsum())
+        places = np.concatenate(
+            [
+                start + beyond[start : start + size].searchsorted(own, side="right")
+                for start, size, own in zip(starts.tolist(), sizes.tolist(), ends, strict=False)
+            ]
+        )
+        diffs = ramp_diff(beyond[places + np.array([[-1], [0], [1]])] - values, slope, dead)
+        least = 2 * TIE / roots[table.numeric[owners]]
         if ((diffs > rounding) & (diffs <= least)).any() or (diffs[2] <= least).any():
             return False
     return True
