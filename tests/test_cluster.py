@@ -149,7 +149,7 @@ def test_stripes_compute_each_pair_once(client, monkeypatch, n_copies):
     )  # so no wider lists
     monkeypatch.setattr(PanelScreen, "tile", lambda s, *b: blocks.append(b[:2]) or tile(s, *b))
     in_stripes(ReliefF, reference.relieff, X, y)
-    stripes = [(start, min(start + 64, 400)) for start in range(0, 400, 64)]
+    stripes = [(start, min(start + 128, 400)) for start in range(0, 400, 128)]
     assert sorted(blocks) == list(combinations_with_replacement(stripes, 2))
 
 

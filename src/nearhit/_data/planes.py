@@ -15,7 +15,6 @@ from nearhit._runtime.memory import require_memory
 
 WORD = 64
 _CALLS_AT_ONCE = 2**21
-_CALLS = np.array([0, 1, np.nan, 2], np.float32)
 
 
 def empty_planes(n_people: int, n_variants: int) -> np.ndarray:
@@ -65,8 +64,9 @@ def calls_of(planes: np.ndarray, variants: np.ndarray) -> np.ndarray:
     """People × variants, as float32 with NaN for a missing value."""
     calls = np.empty((len(planes), len(variants)), np.float32)
     for rows, bits in _bits(planes, variants):
-        bits = (bits != 0).view(np.uint8)
-        calls[rows] = _CALLS[bits[:, 0] + 2 * bits[:, 1]]
+        some, more = (bits != 0).swapaxes(0, 1)
+        calls[rows] = some.view(np.uint8) + more.view(np.uint8)
+        calls[rows][more > some] = np.nan
     return calls
 
 
@@ -94,7 +94,14 @@ def count_calls(planes: np.ndarray, n_variants: int, rows: np.ndarray | None = N
 def _bits(planes: np.ndarray, variants: np.ndarray) -> Iterator[tuple[slice, np.ndarray]]:
     """A few people at a time: for each plane and variant, a byte that is 0 where the bit is."""
     places, masks = variants >> 3, (1 << (variants & 7)).astype(np.uint8)
+    are_adjacent = len(variants) > 8 and bool((np.diff(variants) == 1).all())
     step = max(1, _CALLS_AT_ONCE // 8 // max(len(variants), 1))
     for start in range(0, len(planes), step):
         rows = slice(start, start + step)
-        yield rows, planes[rows].view(np.uint8).take(places, axis=2) & masks
+        if are_adjacent:
+            bits = np.unpackbits(
+                planes[rows].view(np.uint8)[:, :, places[0] : places[-1] + 1], 2, bitorder="little"
+            )
+            yield rows, bits[:, :, variants[0] & 7 :][:, :, : len(variants)]
+        else:
+            yield rows, planes[rows].view(np.uint8).take(places, axis=2) & masks

@@ -1,9 +1,9 @@
 """A screen of every pair of three-level features.
 
-Four counts and the margins give a pair's 3 × 3 table. One block of features is spread to a byte a
-cell, row by row. Adding up the rows in which another feature has some level then counts that level
-against the whole block, and the rows of its commonest level are never visited. Rows come in runs
-that share their residuals, so counts give sums too.
+Four counts and the margins give a pair's 3 × 3 table. One block of features is laid out row by row,
+with a bit for each feature and level. Adding up the rows in which another feature has some level
+then counts that level against the whole block, and the rows of its commonest level are never
+visited. Rows come in runs that share their residuals, so counts give sums too.
 """
 
 from typing import Any, NamedTuple
@@ -14,13 +14,18 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
+from nearhit._relief.kernels.vectors import counting
 from nearhit._runtime.jit import kernel
 
 BLOCK = 128
-CHUNK = 2048  # rows, whose bytes for a block stay in the cache
-_FITS_A_NIBBLE, _FITS_A_BYTE = 15, 255
+CHUNK = 2048  # rows, whose bits for a block stay in the cache
+ROW_BYTES = 2 * BLOCK // 8
+AT_ONCE = 8  # rows that are added in one step. Lists are filled up with an empty row.
+_FITS_A_BYTE = 255 // AT_ONCE * AT_ONCE
+_ROW_WORDS = ROW_BYTES // 8
 
 _I64 = ir.IntType(64)
+_ROW = ir.VectorType(_I64, _ROW_WORDS)
 
 
 class Planes(NamedTuple):
@@ -44,43 +49,75 @@ class Planes(NamedTuple):
     n_features: int
 
 
+def _transposed(b: Any, rows: list[Any]) -> list[Any]:
+    """Bit i of each byte of row k becomes bit k of that byte of row i."""
+    rows = list(rows)
+    for size, pattern in ((1, 0x55), (2, 0x33), (4, 0x0F)):
+        shift, mask = (_ROW([each] * _ROW_WORDS) for each in (size, pattern * 0x0101010101010101))
+        for low in (at for at in range(8) if not at & size):
+            swapped = b.and_(b.xor(b.lshr(rows[low], shift), rows[low + size]), mask)
+            rows[low + size] = b.xor(rows[low + size], swapped)
+            rows[low] = b.xor(rows[low], b.shl(swapped, shift))
+    return rows
+
+
+def _row_at(b: Any, data: Any, word: Any) -> Any:
+    return b.bitcast(b.gep(b.bitcast(data, _I64.as_pointer()), [word]), _ROW.as_pointer())
+
+
+def _carries(b: Any, digit: Any, rows: list[Any]) -> list[Any]:
+    """Add rows to a binary digit of the counts, two at a time, as a carry-save adder does."""
+    carries = []
+    for first, second in zip(rows[::2], rows[1::2] or [_ROW(None)], strict=True):
+        odd, before = b.xor(first, second), b.load(digit)
+        carries.append(b.or_(b.and_(first, second), b.and_(odd, before)))
+        b.store(b.xor(odd, before), digit)
+    return carries
+
+
 @intrinsic
 def _count(_: Any, cells: Any, rows: Any, ends: Any, out: Any) -> Any:
-    """out = the sums of the low nibbles, and then of the high, of at most 255 rows of `cells`.
-
-    Those are `rows[ends[0]:ends[1]]`.
-    """
+    """out = how many of the rows `rows[ends[0]:ends[1]]` of `cells` have each bit, in bytes."""
 
     def generate(context: Any, b: Any, signature: Any, values: Any) -> Any:
         source, listed, target = (
             context.make_array(signature.args[at])(context, b, values[at]).data for at in (0, 1, 3)
         )
+        digits = [cgutils.alloca_once_value(b, _ROW(None)) for _ in range(8)]
         start, stop = cgutils.unpack_tuple(b, values[2])
-        row, step = ir.VectorType(ir.IntType(8), BLOCK), _I64(_FITS_A_NIBBLE)
-        low, high = (b.bitcast(b.gep(target, [_I64(at)]), row.as_pointer()) for at in (0, BLOCK))
-        both = cgutils.alloca_once(b, row)
-        for total in (low, high):
-            b.store(row(None), total, align=1)
-        with cgutils.for_range_slice(b, start, stop, step) as (first, _):
-            end = b.add(first, step)
-            end = b.select(b.icmp_signed("<", end, stop), end, stop)
-            b.store(row(None), both)
-            with cgutils.for_range_slice(b, first, end, _I64(1)) as (at, _):
-                place = b.mul(b.zext(b.load(b.gep(listed, [at])), _I64), _I64(BLOCK))
-                theirs = b.load(b.bitcast(b.gep(source, [place]), row.as_pointer()), align=1)
-                b.store(b.add(b.load(both), theirs), both)
-            sums = b.load(both)
-            nibbles = b.and_(sums, row([15] * BLOCK)), b.lshr(sums, row([4] * BLOCK))
-            for total, nibble in zip((low, high), nibbles, strict=True):
-                b.store(b.add(b.load(total, align=1), nibble), total, align=1)
+        with counting(b, start, stop, _I64(AT_ONCE)) as first:
+            places = (b.gep(listed, [b.add(first, _I64(each))]) for each in range(AT_ONCE))
+            added = [b.load(_row_at(b, source, b.zext(b.load(at), _I64)), align=1) for at in places]
+            for digit in digits:
+                added = _carries(b, digit, added)
+        for at, counts in enumerate(_transposed(b, [b.load(digit) for digit in digits])):
+            b.store(counts, _row_at(b, target, _I64(at * _ROW_WORDS)), align=1)
         return context.get_dummy_value()
 
     return types.void(cells, rows, ends, out), generate
 
 
+@intrinsic
+def _lay_out(_: Any, bits: Any, out: Any) -> Any:
+    """Eight rows of `cells`, from their bytes of a block's planes."""
+
+    def generate(context: Any, b: Any, signature: Any, values: Any) -> Any:
+        source, target = (
+            context.make_array(kind)(context, b, value).data
+            for kind, value in zip(signature.args, values, strict=True)
+        )
+        words = [_I64(at * _ROW_WORDS) for at in range(8)]
+        rows = _transposed(b, [b.load(_row_at(b, source, at), align=1) for at in words])
+        for at, row in zip(words, rows, strict=True):
+            b.store(row, _row_at(b, target, at), align=1)
+        return context.get_dummy_value()
+
+    return types.void(bits, out), generate
+
+
 @kernel
 def list_rows(bits: np.ndarray, runs: np.ndarray, starts: np.ndarray, rows: np.ndarray) -> None:
-    """Of one block, as `scan_block` takes them. `rows` has one place to spare."""
+    """Of one block, as `scan_block` takes them. `rows` has AT_ONCE places to spare for a list."""
     count = 0
     for run in range(len(runs)):
         for i in range(BLOCK):
@@ -88,19 +125,12 @@ def list_rows(bits: np.ndarray, runs: np.ndarray, starts: np.ndarray, rows: np.n
                 for at in range(runs[run, 0] >> 3, runs[run, 1] >> 3):
                     byte, first = bits[at, plane, i], 8 * at % CHUNK
                     for bit in range(8 if byte else 0):
-                        rows[np.uint64(count)] = first + bit
+                        rows[np.uint64(count)] = (first + bit) * _ROW_WORDS
                         count += (byte >> bit) & 1
+                while count % AT_ONCE:
+                    rows[count] = CHUNK * _ROW_WORDS
+                    count += 1
                 starts[(run * BLOCK + i) * 2 + plane + 1] = count
-
-
-@kernel
-def _spread(bits: np.ndarray, start: int, cells: np.ndarray) -> None:
-    """The chunk from a row on, with 1 for level 1 and 16 for level 2."""
-    for row in range(min(CHUNK, 8 * len(bits) - start)):
-        mask, out = np.uint8(1 << (row & 7)), cells[row * BLOCK :]
-        first, second = bits[(start + row) >> 3, 0], bits[(start + row) >> 3, 1]
-        for j in range(BLOCK):
-            out[j] = (np.uint8(first[j] & mask) != 0) + 16 * (np.uint8(second[j] & mask) != 0)
 
 
 @kernel
@@ -154,8 +184,8 @@ def scan_block(
 ) -> int:
     """List the pairs of two blocks that exceed the limit, with their excess. Returns how many.
 
-    `rows`, from `starts[run, feature, plane]` on, lists our rows by their place in their chunk.
-    `cells` and `fours` are room to work in.
+    `rows`, from `starts[run, feature, plane]` on, lists our rows by their first word in `cells`.
+    That has room for a chunk, and then an empty row. `fours` is room to work in too.
     """
     base, rise = constants[2], constants[3]
     zero, one, n_found = np.float32(0), np.float32(1), 0
@@ -166,7 +196,8 @@ def scan_block(
         end_run = first_run + 1
         while end_run < len(runs) and runs[end_run, 0] % CHUNK:
             end_run += 1
-        _spread(bits[theirs // BLOCK], runs[first_run, 0], cells)
+        for row in range(runs[first_run, 0], runs[end_run - 1, 1], 8):
+            _lay_out(bits[theirs // BLOCK, row >> 3], cells[row % CHUNK * ROW_BYTES :])
         for i in range(n_ours):
             four = fours[i if first_run or end_run < len(runs) else 0]  # one chunk needs one place
             for k in range(0 if first_run else len(margins)):

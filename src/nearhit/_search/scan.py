@@ -56,14 +56,15 @@ def _best(parts: list[np.ndarray], most: int) -> np.ndarray:
 
 def scan_blocks(planes: "Planes", task: tuple[int, range]) -> np.ndarray:
     """Rows of two features, and of how far their statistic exceeds its limit."""
-    from nearhit._search.pair_kernel import BLOCK, CHUNK, list_rows, scan_block
+    from nearhit._search.pair_kernel import AT_ONCE, BLOCK, CHUNK, ROW_BYTES, list_rows, scan_block
 
     found, (ours, others) = np.empty((BLOCK**2, 3)), task
     bits = planes.bits[ours // BLOCK]
     starts = np.zeros(len(planes.runs) * 2 * BLOCK + 1, np.int64)
-    rows = np.empty(np.bitwise_count(bits).sum(dtype=np.int64) + 1, np.uint16)
+    rows = np.empty(np.bitwise_count(bits).sum(dtype=np.int64) + AT_ONCE * len(starts), np.uint16)
     list_rows(bits, planes.runs, starts, rows)
-    cells = aligned_empty((CHUNK * BLOCK,), np.uint8)
+    cells = aligned_empty(((CHUNK + 1) * ROW_BYTES,), np.uint8)
+    cells[-ROW_BYTES:] = 0
     fours = aligned_empty((BLOCK, len(planes.margins), 4 * BLOCK), np.float32)
     held = starts, rows, cells, fours, found
     return np.vstack([found[: scan_block(*planes, ours, each, *held)].copy() for each in others])
@@ -117,7 +118,7 @@ def pack(columns: Columns, features: np.ndarray, residuals: np.ndarray, chance: 
         parts = np.split(bins, sizes.cumsum()[:-1], axis=1)
         packed = np.dstack([np.packbits([p == 1, p == 2], 2, bitorder="little") for p in parts])
         bits[block // BLOCK, :, :, block % BLOCK] = packed.transpose(1, 2, 0)
-        counts[:, block] = np.add.reduceat(np.bitwise_count(packed), firsts, 2, np.int64)
+        counts[:, block] = np.add.reduceat(np.bitwise_count(packed).astype(np.int32), firsts, 2)
 
     # Bernstein's bound: skew lets a small cell's sum stray further than its size suggests.
     skew = np.abs(sizes @ values**3).max() / n_rows / 3

@@ -18,6 +18,7 @@ from nearhit._stats.evidence import (
 )
 
 _MANY_ROWS = 2000
+_FEW_CELLS = 12
 
 
 class Tabulator(ABC):
@@ -57,6 +58,11 @@ class ClassCounts(Tabulator):
 
     def tabulate(self, cells: np.ndarray, width: int) -> np.ndarray:
         size, n_classes = len(cells) * width, len(self._by_class)
+        if width * n_classes <= _FEW_CELLS and len(cells) > _FEW_CELLS:  # count bits, not cells
+            bits = np.array([np.packbits(cells == each, axis=1) for each in range(width)])
+            classes = np.packbits(self.labels == np.arange(n_classes)[:, None], axis=1)
+            counts = np.bitwise_count(bits & classes[:, None, None]).sum(axis=3, dtype=np.int32)
+            return counts.mT.astype(np.float64, order="C")
         places = offset(cells, width)
         places += self.labels * size
         counts = np.bincount(places.ravel(), minlength=n_classes * size)

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 from functools import partial
-from itertools import combinations_with_replacement
+from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -25,17 +25,17 @@ Job = tuple[Backend, Any, NearestRule, bool]  # second, the backend's search for
 Crossed = dict[RowBlock, PartialLists] | None  # None from a worker with another scale
 
 _DIFFS_PER_TASK = 2**38
-_TASKS_PER_FINISH = 8
+_PAIRS_PER_THREAD = 4  # of stripes
 
 
 def in_stripes(
-    job: Shared, table: Table, rule: NearestRule, n_tasks: int, workers: Workers
+    job: Shared, table: Table, rule: NearestRule, workers: Workers
 ) -> Iterator[Part] | None:
     """None if the search keeps no lists, or the cluster has no room for the partial ones."""
     n_rows, cluster = table.n_rows, job.cluster
-    height = min(
-        n_rows / math.isqrt(2 * n_tasks), (_DIFFS_PER_TASK / (table.n_features + 32)) ** 0.5
-    )
+    # Every further stripe gives each row one more partial list to fill, send and merge.
+    n_stripes = math.isqrt(2 * _PAIRS_PER_THREAD * max(cluster.n_threads, 2))
+    height = min(n_rows / n_stripes, (_DIFFS_PER_TASK / (table.n_features + 32)) ** 0.5)
     step = round_up(math.ceil(height), ROW_BLOCK_EDGE)
     stripes = [(start, min(start + step, n_rows)) for start in range(0, n_rows, step)]
     n_groups = int(rule.groups.max()) + 1
@@ -44,13 +44,12 @@ def in_stripes(
         return None
     if (scale := job.submit(_scale).result()) is None:
         return None
-    return _run(job, scale, stripes, n_tasks, workers)
+    return _run(job, scale, stripes, workers)
 
 
-def _run(
-    job: Shared, scale: Scale, stripes: list[RowBlock], n_tasks: int, workers: Workers
-) -> Iterator[Part]:
-    cluster, pairs = job.cluster, list(combinations_with_replacement(stripes, 2))
+def _run(job: Shared, scale: Scale, stripes: list[RowBlock], workers: Workers) -> Iterator[Part]:
+    # A stripe with itself is half the work, so those even out the end.
+    cluster, pairs = job.cluster, [*combinations(stripes, 2), *zip(stripes, stripes, strict=True)]
     guesses = cluster.place(partial(job.submit, _guess, scale), stripes)
     limits = dict(zip(stripes, guesses, strict=True))
 
@@ -67,7 +66,7 @@ def _run(
     def finish(task: tuple[RowBlock, range], **place: object) -> Future:
         return job.submit(_finish, scale, *task, *crossed[task[0]], **place)
 
-    most = stripes[0][1] / math.ceil(n_tasks / _TASKS_PER_FINISH / len(stripes))
+    most = stripes[0][1] / math.ceil(cluster.n_threads / len(stripes))
     tasks = [(stripe, some) for stripe in stripes for some in split(range(*stripe), most)]
     with workers.stage("scoring", len(tasks)) as advance:
         for part in cluster.spread(finish, tasks):

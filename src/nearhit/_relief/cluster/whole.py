@@ -70,7 +70,7 @@ class Whole:
         job = backend.then(lambda built: (built, rule.search(built), rule, query.with_errors))
         parts = None
         if takes_all and isinstance(rule, NearestRule):
-            parts = in_stripes(job, metric.table, rule, _n_tasks(job), workers)
+            parts = in_stripes(job, metric.table, rule, workers)
         parts = parts or spread.map(job, _score_rows, rows)
         if busy is not None:
             parts = chain(parts, [(nothing_from(metric.table.n_rows - len(busy)), 0)])
