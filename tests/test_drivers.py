@@ -18,6 +18,9 @@ from nearhit import SelectDrivers, find
 from nearhit._data.preparing import prepare
 from nearhit._runtime import memory
 from nearhit._search.drivers.basis import Basis
+from nearhit._search.drivers.confirmation import Confirmation
+from nearhit._search.drivers.model import Model
+from nearhit._search.study import Study
 
 KINDS = ["number", "counts", "classes", "many classes", "times"]
 
@@ -319,3 +322,33 @@ def test_proxies_of_bent_and_joint_effects_are_seldom_drivers(kind):
         sets = ({row.name, *row.stand_ins} for row in drivers.itertuples())
         n_false += any(each.isdisjoint({"x0", "x1"}) for each in sets)
     assert n_false <= 5
+
+
+@pytest.mark.parametrize("kind", ["number", "classes"])
+def test_a_long_table_keeps_its_columns_by_level_to_the_same_end(rng, kind, monkeypatch):
+    X = noise(rng, 900, 5).assign(group=rng.choice([*"abcd"], 900))
+    y = target_of(X.x0**2 + X.x1 * X.x2 + (X.group == "b"), kind, rng)
+    expected = find(X, y)
+    monkeypatch.setattr("nearhit._stats.design._MOST_CELLS_WRITTEN_OUT", 0)
+    monkeypatch.setattr("nearhit._search.drivers.least_squares._MOST_ROWS_WRITTEN_OUT", 0)
+    found = find(X, y)
+    assert len(found.drivers) == 4
+    for name in ("drivers", "effects", "pairs"):
+        pd.testing.assert_frame_equal(
+            getattr(found, name), getattr(expected, name), rtol=1e-5, atol=0
+        )
+
+
+def test_a_reduced_design_tests_as_the_full_one_before_the_family_is_fitted(rng, monkeypatch):
+    """The first fit is a constant, which must not take over the scale of the reduced design."""
+    X = noise(rng, 4000, 13)
+    X["x12"] += X.x0
+    study = Study.of(X, target_of(2 * X.x0 + 0.3 * X.x12 + 3, "classes", rng))
+    model, place = Model(study, study.null.fit.residuals), study.columns.place[12]
+    model.set_candidates(np.arange(13))
+    for member in study.columns.place[:12]:
+        model.grow(member, 3)
+    confirmation = Confirmation(model, study.null.family, study.null.fit, 5)
+    reduced = confirmation.test(place).evidence
+    monkeypatch.setattr("nearhit._search.drivers.confirmation._WORK_IN_FULL", np.inf)
+    assert 5 < reduced == pytest.approx(confirmation.test(place).evidence, rel=0.15)

@@ -6,6 +6,7 @@ import pytest
 import reference
 
 from nearhit import ReliefF
+from nearhit._relief.backends.screens import symmetry
 from nearhit._relief.backends.screens.euclidean import EuclideanScreen
 from nearhit._relief.backends.screens.manhattan import ManhattanScreen, can_screen
 from nearhit._relief.core.blocks import Layout
@@ -68,3 +69,37 @@ def test_euclidean_bound_holds(seed):
     options = cases.metric_options(rng, nominal) | {"p": 2}
     found, screen = errors(X, cases.labels(rng, len(X)), nominal, **options)
     assert found.max() <= screen.error
+
+
+@pytest.mark.parametrize("n_columns", [1, 3, 22, 63, 401])
+@pytest.mark.parametrize("run", [2, 8, 30])
+def test_sums_of_the_least_and_the_largest_values_do_not_wrap(n_columns, run, monkeypatch):
+    monkeypatch.setattr(ManhattanScreen, "_choose_run", lambda *_: run)
+    X = np.outer([0, 0, 1, 1, 0.3], np.ones(n_columns))
+    found, screen = errors(X, np.arange(5) % 2, [False] * n_columns)
+    assert found.max() <= screen.error + 1e-11 * screen.unit <= n_columns
+
+
+@pytest.mark.parametrize("order", [[0, 1, 2, 3], [3, 2, 1, 0], [1, 0, 3, 2], [0, 2, 1, 3]])
+def test_blocks_that_share_their_pairs_get_the_same_estimates(order, monkeypatch):
+    monkeypatch.setattr(symmetry, "_ROWS_AHEAD", 150)
+    rng = np.random.default_rng(0)
+    X = np.where(rng.random((201, 5)) < 0.1, np.nan, rng.normal(size=(201, 5)))
+    screen = errors(X, rng.integers(2, size=201), [False] * 5, 32)[1]
+    shared, everyone = symmetry.SharedSquares(screen, 64), screen.layout.order
+    expected = screen.estimates(everyone)[:201, :201]
+    for block in (slice(64 * at, 64 * at + 64) for at in order):
+        rows = everyone[block]
+        np.testing.assert_array_equal(shared.estimates(rows)[: len(rows), :201], expected[block])
+
+
+@pytest.mark.parametrize("missing", ["pooled", "class"])
+def test_the_kernel_for_missing_values_under_ramps_gives_the_reference(missing, monkeypatch):
+    monkeypatch.setattr("nearhit._relief.core.missing._WORTH_A_KERNEL", 0)
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(60, 4)).round(1) * [1, 1, 30, 1], rng.integers(3, size=60)
+    X[rng.random(X.shape) < 0.3] = np.nan
+    options = cases.AS_PUBLISHED | {"ramp": {0: (0.2, 1.0), 1: (0, 0.1), 2: (5, 500)}}
+    options["missing"] = missing
+    scores = ReliefF(**options).fit(X, y).feature_importances_
+    np.testing.assert_allclose(scores, reference.relieff(X, y, [False] * 4, **options), atol=1e-12)

@@ -99,12 +99,13 @@ class Additive:
         products = (left.by_bin[:, None, :, None] * right.by_bin[:, None]).reshape(len(sizes), -1)
         cells = products[:, sizes @ products > 0].take(codes, axis=0)
         floor = partial(self.response.least_effect, left.known, right.known)
-        weakest = Test(np.array(np.inf), np.zeros(()))
-        for null in self._nulls:
+        first_null, *others = self._nulls
+        test = partial(NullModel.test, columns=cells, beside=extra, least=least, least_effect=floor)
+        weakest = test(first_null)
+        for null in others:
             if weakest.evidence >= least:
-                test = null.test(cells, beside=extra, least=least, least_effect=floor)
-                weakest = test if test.evidence < weakest.evidence else weakest
-        return weakest
+                weakest = min(weakest, test(null), key=lambda each: float(each.evidence))
+        return weakest.with_share(least)
 
 
 def _within(effect: Coded, is_kept: np.ndarray) -> Coded:

@@ -54,6 +54,10 @@ def chi2_evidence(statistic: ArrayLike, df: ArrayLike) -> np.ndarray:
 
 def beta_evidence(share: ArrayLike, df: ArrayLike, n_free: ArrayLike) -> np.ndarray:
     """That of the F test, where `df` of `n_free` dimensions explain this share of the squares."""
+    if isinstance(share, float) and isinstance(df, int | float) and isinstance(n_free, int | float):
+        p = special.betainc((n_free - df) / 2, df / 2, min(max(1 - share, 1e-12), 1))
+        if p >= _SMALLEST_P:
+            return -np.log(p)
     left, df = np.minimum(np.maximum(np.subtract(1, share), 1e-12), 1), np.asarray(df)
     p = special.betainc((n_free - df) / 2, df / 2, left)
     evidence = -np.log(np.maximum(p, _SMALLEST_P))

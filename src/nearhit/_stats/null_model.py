@@ -25,6 +25,17 @@ class _Whitened(NamedTuple):
     null: "NullModel"
 
 
+class Tested(NamedTuple):
+    """The share may take as long again as the evidence, so it waits to be asked for."""
+
+    evidence: np.ndarray
+    find_share: Callable[[], np.ndarray]
+
+    def with_share(self, least: float = -np.inf) -> Test:
+        """Evidence below `least` gets none."""
+        return Test(self.evidence, self.find_share() if self.evidence >= least else np.zeros(()))
+
+
 class NullModel:
     """`columns` has its design in blocks."""
 
@@ -85,18 +96,19 @@ class NullModel:
         least: float = -np.inf,
         f_tail: bool = False,
         least_effect: Callable[[], float] = float,
-    ) -> Test:
+    ) -> Tested:
         """Where the rows allow whitened tests too, the best of them pays for all.
 
         unranked       ranks blur the changes from row to row, so whitened tests take these columns
         beside         further terms, which hardly change how the residuals depend on each other
-        least          evidence below it may be overstated, up to that, and then has no share
+        least          evidence below it may be overstated, up to that. A score below it settles
+                       that, even beyond doubt, where the likelihood ratio might be higher.
         f_tail         gives least squares on independent rows the F test's tail, which in few rows
                        is far shorter than the chi-square's
         least_effect   gives a floor on the design effect of the test that is not whitened
         """
         if not columns.shape[1]:
-            return Test(np.zeros(()), np.zeros(()))
+            return Tested(np.zeros(()), partial(np.zeros, ()))
         fuller = cache(partial(self.with_terms, *beside))
         score = cache(lambda: fuller()._score(columns))
 
@@ -118,7 +130,7 @@ class NullModel:
         tests = [plain(), *(filtered(*each) for each in self._whitened)]
         cost = np.log(len(tests))
         evidence = np.maximum(_highest(tests, least + cost) - cost, 0)
-        return Test(evidence, score().share(f_tail) if evidence >= least else np.zeros(()))
+        return Tested(evidence, lambda: score().share(f_tail))
 
     @property
     def _most_evidence(self) -> float:

@@ -154,7 +154,8 @@ class Response:
             cells = np.zeros((len(basis), n_strata, own.shape[1]))
             cells[np.arange(len(basis)), strata] = left_by(basis, own)
             floor = partial(self.least_effect, bins)
-            return null().test(cells.reshape(len(basis), -1), least=least, least_effect=floor)
+            found = null().test(cells.reshape(len(basis), -1), least=least, least_effect=floor)
+            return found.with_share(least)
 
         return test
 

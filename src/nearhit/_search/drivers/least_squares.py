@@ -97,7 +97,7 @@ class LeastSquares:
     def __init__(self, products: CrossProducts, indices: np.ndarray) -> None:
         self.products, self.indices = products, indices
         self._solve = Solver(products.gram[indices][:, indices], _RIDGE)
-        self._whiten = self._solve.whiten
+        self._whiten, self._gains = self._solve.whiten, dict[bytes, tuple[float, float]]()
         self._explained = self._whiten(products.sums[indices])
         least = _LEAST_LEFT * products.total
         self.left = max(products.total - float((self._explained**2).sum()), least)
@@ -127,16 +127,18 @@ class LeastSquares:
     def evidence(self, gain: np.ndarray | float, df: np.ndarray | float) -> np.ndarray:
         """Of the F test. Several outputs count as independent ones."""
         n_outputs, is_possible = self.products.n_outputs, (df > 0) & (df < self.n_free)
-        df = np.where(is_possible, df, 0.5) * n_outputs
+        df = (df * is_possible + 0.5 * (1 - is_possible)) * n_outputs
         return beta_evidence(gain / self.left, df, self.n_free * n_outputs) * is_possible
 
     def gain_of(self, stored: np.ndarray) -> tuple[float, float]:
         """That of further stored columns, and their degrees of freedom."""
-        gram, sums = self.products.gram, self.products.sums
-        shared = self._whiten(gram[stored][:, self.indices].T)
-        own = gram[stored][:, stored] - shared.T @ shared
-        gain, df = _gains(own[None], (sums[stored] - shared.T @ self._explained)[None])
-        return float(gain[0]), float(df[0])
+        if (key := stored.tobytes()) not in self._gains:
+            gram, sums = self.products.gram[stored], self.products.sums[stored]
+            shared = self._whiten(gram[:, self.indices].T)
+            solve = Solver(gram[:, stored] - shared.T @ shared, _NEW)
+            explained = solve.whiten(sums - shared.T @ self._explained)
+            self._gains[key] = float(np.vdot(explained, explained)), float(solve.rank())
+        return self._gains[key]
 
     @cached_property
     def by_candidate(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

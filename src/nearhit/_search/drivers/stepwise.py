@@ -5,6 +5,7 @@ fine curves and products, so that no other column enters only to mend their misf
 """
 
 import math
+from functools import cached_property
 
 import numpy as np
 
@@ -147,7 +148,9 @@ class Stepwise:
         fit = self.model.fit()
         return isinstance(self.family, Logistic) and fit.left < _SEPARATED * fit.products.total
 
+    @cached_property
     def _confirmation(self) -> Confirmation:
+        """It keeps cross-products until the family or its fit changes."""
         return Confirmation(self.model, self.family, self.fit, self._needed)
 
     def _may_enter(self, place: int, *without: int) -> bool:
@@ -159,7 +162,7 @@ class Stepwise:
             return False
         if not self._is_series and not self._nearly_separates:
             return True
-        if self._confirmation().passes(place, without, self._lenient):
+        if self._confirmation.passes(place, without, self._lenient):
             return True
         self._unconfirmed.add(place)
         return False
@@ -196,6 +199,7 @@ class Stepwise:
         ranked = np.abs(fit.residuals).sum() / np.abs(self.null_residuals).sum()
         if np.abs(left).sum() / np.abs(targets).sum() < _CLEARLY_BETTER * ranked:
             self.family = own
+            vars(self).pop("_confirmation", None)
             model.set_targets(targets)
 
     def _refit(self) -> None:
@@ -208,6 +212,7 @@ class Stepwise:
             slopes = model.fit().slopes_of(self.fit.predictor)
             start = self.family.start_at(model.cross.combine(indices, slopes))
         self.fit, self._fitted = self.family.fit(model.cross.design(indices), start), indices
+        vars(self).pop("_confirmation", None)
         fitted = model.cross.combine(indices, model.fit().slopes_of(self.null_residuals))
         model.set_targets(fitted + self.fit.residuals / self._scale)
 
@@ -276,7 +281,7 @@ class Stepwise:
             fit = model.fit_on(np.concatenate([model.fit().indices, rest]))
             if place < n_columns and fit.evidence(*fit.gain_of(model.cells(members))) < least:
                 return
-        if self._nearly_separates and not self._confirmation().adds_to_all(
+        if self._nearly_separates and not self._confirmation.adds_to_all(
             model.cells(members), least
         ):
             return
