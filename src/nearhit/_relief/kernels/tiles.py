@@ -17,7 +17,9 @@ two starts        one offset a query and one a row, which are added too unless t
 upper             may skip the tiles that lie wholly below the diagonal
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -205,13 +207,31 @@ class _Emitter:
                     counting(b, _I64(0), stop, _I64(QUERIES)) as query,
                     counting(b, left, right, lanes) as row,
                 ):
-                    targets = self._start_tile(query, row, b.icmp_signed("==", first, _I64(0)))
-                    self._sum_tile(query, row, first, last)
-                    for target, total in zip(targets, self.totals, strict=True):
-                        b.store(b.load(total), target, align=1)
+                    self._tile(query, row, first, last)
 
-    def _start_tile(self, query: ir.Value, row: ir.Value, is_first: ir.Value) -> list[ir.Value]:
-        """Sets the totals to what the sums add to, and gives their places in `out`."""
+    def _tile(self, query: ir.Value, row: ir.Value, first: ir.Value, last: ir.Value) -> None:
+        b, step = self.b, _I64(self.depth)
+        x, y = self._row(self.queries, query), self._row(self.panels, row)
+        totals = partial(self._totals, query, row, b.icmp_signed("==", first, _I64(0)))
+        if self.term.step is not _two_minima:
+            with totals():
+                return self._sum_runs(x, y, first, last)
+        # The commonest term has its own code where the totals and the runs need not both be held.
+        is_one_run = b.icmp_signed("<=", b.sub(last, first), b.mul(self.run, step))
+        with b.if_else(is_one_run) as (one, several):
+            with one:
+                self._sum_run(x, y, first, last)
+                with totals():
+                    self._add_runs()
+            with several, totals(), b.if_else(b.icmp_signed("==", self.run, _I64(1))) as lengths:
+                with lengths[0], counting(b, first, last, step, at_least_once=True) as word:
+                    self._step(x, y, word, self.totals, self._widen)
+                with lengths[1]:
+                    self._sum_runs(x, y, first, last)
+
+    @contextmanager
+    def _totals(self, query: ir.Value, row: ir.Value, is_first: ir.Value) -> Iterator[None]:
+        """Sets the totals to what the sums add to, and stores them afterwards."""
         b = self.b
         width = b.sdiv(b.extract_value(self.out.strides, 0), self.out.itemsize)
         has_start = b.icmp_signed(">", b.extract_value(self.row_start.shape, 0), _I64(0))
@@ -229,31 +249,27 @@ class _Emitter:
             with begun:
                 for target, total in zip(targets, self.totals, strict=True):
                     b.store(b.load(target, align=1), total)
-        return targets
-
-    def _sum_tile(self, query: ir.Value, row: ir.Value, first: ir.Value, last: ir.Value) -> None:
-        b, step = self.b, _I64(self.depth)
-        x, y = self._row(self.queries, query), self._row(self.panels, row)
-        if self.term.step is not _two_minima:
-            return self._sum_runs(x, y, first, last)
-        with b.if_else(b.icmp_signed("==", self.run, _I64(1))) as (single, longer):
-            with single, counting(b, first, last, step, at_least_once=True) as word:
-                self._step(x, y, word, self.totals, self._widen)
-            with longer:
-                self._sum_runs(x, y, first, last)
+        yield
+        for target, total in zip(targets, self.totals, strict=True):
+            b.store(b.load(total), target, align=1)
 
     def _sum_runs(self, x: ir.Value, y: ir.Value, first: ir.Value, last: ir.Value) -> None:
         b, stride = self.b, self.b.mul(self.run, _I64(self.depth))
         with counting(b, first, last, stride, at_least_once=True) as begin:
-            for run in self.runs:
-                b.store(self.narrow(None), run)
-            end = self._smaller(b.add(begin, stride), last)
-            with counting(b, begin, end, _I64(self.depth), at_least_once=True) as word:
-                # Scaled here, a minimum joins its sum in one multiply-add. That frees the adders,
-                # on which some processors also take float minima.
-                self._step(x, y, word, self.runs, self._scale if self.scales_early else None)
-            for total, run in zip(self.totals, self.runs, strict=True):
-                b.store(self._add(b.load(total), self._widen(b.load(run))), total)
+            self._sum_run(x, y, begin, self._smaller(b.add(begin, stride), last))
+            self._add_runs()
+
+    def _sum_run(self, x: ir.Value, y: ir.Value, begin: ir.Value, end: ir.Value) -> None:
+        for run in self.runs:
+            self.b.store(self.narrow(None), run)
+        with counting(self.b, begin, end, _I64(self.depth), at_least_once=True) as word:
+            # Scaled here, a minimum joins its sum in one multiply-add. That frees the adders, on
+            # which some processors also take float minima.
+            self._step(x, y, word, self.runs, self._scale if self.scales_early else None)
+
+    def _add_runs(self) -> None:
+        for total, run in zip(self.totals, self.runs, strict=True):
+            self.b.store(self._add(self.b.load(total), self._widen(self.b.load(run))), total)
 
     def _step(
         self,

@@ -18,6 +18,7 @@ Values take 16 bits, or 32 where that leaves too many pairs uncertain.
 """
 
 import math
+from functools import cached_property
 
 import numpy as np
 
@@ -45,6 +46,7 @@ _LARGEST_REACH = 2**26  # of a chain of ties; as much again is left for the erro
 LARGEST_DISTANCE = NO_LIMIT - 2 * _LARGEST_REACH
 _SHORTEST_RUN, _LONGEST_RUN = 2, 32
 _WORTH_A_LOOP = 8  # shorter runs of minima are no quicker than the shortest
+_FEW_COLUMNS = 128
 _NEVER_WIDENED = 2**10
 _KERNELS = {
     16: (tiles.add_minima, tiles.add_ramps, tiles.add_mismatches),
@@ -115,6 +117,13 @@ class ManhattanScreen(PanelScreen):
 
         self.slack = int(2 * self.error + reach * self.unit)
         self.is_exact = self.error < 1e-13 * self.unit
+
+    @cached_property
+    def is_plain(self) -> bool:
+        """Whether an estimate is only the minima of a few columns, whose panels stay in cache."""
+        is_finished = self.tails is None and self.metric.missing_diffs is None
+        is_minima = [term.kernel for term in self.terms] == [tiles.add_minima]
+        return is_finished and is_minima and self.diffs_per_pair <= _FEW_COLUMNS
 
     def _choose_unit(self, ramped: np.ndarray, largest_run: float, most: float) -> float:
         """At most `most`. `largest_run` is the most that a 16-bit sum must take."""

@@ -204,7 +204,7 @@ class ScreenedSearch:
                 tile = None
                 for first, second in task.tiles:
                     ours, theirs = row_blocks[first], row_blocks[second]
-                    lists.push(tile := self.screen.tile(ours, theirs, tile), ours, theirs)
+                    tile = lists.push_pairs(self.screen, ours, theirs, tile)
             finally:
                 task.done.set()
             return len(task.tiles)
