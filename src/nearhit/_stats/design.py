@@ -10,13 +10,14 @@ from scipy import sparse
 from nearhit._stats.solver import Solver
 
 _MOST_CELLS_WRITTEN_OUT = 2**21
+_MOST_CELLS_ADDED = 2**18
 _FEW_COLUMNS = 3
 _CELLS_AT_ONCE, _FEWEST_ROWS_AT_ONCE = 2**16, 512
 
 
 @dataclass(frozen=True)
 class Coded:
-    """Columns that depend only on each row's level. They multiply and slice as an array does."""
+    """Columns that depend only on each row's level. They stand in for an array."""
 
     by_level: np.ndarray
     codes: np.ndarray
@@ -44,9 +45,6 @@ class Coded:
     def __getitem__(self, rows: slice) -> np.ndarray:
         return self.by_level.take(self.codes[rows], axis=0)
 
-    def __matmul__(self, slopes: np.ndarray) -> np.ndarray:
-        return (self.by_level @ slopes).take(self.codes, axis=0)
-
     def __rmatmul__(self, values: np.ndarray) -> np.ndarray:
         n_levels, n_rows = len(self.by_level), len(self.codes)
         if 0 < len(values) <= _FEW_COLUMNS:
@@ -56,6 +54,14 @@ class Coded:
 
 
 Block = np.ndarray | Coded
+
+
+def _product(
+    block: Block, rows: slice, slopes: np.ndarray, out: np.ndarray | None = None
+) -> np.ndarray:
+    if isinstance(block, Coded):
+        return np.take(block.by_level @ slopes, block.codes[rows], 0, out, mode="clip")
+    return np.dot(block[rows], slopes, out)  # unlike `@`, it is quick with a single column too
 
 
 class Design:
@@ -108,15 +114,12 @@ class Design:
         return parts[0] if len(parts) == 1 else np.concatenate(parts, axis=1)
 
     def __matmul__(self, slopes: np.ndarray) -> np.ndarray:
-        owns = (slopes[start:stop] for start, stop in pairwise(self._edges))
-        # `dot`, unlike `@`, is quick with a single column too.
-        parts = (
-            np.dot(block, own) if isinstance(block, np.ndarray) else block @ own
-            for block, own in zip(self.blocks, owns, strict=True)
-        )
-        total = next(parts)
-        for part in parts:
-            total += part
+        total, step = np.empty((len(self), slopes.shape[1])), _MOST_CELLS_ADDED // slopes.shape[1]
+        owns = [slopes[start:stop] for start, stop in pairwise(self._edges)]
+        for rows in (slice(start, start + step) for start in range(0, len(self), step)):
+            _product(self.blocks[0], rows, owns[0], total[rows])
+            for block, own in zip(self.blocks[1:], owns[1:], strict=True):
+                total[rows] += _product(block, rows, own)
         return total
 
     def __rmatmul__(self, values: np.ndarray) -> np.ndarray:

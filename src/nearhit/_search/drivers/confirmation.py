@@ -151,7 +151,7 @@ class Confirmation:
         if isinstance(self._family, Linear):
             slopes = np.hstack([fit.slopes, fit.slopes_of(tested)])
         else:
-            slopes = self._weighted_slopes(fit.indices, np.hstack([self._predictor, tested]))
+            slopes = self._weighted_slopes(fit.indices, self._predictor, tested)
             predictor = cross.combine(fit.indices, slopes[:, : cross.n_outputs])
             start, slopes = self._family.start_at(predictor), np.hstack([slopes, fit.slopes])
         few = cross.combine(fit.indices, slopes)
@@ -171,7 +171,7 @@ class Confirmation:
         is_label = left is not study.dependence and place == study.structure_columns[0]
         return left if is_label else study.structure.exempt[place]
 
-    def _weighted_slopes(self, indices: np.ndarray, values: np.ndarray) -> np.ndarray:
+    def _weighted_slopes(self, indices: np.ndarray, *values: np.ndarray) -> np.ndarray:
         stored = self._model.cross.stored
         if indices.max() >= (known := len(self._information)):
             new = np.zeros((stored.shape[1] - known, stored.shape[1]))
@@ -179,5 +179,5 @@ class Confirmation:
                 part = stored[rows]
                 new += (part[:, known:].T * self._weights[rows]) @ part
             self._information = np.block([[self._information, new[:, :known].T], [new]])
-        sums = ((values.T * self._weights) @ stored).T
+        sums = np.vstack([(each * self._weights[:, None]).T @ stored for each in values]).T
         return Solver(self._information[np.ix_(indices, indices)])(sums[indices])
