@@ -38,9 +38,8 @@ class Coded:
 
     @property
     def gram(self) -> np.ndarray:
-        return (
-            self.by_level.T * np.bincount(self.codes, minlength=len(self.by_level)) @ self.by_level
-        )
+        counts = np.bincount(self.codes, minlength=len(self.by_level))
+        return self.by_level.T * counts @ self.by_level
 
     def __getitem__(self, rows: slice) -> np.ndarray:
         return self.by_level.take(self.codes[rows], axis=0)
@@ -95,10 +94,8 @@ class Design:
         owners, blocks = np.searchsorted(self._edges, columns, "right") - 1, list[Block]()
         starts = [0, *(np.flatnonzero(np.diff(owners)) + 1), len(columns)]
         for start, stop in pairwise(starts):
-            block, own = (
-                self.blocks[owners[start]],
-                columns[start:stop] - self._edges[owners[start]],
-            )
+            block = self.blocks[owner := owners[start]]
+            own = columns[start:stop] - self._edges[owner]
             if isinstance(block, Coded):
                 blocks.append(Coded(block.by_level[:, own] * scale, block.codes))
             else:
@@ -138,7 +135,7 @@ class Design:
     @property
     def added(self) -> "Design":
         """What it has beyond the design before."""
-        return Design(*self.blocks[len(self._before.blocks) if self._before else 0 :])
+        return Design(*self.blocks[len(self._before.blocks) if self._before is not None else 0 :])
 
     @property
     def gram(self) -> np.ndarray:

@@ -11,7 +11,7 @@ from nearhit._stats.dependence import Dependence, Whitening
 from nearhit._stats.design import Block, Design, Matrix
 from nearhit._stats.evidence import Test, chi2_evidence
 from nearhit._stats.families import Family, Fit, Linear, Logistic
-from nearhit._stats.score_test import Score
+from nearhit._stats.score import Score
 from nearhit._stats.solver import Solver
 
 _MOST_COEFFICIENTS = 300

@@ -11,7 +11,7 @@ constants         `[step, 2]` words, for the terms that need them
 out               int32 or float64, with room for every lane of the panels; its rows, a multiple of
                   QUERIES, may be fewer than the queries' lanes
 run               steps that fit a 16-bit sum (8-bit for planes) before it must be widened
-factor            what a sum is multiplied by
+factor            what a sum is multiplied by; for minima of integers it is always -2
 two starts        one offset a query and one a row, which are added too unless they are empty;
                   with them, an int32 `out` need not be initialised
 upper             may skip the tiles that lie wholly below the diagonal

@@ -132,6 +132,8 @@ class LeastSquares:
 
     def gain_of(self, stored: np.ndarray) -> tuple[float, float]:
         """That of further stored columns, and their degrees of freedom."""
+        if not len(stored):
+            return 0.0, 0.0
         if (key := stored.tobytes()) not in self._gains:
             gram, sums = self.products.gram[stored], self.products.sums[stored]
             shared = self._whiten(gram[:, self.indices].T)
