@@ -157,7 +157,7 @@ def two_thread_limit():
 STAGES = {
     "prepare": {"scorer.pose_here"},
     "pack": {"manhattan.__init__"},
-    "tiles": {"tiles.add_minima", "tiles.add_planes", "strips.push_minima"},  # strips push too
+    "tiles": {"tiles.add_minima", "tiles.add_planes", "prefilter.push"},  # which pushes too
     "candidate lists": {"limits._at_rank", "lists.push", "lists.collect"},
     "refine": {"search.refine"},
     "sums": {"dense.sums"},

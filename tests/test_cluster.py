@@ -23,8 +23,8 @@ from nearhit import ReliefF, RReliefF
 from nearhit._data import dask_blocks
 from nearhit._relief.backends.dense import DenseBackend
 from nearhit._relief.backends.kd_tree import TreeSearch
-from nearhit._relief.backends.screens.lists import CandidateLists
 from nearhit._relief.backends.screens.manhattan import ManhattanScreen
+from nearhit._relief.backends.screens.search import ScreenedSearch
 from nearhit._relief.cluster import parts, tasks, whole
 from nearhit._runtime import cluster, shared
 from nearhit._runtime.memory import TooLargeError
@@ -141,13 +141,13 @@ def in_stripes(estimator, plain, X, y):
 @pytest.mark.parametrize("n_copies", [0, 100])
 def test_stripes_compute_each_pair_once(client, monkeypatch, n_copies):
     """Copies have more ties than a list keeps, so their rows are scanned too."""
-    rng, blocks, push = np.random.default_rng(0), [], CandidateLists.push_pairs
+    rng, blocks, push = np.random.default_rng(0), [], ScreenedSearch.push
     X, y = rng.normal(size=(400, 6)), rng.choice(3, 400, p=[0.7, 0.29, 0.01])
     X[:n_copies] = X[0]
     monkeypatch.setattr(
         "nearhit._relief.backends.screens.backend.FEWEST_ROWS", 999
     )  # so no wider lists
-    monkeypatch.setattr(CandidateLists, "push_pairs", lambda *a: blocks.append(a[2:4]) or push(*a))
+    monkeypatch.setattr(ScreenedSearch, "push", lambda *a: blocks.append(a[2:4]) or push(*a))
     in_stripes(ReliefF, reference.relieff, X, y)
     stripes = [(start, min(start + 128, 400)) for start in range(0, 400, 128)]
     assert sorted(blocks) == list(combinations_with_replacement(stripes, 2))

@@ -2,15 +2,16 @@
 
 from types import SimpleNamespace
 
+import cases
 import numpy as np
 import pytest
 import reference
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
 from test_against_reference import assert_agrees
 
 from nearhit import SURF, MultiSURF, ReliefF, RReliefF
 from nearhit._relief.backends.dense import DenseBackend
-from nearhit._relief.backends.screens import radius
+from nearhit._relief.backends.screens import prefilter, radius
 from nearhit._relief.backends.screens.lists import CandidateLists, scan, scan_few
 from nearhit._relief.backends.screens.terms import empty_tile
 from nearhit._relief.core.blocks import Layout, sort_with_numpy
@@ -133,3 +134,20 @@ def test_threads_that_share_the_columns_change_no_bit(estimator, monkeypatch):
     assert_array_equal(one, three)
     with forced_backend("numpy"):
         np.testing.assert_allclose(one, estimator().fit(X, y).feature_importances_, 0, 1e-9)
+
+
+@pytest.mark.skipif(not prefilter.IS_AVAILABLE, reason="needs x86-64")
+@pytest.mark.parametrize("seed", range(12))
+def test_bytes_rule_out_no_neighbour(seed, monkeypatch):
+    """With groups that end anywhere, ties, and values at the ends and the edges of the steps."""
+    rng, made = np.random.default_rng(seed), results(monkeypatch, prefilter.Prefilter, "push")
+    monkeypatch.setattr("nearhit._relief.backends.screens.search._DIFFS_PER_CALL", 1)
+    monkeypatch.setattr("nearhit._relief.backends.screens.backend.FEWEST_ROWS", 999)  # no trial
+    n_rows, n_columns = rng.integers(70, 330), [1, 5, 20, 67][seed % 4]
+    X = rng.random((n_rows, n_columns))
+    X = [X, (X > 0.5) * 1.0, (X * 254).round() + rng.choice([0.499, 0.501], X.shape)][seed % 3]
+    y, options = rng.choice(5, n_rows, p=[0.5, 0.01, 0.3, 0.04, 0.15]), cases.AS_PUBLISHED
+    with forced_shortcuts("lists", "bytes"):
+        scores = ReliefF(**options, categorical_features=[]).fit(X, y).feature_importances_
+    assert made
+    assert_allclose(scores, reference.relieff(X, y, [False] * n_columns, **options), 0, 1e-12)

@@ -25,7 +25,7 @@ import warnings
 import numpy as np
 import cases, reference
 from nearhit import ReliefF
-from nearhit._runtime.workers import forced_backend
+from nearhit._runtime.workers import forced_backend, forced_shortcuts
 
 warnings.simplefilter("ignore")
 rng = np.random.default_rng(0)
@@ -38,7 +38,8 @@ for style, missing, options in [
 ]:
     X, nominal = cases.table(rng, style, 201, 67, missing)
     y = np.arange(201) % 3
-    with forced_backend("compiled"):
+    shortcuts = ("lists", "bytes") if style == "gaussian" else ()
+    with forced_backend("compiled"), forced_shortcuts(*shortcuts):
         scores = ReliefF(categorical_features=nominal, **options).fit(X, y).feature_importances_
     if options.pop("n_iterations", None):
         options["rows"] = np.random.default_rng(0).permutation(201)[:150]
@@ -50,7 +51,10 @@ for style, missing, options in [
 WIDE_VECTORS = """
 from nearhit._relief.kernels import tiles
 
-tiles.LANES, tiles.FLOAT_LANES, tiles._IS_X86 = 32, 16, False
+tiles.LANES, tiles.FLOAT_LANES = 32, 16
+from nearhit._relief.backends.screens import prefilter
+
+tiles.IS_X86 = False
 """
 
 COMPILE = """
@@ -67,6 +71,13 @@ for name in ["minima", "ramps", "mismatches", "planes", "known_planes", *floats]
     depth = 2 if "planes" in name or name == "minima" else 1
     kernel.compile((numba.typeof((0,) * depth), numba.typeof(arguments)))
     assert sys.argv[1] in kernel.inspect_asm(kernel.signatures[0]), name
+
+from nearhit._relief.kernels.byte_pairs import _within_bounds
+
+arrays = numba.typeof((np.zeros((1, 1, 1), np.uint64), *np.zeros((2, 1), np.int32)))
+kernel = numba.njit((arrays,))(lambda arrays: _within_bounds(arrays, (0, 0, 0, 0)))
+assembly = kernel.inspect_asm(kernel.signatures[0]).splitlines()
+assert any("psadbw" in line and sys.argv[1] in line for line in assembly)
 """
 
 

@@ -23,7 +23,7 @@ Value = TypeVar("Value")
 Task = TypeVar("Task")
 S = TypeVar("S", np.ndarray, range, list)
 
-Shortcut = Literal["tree", "counts", "means", "lists", "idle"]
+Shortcut = Literal["tree", "counts", "means", "lists", "bytes", "idle"]
 Verbose = bool | Literal["auto"]
 
 

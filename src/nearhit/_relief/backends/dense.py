@@ -12,6 +12,7 @@ from nearhit._data.dense import read_only
 from nearhit._data.scratch import aligned_empty
 from nearhit._relief.backends.kd_tree import build_tree
 from nearhit._relief.backends.numeric_pairs import NumericPairs
+from nearhit._relief.backends.screens import prefilter
 from nearhit._relief.backends.screens.backend import ScreeningBackend
 from nearhit._relief.backends.screens.euclidean import EuclideanScreen, can_screen_squares
 from nearhit._relief.backends.screens.manhattan import LARGEST_DISTANCE, ManhattanScreen, can_screen
@@ -156,7 +157,8 @@ class DenseBackend(ScreeningBackend):
             if not can_screen(metric):
                 return None
             longest = self._longest if self.table.n_features > _WIDE else math.inf
-            return ManhattanScreen(metric, layout, k, workers, longest=longest)
+            is_finest = self.job.n_queries is None and prefilter.suits(metric, layout, k)
+            return ManhattanScreen(metric, layout, k, workers, longest=longest, is_finest=is_finest)
 
     def finer_screen(self, k: int, screen: DistanceScreen) -> ManhattanScreen | None:
         if not can_screen(self.metric) or 4 * screen.unit * self._longest > LARGEST_DISTANCE:

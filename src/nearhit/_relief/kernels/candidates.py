@@ -96,16 +96,31 @@ def _copy_sorted(
 
 @helper
 def _tighten(lists: Lists, which: int, k: int, slack: int) -> None:
-    """Make room in a full list: keep the k nearest and the slack, or else as many as leave room."""
+    """Keep the k nearest and the slack, or else as many as leave room."""
     distances, members, sizes, limits, _, capacity = lists
-    head, crowd = which * capacity, capacity - (capacity >> 3)
-    limit = bound_rank(distances, head, capacity, k) + slack
-    if count_within(distances, head, capacity, limit) > crowd:
-        limit = bound_rank(distances, head, capacity, crowd)
-        limit -= count_within(distances, head, capacity, limit) > crowd
-    sizes[which] = _keep_within(distances, members, head, capacity, limit)
+    head, size, crowd = which * capacity, np.int64(sizes[which]), capacity - (capacity >> 3)
+    pad(distances, head, size)
+    limit = bound_rank(distances, head, size, k) + slack
+    if size == capacity and count_within(distances, head, size, limit) > crowd:
+        limit = bound_rank(distances, head, size, crowd)
+        limit -= count_within(distances, head, size, limit) > crowd
+    sizes[which] = _keep_within(distances, members, head, size, limit)
     if limit < limits[which]:
         limits[which] = limit
+
+
+@helper
+def add(lists: Lists, which: int, member: int, distance: int, k: int, slack: int) -> None:
+    """To one list, if it lies within the limit."""
+    distances, members, sizes, limits, _, capacity = lists
+    it = np.uint64(which)
+    if distance <= limits[it]:
+        end = np.uint64(which * capacity + sizes[it])
+        distances[end], members[end] = distance, member
+        sizes[it] += 1
+        # Tightening well before a list is full spares more pushes than it costs.
+        if (sizes[it] == capacity) | (sizes[it] == k + ((capacity - k) * 3 >> 3)):
+            _tighten(lists, which, k, slack)
 
 
 @plain_kernel
@@ -126,7 +141,7 @@ def push(
     rows have lists, and get every column but their own. A tile has at most LONGEST_FIND columns,
     and `space` is for `find`.
     """
-    distances, members, sizes, limits, n_rows, capacity = lists
+    limits, n_rows = lists.limits, lists.n_rows
     (top, bottom), (left, right), (by_position, ends) = rows, columns, groups
     for row in range(top, bottom):
         place, column, theirs = np.uint64(row - top), left, 0
@@ -151,13 +166,7 @@ def push(
                     member = other
                     if other == own[row]:
                         continue
-                distance, it = tile[place, np.uint64(other - left)], np.uint64(which)
-                if distance <= limits[it]:
-                    end = np.uint64(which * capacity + sizes[it])
-                    distances[end], members[end] = distance, member
-                    sizes[it] += 1
-                    if sizes[it] == capacity:
-                        _tighten(lists, which, k, slack)
+                add(lists, which, member, tile[place, np.uint64(other - left)], k, slack)
             column = stop
 
 
@@ -189,19 +198,13 @@ def merge(
     rows: tuple[int, int], lists: Lists, k: int, slack: int, counts: np.ndarray, entries: np.ndarray
 ) -> None:
     """Push what `take_out` gave. `counts` is its lists' sizes, as groups × rows."""
-    distances, members, sizes, limits, n_rows, capacity = lists
     stop = 0
     for group in range(len(counts)):
         for row in range(rows[0], rows[1]):
-            which, start = group * n_rows + row, stop
+            which, start = group * lists.n_rows + row, stop
             stop += counts[group, row - rows[0]]
             for at in range(start, stop):
-                if entries[0, at] <= limits[which]:
-                    end = which * capacity + sizes[which]
-                    distances[end], members[end] = entries[0, at], entries[1, at]
-                    sizes[which] += 1
-                    if sizes[which] == capacity:
-                        _tighten(lists, which, k, slack)
+                add(lists, which, entries[1, at], entries[0, at], k, slack)
 
 
 @plain_kernel

@@ -35,11 +35,11 @@ from nearhit._relief.kernels.vectors import counting, splat
 from nearhit._runtime.jit import Intrinsic, plain_kernel
 
 _FEATURES = get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
-_VECTOR_BITS = 512 if "+avx512bw" in _FEATURES else 256 if "+avx2" in _FEATURES else 128
+VECTOR_BITS = 512 if "+avx512bw" in _FEATURES else 256 if "+avx2" in _FEATURES else 128
 # Whether one instruction multiplies 16-bit numbers and adds them to a 32-bit sum.
-HAS_DOT_PRODUCT = ("+avx512vnni" if _VECTOR_BITS == 512 else "+avxvnni") in _FEATURES
-_IS_X86 = binding.get_process_triple().startswith("x86")
-LANES = 2 * _VECTOR_BITS // 32
+HAS_DOT_PRODUCT = ("+avx512vnni" if VECTOR_BITS == 512 else "+avxvnni") in _FEATURES
+IS_X86 = binding.get_process_triple().startswith("x86")
+LANES = 2 * VECTOR_BITS // 32
 FLOAT_LANES = LANES // 2
 QUERIES = 4
 PLANE_RUN = 255 // 8  # a byte counts up to eight bits a step
@@ -88,7 +88,7 @@ def _add_neighbors(b: ir.IRBuilder, values: ir.Value) -> ir.Value:
     return b.add(*(b.shuffle_vector(values, values, half) for half in (even, odd)))
 
 
-def _dot(b: ir.IRBuilder, x: ir.Value, y: ir.Value) -> ir.Value:
+def dot(b: ir.IRBuilder, x: ir.Value, y: ir.Value) -> ir.Value:
     """The sums of adjacent products of int16, as int32: one x86 instruction."""
     wide = ir.VectorType(_I32, x.type.count)
     return _add_neighbors(b, b.mul(b.sext(x, wide), b.sext(y, wide)))
@@ -109,7 +109,7 @@ def _squared(step: Callable[..., ir.Value]) -> Callable[..., ir.Value]:
             b.bitcast(words, ir.VectorType(_I16, count)) for words in (x[0], y[0], *constants)
         )
         term = step(b, [ours], [theirs], dead, cap)
-        return _dot(b, term, term)
+        return dot(b, term, term)
 
     return squared
 
@@ -307,8 +307,8 @@ class _Emitter:
         b, value = self.b, self.b.bitcast(run, self.wide)
         if self.scales_early:
             return value
-        if self.term.step is _two_minima and _IS_X86:
-            return _dot(b, run, self.narrow([-2] * self.narrow.count))
+        if self.term.step is _two_minima and IS_X86:
+            return dot(b, run, self.narrow([-2] * self.narrow.count))
         if self.term.step is _two_minima:  # ARM adds neighbours in one instruction
             return self._scale(_add_neighbors(b, b.sext(run, ir.VectorType(_I32, run.type.count))))
         if self.exact:

@@ -11,7 +11,7 @@ from nearhit._relief.backends.screens.panels import PanelScreen
 from nearhit._relief.kernels.candidates import NO_LIMIT
 from nearhit._runtime.workers import Workers
 
-_SHORT_ROWS = 0.004  # the share of rows for which a guess may be too low
+_SHORT_ROWS = 0.012  # the share of rows for which a guess may be too low
 _DIFFS_PER_PUSH = 1200  # as many take as long as one push that is accepted
 _LARGEST_SAMPLE = 4096
 _CELLS_PER_TILE = 2**17

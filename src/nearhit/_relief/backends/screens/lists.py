@@ -4,14 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nearhit._relief.backends.screens.manhattan import ManhattanScreen
 from nearhit._relief.backends.screens.protocols import DistanceScreen
-from nearhit._relief.backends.screens.terms import empty_tile, tile_width
 from nearhit._relief.core.blocks import Distances, Layout, Neighbors, Sorter, find_candidates
 from nearhit._relief.kernels import candidates
 from nearhit._relief.kernels.candidates import NO_LIMIT, Lists, Sorted
 from nearhit._relief.kernels.masks import FIND_SPACE, WIDTH
-from nearhit._relief.kernels.strips import STRIP_ROWS, push_minima
 
 RowBlock = tuple[int, int]
 _SPARE = 2**16  # entries
@@ -42,21 +39,6 @@ class CandidateLists:
         """To the rows of both sides; or to ours alone, given their own positions."""
         groups, space = (self.layout.by_position, self.layout.ends), np.empty(FIND_SPACE, np.int32)
         candidates.push(tile, ours, theirs, own, groups, self.lists, self.k, self.slack, space)
-
-    def push_pairs(
-        self, screen: DistanceScreen, ours: RowBlock, theirs: RowBlock, tile: np.ndarray | None
-    ) -> np.ndarray | None:
-        """Those of two blocks of positions. Takes a tile to reuse, and gives one."""
-        if not (isinstance(screen, ManhattanScreen) and screen.is_plain):
-            self.push(tile := screen.tile(ours, theirs, tile), ours, theirs)
-            return tile
-        if tile is None or tile.shape[1] < tile_width(theirs[1] - theirs[0]):
-            tile = empty_tile(STRIP_ROWS, theirs[1] - theirs[0])
-        (term,), groups = screen.terms, (self.layout.by_position, self.layout.ends)
-        given = term.panels, term.constants, term.run, screen.totals
-        space = tile, np.empty(FIND_SPACE, np.int32)
-        push_minima(given, ours, theirs, groups, self.lists, self.k, self.slack, space)
-        return tile
 
     def take_out(self, rows: RowBlock) -> PartialLists:
         sizes = self.lists.sizes.reshape(self.limits.shape)[:, slice(*rows)]

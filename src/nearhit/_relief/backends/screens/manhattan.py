@@ -18,7 +18,6 @@ Values take 16 bits, or 32 where that leaves too many pairs uncertain.
 """
 
 import math
-from functools import cached_property
 
 import numpy as np
 
@@ -46,7 +45,6 @@ _LARGEST_REACH = 2**26  # of a chain of ties; as much again is left for the erro
 LARGEST_DISTANCE = NO_LIMIT - 2 * _LARGEST_REACH
 _SHORTEST_RUN, _LONGEST_RUN = 2, 32
 _WORTH_A_LOOP = 8  # shorter runs of minima are no quicker than the shortest
-_FEW_COLUMNS = 128
 _NEVER_WIDENED = 2**10
 _KERNELS = {
     16: (tiles.add_minima, tiles.add_ramps, tiles.add_mismatches),
@@ -63,7 +61,10 @@ def can_screen(metric: Metric) -> bool:
 
 
 class ManhattanScreen(PanelScreen):
-    """`longest` is a bound on all distances, where one below the sum of the weights is known."""
+    """`longest` is a bound on all distances, where one below the sum of the weights is known.
+
+    `is_finest` says that few tiles will be asked for, so that precision counts more than speed.
+    """
 
     def __init__(
         self,
@@ -74,6 +75,7 @@ class ManhattanScreen(PanelScreen):
         with_tails: bool = True,
         bits: int = 16,
         longest: float = math.inf,
+        is_finest: bool = False,
     ) -> None:
         super().__init__(metric, layout, workers, bits)
         self.bits, (self._minima, self._ramps, self._mismatches) = bits, _KERNELS[bits]
@@ -95,7 +97,8 @@ class ManhattanScreen(PanelScreen):
             widest, longest = max(windows.width, others.max(initial=0)), math.inf
         longest = min(max(longest, metric.weights.max()), metric.weights.sum())
         run = self._choose_run(len(plain), len(plain) + len(ramped), spread / widest, k)
-        if not len(ramped) + len(coded) and (tiles.HAS_DOT_PRODUCT or run < _WORTH_A_LOOP):
+        is_finest = is_finest or tiles.HAS_DOT_PRODUCT or run < _WORTH_A_LOOP
+        if is_finest and not len(ramped) + len(coded):
             run = _SHORTEST_RUN
         # Float64 rounding in the scaled numbers is far within the reach of a chain of ties.
         reach = float(tie_reach(longest, table.n_rows))
@@ -118,12 +121,11 @@ class ManhattanScreen(PanelScreen):
         self.slack = int(2 * self.error + reach * self.unit)
         self.is_exact = self.error < 1e-13 * self.unit
 
-    @cached_property
+    @property
     def is_plain(self) -> bool:
-        """Whether an estimate is only the minima of a few columns, whose panels stay in cache."""
+        """Whether an estimate is only the distance of two rows of 16-bit values."""
         is_finished = self.tails is None and self.metric.missing_diffs is None
-        is_minima = [term.kernel for term in self.terms] == [tiles.add_minima]
-        return is_finished and is_minima and self.diffs_per_pair <= _FEW_COLUMNS
+        return is_finished and [term.kernel for term in self.terms] == [tiles.add_minima]
 
     def _choose_unit(self, ramped: np.ndarray, largest_run: float, most: float) -> float:
         """At most `most`. `largest_run` is the most that a 16-bit sum must take."""
@@ -167,7 +169,7 @@ class ManhattanScreen(PanelScreen):
         panels, self.totals, error = self._pack(
             table.numbers, columns, low, factor, top, middle, depth
         )
-        self.error += 2 * error
+        self.error, self.middle = self.error + 2 * error, middle
         self.terms.append(ScreenTerm(self._minima, panels, run, -2, depth))
         if windows is not None:
             self.tails = Tails(metric, self.layout, columns, windows, self.unit)

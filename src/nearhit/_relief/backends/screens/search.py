@@ -6,7 +6,8 @@
    32 bits, or the search takes float64 distances.
 3. A sample of each group gives each row a guess of how far its k nearest lie.
 4. Each pair is computed once, in tiles, and pushed to both rows' lists. A list holds every row
-   within its limit, so pairs may come in any order, and a cluster's lists can merge.
+   within its limit, so pairs may come in any order, and a cluster's lists can merge. In a long
+   table of plain numbers, `prefilter` rules out most pairs first.
 5. A row with more ties than its list holds, or with too low a guess, is scanned again.
 6. Only candidates within the error bound of a rank that matters are refined to float64.
 """
@@ -22,6 +23,7 @@ import numpy as np
 from nearhit._relief.backends.screens.limits import guess_limits
 from nearhit._relief.backends.screens.lists import CandidateLists, RowBlock, scan, scan_few
 from nearhit._relief.backends.screens.panels import PanelScreen
+from nearhit._relief.backends.screens.prefilter import Prefilter
 from nearhit._relief.backends.screens.protocols import DistanceScreen, Refiner
 from nearhit._relief.backends.screens.terms import round_up
 from nearhit._relief.core.blocks import Need, Neighbors
@@ -192,6 +194,20 @@ class ScreenedSearch:
         width = round_up(max(width, 1), ROW_BLOCK_EDGE)
         return [(start, min(start + width, rows[1])) for start in range(*rows, width)]
 
+    def push(
+        self, lists: CandidateLists, ours: RowBlock, theirs: RowBlock, tile: np.ndarray | None
+    ) -> np.ndarray | None:
+        """The pairs of two blocks. Takes a tile to reuse, and gives one."""
+        if self._prefilter is None:
+            lists.push(tile := self.screen.tile(ours, theirs, tile), ours, theirs)
+        else:
+            self._prefilter.push(lists, ours, theirs)
+        return tile
+
+    @cached_property
+    def _prefilter(self) -> Prefilter | None:
+        return Prefilter.of(self.screen, self.k)
+
     def _fill(self, lists: CandidateLists, workers: Workers) -> None:
         n_features = self.backend.metric.table.n_features
         row_blocks = self.row_blocks((0, self.n_rows))
@@ -204,7 +220,7 @@ class ScreenedSearch:
                 tile = None
                 for first, second in task.tiles:
                     ours, theirs = row_blocks[first], row_blocks[second]
-                    tile = lists.push_pairs(self.screen, ours, theirs, tile)
+                    tile = self.push(lists, ours, theirs, tile)
             finally:
                 task.done.set()
             return len(task.tiles)

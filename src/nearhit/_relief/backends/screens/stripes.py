@@ -51,7 +51,7 @@ def cross(
     for ours in search.row_blocks(stripes[0]):
         for theirs in search.row_blocks(stripes[-1]):
             if ours <= theirs:
-                tile = lists.push_pairs(search.screen, ours, theirs, tile)
+                tile = search.push(lists, ours, theirs, tile)
     return {stripe: lists.take_out(stripe) for stripe in stripes}
 
 
