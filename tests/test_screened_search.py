@@ -15,6 +15,7 @@ from nearhit._relief.backends.screens import prefilter, radius
 from nearhit._relief.backends.screens.lists import CandidateLists, scan, scan_few
 from nearhit._relief.backends.screens.terms import empty_tile
 from nearhit._relief.core.blocks import Layout, sort_with_numpy
+from nearhit._relief.kernels import tiles
 from nearhit._runtime.workers import forced_backend, forced_shortcuts
 
 PLAIN = {"scale": "range", "ramp": False}
@@ -136,7 +137,7 @@ def test_threads_that_share_the_columns_change_no_bit(estimator, monkeypatch):
         np.testing.assert_allclose(one, estimator().fit(X, y).feature_importances_, 0, 1e-9)
 
 
-@pytest.mark.skipif(not prefilter.IS_AVAILABLE, reason="needs x86-64")
+@pytest.mark.skipif(not tiles.IS_X86, reason="needs x86-64")
 @pytest.mark.parametrize("seed", range(12))
 def test_bytes_rule_out_no_neighbour(seed, monkeypatch):
     """With groups that end anywhere, ties, and values at the ends and the edges of the steps."""

@@ -47,14 +47,11 @@ for style, missing, options in [
     np.testing.assert_allclose(scores, expected, rtol=0, atol=1e-9)
 """
 
-# LLVM splits wide vectors, so any processor can check them, and ARM's way to widen sums.
+# LLVM splits wide vectors, so any processor can check them.
 WIDE_VECTORS = """
 from nearhit._relief.kernels import tiles
 
 tiles.LANES, tiles.FLOAT_LANES = 32, 16
-from nearhit._relief.backends.screens import prefilter
-
-tiles.IS_X86 = False
 """
 
 COMPILE = """

@@ -82,16 +82,12 @@ def _difference(b: ir.IRBuilder, x: list[ir.Value], y: list[ir.Value], *_: objec
     return b.sub(x[0], y[0])
 
 
-def _add_neighbors(b: ir.IRBuilder, values: ir.Value) -> ir.Value:
-    count = values.type.count
-    even, odd = (ir.VectorType(_I32, count // 2)(list(range(i, count, 2))) for i in (0, 1))
-    return b.add(*(b.shuffle_vector(values, values, half) for half in (even, odd)))
-
-
 def dot(b: ir.IRBuilder, x: ir.Value, y: ir.Value) -> ir.Value:
     """The sums of adjacent products of int16, as int32: one x86 instruction."""
-    wide = ir.VectorType(_I32, x.type.count)
-    return _add_neighbors(b, b.mul(b.sext(x, wide), b.sext(y, wide)))
+    count = x.type.count
+    products = b.mul(*(b.sext(each, ir.VectorType(_I32, count)) for each in (x, y)))
+    even, odd = (ir.VectorType(_I32, count // 2)(list(range(i, count, 2))) for i in (0, 1))
+    return b.add(*(b.shuffle_vector(products, products, half) for half in (even, odd)))
 
 
 def _two_minima(b: ir.IRBuilder, x: list[ir.Value], y: list[ir.Value], *_: object) -> ir.Value:
@@ -295,10 +291,7 @@ class _Emitter:
         if self.exact:
             factor = splat(b, b.sitofp(self.factor, self.term.element), self.lanes)
             return b.fmul(total, factor, flags=["contract"])
-        if self.term.step in (
-            _minimum,
-            _two_minima,
-        ):  # whose factor is always -2, and then costs no product
+        if self.term.step is _minimum:  # whose factor is always -2, and then costs no product
             return b.mul(total, self.wide([-2] * self.lanes))
         return b.mul(total, splat(b, b.trunc(self.factor, _I32), self.lanes))
 
@@ -307,10 +300,8 @@ class _Emitter:
         b, value = self.b, self.b.bitcast(run, self.wide)
         if self.scales_early:
             return value
-        if self.term.step is _two_minima and IS_X86:
+        if self.term.step is _two_minima:
             return dot(b, run, self.narrow([-2] * self.narrow.count))
-        if self.term.step is _two_minima:  # ARM adds neighbours in one instruction
-            return self._scale(_add_neighbors(b, b.sext(run, ir.VectorType(_I32, run.type.count))))
         if self.exact:
             return self._scale(value)
         for bits, mask in ((8, 0x00FF00FF), (16, 0x0000FFFF)):

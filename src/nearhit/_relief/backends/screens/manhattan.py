@@ -44,7 +44,7 @@ from nearhit._runtime.workers import Workers
 _LARGEST_REACH = 2**26  # of a chain of ties; as much again is left for the errors
 LARGEST_DISTANCE = NO_LIMIT - 2 * _LARGEST_REACH
 _SHORTEST_RUN, _LONGEST_RUN = 2, 32
-_WORTH_A_LOOP = 8  # shorter runs of minima are no quicker than the shortest
+_WORTH_A_LOOP = 8  # on x86, shorter runs of minima are no quicker than the shortest
 _NEVER_WIDENED = 2**10
 _KERNELS = {
     16: (tiles.add_minima, tiles.add_ramps, tiles.add_mismatches),
@@ -97,7 +97,7 @@ class ManhattanScreen(PanelScreen):
             widest, longest = max(windows.width, others.max(initial=0)), math.inf
         longest = min(max(longest, metric.weights.max()), metric.weights.sum())
         run = self._choose_run(len(plain), len(plain) + len(ramped), spread / widest, k)
-        is_finest = is_finest or tiles.HAS_DOT_PRODUCT or run < _WORTH_A_LOOP
+        is_finest = is_finest or tiles.HAS_DOT_PRODUCT or (tiles.IS_X86 and run < _WORTH_A_LOOP)
         if is_finest and not len(ramped) + len(coded):
             run = _SHORTEST_RUN
         # Float64 rounding in the scaled numbers is far within the reach of a chain of ties.

@@ -16,7 +16,6 @@ from nearhit._relief.core.metric import Metric
 from nearhit._relief.kernels import tiles
 from nearhit._relief.kernels.byte_pairs import PLACES, ROWS, STRIP, VALUES_AT_ONCE, push_near_pairs
 
-IS_AVAILABLE = tiles.IS_X86
 _MOST_COLUMNS = 1024  # beyond, a block's rows leave the cache
 _CELLS_AT_ONCE = 2**15
 _FEWEST_ROWS, _TRIAL_ROWS = 4000, 8
@@ -32,7 +31,7 @@ def suits(metric: Metric, layout: Layout, k: int) -> bool:
     is_plain = not (len(table.nominal) or table.missing.any() or metric.ramped.any())
     is_long = len(layout.candidates) >= _FEWEST_ROWS and table.n_features <= _MOST_COLUMNS
     may_pay = _saves(_LEAST_LOOKS * k * len(layout.sizes), layout, table.n_features)
-    return IS_AVAILABLE and is_plain and is_long and may_pay and not table.storage.is_mapped
+    return tiles.IS_X86 and is_plain and is_long and may_pay and not table.storage.is_mapped
 
 
 def _saves(n_looks: float, layout: Layout, n_columns: float) -> bool:
@@ -70,7 +69,7 @@ class Prefilter:
     @classmethod
     def of(cls, screen: DistanceScreen, k: int) -> "Prefilter | None":
         """None where it can't serve, or would not pay."""
-        if not (IS_AVAILABLE and isinstance(screen, ManhattanScreen) and screen.is_plain):
+        if not (tiles.IS_X86 and isinstance(screen, ManhattanScreen) and screen.is_plain):
             return None
         return cls(screen) if screen.workers.takes_shortcut("bytes", _pays(screen, k)) else None
 
