@@ -153,6 +153,14 @@ def test_a_shared_weekly_pattern_passes_only_the_true_column(rng):
     assert passed[:, 1:].any(axis=1).sum() <= 2
 
 
+def test_partners_that_hide_a_weekly_pattern_pass_no_column(rng):
+    """Within their cells the pattern is too faint to find, but still shared."""
+    tables = (cases.weekly(rng) for _ in range(16))
+    assert (
+        sum(SelectRelevant().fit(X, y > np.median(y)).get_support().any() for X, y in tables) <= 2
+    )
+
+
 def test_a_hazard_that_drifts_passes_no_unrelated_walk(rng):
     n_wrong = 0
     for walks in rng.normal(size=(10, 400, 6)).cumsum(axis=1) / 10:

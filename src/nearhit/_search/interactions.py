@@ -48,7 +48,7 @@ class Additive:
         self.columns, self.response = columns, response
         self.features: set[int] = set()
         self._prepared: dict[int, _Feature] = {}
-        null = response.null
+        null = response.null_for_terms
         n_rows, n_outputs = null.fit.residuals.shape
         room = min(n_rows // _ROWS_PER_COLUMN, _MOST_COEFFICIENTS // n_outputs, null.most_columns)
         chosen = []

@@ -15,6 +15,13 @@ _CLEAR_SEASON = 5.0  # standard errors
 _RUN = 8  # rows whose running sums are taken in turn
 
 
+class Filter(NamedTuple):
+    """`period` is that of a steady pattern, whose phases' means it takes out."""
+
+    apply: Callable[[np.ndarray], np.ndarray]
+    period: int | None
+
+
 class _Spans(NamedTuple):
     """Each row itself, the rows just before it, and each of the two that lie a season before.
 
@@ -39,11 +46,11 @@ class Autoregression:
         self._by_step = padded.reshape(-1, _RUN).T.copy()
         self._without_seasons = self._spans([])
 
-    def fit(
-        self, residuals: np.ndarray, *, finds_seasons: bool
-    ) -> Callable[[np.ndarray], np.ndarray]:
-        """The filter of columns that whitens these residuals, which are rows × outputs."""
+    def fit(self, residuals: np.ndarray, period: int | None, *, finds_seasons: bool) -> Filter:
+        """The filter that whitens residuals, rows × outputs. A steady `period` may be known."""
         spans, seasons, phases = self._without_seasons, list[int](), None
+        if period is not None:
+            residuals = (phases := Clusters(self._places % period)).within(residuals)
         while True:
             sums = self._running_sums(residuals).T.take(spans.ends, axis=1)
             means = (sums @ spans.signs.T * spans.shares).reshape(residuals.size, -1)
@@ -76,7 +83,7 @@ class Autoregression:
                 return matrix @ self._running_sums(phases.within(values))
             return matrix @ self._running_sums(values, np.ones(len(values)) @ values / len(values))
 
-        return innovations
+        return Filter(innovations, period)
 
     def _running_sums(self, values: np.ndarray, means: np.ndarray | None = None) -> np.ndarray:
         """Of the rows before each place, as [step within a run, run].

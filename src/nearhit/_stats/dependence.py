@@ -79,6 +79,10 @@ class Dependence(ABC):
     def whitenings(self, residuals: np.ndarray) -> list[Whitening]:
         return []
 
+    def with_season_of(self, residuals: np.ndarray) -> "Dependence":
+        """One whose filters always take out the steady pattern of these residuals, if any."""
+        return self
+
     def folds(self, count: int, strata: np.ndarray, rows: np.ndarray) -> Iterator[Fold]:
         """Splits of all rows, which are given in random order. No unit is split."""
         splitter = GroupKFold(count, shuffle=True, random_state=0)

@@ -90,6 +90,12 @@ class Response:
         null = self.null
         return replace(self, null=NullModel(null.family, null.design, dependence, null.fit))
 
+    @cached_property
+    def null_for_terms(self) -> NullModel:
+        """The null that features are added to. They would hide a season, yet leave some of it."""
+        dependence = self.null.dependence.with_season_of(self.null.fit.residuals)
+        return self.null if dependence is self.null.dependence else self.under(dependence).null
+
     @property
     def is_exchangeable(self) -> bool:
         """Whether rows are exchangeable, so that a table is the test, and no mere screen."""
@@ -140,7 +146,7 @@ class Response:
         """
         strata = renumbered(strata)
         n_strata, basis = int(strata.max()) + 1, self.null.design
-        null = cache(lambda: self.null.with_terms(Coded.indicators(strata)))
+        null = cache(lambda: self.null_for_terms.with_terms(Coded.indicators(strata)))
 
         def test(bins: np.ndarray, least: float) -> Test:
             if self.is_exchangeable:

@@ -52,6 +52,7 @@ class Serial(Dependence):
                 white noise beside them owes its order to the sorting alone.
     is_by_class  whether the target's classes lie in blocks, so that only slow waves can mimic them
     cycle       the places in a cycle, such as hours of the day, while that cycle is being tested
+    period      that of a steady pattern, if it is known
     """
 
     order: np.ndarray
@@ -59,6 +60,7 @@ class Serial(Dependence):
     is_by_class: bool = False
     is_whitened: bool = False
     cycle: Clusters | None = None
+    period: int | None = None
 
     @cached_property
     def places(self) -> np.ndarray:
@@ -76,7 +78,7 @@ class Serial(Dependence):
 
     def take(self, rows: np.ndarray) -> "Serial":
         keys = None if self.sort_keys is None else orthogonal(self.sort_keys[rows])
-        return replace(self, order=self.places[rows].argsort(), sort_keys=keys)
+        return replace(self, order=self.places[rows].argsort(), sort_keys=keys, period=None)
 
     def folds(self, count: int, strata: np.ndarray, rows: np.ndarray) -> Iterator[Fold]:
         """Each block of the later half is predicted from the rows before it."""
@@ -91,8 +93,12 @@ class Serial(Dependence):
     def whitenings(self, residuals: np.ndarray) -> list[Whitening]:
         """By the residuals' own autoregression, as Cochrane and Orcutt's method does."""
         residuals = residuals if self.cycle is None else self.cycle.within(residuals)
-        innovations = self._autoregression.fit(residuals, finds_seasons=self.cycle is None)
-        return [Whitening(innovations, self._whitened)]
+        found = self._autoregression.fit(residuals, self.period, finds_seasons=self.cycle is None)
+        return [Whitening(found.apply, self._whitened)]
+
+    def with_season_of(self, residuals: np.ndarray) -> "Serial":
+        period = self._autoregression.fit(residuals, self.period, finds_seasons=True).period
+        return self if period == self.period else replace(self, period=period)
 
     @cached_property
     def _autoregression(self) -> Autoregression:
@@ -211,6 +217,10 @@ class Panel(Dependence):
         if self.periods is not None:
             found.append(Whitening(self.periods.within, self._plain_clusters))
         return found
+
+    def with_season_of(self, residuals: np.ndarray) -> "Panel":
+        serial = self.serial.with_season_of(self.clusters.within(residuals))
+        return self if serial is self.serial else replace(self, serial=serial)
 
     @cached_property
     def _plain_clusters(self) -> Clusters:
