@@ -257,7 +257,9 @@ def _exponentials(by_class: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
         sums = (odds := np.exp(by_class)).sum(axis=0, initial=1)
         return odds, sums, np.log(sums).sum()
     top = by_class.max(axis=0, initial=0)
-    sums = (odds := np.exp(by_class - top)).sum(axis=0) + np.exp(-top)
+    # Odds that would underflow are slow to find, and make no difference.
+    odds, first = (np.exp(np.maximum(each, -LARGEST_EXPONENT)) for each in (by_class - top, -top))
+    sums = odds.sum(axis=0) + first
     return odds, sums, (top + np.log(sums)).sum()
 
 

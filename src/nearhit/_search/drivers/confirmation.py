@@ -70,12 +70,14 @@ class Confirmation:
 
     def adds_to_all(self, stored: np.ndarray, level: float) -> bool:
         """Whether some stored columns have so much evidence, if rows are independent."""
-        columns = self._model.cross.columns(stored)
+        columns = self._model.cross.design(stored)[:]
         null, share = self._null([_NO_PLACE], columns, is_slight=True)
         return share * self._evidence(null, columns, level / share) >= level
 
     def passes_if_independent(self, place: int, level: float) -> bool:
-        null, share = self._null([place], coarse := self._model.coarse(place), is_slight=True)
+        null, share = self._null(
+            [place], coarse := self._model.coarse(place) * self._root, is_slight=True
+        )
         tests = (self._evidence(null, each, level / share) for each in (coarse[:, :1], coarse))
         return any(share * each > level for each in tests)
 
@@ -86,7 +88,7 @@ class Confirmation:
         self, place: int, without: Collection[int], is_slight: bool, least: float = -math.inf
     ) -> Iterator[float]:
         """Its trend's evidence, then its shape's. What is below `least` or the first is a bound."""
-        model, coarse = self._model, self._model.coarse(place)
+        model, coarse = self._model, self._model.coarse(place) * self._root
         null, share = self._null([place, *without], coarse, is_slight)
         costs = (each[model.at(place)] for each in model.costs)
         for columns, cost in zip((coarse[:, :1], coarse), costs, strict=True):
@@ -99,7 +101,7 @@ class Confirmation:
     def _in_set(self, place: int, members: Members, without: Collection[int]) -> float:
         """Cells that return with a cycle, such as a working day's hours, are a cycle themselves."""
         model, study = self._model, self._model.study
-        cells, exempt = model.cross.columns(model.cells(members)), None
+        cells, exempt = model.cross.design(model.cells(members))[:], None
         for member in members:
             own = study.structure.exempt.get(member) if study.structure else None
             if isinstance(own, Serial) and own.cycle is not None:
@@ -111,6 +113,7 @@ class Confirmation:
 
     def evidence(self, columns: np.ndarray, *without: int) -> tuple[float, np.ndarray]:
         """That columns of length 1 add to the model less some members, and what that leaves."""
+        columns = columns * self._root
         null, share = self._null(list(without), columns, without[0] in self.slight_effects)
         return share * self._evidence(null, columns), null.fit.residuals
 
@@ -121,7 +124,7 @@ class Confirmation:
             if counts.max() <= _FEW_TIES * len(columns):
                 anova = Anova(study.outcome.target.values, orthogonal(null.design))
                 return float(anova.evidence(columns)[0])
-        return float(null.test(columns * self._root, least=least, f_tail=True).evidence)
+        return float(null.test(columns, least=least, f_tail=True).evidence)
 
     def _null(
         self,

@@ -63,9 +63,6 @@ class CrossProducts:
         """Some stored columns, each with a mean square of at most 1."""
         return self.stored.take(indices, self.n_rows**0.5)
 
-    def columns(self, indices: np.ndarray) -> np.ndarray:
-        return self.stored.take(indices)[:]
-
     def store(self, columns: Block) -> np.ndarray:
         """Returns their indices."""
         start, stop, new = len(self.gram), len(self.gram) + columns.shape[1], columns[:].T
