@@ -69,6 +69,7 @@ class EffectModel:
         self._fit_curves(family)
         self._add_seasons(family)
         self._solve = Solver(self._fit.information(self._design, self._design))
+        self._finish_fit(family)
         if isinstance(family, Logistic):
             self._undo_separation(family)
         self._dependence = dependence_beside(study, study.columns.place[list(bases)].tolist())
@@ -139,6 +140,12 @@ class EffectModel:
             null = null.with_terms(waves)
             if not is_sorted_by_target(self.study, self.study.dependence, null.design):
                 self._design, self._fit = null.design, null.fit
+
+    def _finish_fit(self, family: Family) -> None:
+        """A fit ends within a hundredth of a standard error. One more step settles the digits."""
+        step = self._design @ self._solve(self._design.T @ self._fit.residuals)
+        if (last := family.start_at(self._fit.predictor + step)) is not None:
+            self._fit = max(self._fit, last, key=lambda fit: fit.log_likelihood)
 
     def _whiten(self, family: Linear) -> None:
         """Cochrane and Orcutt's fit, unless the rows' levels clearly contradict their changes.
