@@ -17,14 +17,14 @@ def power_spectrum(values: np.ndarray, length: int) -> np.ndarray:
     return waves.real**2 + waves.imag**2
 
 
-def lagged_products(values: np.ndarray) -> np.ndarray:
-    """Lags × columns: the sum of each value times the one so many rows later."""
-    length = fft.next_fast_len(2 * len(values), real=True)
-    return fft.irfft(power_spectrum(values, length), length, axis=0)[: len(values)]
+def lagged_products(values: np.ndarray, max_lag: int) -> np.ndarray:
+    """Lags from 0 × columns: the sum of each value times the one so many rows later."""
+    length = fft.next_fast_len(len(values) + max_lag, real=True)
+    return fft.irfft(power_spectrum(values, length), length, axis=0)[: max_lag + 1]
 
 
 def autocorrelations(values: np.ndarray) -> np.ndarray:
-    products = lagged_products(values)
+    products = lagged_products(values, len(values))[:-1]
     return products / np.maximum(products[0], 1e-300)
 
 
@@ -73,9 +73,7 @@ def against_white_noise(values: np.ndarray, enough: float = np.inf) -> np.ndarra
 
 def _by_lag(values: np.ndarray) -> np.ndarray:
     lags, count = np.arange(1, len(values) // 2 + 1)[:, None], values.shape[1]
-    length = fft.next_fast_len(len(values) + len(lags), real=True)
-    both = np.hstack([values, values**2])
-    products = fft.irfft(power_spectrum(both, length), length, axis=0)[1 : len(lags) + 1]
+    products = lagged_products(np.hstack([values, values**2]), len(lags))[1:]
     # Two rare values that happen to lie a lag apart must not count for much.
     z_scores = products[:, :count] / np.sqrt(np.maximum(products[:, count:], len(values) - lags))
     # The weights fall with the lag, so only a new record can lead.

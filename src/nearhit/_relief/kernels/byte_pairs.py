@@ -25,7 +25,7 @@ PLACES = [row % 4 // 2 * (ROWS // 2) + row // 4 * 2 + row % 2 for row in range(R
 VALUES_AT_ONCE = 16
 STRIP = 32  # rows that are compared before their pairs are pushed
 
-_I8, _I16, _I32, _I64 = (ir.IntType(bits) for bits in (8, 16, 32, 64))
+_I8, _I32, _I64 = (ir.IntType(bits) for bits in (8, 32, 64))
 _INSTRUCTION = {128: "sse2.psad.bw", 256: "avx2.psad.bw", 512: "avx512.psad.bw.512"}[VECTOR_BITS]
 
 

@@ -22,10 +22,9 @@ def pack_quantised(
 ) -> None:
     """Round clip((value - low) * factor, 0, top), with NaN as 0, and subtract `middle`.
 
-    `scaling` holds those four.
-
-    `buffer` is two views of WORDS words: as uint16 or uint32, which the values become, and as
-    words. `out` is the panels, and each row's sum of quantised values and of rounding errors.
+    `scaling` holds those four. `buffer` is two views of WORDS words: as uint16 or uint32, which
+    the values become, and as words. `out` is the panels, and each row's sum of quantised values
+    and of rounding errors.
     """
     low, factor, top, middle = scaling
     quantised, words = buffer

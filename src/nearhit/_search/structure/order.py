@@ -11,7 +11,7 @@ from nearhit._data.table import Table
 from nearhit._search.structure.groups import labels
 from nearhit._search.structure.sorting import Key, basis_of, is_sorted, sort_keys
 from nearhit._search.structure.witnesses import Witnesses
-from nearhit._stats.autocorrelation import against_white_noise
+from nearhit._stats.autocorrelation import against_white_noise, are_white
 from nearhit._stats.clusters import Clusters
 from nearhit._stats.curves import left_by
 from nearhit._stats.response import Response
@@ -101,7 +101,7 @@ def find_serial(
         parts = clusters.within(values)[rows], means[np.argsort(places, kind="stable")]
         return np.maximum(*(against_white_noise(e, enough + np.log(2)) for e in parts)) - np.log(2)
 
-    def are_white(values: np.ndarray, rows: np.ndarray, level: float) -> np.ndarray:
+    def look_white(values: np.ndarray, rows: np.ndarray, level: float) -> np.ndarray:
         enough = np.log(values.shape[1] / level)
         return evidence(values, rows, enough) < enough
 
@@ -118,13 +118,13 @@ def find_serial(
         keys, explain_target = _keys(columns, response, order, witnesses().places)
         basis = basis_of(keys, design) if keys else None
         if basis is not None and not explain_target:
-            is_explained = are_white(left_by(basis, residuals), order.rows, _LEVEL_OF_FEATURES)
+            is_explained = look_white(left_by(basis, residuals), order.rows, _LEVEL_OF_FEATURES)
             basis = basis if is_explained.all() else None
         if basis is not None:
-            is_white = are_white(left := left_by(basis, ranks), order.rows, _LEVEL_OF_FEATURES)
+            is_white = look_white(left := left_by(basis, ranks), order.rows, _LEVEL_OF_FEATURES)
             if clusters is not None:  # taking out the groups' means brings the key back in
                 least = np.log(left.shape[1] / _LEVEL_OF_FEATURES)
-                is_white |= against_white_noise(left[order.rows], least) < least
+                is_white |= are_white(left[order.rows], least)
             if max(codes.max() for codes, _ in keys) >= _MANY_VALUES and is_white.mean() >= 0.5:
                 # What a curve leaves of a close copy of the key is its own misfit.
                 is_white |= left.var(axis=0) < _LEFT_OF_A_CURVE * ranks.var(axis=0)
