@@ -33,7 +33,7 @@ from nearhit._utils.lazy import is_dask
 from nearhit._utils.messages import Message, Option, Wording, warn
 from nearhit._utils.types import Categorical, Features, Labels
 
-_LEADING_FEATURES = 64
+_FEWEST_LEADING, _MOST_LEADING, _LEADING_CELLS = 4, 64, 2**21
 _BINS_KEPT = 2**22  # bytes
 # For each row, as measured in tables of 5 and 30 columns. The regressions take most of it.
 _BYTES_TO_PREPARE, _BYTES_TO_SEARCH = 300, 900
@@ -201,8 +201,9 @@ class Study:
             keys += self.outcome.events
         if self.covariates is not None:
             keys += self.covariates.storage.row_hashes()
-        leading = storage.select(self.columns.features[:_LEADING_FEATURES])
-        if len(np.unique(keys + leading.row_hashes())) == len(keys):
+        n_leading = np.clip(_LEADING_CELLS // len(keys), _FEWEST_LEADING, _MOST_LEADING)
+        leading = storage.select(self.columns.features[:n_leading]).row_hashes()
+        if np.diff(np.sort(keys + leading)).all():
             return self
         sets = repeat_sets(storage.select(self.columns.features), keys)
         firsts, groups = np.unique(sets, return_inverse=True)

@@ -7,6 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from nearhit._data.levels import indicators
+from nearhit._runtime.workers import split
 from nearhit._stats.design import Design, Matrix
 from nearhit._stats.evidence import chi2_evidence
 from nearhit._stats.families import LARGEST_EXPONENT, Cumulant, Fit, NewtonFamily
@@ -14,6 +15,7 @@ from nearhit._stats.solver import Solver
 
 _CROSSING_LEVEL = 0.05
 _EVENTS_PER_STRATUM = 5
+_CELLS_AT_ONCE = 2**21
 
 
 class Cox(NewtonFamily):
@@ -79,8 +81,14 @@ class CoxFit(Fit):
 
     def _means(self, columns: Matrix) -> np.ndarray:
         """By moment, over those at risk."""
-        weighted = (block[:] * self.risks[:, None] for block in Design.of(columns).blocks)
-        return np.hstack([self.family.at_risk(each) for each in weighted]) / self.at_risk[:, None]
+        design = Design.of(columns)
+        means = np.empty((len(self.at_risk), design.shape[1]))
+        # A few columns at a time, since each step makes a copy.
+        for some in split(np.arange(design.shape[1]), _CELLS_AT_ONCE / len(design)):
+            part = design if len(some) == design.shape[1] else design.take(some)
+            means[:, some[0] : some[-1] + 1] = self.family.at_risk(part[:] * self.risks[:, None])
+        means /= self.at_risk[:, None]
+        return means
 
     def information(self, left: Matrix, right: Matrix) -> np.ndarray:
         ours = self._means(left)

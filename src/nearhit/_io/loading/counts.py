@@ -15,6 +15,7 @@ from nearhit._utils.remarks import quoted, refusal
 
 _BYTES_IN_A_ROW, _BYTES_IN_A_CELL = 400, 60  # at the peak of a search
 _WIDEST_GRID = 64
+_TASTE = 2000  # rows
 
 
 def as_counts(reading: Reading, name: str) -> np.ndarray:
@@ -39,21 +40,32 @@ def as_counts(reading: Reading, name: str) -> np.ndarray:
 
 def row_numbers(table: pd.DataFrame) -> list[str]:
     """The columns that only number the rows, which the others tell apart anyway."""
-    places = np.arange(len(table))
-    numbers = [
-        name
-        for name, cells in table.select_dtypes("number").items()
-        if any(np.array_equal(cells.to_numpy(float, na_value=np.nan), places + n) for n in (0, 1))
-    ]
+    numbers = _numbering(table)
     rest = table.drop(columns=numbers)
     return numbers if numbers and rest.shape[1] > 1 and not rest.duplicated().any() else []
 
 
+def _numbering(table: pd.DataFrame) -> list[str]:
+    places = np.arange(len(table))
+    return [
+        name
+        for name, cells in table.select_dtypes("number").items()
+        if any(np.array_equal(cells.to_numpy(float, na_value=np.nan), places + n) for n in (0, 1))
+    ]
+
+
 def refuse_undeclared_counts(table: pd.DataFrame, roles: Roles, features: list[str]) -> None:
     """A column that is ignored may be part of the grid, or a remark beside it."""
-    if table.shape[1] <= _WIDEST_GRID:
+    if table.shape[1] <= _WIDEST_GRID and _may_be_a_grid(table[[*roles.features, roles.target]]):
         for part in (table, table[[*roles.features, roles.target]]):
             _refuse_grid(part, roles.target, features)
+
+
+def _may_be_a_grid(table: pd.DataFrame) -> bool:
+    """The first rows of most tables already hold too many values, which spares counting all."""
+    head = table.iloc[:_TASTE]
+    sizes = head.drop(columns=_numbering(head)).nunique(dropna=False)
+    return math.prod(sorted(sizes.tolist())[:-1]) <= len(table)
 
 
 def _refuse_grid(table: pd.DataFrame, target: str, features: list[str]) -> None:

@@ -243,7 +243,9 @@ class Stepwise:
         pairs = every_pair(places)
         errors = standardized(model.fit().residuals, model.fit().n_free)
         found = likeliest_pairs(study.workers, study.columns, ResidualSums(errors), pairs)
-        self._proposals = [*self._proposals, *(pair for pair in found if found[pair] > 0)]
+        new = [pair for pair in found if found[pair] > 0]
+        self._proposals = [*self._proposals, *new]
+        model.set_candidates(np.append(model.candidates, np.array(new, np.intp)))
 
     def _add_sets(self) -> None:
         model, n_columns = self.model, len(self._study.columns) + len(self._study.covariate_bins)
