@@ -39,7 +39,7 @@ def pytest_collection_modifyitems(items):
 @pytest.fixture(autouse=True)
 def _own_choice_of_backend(monkeypatch):
     """As in a new process, so that no test's backend depends on those before it."""
-    monkeypatch.setattr("nearhit._relief.backends.choice._WARM_UP.seconds", 0.0)
+    monkeypatch.setattr("nearhit._runtime.warm_up.WARM_UP.seconds", 0.0)
 
 
 @pytest.fixture

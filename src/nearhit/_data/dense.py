@@ -124,6 +124,7 @@ class Dense(Storage):
 
 def read_only(array: np.ndarray) -> np.ndarray:
     """A plain, aligned, row-major view that can't be written: one type for Numba to compile."""
-    view = np.require(array, requirements=["C", "A", "E"]).view()
+    view = np.ascontiguousarray(array)
+    view = view.view() if view.flags.aligned else view.copy()
     view.flags.writeable = False
     return view

@@ -30,7 +30,7 @@ class _SameGroup:
     clusters: Clusters
 
     def __matmul__(self, columns: np.ndarray) -> np.ndarray:
-        return (self.clusters.membership @ columns)[self.clusters.groups]
+        return self.clusters.sums(columns)[self.clusters.groups]
 
 
 @dataclass

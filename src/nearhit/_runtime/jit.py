@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cache
 from typing import Any
 
 from llvmlite import ir
@@ -67,6 +68,16 @@ def kernel(function: Callable[..., Any]) -> Any:
 def plain_kernel(function: Callable[..., Any]) -> Any:
     """A kernel that allocates nothing. Without reference counts, it compiles much sooner."""
     return _cached(function, _nrt=False, **_OPTIONS)
+
+
+def strict_kernel(function: Callable[..., Any]) -> Any:
+    """A plain kernel that rounds each operation as it is written."""
+    return _cached(function, _nrt=False, **_OPTIONS | {"fastmath": False})
+
+
+@cache
+def can_keep_kernels() -> bool:
+    return isinstance(kernel(kernel)._cache, _Cache)
 
 
 def helper(function: Callable[..., Any]) -> Any:

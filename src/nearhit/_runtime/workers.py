@@ -39,22 +39,26 @@ _FORCED = ContextVar("forced", default=Forced())  # noqa: B039
 
 
 @contextmanager
-def _forcing(forced: Forced) -> Iterator[None]:
-    token = _FORCED.set(forced)
+def _forcing(choices: Forced) -> Iterator[None]:
+    token = _FORCED.set(choices)
     try:
         yield
     finally:
         _FORCED.reset(token)
 
 
+def forced() -> Forced:
+    return _FORCED.get()
+
+
 def forced_backend(name: Literal["numpy", "compiled"]) -> AbstractContextManager[None]:
     """Jobs that start within this take one backend wherever it can serve."""
-    return _forcing(_FORCED.get()._replace(backend=name))
+    return _forcing(forced()._replace(backend=name))
 
 
 def forced_shortcuts(*names: Shortcut) -> AbstractContextManager[None]:
     """Jobs that start within this take these shortcuts wherever they can serve, and no others."""
-    return _forcing(_FORCED.get()._replace(shortcuts=names))
+    return _forcing(forced()._replace(shortcuts=names))
 
 
 def split(items: S, most: float) -> list[S]:
@@ -73,7 +77,7 @@ class Workers:
 
     def __init__(self, n_threads: int = 1, verbose: Verbose = False, device: str = "cpu") -> None:
         self.n_threads, self.verbose, self.device = n_threads, verbose, device
-        self.forced = _FORCED.get()
+        self.forced = forced()
         self.cluster: Cluster | None = None
         self._pool = ThreadPoolExecutor(n_threads, _THREAD_NAME) if n_threads > 1 else None
 

@@ -104,7 +104,8 @@ class Additive:
         weakest = test(first_null)
         for null in others:
             if weakest.evidence >= least:
-                weakest = min(weakest, test(null), key=lambda each: float(each.evidence))
+                other = test(null, enough=float(weakest.evidence))
+                weakest = min(weakest, other, key=lambda each: float(each.evidence))
         return weakest.with_share(least)
 
 

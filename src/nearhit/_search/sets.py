@@ -9,7 +9,7 @@ import numpy as np
 from nearhit._data.levels import Columns, renumbered
 from nearhit._stats.evidence import Evidence, chi2_evidence
 from nearhit._stats.response import Response
-from nearhit._stats.tables import Tabulator, explained_squares
+from nearhit._stats.tables import Tabulator
 
 N_PROPOSED = 8
 _N_PARTNERS = (2, 3, 4)
@@ -39,7 +39,7 @@ def explained_by_subsets(
 
     def note(members: tuple[int, ...], table: np.ndarray) -> None:
         if len(members) > 1:
-            squares = float(explained_squares(table[0], table[1:]))
+            squares = float(np.vdot(table[1:], table[1:] / np.maximum(table[0], 1)))
             explained[members] = squares, int(np.count_nonzero(table[0]))
 
     def extend(members: tuple[int, ...], cells: np.ndarray, width: int) -> None:

@@ -1,11 +1,11 @@
 """The F test of a feature among many small classes, where a chi-square's tail is far too long."""
 
 import numpy as np
-from scipy import sparse
 
 from nearhit._data.levels import indicators
 from nearhit._stats.curves import left_by, orthogonal
 from nearhit._stats.evidence import beta_evidence
+from nearhit._stats.sums import sums_by_code
 
 _SMALL_CLASS = 20
 _MOST_CELLS = 2**24
@@ -15,10 +15,7 @@ class Anova:
     """The classes explain the feature, beside the covariates' orthogonal basis."""
 
     def __init__(self, labels: np.ndarray, basis: np.ndarray) -> None:
-        self._basis, self._sizes = basis, np.bincount(labels)
-        self._membership = sparse.csr_array(
-            (np.ones(len(labels)), (labels, np.arange(len(labels))))
-        )
+        self._basis, self._labels, self._sizes = basis, labels, np.bincount(labels)
         self._contrasts = None if basis.shape[1] == 1 else orthogonal(indicators(labels), basis)
 
     @staticmethod
@@ -38,7 +35,7 @@ class Anova:
         n_rows, n_free = len(features), len(features) - self._basis.shape[1]
         left = left_by(self._basis, features)
         left /= np.maximum(left.std(axis=0), 1e-6)
-        means = self._membership @ left / self._sizes[:, None]
+        means = sums_by_code(self._labels, left, len(self._sizes)) / self._sizes[:, None]
         explained = self._sizes @ means**2
         df = len(self._sizes) - 1
         if self._contrasts is not None:

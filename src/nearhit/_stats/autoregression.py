@@ -1,18 +1,21 @@
 """The filter that leaves of a series what its own past does not predict."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
 
+from nearhit._data.dense import read_only
+from nearhit._runtime.warm_up import takes_kernel
 from nearhit._stats.autocorrelation import autocorrelations, steady_period
 from nearhit._stats.clusters import Clusters
 
 _WINDOWS = (1, 2, 3, 6, 16, 64)  # of earlier rows, whose means predict a row
 _MOST_SEASONS = 2
 _CLEAR_SEASON = 5.0  # standard errors
-_RUN = 8  # rows whose running sums are taken in turn
+_SECONDS_PER_CELL = 1e-8  # in NumPy
+_CELLS_AT_ONCE = 1024
 
 
 class Filter(NamedTuple):
@@ -22,17 +25,55 @@ class Filter(NamedTuple):
     period: int | None
 
 
+class _Taps(NamedTuple):
+    """The result at place p is the sum of weights[p, tap] × running_sums[p + starts[tap]].
+
+    The running sums begin with as many zeros as the last start. The last weights serve all later
+    places.
+    """
+
+    weights: np.ndarray
+    starts: np.ndarray
+
+
 class _Spans(NamedTuple):
     """Each row itself, the rows just before it, and each of the two that lie a season before.
 
-    ends     rows × ends: where the running sums that bound the spans lie
-    signs    spans × ends: how those give the spans' sums
-    shares   rows × spans: one over their lengths
+    starts   as for `_Taps`
+    ends     spans × 2: the taps whose difference is the span's sum
+    shares   the first places × spans: one over their lengths
     """
 
+    starts: np.ndarray
     ends: np.ndarray
-    signs: np.ndarray
     shares: np.ndarray
+
+    @classmethod
+    def of(cls, n_rows: int, seasons: list[int]) -> "_Spans":
+        widths = [width for width in _WINDOWS if width == 1 or 8 * width < n_rows]
+        lags = [season + step for season in seasons for step in (0, 1)]
+        bounds = [(1, 0), *((0, -width) for width in widths), *((1 - lag, -lag) for lag in lags)]
+        offsets, ends = np.unique(bounds, return_inverse=True)
+        places = np.maximum(np.arange(widths[-1] + 1)[:, None, None] + bounds, 0)
+        return cls(offsets - offsets[0], ends, 1 / np.maximum(places @ [1, -1], 1))
+
+    def means(self, in_order: np.ndarray) -> np.ndarray:
+        """Spans × places × outputs."""
+        sums, n_rows = _running_sums(in_order, self.starts), len(in_order)
+        means = np.empty((len(self.ends), *in_order.shape))
+        for own, (stop, start), shares in zip(
+            means, self.starts[self.ends], self.shares.T, strict=True
+        ):
+            np.subtract(sums[stop:][:n_rows], sums[start:][:n_rows], out=own)
+            own[: len(shares)] *= shares[:, None]
+            own[len(shares) :] *= shares[-1]
+        return means
+
+    def taps(self, weights: np.ndarray) -> _Taps:
+        signs = np.subtract(*np.eye(len(self.starts))[self.ends.T])
+        by_place = self.shares * weights @ signs
+        by_place[0] = 0  # it has no past
+        return _Taps(by_place, self.starts)
 
 
 class Autoregression:
@@ -40,11 +81,7 @@ class Autoregression:
 
     def __init__(self, order: np.ndarray, places: np.ndarray) -> None:
         self._order, self._places = order, places
-        self._n_runs = len(order) // _RUN + 1
-        padded = np.zeros(self._n_runs * _RUN, np.intp)
-        padded[1 : len(order) + 1] = order
-        self._by_step = padded.reshape(-1, _RUN).T.copy()
-        self._without_seasons = self._spans([])
+        self._without_seasons = _Spans.of(len(order), [])
 
     def fit(self, residuals: np.ndarray, period: int | None, *, finds_seasons: bool) -> Filter:
         """The filter that whitens residuals, rows × outputs. A steady `period` may be known."""
@@ -52,14 +89,13 @@ class Autoregression:
         if period is not None:
             residuals = (phases := Clusters(self._places % period)).within(residuals)
         while True:
-            sums = self._running_sums(residuals).T.take(spans.ends, axis=1)
-            means = (sums @ spans.signs.T * spans.shares).reshape(residuals.size, -1)
-            products = means.T @ means
+            means = spans.means(residuals.take(self._order, axis=0)).reshape(-1, residuals.size)
+            products = means @ means.T
             slopes = np.linalg.lstsq(products[1:, 1:], products[1:, 0], rcond=1e-14)[0]
             weights = np.append(1, -slopes)
             if not finds_seasons or len(seasons) == _MOST_SEASONS:
                 break
-            left = (means @ weights).reshape(-1, len(residuals)).T.take(self._order, axis=0)
+            left = (weights @ means).reshape(residuals.shape)
             correlations = autocorrelations(left).mean(axis=1)
             # An autoregression would leave a part of a pattern that repeats exactly.
             if phases is None and (period := steady_period(correlations)):
@@ -71,41 +107,39 @@ class Autoregression:
             if likeness.max() < _CLEAR_SEASON:
                 break
             seasons.append(int(likeness.argmax()))
-            spans = self._spans(seasons)
-        taps = spans.shares @ (weights[:, None] * spans.signs)
-        taps[self._order[0]] = 0  # it has no past
-        starts = np.arange(0, taps.size + 1, taps.shape[1], dtype=spans.ends.dtype)
-        shape = len(taps), self._by_step.size
-        matrix = sparse.csr_array((taps.ravel(), spans.ends.ravel(), starts), shape)
+            spans = _Spans.of(len(left), seasons)
+        return Filter(partial(self._innovations, spans.taps(weights), phases), period)
 
-        def innovations(values: np.ndarray) -> np.ndarray:
-            if phases is not None:
-                return matrix @ self._running_sums(phases.within(values))
-            return matrix @ self._running_sums(values, np.ones(len(values)) @ values / len(values))
+    def _innovations(self, taps: _Taps, phases: Clusters | None, values: np.ndarray) -> np.ndarray:
+        values, (n_rows, width) = read_only(values.astype(float, copy=False)), values.shape
+        means = np.ones((1, n_rows)) @ values / n_rows if phases is None else phases.means(values)
+        if width and takes_kernel(values.size * _SECONDS_PER_CELL):
+            from nearhit._stats.kernels import TAPS_AT_ONCE, filter_rows
 
-        return Filter(innovations, period)
+            spare = -len(taps.starts) % TAPS_AT_ONCE
+            weights = np.hstack([taps.weights, np.zeros((len(taps.weights), spare))])
+            starts = np.append(taps.starts, [0] * spare).astype(np.uint64)
+            sums, out = np.empty((taps.starts[-1] + n_rows) * width), np.empty(values.shape)
+            sums[: taps.starts[-1] * width] = 0
+            space = sums, np.empty(max(_CELLS_AT_ONCE, width))
+            filter_rows(values, self._order, means, weights, starts, space, out)
+            return out
 
-    def _running_sums(self, values: np.ndarray, means: np.ndarray | None = None) -> np.ndarray:
-        """Of the rows before each place, as [step within a run, run].
+        centred = values.take(self._order, axis=0) - np.resize(means, values.shape)
+        sums = _running_sums(centred, taps.starts)
 
-        NumPy's `cumsum` takes one cell at a time, and adding whole slices is far quicker.
-        """
-        sums = values.take(self._by_step, axis=0).astype(float, copy=False)
-        if means is not None:
-            sums -= np.tile(means, (self._n_runs, 1))
-        sums[0, 0] = 0
-        for step in range(1, _RUN):
-            sums[step] += sums[step - 1]
-        sums[:, 1:] += sums[-1, :-1].cumsum(axis=0)
-        return sums.reshape(self._by_step.size, -1)
+        def weighted(weights: np.ndarray, count: int) -> np.ndarray:
+            total = np.zeros((count, width))
+            for weight, start in zip(weights, taps.starts, strict=True):
+                total += weight * sums[start : start + count]
+            return total
 
-    def _spans(self, seasons: list[int]) -> _Spans:
-        widths = [width for width in _WINDOWS if width == 1 or 8 * width < len(self._order)]
-        lags = [season + step for season in seasons for step in (0, 1)]
-        bounds = [(1, 0), *((0, -width) for width in widths), *((1 - lag, -lag) for lag in lags)]
-        offsets, of_span = np.unique(bounds, return_inverse=True)
-        signs = np.eye(len(offsets))[of_span[:, 0]] - np.eye(len(offsets))[of_span[:, 1]]
-        places = np.maximum(self._places[:, None] + offsets, 0).astype(np.int32)
-        runs = places // _RUN
-        ends = (places - runs * _RUN) * self._n_runs + runs
-        return _Spans(ends, signs, 1 / np.maximum(places @ signs.T, 1))
+        out = weighted(taps.weights[-1], n_rows)
+        out[: len(taps.weights)] = weighted(taps.weights.T[:, :, None], len(taps.weights))
+        return out.take(self._places, axis=0)
+
+
+def _running_sums(in_order: np.ndarray, starts: np.ndarray) -> np.ndarray:
+    sums = np.zeros((starts[-1] + len(in_order), in_order.shape[1]))
+    np.cumsum(in_order, axis=0, out=sums[starts[-1] :])
+    return sums

@@ -4,12 +4,13 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from scipy import sparse
 
 from nearhit._data.containers import missing_cells, read_target
 from nearhit._data.encoding import factorize
+from nearhit._data.levels import renumbered
 from nearhit._stats.dependence import Dependence, Independent, Variance, Whitening
 from nearhit._stats.design import Design, Matrix
+from nearhit._stats.sums import sums_by_code
 from nearhit._utils.messages import Message, Option
 from nearhit._utils.types import Labels
 
@@ -58,34 +59,37 @@ class Clusters(Dependence):
         return self.groups
 
     @cached_property
-    def membership(self) -> sparse.csr_array:
-        """Groups × rows."""
-        rows, starts = np.argsort(self.groups, kind="stable"), np.append(0, self.sizes.cumsum())
-        return sparse.csr_array((np.ones(len(rows)), rows, starts), (len(self.sizes), len(rows)))
-
-    @cached_property
     def sizes(self) -> np.ndarray:
         return np.bincount(self.groups)
 
     @cached_property
-    def shared_membership(self) -> sparse.csr_array:
-        """Of the groups of more than one row, which in a genome study are few."""
-        return self.membership[np.flatnonzero(self.sizes > 1)]
+    def shared(self) -> tuple[np.ndarray | slice, "Clusters"]:
+        """Rows that include all groups of more than one, which in a genome study are few."""
+        rows = np.flatnonzero(self.sizes[self.groups] > 1)
+        is_worth_it = 0 < len(rows) < len(self.groups) / 2
+        return (rows, self.take(rows)) if is_worth_it else (slice(None), replace(self))
+
+    def sums(self, values: np.ndarray) -> np.ndarray:
+        """Groups × columns."""
+        return sums_by_code(self.groups, values, len(self.sizes))
+
+    def means(self, values: np.ndarray) -> np.ndarray:
+        return self.sums(values) / self.sizes[:, None]
 
     def variance(self, residuals: np.ndarray, design: Matrix) -> Variance:
         return ClusterRobustVariance(self, residuals, design)
 
     def take(self, rows: np.ndarray) -> "Clusters":
-        return replace(self, groups=np.unique(self.groups[rows], return_inverse=True)[1])
+        return replace(self, groups=renumbered(self.groups[rows]))
 
     def share_used_by(self, design: Matrix) -> float:
         """Of the groups. Columns of a design that vary between them each use one up."""
         design = Design.of(design)
-        sums = np.hstack([self.membership @ block[:] for block in design.blocks])
+        sums = np.hstack([self.sums(block[:]) for block in design.blocks])
         return (design.solver.whiten(sums.T) ** 2).sum(axis=0) @ (1 / self.sizes) / len(sums)
 
     def within(self, values: np.ndarray) -> np.ndarray:
-        means = (self.membership @ values / self.sizes[:, None]).take(self.groups, axis=0)
+        means = self.means(values).take(self.groups, axis=0)
         return np.subtract(values, means, out=means)
 
     @property
@@ -120,7 +124,7 @@ class ClusterRobustVariance(Variance):
     def _intraclass_correlation(self) -> float:
         residuals, sizes = self.residuals, self.clusters.sizes
         squares = max((residuals**2).sum(), 1e-300)
-        products = ((self.clusters.membership @ residuals) ** 2).sum() - squares
+        products = (self.clusters.sums(residuals) ** 2).sum() - squares
         return float(
             np.clip(
                 products / max(sizes @ (sizes - 1), 1) * sizes.sum() / squares,
@@ -131,13 +135,13 @@ class ClusterRobustVariance(Variance):
 
     def design_effects(self, contrasts: np.ndarray) -> np.ndarray:
         """Kish's, which takes the rows of each group as equally alike."""
-        shared = self.clusters.shared_membership
-        squares = np.einsum("ij,ij->j", contrasts, contrasts)
-        within = contrasts.take(shared.indices, axis=0)
-        products = ((shared @ contrasts) ** 2).sum(axis=0) - np.einsum("ij,ij->j", within, within)
+        rows, shared = self.clusters.shared
+        squares, within = np.einsum("ij,ij->j", contrasts, contrasts), contrasts[rows]
+        sums = shared.sums(within)
+        products = np.einsum("ij,ij->j", sums, sums) - np.einsum("ij,ij->j", within, within)
         excess = self._intraclass_correlation * products / np.maximum(squares, 1e-300)
         return np.maximum(1 + excess, _LEAST_DESIGN_EFFECT)
 
     def of_scores(self, terms: np.ndarray, design_effect: float) -> np.ndarray:
-        sums = self.clusters.membership @ terms
+        sums = self.clusters.sums(terms)
         return sums.T @ sums / self._share_of_free_groups

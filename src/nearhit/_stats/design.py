@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from itertools import accumulate, pairwise
 
 import numpy as np
-from scipy import sparse
 
 from nearhit._stats.solver import Solver
+from nearhit._stats.sums import sums_by_code
 
 _MOST_CELLS_WRITTEN_OUT = 2**21
-_MOST_CELLS_ADDED = 2**18
-_FEW_COLUMNS = 3
+_MOST_CELLS_ADDED = 2**15
+_FEW_BLOCKS, _FEW_COLUMNS, _MOST_LEVELS, _WORTH_A_TABLE = 4, 3, 512, 2**19
 _CELLS_AT_ONCE, _FEWEST_ROWS_AT_ONCE = 2**16, 512
 
 
@@ -45,14 +45,36 @@ class Coded:
         return self.by_level.take(self.codes[rows], axis=0)
 
     def __rmatmul__(self, values: np.ndarray) -> np.ndarray:
-        n_levels, n_rows = len(self.by_level), len(self.codes)
-        if 0 < len(values) <= _FEW_COLUMNS:
-            return [np.bincount(self.codes, each, n_levels) for each in values] @ self.by_level
-        parts = np.ones(n_rows), self.codes.astype(np.int32), np.arange(n_rows + 1, dtype=np.int32)
-        return (sparse.csc_array(parts, (n_levels, n_rows)) @ values.T).T @ self.by_level
+        return sums_by_code(self.codes, values.T, len(self.by_level)).T @ self.by_level
 
 
 Block = np.ndarray | Coded
+
+
+def _are_tabular(blocks: tuple[Block, ...]) -> bool:
+    """Whether they are mostly a few wide coded blocks, whose products are quickest by tables."""
+    coded = [each for each in blocks if isinstance(each, Coded)]
+    if not 0 < len(coded) <= _FEW_BLOCKS:
+        return False
+    width = sum(each.shape[1] for each in coded)
+    return (
+        sum(each.shape[1] for each in blocks) <= width + _FEW_COLUMNS
+        and max(len(each.by_level) for each in coded) <= _MOST_LEVELS
+        and width > _FEW_COLUMNS * len(blocks)
+        and len(coded[0].codes) * width**2 > _WORTH_A_TABLE * len(blocks)
+    )
+
+
+def _weighted_products(left: Block, right: Block, weights: np.ndarray) -> np.ndarray:
+    if isinstance(left, Coded) and isinstance(right, Coded):
+        shape = len(left.by_level), len(right.by_level)
+        cells = left.codes * np.intp(shape[1]) + right.codes
+        tables = sums_by_code(cells, weights, shape[0] * shape[1]).T.reshape(-1, *shape)
+        return left.by_level.T @ tables @ right.by_level
+    if isinstance(left, Coded):
+        return _weighted_products(right, left, weights).mT
+    weighted = (weights[:, :, None] * left[:, None]).reshape(len(left), -1)
+    return (weighted.T @ right).reshape(weights.shape[1], left.shape[1], right.shape[1])
 
 
 def _product(
@@ -87,7 +109,19 @@ class Design:
         return cls(design[:]) if is_small else design
 
     def beside(self, *blocks: Block) -> "Design":
-        return Design(*self.blocks, *Design.side_by_side(*blocks).blocks, before=self)
+        if not _are_tabular((*self.blocks, *blocks)):
+            blocks = Design.side_by_side(*blocks).blocks
+        return Design(*self.blocks, *blocks, before=self)
+
+    @property
+    def is_tabular(self) -> bool:
+        return _are_tabular(self.blocks)
+
+    def weighted_products(self, other: "Design", weights: np.ndarray) -> np.ndarray:
+        """Columns of the weights × its own columns × the other's, block by block."""
+        return np.block(
+            [[_weighted_products(a, b, weights) for b in other.blocks] for a in self.blocks]
+        )
 
     def take(self, columns: np.ndarray, scale: float = 1.0) -> "Design":
         """Some columns, multiplied by a scale."""
@@ -111,7 +145,10 @@ class Design:
         return parts[0] if len(parts) == 1 else np.concatenate(parts, axis=1)
 
     def __matmul__(self, slopes: np.ndarray) -> np.ndarray:
-        total, step = np.empty((len(self), slopes.shape[1])), _MOST_CELLS_ADDED // slopes.shape[1]
+        if len(self.blocks) == 1:
+            return _product(self.blocks[0], slice(None), slopes)
+        total = np.empty((len(self), slopes.shape[1]))
+        step = max(_MOST_CELLS_ADDED // max(slopes.shape[1], 1), _FEWEST_ROWS_AT_ONCE)
         owns = [slopes[start:stop] for start, stop in pairwise(self._edges)]
         for rows in (slice(start, start + step) for start in range(0, len(self), step)):
             _product(self.blocks[0], rows, owns[0], total[rows])
@@ -120,8 +157,10 @@ class Design:
         return total
 
     def __rmatmul__(self, values: np.ndarray) -> np.ndarray:
-        if len(values) > _FEW_COLUMNS and any(isinstance(each, Coded) for each in self.blocks):
-            values = np.asfortranarray(values)  # as each sparse product would have it
+        if len(self.blocks) == 1:
+            return values @ self.blocks[0]
+        if any(isinstance(each, Coded) for each in self.blocks):
+            values = np.asfortranarray(values)  # as each block's sums would have it
         return np.concatenate([values @ block for block in self.blocks], axis=1)
 
     def rows(self, rows: slice) -> "Design":
@@ -142,12 +181,17 @@ class Design:
         if self._gram is None:
             new, gram = self.added, np.zeros((self.shape[1],) * 2)
             known = self.shape[1] - new.shape[1]
-            is_written_out = all(isinstance(block, np.ndarray) for block in self.blocks)
-            for rows in [slice(None)] if is_written_out else self.slices(self.shape[1]):
-                own = new[rows]
-                gram[known:, known:] += own.T @ own
-                if self._before is not None:
-                    gram[known:, :known] += own.T @ self._before.rows(rows)
+            if self.is_tabular:
+                gram[known:] = new.weighted_products(self, np.ones((len(self), 1)))[0]
+            else:
+                is_written_out = all(isinstance(block, np.ndarray) for block in self.blocks)
+                for rows in [slice(None)] if is_written_out else self.slices(self.shape[1]):
+                    own = new[rows]
+                    gram[known:, known:] += own.T @ own
+                    if self._before is not None:
+                        gram[known:, :known] += np.hstack(
+                            [(each[rows].T @ own).T for each in self._before.blocks]
+                        )
             if self._before is not None:
                 gram[:known, :known] = self._before.gram
                 gram[:known, known:] = gram[known:, :known].T

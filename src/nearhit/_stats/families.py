@@ -51,7 +51,13 @@ class Fit:
         left, right, n_outputs = Design.of(left), Design.of(right), self.n_coupled
         firsts, seconds, place_of_pair = _pairs_of_outputs(n_outputs)
         sums = np.zeros((len(firsts), right.shape[1], left.shape[1]))
-        for rows in left.slices(right.shape[1] * (1 if is_symmetric else len(firsts))):
+        if left.is_tabular:
+            sums = right.weighted_products(left, self.weights[:, firsts, seconds])
+        for rows in (
+            ()
+            if left.is_tabular
+            else left.slices(right.shape[1] * (1 if is_symmetric else len(firsts)))
+        ):
             theirs, weights = right[rows].T, self.weights[rows].T[firsts, seconds]
             if is_symmetric:  # such a product takes half the time
                 for at, root in enumerate(np.sqrt(np.abs(weights))):

@@ -89,11 +89,12 @@ class NullModel:
 
     def test(
         self,
-        columns: np.ndarray,
+        columns: Block,
         unranked: np.ndarray | None = None,
         *,
         beside: Sequence[Block] = (),
         least: float = -np.inf,
+        enough: float = np.inf,
         f_tail: bool = False,
         least_effect: Callable[[], float] = float,
     ) -> Tested:
@@ -103,6 +104,7 @@ class NullModel:
         beside         further terms, which hardly change how the residuals depend on each other
         least          evidence below it may be overstated, up to that. A score below it settles
                        that, even beyond doubt, where the likelihood ratio might be higher.
+        enough         evidence above it may be understated, down to that
         f_tail         gives least squares on independent rows the F test's tail, which in few rows
                        is far shorter than the chi-square's
         least_effect   gives a floor on the design effect of the test that is not whitened
@@ -124,12 +126,12 @@ class NullModel:
                 if not isinstance(self.family, Linear):
                     family = _filtered_target(whitening, fuller().fit.residuals)
                 null = null._with(family, whitening.apply(Design(*fuller_terms)[:]))
-            own = whitening.apply(columns if unranked is None else unranked)
+            own = whitening.apply(columns[:] if unranked is None else unranked)
             yield from null._score(own).bounds()
 
-        tests = [plain(), *(filtered(*each) for each in self._whitened)]
+        tests = [*(filtered(*each) for each in self._whitened), plain()]
         cost = np.log(len(tests))
-        evidence = np.maximum(_highest(tests, least + cost) - cost, 0)
+        evidence = np.maximum(_highest(tests, least + cost, enough + cost) - cost, 0)
         return Tested(evidence, lambda: score().share(f_tail))
 
     @property
@@ -139,7 +141,7 @@ class NullModel:
             return np.inf
         return float(chi2_evidence(largest, self.fit.residuals.shape[1] // self.fit.n_coupled))
 
-    def _score(self, columns: np.ndarray) -> Score:
+    def _score(self, columns: Block) -> Score:
         design = self.columns.beside(columns)
         information = self.fit.extended(self._information, design)
         return Score(self, columns, design, information, self._solve)
@@ -167,11 +169,14 @@ def _filtered_target(whitening: Whitening, residuals: np.ndarray) -> Linear:
     return Linear(values / np.maximum(values.std(axis=0), 1e-9))
 
 
-def _highest(tests: list[Iterator[float]], least: float) -> float:
-    """Each test gives falling bounds, and last its evidence. Only the one that leads goes on."""
-    leaders = [(-np.inf, at) for at in range(len(tests))]
-    while (highest := -leaders[0][0]) >= least:
+def _highest(tests: list[Iterator[float]], least: float, enough: float) -> float:
+    """Each test gives falling bounds, and last its evidence. Only the one that leads goes on.
+
+    Of those that may have enough, the first leads, since any of them would do.
+    """
+    leaders = [(-enough, at, np.inf) for at in range(len(tests))]
+    while (highest := leaders[0][2]) >= least:
         if (lower := next(tests[at := leaders[0][1]], None)) is None:
             break
-        heapreplace(leaders, (-lower, at))
+        heapreplace(leaders, (-min(lower, enough), at, lower))
     return highest

@@ -17,7 +17,7 @@ from nearhit._stats.covariates import covariate_basis, hazard_strata
 from nearhit._stats.cox import Cox
 from nearhit._stats.curves import left_by
 from nearhit._stats.dependence import Dependence
-from nearhit._stats.design import Coded
+from nearhit._stats.design import Block, Coded
 from nearhit._stats.evidence import Test
 from nearhit._stats.families import Family, Linear, Logistic, QuasiPoisson, standardized
 from nearhit._stats.null_model import NullModel
@@ -153,17 +153,29 @@ class Response:
                 width = int(bins.max()) + 1
                 tables = self.tabulator.tabulate((strata * width + bins)[None], n_strata * width)
                 return self.tabulator.test(tables.reshape(-1, n_strata, width))
-            own = indicators(bins)
+            own = Coded.indicators(bins)
             if n_strata * own.shape[1] > self.null.most_columns:
                 return Test(np.zeros(()), np.zeros(()))
-            # Or a feature that follows a covariate would stand in for it within each stratum.
-            cells = np.zeros((len(basis), n_strata, own.shape[1]))
-            cells[np.arange(len(basis)), strata] = left_by(basis, own)
             floor = partial(self.least_effect, bins)
-            found = null().test(cells.reshape(len(basis), -1), least=least, least_effect=floor)
+            found = null().test(_by_stratum(own, strata, basis), least=least, least_effect=floor)
             return found.with_share(least)
 
         return test
+
+
+def _by_stratum(own: Coded, strata: np.ndarray, basis: np.ndarray) -> Block:
+    """For each stratum, what the covariates leave of some columns there.
+
+    Or a feature that follows a covariate would stand in for it within each stratum.
+    """
+    n_strata, n_levels = int(strata.max()) + 1, len(own.by_level)
+    if basis.shape[1] == 1:
+        left = own.by_level - np.bincount(own.codes) @ own.by_level / len(basis)
+        by_cell = np.eye(n_strata)[:, None, :, None] * left[:, None]
+        return Coded(by_cell.reshape(n_strata * n_levels, -1), strata * n_levels + own.codes)
+    cells = np.zeros((len(basis), n_strata, own.shape[1]))
+    cells[np.arange(len(basis)), strata] = left_by(basis, own[:])
+    return cells.reshape(len(basis), -1)
 
 
 def _suspects(columns: Columns, targets: np.ndarray, basis: np.ndarray) -> np.ndarray:

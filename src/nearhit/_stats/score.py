@@ -5,10 +5,11 @@ from typing import Protocol
 
 import numpy as np
 from scipy import optimize
+from scipy.linalg import lapack
 
 from nearhit._stats.cox import Cox
 from nearhit._stats.dependence import Dependence, Variance
-from nearhit._stats.design import Design
+from nearhit._stats.design import Block, Design
 from nearhit._stats.evidence import beta_evidence, chi2_evidence, is_beyond_doubt, share_explained
 from nearhit._stats.families import Cumulant, Family, Fit, Linear
 from nearhit._stats.solver import Solver
@@ -45,7 +46,7 @@ class Score:
     def __init__(
         self,
         null: Null,
-        columns: np.ndarray,
+        columns: Block,
         design: Design,
         information: np.ndarray,
         solve: Solver,
@@ -56,11 +57,7 @@ class Score:
         blocks = information.reshape((count, design.shape[1]) * 2)[..., known:]
         shared = blocks[:, :known].reshape(count * known, -1)
         slopes = solve(shared)
-        variances, axes = np.linalg.eigh(
-            blocks[:, known:].reshape(shared.shape[1], -1) - shared.T @ slopes
-        )
-        is_kept = variances > _LEAST_INFORMATION
-        own = axes[:, is_kept] / np.sqrt(variances[is_kept])
+        own = _standardizing(blocks[:, known:].reshape(shared.shape[1], -1) - shared.T @ slopes)
         # Coupled outputs × the design's columns × contrasts.
         self._contrasts = np.empty((count, design.shape[1], own.shape[1]))
         self._contrasts[:, :known] = -(slopes @ own).reshape(count, known, own.shape[1])
@@ -188,6 +185,18 @@ class Score:
         scale = self._statistic / np.einsum("ik,ikm,im->", direction, fit.weights, direction)
         along = fit.cumulant_along(direction)
         return lambda step: scale * along(step)
+
+
+def _standardizing(covariance: np.ndarray) -> np.ndarray:
+    """Combinations that are uncorrelated and of variance 1, but for those that tell nothing."""
+    root, failed = lapack.dpotrf(covariance, lower=True)
+    if not failed:
+        inverse = lapack.dtrtri(root, lower=True)[0].T
+        if np.vdot(inverse, inverse) < 1 / _LEAST_INFORMATION:  # then no eigenvalue is less
+            return inverse
+    variances, axes = np.linalg.eigh(covariance)
+    is_kept = variances > _LEAST_INFORMATION
+    return axes[:, is_kept] / np.sqrt(variances[is_kept])
 
 
 def _best_ratio(cumulant: Cumulant, score: float) -> float:

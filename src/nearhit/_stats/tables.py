@@ -16,8 +16,8 @@ from nearhit._stats.evidence import (
     is_beyond_doubt,
     share_explained,
 )
+from nearhit._stats.sums import sums_by_code
 
-_MANY_ROWS = 2000
 _FEW_CELLS = 12
 
 
@@ -38,10 +38,9 @@ class Tabulator(ABC):
     def sums(self, tables: np.ndarray) -> np.ndarray:
         """Of the residuals, output by output."""
 
+    @abstractmethod
     def sizes_and_sums(self, cells: np.ndarray, width: int) -> np.ndarray:
         """Of one table's cells: the sizes first, and then each output's sums."""
-        table = self.tabulate(cells[None], width)[:, 0]
-        return np.vstack([self.sizes(table), self.sums(table)])
 
     @abstractmethod
     def test(self, tables: np.ndarray) -> Test: ...
@@ -55,6 +54,11 @@ class ClassCounts(Tabulator):
         super().__init__(residuals)
         self.labels = labels
         self._by_class = residuals[np.unique(labels, return_index=True)[1]]
+        self._summed = np.vstack([np.ones(len(self._by_class)), self._by_class.T])
+
+    def sizes_and_sums(self, cells: np.ndarray, width: int) -> np.ndarray:
+        counts = np.bincount(self.labels * width + cells, minlength=len(self._by_class) * width)
+        return self._summed @ counts.reshape(-1, width)
 
     def tabulate(self, cells: np.ndarray, width: int) -> np.ndarray:
         size, n_classes = len(cells) * width, len(self._by_class)
@@ -96,20 +100,14 @@ class ResidualSums(Tabulator):
     def __init__(self, residuals: np.ndarray) -> None:
         super().__init__(residuals)
         self._tails = [Cumulants(column) for column in residuals.T]
-        self._summed = np.vstack([residuals.T, (residuals**2).mean(axis=1)]).copy("C")
+        squares = (residuals**2).mean(axis=1)
+        self._summed = np.column_stack([np.ones(len(residuals)), residuals, squares])
 
     def sizes_and_sums(self, cells: np.ndarray, width: int) -> np.ndarray:
-        return np.array([np.bincount(cells, each, width) for each in (None, *self._summed[:-1])])
+        return sums_by_code(cells, self._summed, width).T[:-1]
 
     def tabulate(self, cells: np.ndarray, width: int) -> np.ndarray:
-        if cells.shape[1] >= _MANY_ROWS:  # a call for each table then costs less than copies
-            summed = None, *self._summed
-            rows = (row.astype(np.intp, copy=False) for row in cells)
-            tables = np.array([[np.bincount(row, each, width) for each in summed] for row in rows])
-            return np.ascontiguousarray(tables.swapaxes(0, 1))
-        places, size = offset(cells, width).ravel(), len(cells) * width
-        sums = [np.bincount(places, np.tile(each, len(cells)), size) for each in self._summed]
-        return np.stack([np.bincount(places, minlength=size), *sums]).reshape(-1, len(cells), width)
+        return sums_by_code(cells, self._summed, width).transpose(2, 0, 1).copy()
 
     def sizes(self, tables: np.ndarray) -> np.ndarray:
         return tables[0]

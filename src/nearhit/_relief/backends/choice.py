@@ -11,6 +11,7 @@ from nearhit._relief.backends.numpy_backend import NumpyBackend
 from nearhit._relief.core.backend import Backend, Job
 from nearhit._relief.core.blocks import Layout
 from nearhit._relief.core.metric import Metric
+from nearhit._runtime.warm_up import WARM_UP
 from nearhit._runtime.workers import Workers
 
 # Rough costs in seconds. They only decide which backend runs.
@@ -18,8 +19,6 @@ _NUMPY_NUMBER = 2e-9
 _NUMPY_CODE = 1.4e-9
 _NUMPY_PAIR = 1.2e-8
 _NOT_WORTH_PACKING = 3e-4
-_LOADING = 0.6
-_COMPILING = 5.0
 
 
 def choose(
@@ -83,29 +82,4 @@ def kernels_pay(
         return workers.forced.backend == "compiled"
     n_numbers, n_codes = len(metric.table.numeric), len(metric.table.nominal)
     in_numpy = n_pairs * (_NUMPY_PAIR + _NUMPY_NUMBER * n_numbers + _NUMPY_CODE * n_codes)
-    return in_numpy >= _NOT_WORTH_PACKING and _WARM_UP.is_paid_by(min(in_numpy, seconds))
-
-
-class _WarmUp:
-    """Kernels load once for a process, so it is the process that counts its time in NumPy.
-
-    One small table then never waits for the compiler, and a loop over many soon runs compiled.
-    Where kernels can be kept on disk, it pays to compile them for the next run's sake.
-    """
-
-    seconds = 0.0
-
-    def is_paid_by(self, seconds: float) -> bool:
-        self.seconds += seconds
-        if _LOADING <= self.seconds < _COMPILING and _can_be_kept():
-            self.seconds = _COMPILING
-        return self.seconds >= _COMPILING
-
-
-_WARM_UP = _WarmUp()
-
-
-def _can_be_kept() -> bool:
-    from nearhit._relief.kernels.candidates import sort_lists
-
-    return sort_lists.stats.cache_path is not None
+    return in_numpy >= _NOT_WORTH_PACKING and WARM_UP.is_paid_by(min(in_numpy, seconds))

@@ -114,8 +114,6 @@ def _intraclass(
     df, n_free = n_groups - smooth.shape[1], n_rows - smooth.shape[1]
     total = (left**2).sum(axis=0)
     is_left = (total > 1e-9 * (values**2).sum(axis=0) + 1e-12) & (df > 0)
-    shares = (
-        (1 / clusters.sizes) @ (clusters.membership @ left) ** 2 / np.where(is_left, total, np.inf)
-    )
+    shares = (1 / clusters.sizes) @ clusters.sums(left) ** 2 / np.where(is_left, total, np.inf)
     correlations = 1 - (1 - shares) * n_free / (n_rows - n_groups)
     return np.maximum(correlations, 0), beta_evidence(shares, max(df, 1), n_free)

@@ -96,8 +96,8 @@ def find_serial(
     def evidence(values: np.ndarray, rows: np.ndarray, enough: float = np.inf) -> np.ndarray:
         if clusters is None:
             return against_white_noise(values[rows], enough)
-        places = clusters.membership @ rows.argsort() / clusters.sizes
-        means = clusters.membership @ values / np.sqrt(clusters.sizes)[:, None]
+        places = clusters.means(rows.argsort()[:, None])[:, 0]
+        means = clusters.sums(values) / np.sqrt(clusters.sizes)[:, None]
         parts = clusters.within(values)[rows], means[np.argsort(places, kind="stable")]
         return np.maximum(*(against_white_noise(e, enough + np.log(2)) for e in parts)) - np.log(2)
 
