@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from sklearn.model_selection import GroupKFold, PredefinedSplit
 
-from nearhit._stats.design import Block, Matrix
+from nearhit._stats.design import Matrix
 
 Fold = tuple[np.ndarray, np.ndarray]  # the positions to fit, and those to hold out
 
@@ -34,7 +34,7 @@ class Variance:
         """By how much the dependence multiplies the variance of each column's score."""
         return np.ones(contrasts.shape[1])
 
-    def design_effect(self, direction: np.ndarray, columns: Block) -> float:
+    def design_effect(self, direction: np.ndarray, columns: Matrix) -> float:
         """That of a test of some columns, whose fit lies in a direction of rows × outputs."""
         return mean_over_outputs(self.design_effects(direction), direction)
 

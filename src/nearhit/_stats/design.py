@@ -178,25 +178,33 @@ class Design:
 
     @property
     def gram(self) -> np.ndarray:
+        """The designs before it that still lack theirs get it too, in the same pass."""
         if self._gram is None:
-            new, gram = self.added, np.zeros((self.shape[1],) * 2)
-            known = self.shape[1] - new.shape[1]
-            if self.is_tabular:
-                gram[known:] = new.weighted_products(self, np.ones((len(self), 1)))[0]
-            else:
-                is_written_out = all(isinstance(block, np.ndarray) for block in self.blocks)
-                for rows in [slice(None)] if is_written_out else self.slices(self.shape[1]):
-                    own = new[rows]
-                    gram[known:, known:] += own.T @ own
-                    if self._before is not None:
-                        gram[known:, :known] += np.hstack(
-                            [(each[rows].T @ own).T for each in self._before.blocks]
-                        )
-            if self._before is not None:
-                gram[:known, :known] = self._before.gram
-                gram[:known, known:] = gram[known:, :known].T
-            self._gram = gram
+            lacking = [self]
+            while (known := lacking[-1]._before) is not None and known._gram is None:
+                lacking.append(known)
+            gram = self._gram_beyond(known)
+            for each in lacking:
+                each._gram = gram[: each.shape[1], : each.shape[1]]
+        assert self._gram is not None
         return self._gram
+
+    def _gram_beyond(self, known: "Design | None") -> np.ndarray:
+        blocks, start = ((), 0) if known is None else (known.blocks, known.shape[1])
+        new, gram = Design(*self.blocks[len(blocks) :]), np.zeros((self.shape[1],) * 2)
+        if self.is_tabular:
+            gram[:, start:] = self.weighted_products(new, np.ones((len(self), 1)))[0]
+        else:
+            is_written_out = all(isinstance(block, np.ndarray) for block in self.blocks)
+            is_at_once = is_written_out and len(self) * new.shape[1] <= _MOST_CELLS_WRITTEN_OUT
+            for rows in [slice(None)] if is_at_once else self.slices(self.shape[1]):
+                own = new[rows]
+                gram[:, start:] += np.vstack(
+                    [*(each[rows].T @ own for each in blocks), own.T @ own]
+                )
+        if known is not None:
+            gram[:start, :start], gram[start:, :start] = known.gram, gram[:start, start:].T
+        return gram
 
     @property
     def solver(self) -> Solver:

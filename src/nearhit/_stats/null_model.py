@@ -51,8 +51,15 @@ class NullModel:
         self.columns = design = Design.of(design)
         self.fit = family.fit(design, start, information)
         self.variance = dependence.variance(self.fit.residuals, design)
-        self._information = self.fit.information(design, design)
-        self._solve = design.solver if isinstance(family, Linear) else Solver(self._information)
+        self._known_information: tuple[np.ndarray, Solver] | None = None
+
+    def _information(self) -> tuple[np.ndarray, Solver]:
+        """With its solver. A model that only gives residuals to a whitened test needs neither."""
+        if self._known_information is None:
+            found = self.fit.information(self.columns, self.columns)
+            is_linear = isinstance(self.family, Linear)
+            self._known_information = found, self.columns.solver if is_linear else Solver(found)
+        return self._known_information
 
     @property
     def design(self) -> np.ndarray:
@@ -80,11 +87,20 @@ class NullModel:
 
     def with_terms(self, *blocks: Block) -> "NullModel":
         """The model with further columns."""
-        return self._with(self.family, *blocks) if any(each.shape[1] for each in blocks) else self
+        return self._on(self._beside(*blocks))
 
-    def _with(self, family: Family, *blocks: Block) -> "NullModel":
-        design = self.columns.beside(*blocks)
-        information = self.fit.extended(self._information, design)
+    def _beside(self, *blocks: Block) -> Design:
+        blocks = tuple(each for each in blocks if each.shape[1])
+        return self.columns.beside(*blocks) if blocks else self.columns
+
+    def _on(self, design: Design, family: Family | None = None) -> "NullModel":
+        """`design` is its own, or one beside that."""
+        if design is self.columns:
+            return self
+        family = family or self.family
+        if isinstance(family, Linear):
+            return NullModel(family, design, self.dependence)
+        information = self.fit.extended(self._information()[0], design)
         return NullModel(family, design, self.dependence, self.fit, information)
 
     def test(
@@ -111,8 +127,14 @@ class NullModel:
         """
         if not columns.shape[1]:
             return Tested(np.zeros(()), partial(np.zeros, ()))
-        fuller = cache(partial(self.with_terms, *beside))
-        score = cache(lambda: fuller()._score(columns))
+        terms = [each for each in beside if each.shape[1]]
+        fuller = cache(partial(self.with_terms, *terms))
+
+        @cache
+        def score() -> Score:
+            if isinstance(self.family, Linear):
+                return self._linear_score(self.family, terms, columns)
+            return fuller()._score(fuller().columns.beside(columns))
 
         def plain() -> Iterator[float]:
             yield self._most_evidence
@@ -120,14 +142,13 @@ class NullModel:
 
         def filtered(whitening: Whitening, null: NullModel) -> Iterator[float]:
             yield null._most_evidence
-            if fuller_terms := [each for each in beside if each.shape[1]]:
-                # What a linear fit takes out is in the filtered design too, so it needs no refit.
-                family = null.family
-                if not isinstance(self.family, Linear):
-                    family = _filtered_target(whitening, fuller().fit.residuals)
-                null = null._with(family, whitening.apply(Design(*fuller_terms)[:]))
+            # What a linear fit takes out is in the filtered design too, so it needs no refit.
+            family = null.family
+            if terms and not isinstance(self.family, Linear):
+                family = _filtered_target(whitening, fuller().fit.residuals)
+            own_terms: list[Block] = [whitening.apply(Design(*terms)[:])] if terms else []
             own = whitening.apply(columns[:] if unranked is None else unranked)
-            yield from null._score(own).bounds()
+            yield from null._linear_score(family, own_terms, own).bounds()
 
         tests = [*(filtered(*each) for each in self._whitened), plain()]
         cost = np.log(len(tests))
@@ -141,10 +162,15 @@ class NullModel:
             return np.inf
         return float(chi2_evidence(largest, self.fit.residuals.shape[1] // self.fit.n_coupled))
 
-    def _score(self, columns: Block) -> Score:
-        design = self.columns.beside(columns)
-        information = self.fit.extended(self._information, design)
-        return Score(self, columns, design, information, self._solve)
+    def _score(self, design: Design) -> Score:
+        """Of what a design has beside its own."""
+        information, solve = self._information()
+        return Score(self, design, self.fit.extended(information, design), solve)
+
+    def _linear_score(self, family: Family, terms: list[Block], columns: Block) -> Score:
+        design = (fuller := self._beside(*terms)).beside(columns)
+        _ = design.gram  # first, since one pass over the rows then serves both designs
+        return self._on(fuller, family)._score(design)
 
     @property
     def is_whitened(self) -> bool:

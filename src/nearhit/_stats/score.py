@@ -9,7 +9,7 @@ from scipy.linalg import lapack
 
 from nearhit._stats.cox import Cox
 from nearhit._stats.dependence import Dependence, Variance
-from nearhit._stats.design import Block, Design
+from nearhit._stats.design import Design
 from nearhit._stats.evidence import beta_evidence, chi2_evidence, is_beyond_doubt, share_explained
 from nearhit._stats.families import Cumulant, Family, Fit, Linear
 from nearhit._stats.solver import Solver
@@ -35,8 +35,8 @@ class Null(Protocol):
 class Score:
     """Of contrasts that are uncorrelated with each other and with the null's design.
 
-    `design` has the tested `columns` last, and `information` is all of its own at the null's fit.
-    `solve` is for the null's part of that.
+    `design` has the tested columns beside the null's, and `information` is all of its own at the
+    null's fit. `solve` is for the null's part of that.
 
     The statistic is the least of the score, of the likelihood ratio, and of the sandwich score if
     rows depend on each other or the family does not give the variance. Each alone is too bold for
@@ -46,12 +46,11 @@ class Score:
     def __init__(
         self,
         null: Null,
-        columns: Block,
         design: Design,
         information: np.ndarray,
         solve: Solver,
     ) -> None:
-        self._null, self._columns = null, columns
+        self._null, self._columns = null, design.added
         self._design, self._information = design, information
         count, known = null.fit.n_coupled, null.columns.shape[1]
         blocks = information.reshape((count, design.shape[1]) * 2)[..., known:]
@@ -61,7 +60,7 @@ class Score:
         # Coupled outputs × the design's columns × contrasts.
         self._contrasts = np.empty((count, design.shape[1], own.shape[1]))
         self._contrasts[:, :known] = -(slopes @ own).reshape(count, known, own.shape[1])
-        self._contrasts[:, known:] = own.reshape(count, columns.shape[1], own.shape[1])
+        self._contrasts[:, known:] = own.reshape(count, design.shape[1] - known, own.shape[1])
         self._flat = self._contrasts.reshape(count * design.shape[1], own.shape[1])
         scores = null.fit.residuals.T @ design
         self._values = scores.reshape(-1, len(self._flat)) @ self._flat

@@ -21,7 +21,7 @@ from nearhit._stats.autoregression import Autoregression
 from nearhit._stats.clusters import Clusters
 from nearhit._stats.curves import left_by, orthogonal
 from nearhit._stats.dependence import Dependence, Fold, Variance, Whitening, mean_over_outputs
-from nearhit._stats.design import Block, Design, Matrix
+from nearhit._stats.design import Matrix
 from nearhit._utils.messages import Message, Option
 from nearhit._utils.types import Labels
 
@@ -152,11 +152,11 @@ class LongRunVariance(Variance):
         assert self.serial.sort_keys is not None
         return left_by(self.serial.sort_keys, columns).take(self.serial.order, axis=0)
 
-    def design_effect(self, direction: np.ndarray, columns: Block) -> float:
+    def design_effect(self, direction: np.ndarray, columns: Matrix) -> float:
         """A fit of many columns may be white noise although the feature behind them is not."""
         if (keys := self.serial.sort_keys) is None:
             return super().design_effect(direction, columns)
-        feature = self._left_by_keys(Design(columns) @ np.ones((columns.shape[1], 1)))
+        feature = self._left_by_keys(columns @ np.ones((columns.shape[1], 1)))
         if are_white(feature, _NOT_WHITE):
             return super().design_effect(direction, columns)
         effect = mean_over_outputs(self._bartlett(direction), direction)
