@@ -79,6 +79,7 @@ class Workers:
         self.n_threads, self.verbose, self.device = n_threads, verbose, device
         self.forced = forced()
         self.cluster: Cluster | None = None
+        self._most_pending = 2 * n_threads + 1
         self._pool = ThreadPoolExecutor(n_threads, _THREAD_NAME) if n_threads > 1 else None
 
     def __enter__(self) -> Self:
@@ -87,6 +88,11 @@ class Workers:
     def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
         if self._pool is not None:
             self._pool.shutdown(wait=kind is None, cancel_futures=True)
+
+    def use_at_most(self, n_threads: int) -> None:
+        """From now on. The pool keeps its threads, and is given fewer tasks at a time."""
+        if n_threads < self.n_threads:
+            self.n_threads, self._most_pending = max(n_threads, 1), max(n_threads, 1)
 
     def serial(self) -> Self:
         """The same device with no threads, for a task that runs in one or on a cluster."""
@@ -125,7 +131,7 @@ class Workers:
         """
         with self.stage(title, len(tasks)) as advance:
             is_nested = threading.current_thread().name.startswith(_THREAD_NAME)
-            threaded = self._pool is not None and len(tasks) > 1 and not is_nested
+            threaded = self.n_threads > 1 and len(tasks) > 1 and not is_nested
             for result in self._in_threads(function, tasks) if threaded else map(function, tasks):
                 advance(1)
                 yield result
@@ -142,7 +148,7 @@ class Workers:
 
     def stream(self, function: Callable[[Task], T], tasks: Iterable[Task]) -> Iterator[T]:
         """`map` for tasks too many to list. They start in order."""
-        return map(function, tasks) if self._pool is None else self._in_threads(function, tasks)
+        return map(function, tasks) if self.n_threads < 2 else self._in_threads(function, tasks)
 
     def _in_threads(self, function: Callable[[Task], T], tasks: Iterable[Task]) -> Iterator[T]:
         assert self._pool is not None
@@ -150,7 +156,7 @@ class Workers:
         try:
             for task in tasks:
                 pending.append(self._pool.submit(function, task))
-                if len(pending) > 2 * self.n_threads:
+                if len(pending) >= self._most_pending:
                     yield pending.popleft().result()
             while pending:
                 yield pending.popleft().result()

@@ -13,6 +13,7 @@ from nearhit._runtime.workers import Verbose
 from nearhit._search import cautions
 from nearhit._search.base import StudySelector
 from nearhit._search.directions import Direction
+from nearhit._search.needs import require_memory_to_search
 from nearhit._search.results import feature_results, pair_results
 from nearhit._search.search import search
 from nearhit._search.study import Study, open_workers
@@ -149,7 +150,7 @@ class SelectRelevant(StudySelector):
         columns = study.columns
         cautions.warn_of_ids(study)
         study.require_features()
-        study.require_memory_to_search()
+        require_memory_to_search(study.response, study.workers)
         cautions.warn_of_few_groups(study, alpha)
         findings = search(study, pairs, alpha, self._seed())
 

@@ -16,8 +16,8 @@ from nearhit._data.profile import profile
 from nearhit._data.storage import hash_floats
 from nearhit._data.table import Table
 from nearhit._relief.scoring.adjustments import Adjustments
-from nearhit._runtime.memory import require_memory
 from nearhit._runtime.workers import Verbose, Workers
+from nearhit._search.needs import require_memory_to_prepare
 from nearhit._search.structure.detection import Structure, find_structure
 from nearhit._stats.clusters import FEWEST_GROUPS, Clusters, dependence_of
 from nearhit._stats.covariates import among_features, complete_rows, covariate_bins, read_covariates
@@ -35,8 +35,6 @@ from nearhit._utils.types import Categorical, Features, Labels
 
 _FEWEST_LEADING, _MOST_LEADING, _LEADING_CELLS = 4, 64, 2**21
 _BINS_KEPT = 2**22  # bytes
-# For each row, as measured in tables of 5 and 30 columns. The regressions take most of it.
-_BYTES_TO_PREPARE, _BYTES_TO_SEARCH = 300, 900
 
 
 @contextmanager
@@ -143,7 +141,7 @@ class Study:
         workers: Workers,
         are_distinct: bool = False,
     ) -> Self:
-        _require_memory(table, _BYTES_TO_PREPARE)
+        require_memory_to_prepare(outcome)
         is_id, rows = _find_ids(table), np.arange(table.n_rows)
         if covariates is not None and covariates.missing.any():
             rows = complete_rows(covariates)
@@ -258,9 +256,6 @@ class Study:
         """The target's model on the covariates alone."""
         return self.response.null
 
-    def require_memory_to_search(self) -> None:
-        _require_memory(self.table, _BYTES_TO_SEARCH)
-
     def require_features(self) -> None:
         if not len(self.columns):
             raise ValueError("No feature varies, IDs aside. Give X a column that does.")
@@ -274,11 +269,6 @@ def check_dependence(dependence: object, time: object = None) -> None:
         raise ValueError(
             Message(Option("time"), " and ", none, " contradict each other. Give one.")
         )
-
-
-def _require_memory(table: Table, bytes_per_row: int) -> None:
-    job = f"A search of {table.n_rows:,} rows"
-    require_memory(bytes_per_row * table.n_rows, job, "Give a random sample of the rows.")
 
 
 def _find_ids(table: Table) -> np.ndarray:

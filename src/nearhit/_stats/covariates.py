@@ -11,8 +11,7 @@ from nearhit._data.encoding import encode
 from nearhit._data.levels import FEW_VALUES, indicators, levels_of
 from nearhit._data.ranks import quantile_bins
 from nearhit._data.table import Table
-from nearhit._runtime.memory import require_memory
-from nearhit._stats.curves import DEGREE, Curve, orthogonal, refined
+from nearhit._stats.curves import DEGREE, Curve, orthogonal, refined, require_room
 from nearhit._utils.messages import Message, Option, listing, warn
 from nearhit._utils.types import Categorical, Features
 
@@ -20,6 +19,7 @@ _MOST_PIECES = 16
 _ROWS_PER_COLUMN = 10
 _MOST_COLUMNS = 1000
 _MOST_CELLS_OF_CURVES = 2**26
+_COPIES, _COPIES_OF_CURVES = 4, 8  # of the columns, at the peak
 
 
 def read_covariates(covariates: Features, n_rows: int, categorical: Categorical = "auto") -> Table:
@@ -74,7 +74,7 @@ def covariate_basis(
     """
     n_rows, affordable = table.n_rows, table.n_rows // (_ROWS_PER_COLUMN * table.n_features)
     n_pieces = int(np.clip(min(round(n_rows**0.25), affordable - DEGREE + 1), 0, _MOST_PIECES))
-    parts, n_columns, curves = [np.ones((n_rows, 1))], 1, []
+    parts, n_columns, curves = [np.ones((n_rows, 1))], 1, list[Curve]()
     for covariate in range(table.n_features):
         values = table.column(covariate).values
         distinct, codes = np.unique(values, return_inverse=True)
@@ -91,8 +91,8 @@ def covariate_basis(
                 "categories as "
             )
             raise ValueError(Message(Option("covariates"), fault, Option("groups"), "."))
-        job = f"Adjusting {n_rows:,} rows for {n_columns:,} coefficients"
-        require_memory(32 * n_rows * n_columns, job, "Give fewer covariates.")
+        n_copies = _COPIES_OF_CURVES if curves or not is_discrete else _COPIES
+        require_room(n_rows, n_columns, n_copies)
         if not is_discrete:
             curves.append(Curve(values, n_pieces))
         parts.append(indicators(codes) if is_discrete else curves[-1].columns())

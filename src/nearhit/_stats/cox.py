@@ -93,7 +93,9 @@ class CoxFit(Fit):
     def information(self, left: Matrix, right: Matrix) -> np.ndarray:
         ours = self._means(left)
         theirs = ours if right is left else self._means(right)
-        return super().information(left, right) - (ours.T * self.family.n_events) @ theirs
+        # For a constant the two parts cancel, and long sums' rounding must not leave less than 0.
+        n_events = self.family.n_events * (1 - len(self.risks) * np.finfo(float).eps)
+        return super().information(left, right) - (ours.T * n_events) @ theirs
 
     def variances(self, columns: np.ndarray) -> np.ndarray:
         return super().variances(columns) - self.family.n_events @ self._means(columns) ** 2

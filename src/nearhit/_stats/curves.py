@@ -1,5 +1,6 @@
 """A number's curve in a regression: a spline of its ranks, made as fine as the data ask for."""
 
+import math
 from collections.abc import Callable, Iterator
 from functools import cached_property, partial
 from typing import NamedTuple
@@ -10,12 +11,14 @@ from scipy.interpolate import BSpline
 
 from nearhit._data.levels import indicators
 from nearhit._data.ranks import midranks, quantile_bins
+from nearhit._runtime.memory import require_memory
 from nearhit._stats.evidence import chi2_evidence
 
 DEGREE = 3
 _MOST_CUTS = 4096
 _FEWEST_BESIDE_A_STEP = 5
 _MOST_REFINEMENTS = 24
+_COPIES = 3  # of the basis, while it is refined
 _LEVEL = 0.02  # of each test for a lack of fit
 _LEAST_SHARE_OF_A_FEATURE = 0.005  # a feature's own bins are steps too, and need no following
 
@@ -99,6 +102,11 @@ class Curve:
                 yield _Refinement(gains, new.shape[1], 1, new.copy)
 
 
+def require_room(n_rows: int, n_columns: int, n_copies: int) -> None:
+    job = f"Adjusting {n_rows:,} rows for {n_columns:,} coefficients"
+    require_memory(8 * n_copies * n_rows * n_columns, job, "Give fewer covariates, or fewer rows.")
+
+
 def refined(
     basis: np.ndarray, curves: list[Curve], targets: np.ndarray, features: np.ndarray, most: int
 ) -> np.ndarray:
@@ -120,7 +128,10 @@ def refined(
                 evidence = chi2_evidence(each.gains / variances, each.df) - costs
                 evidence = (evidence * (each.gains > least)).max() - np.log(each.n_tried)
                 best, highest = (each, evidence) if evidence > highest else (best, highest)
-        if best is None or not (new := orthogonal(best.columns(), basis)).shape[1]:
+        if best is None:
+            break
+        require_room(len(basis), basis.shape[1] + math.ceil(best.df), _COPIES)
+        if not (new := orthogonal(best.columns(), basis)).shape[1]:
             break
         basis = np.hstack([basis, new])
     return basis

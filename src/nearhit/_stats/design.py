@@ -65,6 +65,10 @@ def _are_tabular(blocks: tuple[Block, ...]) -> bool:
     )
 
 
+def _some_rows(block: Block, rows: slice) -> Block:
+    return Coded(block.by_level, block.codes[rows]) if isinstance(block, Coded) else block[rows]
+
+
 def _weighted_products(left: Block, right: Block, weights: np.ndarray) -> np.ndarray:
     if isinstance(left, Coded) and isinstance(right, Coded):
         shape = len(left.by_level), len(right.by_level)
@@ -119,9 +123,13 @@ class Design:
 
     def weighted_products(self, other: "Design", weights: np.ndarray) -> np.ndarray:
         """Columns of the weights × its own columns × the other's, block by block."""
-        return np.block(
-            [[_weighted_products(a, b, weights) for b in other.blocks] for a in self.blocks]
-        )
+        total = np.zeros((weights.shape[1], self.shape[1], other.shape[1]))
+        for start in range(0, len(self), _MOST_CELLS_ADDED):  # longer sums would round too much
+            rows = slice(start, start + _MOST_CELLS_ADDED)
+            ours, theirs = ([_some_rows(b, rows) for b in each.blocks] for each in (self, other))
+            products = [[_weighted_products(a, b, weights[rows]) for b in theirs] for a in ours]
+            total += np.concatenate([np.concatenate(each, axis=2) for each in products], axis=1)
+        return total
 
     def take(self, columns: np.ndarray, scale: float = 1.0) -> "Design":
         """Some columns, multiplied by a scale."""
