@@ -109,7 +109,9 @@ def analysis_of(
     options.choice("relatives", relatives, ("group", "drop", "ignore"))
     check_clumping(clump_r2, clump_kb)
     is_mixed = dependence is not None and selector.dependence is not None
-    with open_workers(selector.n_jobs, selector.verbose, selector.device) as workers:
+    with open_workers(
+        selector.n_jobs, selector.verbose, selector.device, is_genome=True
+    ) as workers:
         X = X._with_nearest_calls()
         yield GenomeAnalysis(X, is_mixed, pcs, relatives, clump_r2, clump_kb, workers)
 

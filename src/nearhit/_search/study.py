@@ -1,7 +1,7 @@
 """A table, its target and its covariates, prepared once for every search and picture."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from typing import Self
@@ -16,6 +16,7 @@ from nearhit._data.profile import profile
 from nearhit._data.storage import hash_floats
 from nearhit._data.table import Table
 from nearhit._relief.scoring.adjustments import Adjustments
+from nearhit._runtime.blas import one_blas_thread
 from nearhit._runtime.workers import Verbose, Workers
 from nearhit._search.needs import require_memory_to_prepare
 from nearhit._search.structure.detection import Structure, find_structure
@@ -39,11 +40,19 @@ _BINS_KEPT = 2**22  # bytes
 
 @contextmanager
 def open_workers(
-    n_jobs: int | None, verbose: Verbose, device: str = "cpu", *data: object
+    n_jobs: int | None,
+    verbose: Verbose,
+    device: str = "cpu",
+    *data: object,
+    is_genome: bool = False,
 ) -> Iterator[Workers]:
-    """Threads, and the open cluster if the device or some of the data call for one."""
+    """Threads, and the open cluster if the device or some of the data call for one.
+
+    Only a genome has products that are large enough for BLAS's own threads.
+    """
     options.choice("device", device, ("cpu", "dask"))
-    with Workers(options.n_threads(n_jobs), verbose) as workers:
+    blas = nullcontext() if is_genome else one_blas_thread()
+    with blas, Workers(options.n_threads(n_jobs), verbose) as workers:
         if device == "cpu" and not any(map(is_dask, data)):
             yield workers
             return

@@ -1,7 +1,6 @@
 """Parquet and Feather, with their declared types."""
 
 import base64
-import io
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
@@ -39,12 +38,12 @@ def read_parquet(source: Source, settings: Settings, remarks: Remarks) -> Readin
     import pyarrow as pa
 
     try:
-        file = parquet.ParquetFile(io.BytesIO(source.data))
+        file = parquet.ParquetFile(pa.BufferReader(source.data))
         fields = [field for field in file.schema_arrow if not pa.types.is_nested(field.type)]
         _warn_of_nested(file.schema_arrow, remarks)
         check_size(_stored_size(file), settings.max_bytes, _UNPACKED)
         # Text comes as it is stored, once for each distinct value, until its size is known.
-        file = parquet.ParquetFile(io.BytesIO(source.data), read_dictionary=_coded_text(file))
+        file = parquet.ParquetFile(pa.BufferReader(source.data), read_dictionary=_coded_text(file))
         is_flat = len(fields) == len(file.schema_arrow)
         stored = file.read(None if is_flat else [field.name for field in fields])
         categories = _declared_categories(file)
@@ -151,7 +150,8 @@ def _as_reading(
         columns = _with_named_index(columns, schema)
         columns = columns.rename_columns(unique_names(columns.column_names, remarks))
         plain = pa.table([_as_plain(column) for column in columns.columns], columns.column_names)
-        table = plain.to_pandas(date_as_object=False)
+        # Arrow's own pool reserves address space by the gigabyte.
+        table = plain.to_pandas(pa.system_memory_pool(), date_as_object=False)
     except (pa.ArrowException, ValueError, KeyError, TypeError):
         raise damaged(format) from None
     for name, column in zip(columns.column_names, columns.columns, strict=True):
