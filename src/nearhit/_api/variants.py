@@ -24,6 +24,8 @@ from nearhit._utils import options
 from nearhit._utils.notes import carrying_warnings
 from nearhit._utils.types import Features, Labels
 
+_MANY_PEOPLE = 4000
+
 
 def find_variants(
     X: Genotypes,
@@ -109,9 +111,8 @@ def analysis_of(
     options.choice("relatives", relatives, ("group", "drop", "ignore"))
     check_clumping(clump_r2, clump_kb)
     is_mixed = dependence is not None and selector.dependence is not None
-    with open_workers(
-        selector.n_jobs, selector.verbose, selector.device, is_genome=True
-    ) as workers:
+    where = selector.n_jobs, selector.verbose, selector.device
+    with open_workers(*where, has_large_products=len(X) >= _MANY_PEOPLE) as workers:
         X = X._with_nearest_calls()
         yield GenomeAnalysis(X, is_mixed, pcs, relatives, clump_r2, clump_kb, workers)
 

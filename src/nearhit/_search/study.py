@@ -44,14 +44,14 @@ def open_workers(
     verbose: Verbose,
     device: str = "cpu",
     *data: object,
-    is_genome: bool = False,
+    has_large_products: bool = False,
 ) -> Iterator[Workers]:
     """Threads, and the open cluster if the device or some of the data call for one.
 
-    Only a genome has products that are large enough for BLAS's own threads.
+    BLAS keeps its own threads only for large products, as those of a biobank's genomes are.
     """
     options.choice("device", device, ("cpu", "dask"))
-    blas = nullcontext() if is_genome else one_blas_thread()
+    blas = nullcontext() if has_large_products else one_blas_thread()
     with blas, Workers(options.n_threads(n_jobs), verbose) as workers:
         if device == "cpu" and not any(map(is_dask, data)):
             yield workers
