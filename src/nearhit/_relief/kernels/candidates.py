@@ -289,18 +289,15 @@ def list_beyond(
 ) -> None:
     """Unsorted lists of the other rows whose estimates are at most each row's bound, or above."""
     starts, members = out
-    count, flipped = np.uint64(0), (1 << WIDTH) - 1 if is_above else 0
+    count = np.uint64(0)
     for which in range(len(starts) - 1):
         row, group = which // len(ends), which % len(ends)
-        for at in range(ends[group - 1] if group else 0, ends[group], WIDTH):
-            bits = at_most(tile, row * tile.shape[1] + at, bounds[row]) ^ flipped
-            if at + WIDTH > ends[group]:
-                bits &= (1 << ends[group] - at) - 1
-            if at <= own[row] < at + WIDTH:
-                bits &= ~(1 << own[row] - at)
-            while bits:
-                members[count] = order[np.uint64(at + lowest_bit(bits))]
-                count, bits = count + np.uint64(1), bits & bits - 1
+        estimates, bound, first = tile[row], bounds[row], ends[group - 1] if group else 0
+        for start, stop in ((first, min(ends[group], own[row])), (max(first, own[row] + 1), ends[group])):
+            # A third of all rows is listed, so a branch would often be mispredicted.
+            for at in range(np.uint64(start), np.uint64(stop)):
+                members[count] = order[at]
+                count += np.uint64((estimates[at] > bound) == is_above)
         starts[which + 1] = count
 
 

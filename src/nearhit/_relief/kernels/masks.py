@@ -134,10 +134,10 @@ def pad(_: object, values: types.Type, at: types.Type, n: types.Type) -> Intrins
     return _written(types.void(values, types.int64, types.int64), write)
 
 
-def _by_counting(code: _Code, values: ir.Value, at: ir.Value, rank: ir.Value) -> ir.Value:
+def _by_counting(code: _Code, values: ir.Value, at: ir.Value, n: ir.Value, rank: ir.Value) -> ir.Value:
     """The least of one vector's values that has `rank` within. No branch can be mispredicted."""
     b, vector, within = code.b, code.load(values, at), code.variable(_VECTOR(None))
-    with counting(b, _I64(0), _I64(WIDTH), _I64(4)) as lane:
+    with counting(b, _I64(0), n, _I64(4)) as lane:
         for offset in range(4):
             other = code.splat(b.load(b.gep(values, [b.add(b.add(at, lane), _I64(offset))])))
             is_within = b.zext(b.icmp_signed("<=", other, vector), _VECTOR)
@@ -176,7 +176,7 @@ def bound_rank(
         b, bound = code.b, code.variable(_I64(0))
         with b.if_else(b.icmp_signed("<=", n, _I64(WIDTH))) as (short, long):
             with short:
-                b.store(_by_counting(code, values, at, rank), bound)
+                b.store(_by_counting(code, values, at, n, rank), bound)
             with long:
                 b.store(_by_bisection(code, values, at, n, rank), bound)
         return b.load(bound)

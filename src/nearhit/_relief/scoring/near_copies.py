@@ -23,6 +23,7 @@ _LEAST_RV, _RAMP_WIDTH = 0.25, 0.5
 _BEYOND_CHANCE = 20  # rows × RV, which for unrelated numbers is χ² with one degree of freedom
 _HARMLESS_NUMBERS = 3  # so few numeric near copies outweigh nothing, and keep the papers' scores
 _CELLS_AT_ONCE = 2**16
+_ROUNDING = 0.01
 
 
 def find_likeness(
@@ -46,8 +47,18 @@ def find_likeness(
         return None
     owners = features[owners]
     means = totals[is_column] / (n_rows - table.missing[owners])
-    products = add_up(partial(_products, owners, codes, means))
 
+    def likeness_in(dtype: type) -> np.ndarray:
+        return _likeness(table, n_rows, owners, add_up(partial(_products, owners, codes, means, dtype)))
+
+    # Most tables have none, which single precision shows in half the time.
+    if likeness_in(np.float32).max() < -_ROUNDING or (found := likeness_in(np.float64)).max() <= 0:
+        return None
+    return np.clip(found, 0, 1) + np.eye(len(found))
+
+
+def _likeness(table: Table, n_rows: int, owners: np.ndarray, products: np.ndarray) -> np.ndarray:
+    """Not yet clipped, and -1 for a feature with itself."""
     cells = (owners[:, None] * table.n_features + owners).ravel()
     squares = np.bincount(cells, (products**2).ravel(), table.n_features**2)
     squares = squares.reshape(table.n_features, -1)
@@ -58,8 +69,8 @@ def find_likeness(
     coefficients = squares / np.outer(sizes, sizes)
     np.sqrt(coefficients, out=coefficients, where=are_cut)
     likeness = (coefficients - least) / np.minimum(_RAMP_WIDTH, 1 - least)
-    np.fill_diagonal(likeness, 0)
-    return np.clip(likeness, 0, 1) + np.eye(len(likeness)) if likeness.max() > 0 else None
+    np.fill_diagonal(likeness, -1)
+    return likeness
 
 
 def shared(weights: np.ndarray, likeness: np.ndarray, is_nominal: np.ndarray) -> np.ndarray:
@@ -102,13 +113,13 @@ def _totals(features: np.ndarray, table: Table) -> np.ndarray:
     return totals
 
 
-def _products(owners: np.ndarray, codes: np.ndarray, means: np.ndarray, table: Table) -> np.ndarray:
+def _products(owners: np.ndarray, codes: np.ndarray, means: np.ndarray, dtype: type, table: Table) -> np.ndarray:
     """Of the centred columns, in which a missing value is the mean."""
     products, nominal = np.zeros((len(owners), len(owners))), table.is_nominal[owners]
     for cells in _blocks(table, owners):
         is_missing = np.isnan(cells) if table.missing.any() else slice(0)
         cells[:, nominal] = cells[:, nominal] == codes[nominal]
-        cells -= means
-        cells[is_missing] = 0
-        products += cells.T @ cells
+        centred = np.subtract(cells, means, out=np.empty(cells.shape, dtype))
+        centred[is_missing] = 0
+        products += centred.T @ centred
     return products

@@ -54,6 +54,7 @@ class RadiusSearch:
 
         backend, unsure, size = self.backend, [], self.backend.block_size(is_sample=False)
         shares = SharedSquares.pay(self.screen, size)
+        size *= 1 + shares  # the sums of each block read the whole table, which then is wide
         source = SharedSquares(self.screen, size) if shares else self.screen
         blocks = in_blocks(self.layout.candidates, size)
         for found, rest in backend.workers.map(search, blocks, "scanning"):
