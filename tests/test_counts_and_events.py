@@ -154,3 +154,10 @@ def test_times_that_would_mislead_are_refused(survival):
             find(survival.assign(days=days.mask(lost)), event="status")
     found = find(survival.assign(days=days.mask(survival.index < 20)), event="status")
     assert_frame_equal(found.features, expected_of(survival[20:]))
+
+
+def test_a_long_table_of_frequencies_is_recognised_too():
+    table = grid(place=range(70), year=range(40), admitted=["no", "yes"])
+    table["n"] = np.random.default_rng(0).integers(1000, size=len(table))
+    with pytest.raises(ValueError, match="table of frequencies"):
+        find(table.reset_index(), "admitted")

@@ -11,12 +11,16 @@ import statsmodels.api as sm
 from scipy import special
 from sklearn.datasets import load_iris, load_wine
 from sklearn.utils.estimator_checks import parametrize_with_checks
+from threadpoolctl import threadpool_info, threadpool_limits
 
 import nearhit
 from benchmarks import dependent_rows
 from nearhit import SelectDrivers, find
 from nearhit._data.preparing import prepare
 from nearhit._runtime import memory
+from nearhit._runtime.blas import one_blas_thread
+from nearhit._search import needs, selector
+from nearhit._search.drivers import stepwise
 from nearhit._search.drivers.basis import Basis
 from nearhit._search.drivers.confirmation import Confirmation
 from nearhit._search.drivers.model import Model
@@ -261,6 +265,44 @@ def test_a_search_that_cannot_fit_is_refused_at_its_start(rng, monkeypatch, free
     monkeypatch.setattr(memory, "free_bytes", lambda: free)
     with pytest.raises(MemoryError, match=r"A search of 1,000 rows needs .* sample of the rows"):
         find(noise(rng, 1000, 2), rng.normal(size=1000))
+
+
+def test_a_search_runs_only_the_threads_that_have_room(rng, monkeypatch):
+    X, y = noise(rng, 1000, 4), rng.normal(size=1000)
+    expected, threads = find(X, y, n_jobs=4).features, []
+    monkeypatch.setattr(memory, "_ALWAYS_FITS", 0)
+    for module in (memory, needs):
+        monkeypatch.setattr(module, "free_bytes", lambda: 5 * 10**6)
+    search = selector.search
+    monkeypatch.setattr(
+        selector, "search", lambda s, *rest: threads.append(s.workers.n_threads) or search(s, *rest)
+    )
+    pd.testing.assert_frame_equal(find(X, y, n_jobs=4).features, expected)
+    assert threads == [2]
+
+
+def test_a_pair_that_only_the_drivers_see_may_lie_beyond_the_candidates(rng, monkeypatch):
+    """In a long table, the candidates are fewer than the columns among which pairs are sought."""
+    monkeypatch.setattr(stepwise, "_MOST_CANDIDATES", 2)
+    X = noise(rng, 1500, 30)
+    y = 9 * X["x0"] + X["x1"] * X["x2"] + rng.normal(size=1500)
+    assert set(find(X, y, pairs="none").drivers["name"]) == {"x0", "x1", "x2"}
+
+
+def test_blas_has_one_thread_during_a_search_and_its_own_number_afterwards(rng, monkeypatch):
+    def counts():
+        return {each["num_threads"] for each in threadpool_info() if each["user_api"] == "blas"}
+
+    search, seen = selector.search, []
+    monkeypatch.setattr(selector, "search", lambda *given: seen.append(counts()) or search(*given))
+    with threadpool_limits(2, "blas"):
+        before = counts()
+        find(noise(rng, 100, 2), rng.normal(size=100))
+        first, second = one_blas_thread(), one_blas_thread()
+        first.__enter__(), second.__enter__(), first.__exit__(None, None, None)
+        seen.append(counts())
+        second.__exit__(None, None, None)
+        assert seen == [{1}, {1}] and counts() == before
 
 
 def test_a_cohort_that_is_filed_by_risk_is_no_series(rng):

@@ -9,6 +9,7 @@ import zipfile
 from io import BytesIO
 
 import numpy as np
+import pandas as pd
 import psutil
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -17,6 +18,7 @@ import xlsxwriter
 from command import refusal
 from files import read, workbook
 
+from nearhit import read_table
 from nearhit._io.writers.files import whole_file
 from nearhit._runtime import memory
 from nearhit._runtime.jit import kernel
@@ -142,6 +144,16 @@ for path in sys.argv[1:]:
     assert parquet == "(30000, 2)"
     assert "repeated text" in sheet and "max_size" in sheet
     assert "row 1,048,576 and column Z" in far
+
+
+@pytest.mark.parametrize("kind", ["csv", "parquet", "feather"])
+def test_a_file_too_large_for_memory_is_refused_as_such(tmp_path, monkeypatch, kind):
+    path = tmp_path / f"table.{kind}"
+    getattr(pd.DataFrame({"x": np.arange(9000) % 3, "y": 1}), f"to_{kind}")(path)
+    monkeypatch.setattr(memory, "_ALWAYS_FITS", 0)
+    monkeypatch.setattr(memory, "free_bytes", lambda: 200_000)
+    with pytest.raises(MemoryError, match=r"Reading the file needs .* fewer rows or columns"):
+        read_table(path)
 
 
 @pytest.mark.parametrize(

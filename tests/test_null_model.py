@@ -2,8 +2,9 @@
 
 import numpy as np
 import pytest
-from numpy.testing import assert_allclose
+from numpy.testing import assert_allclose, assert_array_equal
 
+from nearhit._runtime.workers import forced_backend
 from nearhit._stats import design as designs
 from nearhit._stats.clusters import Clusters
 from nearhit._stats.cox import Cox
@@ -12,6 +13,7 @@ from nearhit._stats.design import Coded, Design
 from nearhit._stats.families import Linear, Logistic, QuasiPoisson
 from nearhit._stats.null_model import NullModel
 from nearhit._stats.serial import Panel, Serial
+from nearhit._stats.sums import sums_by_code
 
 N_ROWS = 600
 
@@ -21,11 +23,14 @@ def rng():
     return np.random.default_rng(0)
 
 
-@pytest.fixture(params=["written out", "by level"])
+@pytest.fixture(params=["written out", "by level", "by tables"])
 def blocks(request, rng, monkeypatch):
     if request.param == "by level":
         monkeypatch.setattr(designs, "_MOST_CELLS_WRITTEN_OUT", 0)
         monkeypatch.setattr(designs, "_CELLS_AT_ONCE", 0)
+    monkeypatch.setattr(designs, "_WORTH_A_TABLE", 0 if request.param == "by tables" else np.inf)
+    if request.param == "by tables":
+        monkeypatch.setattr(designs, "_MOST_CELLS_ADDED", 250)
     coded = [
         Coded(rng.normal(size=(40, width)), rng.integers(39, size=N_ROWS)) for width in (25, 2)
     ]
@@ -67,6 +72,21 @@ def test_the_information_of_classes_is_the_sum_over_rows(blocks, rng):
     assert_allclose(found, expected, atol=1e-9)
 
 
+def test_one_pass_gives_the_cross_products_of_nested_designs(blocks):
+    first = Design(blocks[0])
+    second = first.beside(blocks[1])
+    for design in (second.beside(*blocks[2:]), second, first):
+        assert_allclose(design.gram, design[:].T @ design[:], atol=1e-10)
+
+
+def test_rounding_leaves_no_negative_information_in_many_times(rng):
+    for n_levels in range(2, 8):
+        design = np.eye(n_levels)[rng.integers(n_levels, size=100_000)]
+        fit = Cox(rng.exponential(1 + design[:, 0]), rng.random(len(design)) < 0.7).fit(design)
+        information = fit.information(design, design)
+        assert 0 <= np.linalg.eigvalsh(information)[0] < 1e-9 * information.max()
+
+
 def test_a_level_of_no_weight_does_not_stall_the_fit(rng):
     """Its step is millions of times too long, and a shorter one would not move the others."""
     levels = np.arange(N_ROWS) % 3
@@ -97,6 +117,9 @@ def test_bounds_cut_short_only_what_is_below_the_least(rng, kind, dependence):
     assert null.test(tested, least=exact - 0.01).evidence == exact
     for least in exact + np.array([0.01, 1, 10, 1000]):
         assert exact <= null.test(tested, least=least).evidence < least
+    assert null.test(tested, enough=exact + 0.01).evidence == exact
+    for enough in exact * np.array([0.1, 0.5, 0.99]):
+        assert enough <= null.test(tested, enough=enough).evidence <= exact
 
 
 @pytest.mark.parametrize("dependence", ["independent", "groups"])
@@ -121,3 +144,35 @@ def test_the_filter_of_a_series_is_least_squares_on_the_means_of_its_past(rng):
     values = series[order.argsort(), None]
     found = Serial(order).whitenings(values)[0].apply(values + 5)[order, 0]
     assert_allclose(found, np.append(0, expected[1:]), atol=1e-10)
+
+
+def in_both_backends(function):
+    with forced_backend("numpy"):
+        plain = function()
+    with forced_backend("compiled"):
+        return plain, function()
+
+
+@pytest.mark.parametrize("width", [0, 1, 3, 4, 9])
+@pytest.mark.parametrize("shape", [(N_ROWS,), (3, N_ROWS)])
+def test_sums_by_code_have_the_same_bits_in_a_kernel(rng, shape, width):
+    codes, values = rng.integers(6, size=shape, dtype=np.uint8), rng.normal(size=(N_ROWS, width))
+    plain, compiled = in_both_backends(lambda: sums_by_code(codes, values, 7))
+    assert_allclose(plain, np.eye(7)[codes].mT @ values, atol=1e-12)
+    assert_array_equal(compiled, plain)
+
+
+@pytest.mark.parametrize("width", [1, 5, 1100])
+@pytest.mark.parametrize("kind", ["short", "walk", "steady pattern", "season"])
+def test_a_filter_has_the_same_bits_in_a_kernel(rng, kind, width):
+    n_rows = 3 if kind == "short" else N_ROWS
+    order, series = rng.permutation(n_rows), rng.normal(size=n_rows)
+    if kind == "season":
+        series = series.reshape(-1, 100).cumsum(axis=0).ravel()
+    else:
+        series = series.cumsum() + 9 * (kind == "steady pattern") * (np.arange(n_rows) % 7 == 0)
+    (whitening,) = Serial(order).whitenings(series[order.argsort(), None] - series.mean())
+    values = rng.normal(size=(width, n_rows)).T
+    plain, compiled = in_both_backends(lambda: whitening.apply(values))
+    assert_array_equal(compiled, plain)
+    assert whitening.apply(series[order.argsort(), None]).std() < 1.3 or kind == "short"

@@ -15,6 +15,7 @@ from typing import IO
 
 from nearhit._io.settings import SIZE_UNITS, Settings
 from nearhit._io.text import Text, decode
+from nearhit._runtime.memory import require_memory
 from nearhit._utils.messages import Option
 from nearhit._utils.remarks import refusal
 
@@ -43,6 +44,7 @@ class Source:
 
     @cached_property
     def text(self) -> Text:
+        require_room(2 * len(self.data))  # decoded, and encoded again
         text = decode(self.data, self._settings.encoding)
         return text._replace(utf8=self.data) if text.utf8 == self.data else text  # hold one copy
 
@@ -62,6 +64,10 @@ def check_size(size: int, limit: int, what: str = "The file") -> None:
         )
 
 
+def require_room(n_bytes: int) -> None:
+    require_memory(n_bytes, "Reading the file", "Give fewer rows or columns.")
+
+
 def _read_bytes(source: File, limit: int) -> bytes:
     if not isinstance(source, str | os.PathLike):
         data = _drain(source, limit)
@@ -71,7 +77,8 @@ def _read_bytes(source: File, limit: int) -> bytes:
         raise ValueError(f"{path} is a folder. Give a file in it.")
     else:
         with path.open("rb") as file:
-            check_size(path.stat().st_size, limit)
+            check_size(size := path.stat().st_size, limit)
+            require_room(size)
             data = file.read() if path.is_file() else _drain(file, limit)
     for magic, unpack in _PACKINGS.items():
         if re.match(magic, data):

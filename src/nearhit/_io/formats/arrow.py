@@ -11,7 +11,7 @@ from nearhit._io.cleaning.finishing import finish_typed
 from nearhit._io.names import unique_names
 from nearhit._io.reading import Reading
 from nearhit._io.settings import Settings
-from nearhit._io.source import Source, check_size, damaged
+from nearhit._io.source import Source, check_size, damaged, require_room
 from nearhit._utils.extras import require
 from nearhit._utils.messages import listing
 from nearhit._utils.remarks import Remarks
@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 _UNPACKED = "Unpacked, the file"
 _LONG_TEXT, _MUCH_TEXT = 64, 2**24  # bytes in a cell, and in a column
 _EXACT_IN_A_FLOAT = 2**53
+_COPIES = 2  # Arrow's and pandas'
 
 
 def is_parquet(source: Source) -> bool:
@@ -41,7 +42,8 @@ def read_parquet(source: Source, settings: Settings, remarks: Remarks) -> Readin
         file = parquet.ParquetFile(pa.BufferReader(source.data))
         fields = [field for field in file.schema_arrow if not pa.types.is_nested(field.type)]
         _warn_of_nested(file.schema_arrow, remarks)
-        check_size(_stored_size(file), settings.max_bytes, _UNPACKED)
+        check_size(size := _stored_size(file), settings.max_bytes, _UNPACKED)
+        require_room(_COPIES * size)
         # Text comes as it is stored, once for each distinct value, until its size is known.
         file = parquet.ParquetFile(pa.BufferReader(source.data), read_dictionary=_coded_text(file))
         is_flat = len(fields) == len(file.schema_arrow)
@@ -51,6 +53,8 @@ def read_parquet(source: Source, settings: Settings, remarks: Remarks) -> Readin
             _as_declared(column, field.type, field.name in categories)
             for column, field in zip(stored.columns, fields, strict=True)
         ]
+    except MemoryError:
+        raise
     except pa.ArrowNotImplementedError as error:
         raise _unknown_type("Parquet", error) from None
     except (pa.ArrowException, OSError, UnicodeError):
@@ -69,10 +73,13 @@ def read_feather(source: Source, settings: Settings, remarks: Remarks) -> Readin
             for number in range(file.num_record_batches):
                 size += file.get_batch(number).get_total_buffer_size()
                 check_size(size, settings.max_bytes, _UNPACKED)
+            require_room(_COPIES * size)
             table = file.read_all()
         else:
             table = feather.read_table(pa.BufferReader(source.data))
         table.validate(full=True)
+    except MemoryError:
+        raise
     except pa.ArrowNotImplementedError as error:
         raise _unknown_type("Feather", error) from None
     except (pa.ArrowException, OSError):
@@ -152,6 +159,8 @@ def _as_reading(
         plain = pa.table([_as_plain(column) for column in columns.columns], columns.column_names)
         # Arrow's own pool reserves address space by the gigabyte.
         table = plain.to_pandas(pa.system_memory_pool(), date_as_object=False)
+    except MemoryError:
+        raise
     except (pa.ArrowException, ValueError, KeyError, TypeError):
         raise damaged(format) from None
     for name, column in zip(columns.column_names, columns.columns, strict=True):

@@ -20,7 +20,7 @@ from nearhit._io.formats import wide
 from nearhit._io.names import name_columns
 from nearhit._io.reading import Reading
 from nearhit._io.settings import SEPARATORS, Settings
-from nearhit._io.source import Source
+from nearhit._io.source import Source, require_room
 from nearhit._utils.messages import Option
 from nearhit._utils.remarks import Part, Remarks, counted, quoted, refusal
 
@@ -29,6 +29,7 @@ _SAMPLE_BYTES = 2**19
 _FEWEST_SAMPLE_LINES = 8
 _MOST_COMMENTS = 10_000
 _WIDE = 1000
+_BYTES_PER_CELL = 24  # while pandas parses: two pointers, and the value
 _SHORT = 64  # lines; with more, pandas is quicker even on a wide table
 _CALL = re.compile(r"[A-Za-z]{1,2}|--|[A-Z0-9.][/|][A-Z0-9.]")
 _SPACED_NUMBERS = re.compile(r"(?<!\S)[-+]?[\d.]+ +[-+]?[\d.]+(?!\S)")
@@ -140,6 +141,7 @@ class _Body:
     def values(self, decimal: str) -> pd.DataFrame:
         """The cells, with the columns of numbers as numbers."""
         options = {"decimal": decimal, "na_values": list(MISSING)}
+        require_room(len(self.data) + _BYTES_PER_CELL * self.width * self.data.count(b"\n"))
         if self.width <= _WIDE:
             return self.parse(**options)
         if self._is_short_and_plain():
@@ -168,6 +170,8 @@ class _Body:
         try:
             table = _read_csv(stream, self.sep, self.width, **options)
         except pd.errors.ParserError as error:
+            if "out of memory" in str(error):
+                raise MemoryError from None
             if "EOF inside string" in str(error):
                 raise refusal(
                     "A quotation mark is never closed, so the file may be truncated. "

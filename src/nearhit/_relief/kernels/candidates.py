@@ -293,7 +293,10 @@ def list_beyond(
     for which in range(len(starts) - 1):
         row, group = which // len(ends), which % len(ends)
         estimates, bound, first = tile[row], bounds[row], ends[group - 1] if group else 0
-        for start, stop in ((first, min(ends[group], own[row])), (max(first, own[row] + 1), ends[group])):
+        for start, stop in (
+            (first, min(ends[group], own[row])),
+            (max(first, own[row] + 1), ends[group]),
+        ):
             # A third of all rows is listed, so a branch would often be mispredicted.
             for at in range(np.uint64(start), np.uint64(stop)):
                 members[count] = order[at]

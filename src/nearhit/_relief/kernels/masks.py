@@ -134,7 +134,9 @@ def pad(_: object, values: types.Type, at: types.Type, n: types.Type) -> Intrins
     return _written(types.void(values, types.int64, types.int64), write)
 
 
-def _by_counting(code: _Code, values: ir.Value, at: ir.Value, n: ir.Value, rank: ir.Value) -> ir.Value:
+def _by_counting(
+    code: _Code, values: ir.Value, at: ir.Value, n: ir.Value, rank: ir.Value
+) -> ir.Value:
     """The least of one vector's values that has `rank` within. No branch can be mispredicted."""
     b, vector, within = code.b, code.load(values, at), code.variable(_VECTOR(None))
     with counting(b, _I64(0), n, _I64(4)) as lane:

@@ -49,7 +49,9 @@ def find_likeness(
     means = totals[is_column] / (n_rows - table.missing[owners])
 
     def likeness_in(dtype: type) -> np.ndarray:
-        return _likeness(table, n_rows, owners, add_up(partial(_products, owners, codes, means, dtype)))
+        return _likeness(
+            table, n_rows, owners, add_up(partial(_products, owners, codes, means, dtype))
+        )
 
     # Most tables have none, which single precision shows in half the time.
     if likeness_in(np.float32).max() < -_ROUNDING or (found := likeness_in(np.float64)).max() <= 0:
@@ -113,7 +115,9 @@ def _totals(features: np.ndarray, table: Table) -> np.ndarray:
     return totals
 
 
-def _products(owners: np.ndarray, codes: np.ndarray, means: np.ndarray, dtype: type, table: Table) -> np.ndarray:
+def _products(
+    owners: np.ndarray, codes: np.ndarray, means: np.ndarray, dtype: type, table: Table
+) -> np.ndarray:
     """Of the centred columns, in which a missing value is the mean."""
     products, nominal = np.zeros((len(owners), len(owners))), table.is_nominal[owners]
     for cells in _blocks(table, owners):
