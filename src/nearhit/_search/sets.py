@@ -1,7 +1,7 @@
 """Small sets: what a feature adds to two to four others, among those that neighbours propose."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import combinations
 
 import numpy as np
@@ -35,25 +35,36 @@ def explained_by_subsets(
 ) -> dict[tuple[int, ...], tuple[float, int]]:
     """For each set of two or more features: the sum of squares of its cells, and their number."""
     widths = [int(each.max()) + 1 for each in bins]
-    explained: dict[tuple[int, ...], tuple[float, int]] = {}
+    tables = _tables(bins, widths, tabulator, largest, (), np.zeros(len(bins[0]), np.intp), 1)
+    return {
+        members: (
+            float(np.vdot(table[1:], table[1:] / np.maximum(table[0], 1))),
+            int(np.count_nonzero(table[0])),
+        )
+        for members, table in tables
+        if len(members) > 1
+    }
 
-    def note(members: tuple[int, ...], table: np.ndarray) -> None:
-        if len(members) > 1:
-            squares = float(np.vdot(table[1:], table[1:] / np.maximum(table[0], 1)))
-            explained[members] = squares, int(np.count_nonzero(table[0]))
 
-    def extend(members: tuple[int, ...], cells: np.ndarray, width: int) -> None:
-        """A set's table is the margin of that with the last feature too, if there is room."""
-        if len(members) == largest:
-            return note(members, tabulator.sizes_and_sums(cells, width))
-        table = tabulator.sizes_and_sums(cells + bins[-1] * width, width * widths[-1])
-        note((*members, len(bins) - 1), table)
-        note(members, table.reshape(len(table), -1, width).sum(axis=1))
-        for new in range(members[-1] + 1 if members else 0, len(bins) - 1):
-            extend((*members, new), cells * widths[new] + bins[new], width * widths[new])
-
-    extend((), np.zeros(len(bins[0]), np.intp), 1)
-    return explained
+def _tables(
+    bins: list[np.ndarray],
+    widths: list[int],
+    tabulator: Tabulator,
+    largest: int,
+    members: tuple[int, ...],
+    cells: np.ndarray,
+    width: int,
+) -> Iterator[tuple[tuple[int, ...], np.ndarray]]:
+    """Of a set and all that begin with it. Its own is a margin of that with the last feature."""
+    if len(members) == largest:
+        yield members, tabulator.sizes_and_sums(cells, width)
+        return
+    table = tabulator.sizes_and_sums(cells + bins[-1] * width, width * widths[-1])
+    yield (*members, len(bins) - 1), table
+    yield members, table.reshape(len(table), -1, width).sum(axis=1)
+    for new in range(members[-1] + 1 if members else 0, len(bins) - 1):
+        larger = (*members, new), cells * widths[new] + bins[new], width * widths[new]
+        yield from _tables(bins, widths, tabulator, largest, *larger)
 
 
 def dense_bins(columns: Columns, features: np.ndarray) -> list[np.ndarray]:

@@ -14,7 +14,6 @@ from nearhit._stats.anova import Anova
 from nearhit._stats.clusters import Clusters
 from nearhit._stats.curves import orthogonal
 from nearhit._stats.dependence import Dependence, Independent
-from nearhit._stats.design import Design
 from nearhit._stats.families import Family, Fit, Linear
 from nearhit._stats.null_model import NullModel
 from nearhit._stats.serial import Serial
@@ -157,13 +156,12 @@ class Confirmation:
             slopes = self._weighted_slopes(fit.indices, self._predictor, tested)
             predictor = cross.combine(fit.indices, slopes[:, : cross.n_outputs])
             start, slopes = self._family.start_at(predictor), np.hstack([slopes, fit.slopes])
-        few = cross.combine(fit.indices, slopes)
+        few = cross.combine(fit.indices, np.hstack([0 * slopes[:, :1], slopes]))
         few -= few.mean(axis=0)  # or a constant, scaled up, would swamp the solver's ridge
         few /= np.maximum(np.sqrt(np.einsum("ij,ij->j", few, few) / len(few)), 1e-6)
-        null = NullModel(
-            self._family, Design.side_by_side(np.ones((len(few), 1)), few), dependence, start
-        )
-        return null, 1 / effect / (1 + (n_columns - 1 - few.shape[1]) / null.effective_rows)
+        few[:, 0] = 1
+        null = NullModel(self._family, few, dependence, start)
+        return null, 1 / effect / (1 + (n_columns - few.shape[1]) / null.effective_rows)
 
     def _dependence_for(self, without: list[int]) -> Dependence:
         """Whether groups differ is not tested across those groups."""

@@ -104,6 +104,8 @@ class EffectModel:
                 for size, basis in zip(sizes, self.bases.values(), strict=True)
             ]
             start, before = self._design.shape[1], self._design
+            if start == covariates.shape[1] + sum(sizes):
+                return
             self._design = np.empty((n_rows, covariates.shape[1] + sum(sizes)))
             self._design[:, :start] = before
             del before

@@ -62,19 +62,24 @@ def add_product_of_pair(model: Model, pair: Members) -> None:
     errors, shapes = _leading(additive.residuals), []
     for basis in map(model.basis, pair):
         shapes.append(basis.columns(0, _WAVES_OF_A_FACTOR if basis.is_curve else basis.least))
-    start = np.linalg.svd(shapes[0].T @ (shapes[1] * errors[:, None]))[0][:, :1]
-    factor = shapes[0] @ start
+    factor = shapes[0] @ np.linalg.svd(_products(shapes[0], shapes[1], errors))[0][:, :1]
     for own in (shapes[1], shapes[0]) * 2:
-        before, scaled = factor, own * unit_columns(factor)
-        gram = scaled.T @ scaled
+        before, unit = factor, unit_columns(factor)[:, 0]
+        gram = _products(own, own, unit**2)
         ridge = (0.05 * gram.diagonal().mean() + 1e-12) * np.eye(len(gram))
-        factor = own @ np.linalg.solve(gram + ridge, scaled.T @ errors[:, None])
+        factor = own @ np.linalg.solve(gram + ridge, own.T @ (unit * errors)[:, None])
     stored = model.cross.store(
         unit_columns(unit_columns(before) * unit_columns(factor) * len(errors))
     )
     fit, n_chosen = model.fit(), shapes[0].shape[1] + shapes[1].shape[1]
     if fit.gain_of(stored)[0] > (_CLEAR_PRODUCT + n_chosen) * fit.variance:
         model.products.append((pair, stored))
+
+
+def _products(left: np.ndarray, right: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Some rows at a time, which spares a weighted copy."""
+    parts = Design(right).slices(right.shape[1])
+    return np.sum([left[rows].T @ (right[rows] * weights[rows, None]) for rows in parts], axis=0)
 
 
 def _leading(values: np.ndarray) -> np.ndarray:
