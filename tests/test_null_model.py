@@ -7,9 +7,10 @@ from numpy.testing import assert_allclose, assert_array_equal
 from nearhit._runtime.workers import forced_backend
 from nearhit._stats import design as designs
 from nearhit._stats.clusters import Clusters
+from nearhit._stats.coded import Coded
 from nearhit._stats.cox import Cox
 from nearhit._stats.dependence import Independent
-from nearhit._stats.design import Coded, Design
+from nearhit._stats.design import Design
 from nearhit._stats.families import Linear, Logistic, QuasiPoisson
 from nearhit._stats.null_model import NullModel
 from nearhit._stats.serial import Panel, Serial
@@ -28,9 +29,11 @@ def blocks(request, rng, monkeypatch):
     if request.param == "by level":
         monkeypatch.setattr(designs, "_MOST_CELLS_WRITTEN_OUT", 0)
         monkeypatch.setattr(designs, "_CELLS_AT_ONCE", 0)
-    monkeypatch.setattr(designs, "_WORTH_A_TABLE", 0 if request.param == "by tables" else np.inf)
+    monkeypatch.setattr(
+        "nearhit._stats.coded._WORTH_A_TABLE", 0 if request.param == "by tables" else np.inf
+    )
     if request.param == "by tables":
-        monkeypatch.setattr(designs, "_MOST_CELLS_ADDED", 250)
+        monkeypatch.setattr("nearhit._stats.coded._ROWS_AT_ONCE", 250)
     coded = [
         Coded(rng.normal(size=(40, width)), rng.integers(39, size=N_ROWS)) for width in (25, 2)
     ]

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from nearhit._data.levels import MOST_BINS, Columns, Levels
-from nearhit._stats.design import Coded
+from nearhit._stats.coded import Coded
 from nearhit._stats.evidence import Test
 from nearhit._stats.families import Linear
 from nearhit._stats.null_model import NullModel

@@ -7,7 +7,7 @@ from scipy import stats
 
 from nearhit._data.levels import Levels, indicators, look_up, offset
 from nearhit._runtime.workers import in_blocks
-from nearhit._stats.design import Coded
+from nearhit._stats.coded import Coded
 
 _CELLS_AT_ONCE = 2**17
 _WAVES = np.arange(1, 6)

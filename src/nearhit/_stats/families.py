@@ -7,6 +7,7 @@ from functools import cache
 
 import numpy as np
 
+from nearhit._stats.coded import are_tabular, weighted_products
 from nearhit._stats.cumulants import Cumulants
 from nearhit._stats.design import Design, Matrix
 from nearhit._stats.solver import Solver
@@ -50,14 +51,17 @@ class Fit:
         is_symmetric = right is left and left.shape[1] > _FEW_COLUMNS
         left, right, n_outputs = Design.of(left), Design.of(right), self.n_coupled
         firsts, seconds, place_of_pair = _pairs_of_outputs(n_outputs)
+        if are_tabular(left.blocks):
+            sums = weighted_products(right.blocks, left.blocks, self.weights[:, firsts, seconds])
+        else:
+            sums = self._products_by_rows(left, right, is_symmetric)
+        return sums[place_of_pair].transpose(0, 3, 1, 2).reshape(n_outputs * left.shape[1], -1)
+
+    def _products_by_rows(self, left: Design, right: Design, is_symmetric: bool) -> np.ndarray:
+        """Pairs of outputs × the right columns × the left ones."""
+        firsts, seconds, _ = _pairs_of_outputs(self.n_coupled)
         sums = np.zeros((len(firsts), right.shape[1], left.shape[1]))
-        if left.is_tabular:
-            sums = right.weighted_products(left, self.weights[:, firsts, seconds])
-        for rows in (
-            ()
-            if left.is_tabular
-            else left.slices(right.shape[1] * (1 if is_symmetric else len(firsts)))
-        ):
+        for rows in left.slices(right.shape[1] * (1 if is_symmetric else len(firsts))):
             theirs, weights = right[rows].T, self.weights[rows].T[firsts, seconds]
             if is_symmetric:  # such a product takes half the time
                 for at, root in enumerate(np.sqrt(np.abs(weights))):
@@ -68,7 +72,7 @@ class Fit:
                 sums += (weighted.reshape(-1, theirs.shape[1]) @ left.rows(rows)).reshape(
                     sums.shape
                 )
-        return sums[place_of_pair].transpose(0, 3, 1, 2).reshape(n_outputs * left.shape[1], -1)
+        return sums
 
     def extended(self, information: np.ndarray, design: Design) -> np.ndarray:
         """The information of a design, from that of the one before it."""

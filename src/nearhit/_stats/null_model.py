@@ -7,8 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from nearhit._stats.coded import Block
 from nearhit._stats.dependence import Dependence, Whitening
-from nearhit._stats.design import Block, Design, Matrix
+from nearhit._stats.design import Design, Matrix
 from nearhit._stats.evidence import Test, chi2_evidence
 from nearhit._stats.families import Family, Fit, Linear, Logistic
 from nearhit._stats.score import Score

@@ -13,11 +13,11 @@ from nearhit._data.outliers import clip_outliers
 from nearhit._data.ranks import normal_scores
 from nearhit._data.table import Table
 from nearhit._stats.anova import Anova
+from nearhit._stats.coded import Block, Coded
 from nearhit._stats.covariates import covariate_basis, hazard_strata
 from nearhit._stats.cox import Cox
 from nearhit._stats.curves import left_by
 from nearhit._stats.dependence import Dependence
-from nearhit._stats.design import Block, Coded
 from nearhit._stats.evidence import Test
 from nearhit._stats.families import Family, Linear, Logistic, QuasiPoisson, standardized
 from nearhit._stats.null_model import NullModel

@@ -4,7 +4,8 @@ from functools import cached_property
 
 import numpy as np
 
-from nearhit._stats.design import Block, Coded, Design
+from nearhit._stats.coded import Block, Coded
+from nearhit._stats.design import Design
 from nearhit._stats.evidence import beta_evidence
 from nearhit._stats.solver import Solver
 

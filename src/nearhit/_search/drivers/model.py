@@ -15,7 +15,7 @@ from nearhit._search.drivers.seasons import seasonal_label
 from nearhit._search.sets import cells_of
 from nearhit._search.study import Study
 from nearhit._search.terms import Screen, Term
-from nearhit._stats.design import Block, Coded
+from nearhit._stats.coded import Block, Coded
 
 Members = tuple[int, ...]
 
