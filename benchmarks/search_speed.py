@@ -123,6 +123,7 @@ def main():
     for _ in range(3):  # loads the kernels
         cells = pd.DataFrame(np.random.default_rng(0).normal(size=(3000, 200))).add_prefix("x")
         ours(cells, cells.pop("x0"))
+    ours(cells.iloc[:, :3].cumsum(), cells["x9"].cumsum())
     for name, X, y in tables(given.tables):
         own, theirs = seconds(ours, X, y), seconds(boost, X, y)
         ratios.append(own / theirs)
