@@ -13,14 +13,14 @@ _LEVEL_OF_A_PERIOD = 1e-4  # a search asks hundreds of times
 
 def power_spectrum(values: np.ndarray, length: int) -> np.ndarray:
     """Frequencies × columns, padded with zeros to a length."""
-    waves = fft.rfft(values, length, axis=0)
+    waves = np.fft.rfft(values, length, axis=0)
     return waves.real**2 + waves.imag**2
 
 
 def lagged_products(values: np.ndarray, max_lag: int) -> np.ndarray:
     """Lags from 0 × columns: the sum of each value times the one so many rows later."""
     length = fft.next_fast_len(len(values) + max_lag, real=True)
-    return fft.irfft(power_spectrum(values, length), length, axis=0)[: max_lag + 1]
+    return np.fft.irfft(power_spectrum(values, length), length, axis=0)[: max_lag + 1]
 
 
 def autocorrelations(values: np.ndarray) -> np.ndarray:

@@ -124,7 +124,7 @@ class LongRunVariance(Variance):
             autocorrelations(self.residuals.take(self.serial.order, axis=0)) / overlap[:, None]
         )
         weights[0] /= 2
-        spectrum = 4 * fft.rfft(weights, self._length, axis=0).real / self._length
+        spectrum = 4 * np.fft.rfft(weights, self._length, axis=0).real / self._length
         spectrum[[0, -1]] /= 2
         return spectrum
 
