@@ -148,7 +148,7 @@ def test_a_long_mixed_table_gets_more_neighbours():
 
 
 @pytest.mark.parametrize("seed", range(30))
-def test_the_quick_proofs_agree_with_sorting(seed, monkeypatch):
+def test_the_quick_proofs_agree_with_sorting(seed, monkeypatch, backend):
     rng = RNG(seed)
     n, makers = (
         rng.choice([25, 300, 700]),
@@ -163,6 +163,16 @@ def test_the_quick_proofs_agree_with_sorting(seed, monkeypatch):
     quick = profile(prepare(X))
     monkeypatch.setattr("nearhit._data.profile.count_plain_values", lambda table: table.span * 0)
     np.testing.assert_equal(quick, profile(prepare(X)))
+
+
+def test_a_long_table_has_the_ranges_of_its_known_values(backend):
+    X = RNG(0).normal(size=(9001, 9))
+    X[0, 0], X[-1, 1], X[4001, 2], X[-1, 3], X[-2, 4] = np.nan, np.nan, np.nan, 7, -7
+    for cells in (X, np.nan_to_num(X)):
+        table = prepare(cells)
+        np.testing.assert_equal(table.low, np.nanmin(cells, axis=0))
+        np.testing.assert_equal(table.span, np.nanmax(cells, axis=0) - table.low)
+        np.testing.assert_equal(table.missing, np.isnan(cells).sum(axis=0))
 
 
 def test_a_tree_still_cuts_among_outliers():

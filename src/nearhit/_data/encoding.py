@@ -11,9 +11,11 @@ from nearhit._data.containers import Piece, Pieces, missing_cells
 from nearhit._data.dense import Dense, read_only
 from nearhit._data.schema import find_features, label, safe_powers
 from nearhit._data.table import Table
+from nearhit._runtime.warm_up import takes_kernel
 from nearhit._utils.types import Categorical
 
 _CELLS_IN_CACHE = 2**16
+_SECONDS_PER_CELL = 1e-9  # for the extremes, in NumPy
 _FEW_CATEGORIES = 10  # so few stay categories, whatever they spell
 
 
@@ -177,6 +179,11 @@ def _extremes(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     if not values.flags.c_contiguous or values.size <= _CELLS_IN_CACHE:
         return values.min(axis=0), values.max(axis=0)
     low, high = values[0].copy(), values[0].copy()
+    if values.dtype == np.float64 and takes_kernel(values.size * _SECONDS_PER_CELL):
+        from nearhit._data.kernels import widen_ranges
+
+        widen_ranges(read_only(values), low, high)
+        return low, high
     for rows in _row_blocks(values):
         np.minimum(low, values[rows].min(axis=0), out=low)
         np.maximum(high, values[rows].max(axis=0), out=high)

@@ -7,10 +7,12 @@ import numpy as np
 from nearhit._data.dense import Dense
 from nearhit._data.outliers import FENCE
 from nearhit._data.table import Table
+from nearhit._runtime.warm_up import takes_kernel
 
 MANY_VALUES = 20
 HEAD = 32  # rows that most often tell all that is needed
 _CELLS_IN_CACHE = 2**16
+_SECONDS_PER_CELL, _PARTS = 1e-9, 6
 _FEW_OPEN = 0.1  # of the columns: only those are then read on
 _WORTH_SORTING = 0.001  # of the columns: so few are sorted sooner than all are read on
 
@@ -30,23 +32,36 @@ def _is_continuous(table: Table, n_known: np.ndarray) -> np.ndarray:
     head.sort(axis=1)
     is_plain = _count((head[:, 1:] > head[:, :-1]).T) >= MANY_VALUES - 1
     is_plain &= (table.numbers[:4] > np.floor(table.numbers[:4])).any(axis=0)
-    # If each decile lies this near to its end of the range, both ends are within the fences.
-    reach = 0.999 * table.span * FENCE / (1 + 2 * FENCE)
-    lower, upper = table.low + reach, table.low + table.span - reach
-    below, above = np.zeros((2, len(reach)), np.int64)
-    is_open, tenth = is_plain, n_known // 10
-    for block in _row_blocks(table.numbers):
+    # If each decile lies so far from a centre, both ends are within the fences.
+    middle = table.low + table.span / 2
+    centre = (middle + head[:, head.shape[1] // 2]) / 2
+    reach = 1.001 * (table.span / 2 + np.abs(centre - middle)) / (1 + 2 * FENCE)
+    return _fill_both_tails(table.numbers, centre - reach, centre + reach, n_known // 10, is_plain)
+
+
+def _fill_both_tails(
+    numbers: np.ndarray, lower: np.ndarray, upper: np.ndarray, least: np.ndarray, asked: np.ndarray
+) -> np.ndarray:
+    """Those of some columns that were seen to have over `least` values at or beyond each bound."""
+    below, above = np.zeros((2, len(lower)), np.int64)
+    is_compiled = numbers.dtype == np.float64 and takes_kernel(numbers.size * _SECONDS_PER_CELL)
+    is_open = asked
+    for block in np.array_split(numbers, _PARTS) if is_compiled else _row_blocks(numbers):
         if is_open.mean() <= _WORTH_SORTING:
             break
-        if is_open.mean() > _FEW_OPEN:
+        if is_compiled:
+            from nearhit._data.kernels import count_tails
+
+            count_tails(block, lower, upper, below, above)
+        elif is_open.mean() > _FEW_OPEN:
             below += _count(block <= lower)
             above += _count(block >= upper)
         else:
             cells = block.take(some := np.flatnonzero(is_open), axis=1)
             below[some] += _count(cells <= lower[some])
             above[some] += _count(cells >= upper[some])
-        is_open = is_plain & (np.minimum(below, above) <= tenth)
-    return is_plain & ~is_open
+        is_open = asked & (np.minimum(below, above) <= least)
+    return asked & ~is_open
 
 
 def _count_two_or_three(table: Table, n_known: np.ndarray) -> np.ndarray:
