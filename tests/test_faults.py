@@ -156,6 +156,14 @@ def test_a_file_too_large_for_memory_is_refused_as_such(tmp_path, monkeypatch, k
         read_table(path)
 
 
+def test_lines_within_a_cell_are_not_charged_as_rows(tmp_path, monkeypatch):
+    table = pd.DataFrame(np.eye(40)).add_prefix("x").assign(note="a\n" * 200 + "b")
+    table.to_csv(tmp_path / "notes.csv", index=False)
+    monkeypatch.setattr(memory, "_ALWAYS_FITS", 0)
+    monkeypatch.setattr(memory, "free_bytes", lambda: 10**6)
+    assert read_table(tmp_path / "notes.csv").shape == (40, 41)
+
+
 @pytest.mark.parametrize(
     ("line", "folder", "names"),
     [

@@ -1,4 +1,4 @@
-"""Looks at every cell of a row-major table, each of which takes NumPy several passes."""
+"""Single passes over a row-major table, where NumPy would take several."""
 
 import numpy as np
 

@@ -141,7 +141,7 @@ class _Body:
     def values(self, decimal: str) -> pd.DataFrame:
         """The cells, with the columns of numbers as numbers."""
         options = {"decimal": decimal, "na_values": list(MISSING)}
-        require_room(len(self.data) + _BYTES_PER_CELL * self.width * self.data.count(b"\n"))
+        require_room(len(self.data) + _BYTES_PER_CELL * self._most_cells())
         if self.width <= _WIDE:
             return self.parse(**options)
         if self._is_short_and_plain():
@@ -154,6 +154,13 @@ class _Body:
                 if (table := wide.parse_rows(rows, self.width, decimal, parse)) is not None:
                     return self._numbered(table)
         return self.parse(**options).copy()  # which joins the columns of one type in one block
+
+    def _most_cells(self) -> int:
+        n_lines = self.data.count(b"\n")
+        if b'"' not in self.data:
+            return n_lines * self.width
+        # A quoted cell may hold many lines.
+        return min(n_lines * self.width, n_lines + self.data.count(self.sep.encode()))
 
     def _is_short_and_plain(self) -> bool:
         """Whether there are few lines, which `_records` splits as pandas does."""

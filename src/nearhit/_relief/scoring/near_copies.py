@@ -23,7 +23,7 @@ _LEAST_RV, _RAMP_WIDTH = 0.25, 0.5
 _BEYOND_CHANCE = 20  # rows × RV, which for unrelated numbers is χ² with one degree of freedom
 _HARMLESS_NUMBERS = 3  # so few numeric near copies outweigh nothing, and keep the papers' scores
 _CELLS_AT_ONCE = 2**16
-_ROUNDING = 0.01
+_ROUNDING = 0.01  # far more than single precision moves a likeness
 
 
 def find_likeness(
@@ -49,9 +49,8 @@ def find_likeness(
     means = totals[is_column] / (n_rows - table.missing[owners])
 
     def likeness_in(dtype: type) -> np.ndarray:
-        return _likeness(
-            table, n_rows, owners, add_up(partial(_products, owners, codes, means, dtype))
-        )
+        products = add_up(partial(_products, owners, codes, means, dtype))
+        return _likeness(table, n_rows, owners, products)
 
     # Most tables have none, which single precision shows in half the time.
     if likeness_in(np.float32).max() < -_ROUNDING or (found := likeness_in(np.float64)).max() <= 0:
