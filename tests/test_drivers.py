@@ -272,7 +272,7 @@ def test_a_search_runs_only_the_threads_that_have_room(rng, monkeypatch):
     expected, threads = find(X, y, n_jobs=4).features, []
     monkeypatch.setattr(memory, "_ALWAYS_FITS", 0)
     for module in (memory, needs):
-        monkeypatch.setattr(module, "free_bytes", lambda: 5 * 10**6)
+        monkeypatch.setattr(module, "free_bytes", lambda: 7 * 10**6)
     search = selector.search
     monkeypatch.setattr(
         selector, "search", lambda s, *rest: threads.append(s.workers.n_threads) or search(s, *rest)

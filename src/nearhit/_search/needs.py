@@ -6,10 +6,10 @@ from nearhit._stats.outcome import Outcome
 from nearhit._stats.response import MOST_CLASSES, Response
 
 # Bytes for each row.
-_PLAIN, _OF_REGRESSIONS, _OF_FILTERS = 400, 600, 400
+_PLAIN, _OF_REGRESSIONS, _OF_FILTERS = 400, 650, 200
 _OF_AN_OUTPUT, _OF_TWO_OUTPUTS, _OF_A_COEFFICIENT = 80, 20, 12
-# Fewer rows get wider models, as do the rows that are drawn for the drivers.
-_OF_FIRST_ROWS, _FIRST_ROWS = 2000, 200_000
+# So many rows get wider models, whether they are all the rows or the drivers' sample.
+_FIRST_ROWS, _OF_WIDE_MODELS, _OF_WIDE_REGRESSIONS = 200_000, 2500, 4000
 
 
 def require_memory_to_prepare(outcome: Outcome) -> None:
@@ -23,7 +23,8 @@ def require_memory_to_search(response: Response, workers: Workers) -> None:
     per_row = _plain_bytes(response.outcome) + _OF_A_COEFFICIENT * n_columns
     per_row += _OF_REGRESSIONS * (not response.is_exchangeable)
     per_row += _OF_FILTERS * response.null.is_whitened
-    n_bytes = n_rows * per_row + min(n_rows, _FIRST_ROWS) * _OF_FIRST_ROWS
+    wider = per_row + (_OF_WIDE_MODELS if response.is_exchangeable else _OF_WIDE_REGRESSIONS)
+    n_bytes = max(n_rows * per_row, min(n_rows, _FIRST_ROWS) * wider)
     _require(n_rows, n_bytes)
     if not fits_in_memory(n_bytes * workers.n_threads):
         workers.use_at_most(free_bytes() // n_bytes)

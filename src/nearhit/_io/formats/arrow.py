@@ -47,7 +47,8 @@ def read_parquet(source: Source, settings: Settings, remarks: Remarks) -> Readin
         # Text comes as it is stored, once for each distinct value, until its size is known.
         file = parquet.ParquetFile(pa.BufferReader(source.data), read_dictionary=_coded_text(file))
         is_flat = len(fields) == len(file.schema_arrow)
-        stored = file.read(None if is_flat else [field.name for field in fields])
+        # What Arrow's threads free would stay theirs, and be lost to the search.
+        stored = file.read(None if is_flat else [field.name for field in fields], use_threads=False)
         categories = _declared_categories(file)
         columns = [
             _as_declared(column, field.type, field.name in categories)
@@ -158,7 +159,7 @@ def _as_reading(
         columns = columns.rename_columns(unique_names(columns.column_names, remarks))
         plain = pa.table([_as_plain(column) for column in columns.columns], columns.column_names)
         # Arrow's own pool reserves address space by the gigabyte.
-        table = plain.to_pandas(pa.system_memory_pool(), date_as_object=False)
+        table = plain.to_pandas(pa.system_memory_pool(), date_as_object=False, use_threads=False)
     except MemoryError:
         raise
     except (pa.ArrowException, ValueError, KeyError, TypeError):
