@@ -1,7 +1,7 @@
 """Keep BLAS to one thread while a job makes thousands of small products.
 
 NumPy and SciPy each bring a pool whose idle threads spin. Together they take the cores from each
-other and from the job, which then runs two to four times as long.
+other and from the job, which then runs about twice as long.
 """
 
 from collections.abc import Iterator

@@ -9,7 +9,7 @@ import numpy as np
 from nearhit._data.levels import Columns, renumbered
 from nearhit._stats.evidence import Evidence, chi2_evidence
 from nearhit._stats.response import Response
-from nearhit._stats.tables import Tabulator
+from nearhit._stats.tables import Tabulator, explained_squares
 
 N_PROPOSED = 8
 _N_PARTNERS = (2, 3, 4)
@@ -37,10 +37,7 @@ def explained_by_subsets(
     widths = [int(each.max()) + 1 for each in bins]
     tables = _tables(bins, widths, tabulator, largest, (), np.zeros(len(bins[0]), np.intp), 1)
     return {
-        members: (
-            float(np.vdot(table[1:], table[1:] / np.maximum(table[0], 1))),
-            int(np.count_nonzero(table[0])),
-        )
+        members: (float(explained_squares(table[0], table[1:])), int(np.count_nonzero(table[0])))
         for members, table in tables
         if len(members) > 1
     }

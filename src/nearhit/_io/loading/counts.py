@@ -56,8 +56,10 @@ def _numbering(table: pd.DataFrame) -> list[str]:
 
 def refuse_undeclared_counts(table: pd.DataFrame, roles: Roles, features: list[str]) -> None:
     """A column that is ignored may be part of the grid, or a remark beside it."""
-    if table.shape[1] <= _WIDEST_GRID and _may_be_a_grid(table[[*roles.features, roles.target]]):
-        for part in (table, table[[*roles.features, roles.target]]):
+    if table.shape[1] > _WIDEST_GRID:
+        return
+    if _may_be_a_grid(used := table[[*roles.features, roles.target]]):
+        for part in (table, used):
             _refuse_grid(part, roles.target, features)
 
 

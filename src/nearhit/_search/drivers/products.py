@@ -6,6 +6,7 @@ import numpy as np
 
 from nearhit._search.drivers.least_squares import unit_columns
 from nearhit._search.drivers.model import Members, Model
+from nearhit._stats.coded import weighted_products
 from nearhit._stats.design import Design
 
 _MOST_FACTORS, _MOST_NEW_PRODUCTS = 8, 8
@@ -62,24 +63,19 @@ def add_product_of_pair(model: Model, pair: Members) -> None:
     errors, shapes = _leading(additive.residuals), []
     for basis in map(model.basis, pair):
         shapes.append(basis.columns(0, _WAVES_OF_A_FACTOR if basis.is_curve else basis.least))
-    factor = shapes[0] @ np.linalg.svd(_products(shapes[0], shapes[1], errors))[0][:, :1]
+    (products,) = weighted_products(shapes[:1], shapes[1:], errors[:, None])
+    factor = shapes[0] @ np.linalg.svd(products)[0][:, :1]
     for own in (shapes[1], shapes[0]) * 2:
-        before, unit = factor, unit_columns(factor)[:, 0]
-        gram = _products(own, own, unit**2)
+        before, unit = factor, unit_columns(factor)
+        (gram,) = weighted_products([own], [own], unit**2)
         ridge = (0.05 * gram.diagonal().mean() + 1e-12) * np.eye(len(gram))
-        factor = own @ np.linalg.solve(gram + ridge, own.T @ (unit * errors)[:, None])
+        factor = own @ np.linalg.solve(gram + ridge, own.T @ (unit * errors[:, None]))
     stored = model.cross.store(
         unit_columns(unit_columns(before) * unit_columns(factor) * len(errors))
     )
     fit, n_chosen = model.fit(), shapes[0].shape[1] + shapes[1].shape[1]
     if fit.gain_of(stored)[0] > (_CLEAR_PRODUCT + n_chosen) * fit.variance:
         model.products.append((pair, stored))
-
-
-def _products(left: np.ndarray, right: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """Some rows at a time, which spares a weighted copy."""
-    parts = Design(right).slices(right.shape[1])
-    return np.sum([left[rows].T @ (right[rows] * weights[rows, None]) for rows in parts], axis=0)
 
 
 def _leading(values: np.ndarray) -> np.ndarray:
